@@ -1,0 +1,1 @@
+"""Marks in memory, and the files that they come from."""

@@ -1,0 +1,75 @@
+"""Coordinates as people write them. One table uses one decimal sign, and a doubt is never guessed."""
+
+import math
+import re
+
+from crowdsweep_common.annotations.tables import Table
+from crowdsweep_common.errors import InputError, require_choice
+
+# Far below the size at which a squared distance would overflow.
+MAX_COORDINATE = 1e15
+
+_BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
+_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?", re.ASCII)
+_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_OTHER_SIGN = {".": ",", ",": "."}
+
+
+class CoordinateReader:
+    def __init__(self, table: Table, decimal: str | None) -> None:
+        if decimal is not None:
+            require_choice("--decimal", decimal, _OTHER_SIGN)
+        self._table, self._decimal = table, decimal
+        # For each decimal sign, the first cell that proves it, and the first that could group thousands.
+        self._proofs: dict[str, str] = {}
+        self._doubts: dict[str, str] = {}
+        self._takes_points = False
+
+    def read(self, cell: str, line: int, column: int) -> float:
+        """NaN for a blank. Raises ValueError, with the problem, for what is no coordinate."""
+        if (self._takes_points or "." not in cell) and "_" not in cell:
+            try:
+                if abs(value := float(cell)) <= MAX_COORDINATE:
+                    return value
+            except ValueError:
+                pass
+        return self._read_carefully(cell, line, column)
+
+    def _read_carefully(self, cell: str, line: int, column: int) -> float:
+        text = cell.translate(_TYPOGRAPHY).strip()
+        if text.casefold() in _BLANKS:
+            return math.nan
+        plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
+        if grouped and (not plain or grouped[2] == _OTHER_SIGN.get(self._decimal or "")):
+            sign = grouped[3] or _OTHER_SIGN.get(grouped[2])
+            value, plain = float(f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}"), None
+        elif plain:
+            sign = next((sign for sign in _OTHER_SIGN if sign in text), None)
+            value = float(text.replace(",", "."))
+        else:
+            raise ValueError("is not a number")
+        if abs(value) > MAX_COORDINATE:
+            raise ValueError(f"is past the limit of {MAX_COORDINATE:g}")
+        if sign and self._decimal and sign != self._decimal:
+            raise ValueError(f"does not have the decimal sign {self._decimal!r}")
+        if sign:
+            seen = self._doubts if plain and grouped else self._proofs
+            if sign not in seen:
+                seen[sign] = f"{self._table.place(line, column)} has {cell.strip()!r}"
+            self._takes_points = "." in self._proofs and self._decimal != ","
+        return value
+
+    def check_decimal_sign(self) -> None:
+        """Call after the last row: only the whole table can show what 1,234 means."""
+        if self._decimal:
+            return
+        seen = self._doubts | self._proofs
+        advice = "Say which sign is the decimal one with --decimal '.' or --decimal ','."
+        if len(seen) > 1:
+            raise InputError(f"Points and commas are mixed in numbers: {seen['.']}, but {seen[',']}. {advice}")
+        usual = "," if self._table.separator == ";" else "."
+        if seen and not self._proofs and usual not in seen:
+            raise InputError(
+                f"{next(iter(seen.values()))}, which is ambiguous: a decimal, or thousands? {advice}"
+            )

@@ -1,0 +1,154 @@
+"""The one reader of tables: finds the header and the columns, and names what is wrong with a row."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from crowdsweep_common.annotations.sheets import Row, Sheet, Sheets, open_file, open_frame, reading_errors
+from crowdsweep_common.annotations.spreadsheet_text import unprotect
+from crowdsweep_common.errors import InputError, name_some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+# A header is a row that has, for each entry, a column under one of its names.
+Wanted = Sequence[Sequence[str]]
+
+log = logging.getLogger("crowdsweep")
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name without letter case, spaces and a leading comment sign."""
+    return re.sub(r"[\s_\-\ufeff]+", "", name).lstrip("#").casefold()
+
+
+class MissingColumnsError(InputError):
+    def __init__(self, message: str, found: Sequence[str]) -> None:
+        super().__init__(message)
+        self.found = {header_key(name) for name in found}
+
+
+class Table:
+    def __init__(self, name: str, opened: Sheets, wanted: Wanted, skip_bad_rows: bool) -> None:
+        self.name = name
+        self.fraction_read: Callable[[], float] = opened.fraction_read
+        self.skipped = 0
+        self._skip_bad_rows, self._first_problem = skip_bad_rows, ""
+        self._sheet, self._header_row = _find_header(name, opened.sheets, wanted)
+        self.header = self._sheet.head[self._header_row]
+        self.separator = self._sheet.separator
+
+    def column(self, name: str, exact_wins: bool = False) -> int | None:
+        """The position of a column. `exact_wins` lets a name that the user typed settle x against X."""
+        matches = [i for i, cell in enumerate(self.header) if header_key(cell) == header_key(name)]
+        if exact_wins and self.header.count(name) == 1:
+            return self.header.index(name)
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.name} has {len(matches)} columns that could be {name!r}: "
+                f"{name_some([self.header[i] for i in matches])}. Remove or rename all but one."
+            )
+        return matches[0] if matches else None
+
+    def required_column(self, name: str, exact_wins: bool = False) -> int:
+        position = self.column(name, exact_wins)
+        if position is None:
+            raise _missing_columns(self.name, [name], self.header)
+        return position
+
+    def rows(self, columns: Sequence[int]) -> Iterator[Row]:
+        """Numbered rows as wide as the header, without blank rows and repeats of the header."""
+        header, first = self.header, columns[0]
+        width, needed, first_name = len(header), max(columns) + 1, header[first]
+        for line, cells in self._sheet.body(self._header_row, list(dict.fromkeys(columns))):
+            if len(cells) != width or not cells[first].strip() or cells[first] == first_name:
+                if not "".join(cells).strip() or cells == header:
+                    continue
+                if len(cells) < needed or "".join(cells[width:]).strip():
+                    hint = " Are decimal commas or commas in a name unquoted?" * (
+                        len(cells) > width and self.separator == ","
+                    )
+                    shown = self.separator.join(cells)[:80]
+                    self.reject(line, f": {shown!r} has {len(cells)} cells, and the header {width}.{hint}")
+                    continue
+            yield line, cells
+
+    def text(self, cell: str) -> str:
+        return unprotect(cell.strip()) if self._sheet.protected else cell.strip()
+
+    def place(self, line: int, column: int | None = None) -> str:
+        row = f"{self.name}, {self._sheet.unit} {line}"
+        return row if column is None else f"{row}, column {self.header[column].strip()!r}"
+
+    def reject_cell(self, line: int, column: int, cell: str, problem: str) -> None:
+        self.reject(line, f": {cell[:80]!r} {problem}.", column)
+
+    def reject(self, line: int, problem: str, column: int | None = None) -> None:
+        """Stop at a bad row, or with --skip-bad-rows count it."""
+        message = self.place(line, column) + problem
+        if not self._skip_bad_rows:
+            raise InputError(f"{message} Mend it, or drop such rows with --skip-bad-rows.")
+        self.skipped += 1
+        self._first_problem = self._first_problem or message
+
+    def report_skipped(self) -> None:
+        if self.skipped:
+            rows = "row" if self.skipped == 1 else "rows"
+            log.warning(f"Skipped {self.skipped:,} bad {rows}. The first: {self._first_problem}")
+
+
+def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) -> MissingColumnsError:
+    found = [cell.strip() for cell in cells if cell.strip()]
+    message = f"{name} has no column {' or '.join(map(repr, missing))}. Its columns are {name_some(found, 30)}."
+    if any("\0" in cell for cell in found):
+        message = f"{name} is not a table of text in this encoding. If it is UTF-16, say so with --encoding."
+    return MissingColumnsError(message, found)
+
+
+def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet, int]:
+    def missing(cells: Sequence[str]) -> list[str]:
+        keys = {header_key(cell) for cell in cells if len(cell) < 200}
+        return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
+
+    headers: dict[str, tuple[Sheet, int]] = {}
+    for sheet in sheets:
+        for row, cells in enumerate(sheet.head):
+            if sheet.title not in headers and not missing(cells):
+                headers[sheet.title] = sheet, row
+    if len(headers) > 1:
+        raise InputError(f"{name} has such a table on several sheets: {name_some(headers)}. Keep one.")
+    if headers:
+        return next(iter(headers.values()))
+    # For the message, the likeliest header: the most wanted columns, then the first with several cells.
+    rows = [cells for sheet in sheets if sheet.separator != " " for cells in sheet.head if any(cells)]
+    if not rows:
+        raise InputError(f"{name} is empty.")
+    likeliest = min(rows, key=lambda cells: (len(missing(cells)), -min(sum(map(bool, cells)), 3)))
+    raise _missing_columns(name, missing(likeliest), likeliest)
+
+
+@contextmanager
+def open_table(
+    source: Source,
+    wanted: Wanted,
+    *,
+    encoding: str | None = None,
+    skip_bad_rows: bool = False,
+    limited: bool = True,
+    frame_name: str = "The DataFrame",
+) -> Iterator[Table]:
+    """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream."""
+    is_file = isinstance(source, str | os.PathLike)
+    if not is_file and not hasattr(source, "iloc"):
+        raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
+    name = str(source) if is_file else frame_name
+    with reading_errors(name, encoding), ExitStack() as stack:
+        opened = open_file(Path(name), encoding, limited, stack) if is_file else open_frame(source)
+        table = Table(name, opened, wanted, skip_bad_rows)
+        yield table
+    table.report_skipped()

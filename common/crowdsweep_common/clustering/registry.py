@@ -1,0 +1,17 @@
+"""The algorithms on offer. Their axes become options and columns by being listed here."""
+
+from crowdsweep_common.clustering.algorithm import Algorithm
+from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.clustering.hdbscan import HDBSCAN
+from crowdsweep_common.errors import require_choice
+from crowdsweep_common.grid import MIN_VOLUNTEERS
+
+ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN)}
+
+AXES = {axis.name: axis for algorithm in ALGORITHMS.values() for axis in algorithm.axes}
+AXES[MIN_VOLUNTEERS.name] = MIN_VOLUNTEERS
+
+
+def find_algorithm(name: str) -> Algorithm:
+    require_choice("--algorithm", name, ALGORITHMS)
+    return ALGORITHMS[name]

@@ -1,0 +1,46 @@
+"""Which workers are alive, and which tasks each holds. This tells a dead worker from a slow task."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import redis
+
+BEAT_SECONDS = 1.0
+ALIVE_SECONDS = 6
+
+_ROSTER = "crowdsweep:workers"
+
+
+@dataclass(frozen=True)
+class Presence:
+    name: str
+    processes: int
+    # The ids of the tasks that run or wait in this worker.
+    tasks: list[str]
+
+
+def _key(identity: str) -> str:
+    return f"crowdsweep:worker:{identity}"
+
+
+def announce(client: redis.Redis, identity: str, presence: Presence) -> None:
+    commands = client.pipeline()
+    commands.set(_key(identity), json.dumps(asdict(presence)), ex=ALIVE_SECONDS)
+    commands.sadd(_ROSTER, _key(identity))
+    commands.expire(_ROSTER, ALIVE_SECONDS)
+    commands.execute()
+
+
+def depart(client: redis.Redis, identity: str) -> None:
+    client.delete(_key(identity))
+
+
+def live_workers(client: redis.Redis) -> list[Presence]:
+    keys = list(client.smembers(_ROSTER))
+    reports = dict(zip(keys, client.mget(keys) if keys else [], strict=True))
+    if gone := [key for key, report in reports.items() if report is None]:
+        client.srem(_ROSTER, *gone)
+    # Only the fields known here are read, as a worker of a later release may send more.
+    live = (json.loads(report) for report in reports.values() if report is not None)
+    workers = (Presence(each["name"], each["processes"], each["tasks"]) for each in live)
+    return sorted(workers, key=lambda worker: worker.name)

@@ -1,0 +1,56 @@
+"""Celery's settings. docs/architecture.md gives the reasoning as a whole."""
+
+from typing import Any
+
+from crowdsweep_common.queue.broker import CONNECT_SECONDS, SOCKET_SECONDS, Broker
+
+QUEUE = "crowdsweep"
+# Redis keeps a list for each priority, and empties the lower number first.
+URGENT, ORDINARY = 0, 1
+QUEUE_KEYS = (QUEUE, f"{QUEUE}:{ORDINARY}")
+# Long enough for a detached sweep to outlast a long weekend.
+KEEP_SECONDS = 7 * 24 * 3600
+
+
+def celery_settings(broker: Broker) -> dict[str, Any]:
+    url = broker.url(with_password=True, with_query=False)
+    return {
+        "broker_url": url,
+        "result_backend": url,
+        "broker_use_ssl": broker.tls_options or None,
+        "redis_backend_use_ssl": broker.tls_options or None,
+        "accept_content": ["json"],
+        "result_accept_content": ["json"],
+        "task_serializer": "json",
+        "result_serializer": "json",
+        "task_default_queue": QUEUE,
+        "result_expires": KEEP_SECONDS,
+        "broker_transport_options": {
+            # The collector finds lost tasks. Celery's own way, a visibility timeout, misses some,
+            # copies slow ones, and leaves a dead worker's messages in Redis without an expiry.
+            "ack_emulation": False,
+            "priority_steps": [URGENT, ORDINARY],
+            "sep": ":",
+            "socket_timeout": SOCKET_SECONDS,
+            "socket_connect_timeout": CONNECT_SECONDS,
+            "socket_keepalive": True,
+            "health_check_interval": SOCKET_SECONDS,
+        },
+        "task_acks_late": True,
+        # Tells a task that died with its worker from one that merely waited there.
+        "task_track_started": True,
+        "worker_prefetch_multiplier": 2,
+        "worker_send_task_events": True,
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_proc_alive_timeout": 60,
+        # Outlast any outage of Redis, and any spell at maxmemory.
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_channel_error_retry": True,
+        "result_backend_always_retry": True,
+        "result_backend_max_sleep_between_retries_ms": 2000,
+        "result_backend_transport_options": {"additional_connection_errors": ["redis.OutOfMemoryError"]},
+        "redis_socket_timeout": SOCKET_SECONDS,
+        "redis_socket_connect_timeout": CONNECT_SECONDS,
+        "redis_socket_keepalive": True,
+    }

@@ -1,0 +1,33 @@
+"""The study in Redis, under its content hash. Workers share no disk with the producer."""
+
+import redis
+
+from crowdsweep_common.annotations.study import DamagedStudyError, Study
+from crowdsweep_common.queue.settings import KEEP_SECONDS
+
+# The socket timeout applies to each write, so a slow link needs small ones.
+_CHUNK_BYTES = 2**20
+
+
+def study_key(content_hash: str) -> str:
+    return f"crowdsweep:study:{content_hash}"
+
+
+def publish_study(client: redis.Redis, study: Study, *, replace: bool = False) -> None:
+    """Store the study unless it is there, and in either case renew its expiry."""
+    key = study_key(study.content_hash)
+    if not replace and client.expire(key, KEEP_SECONDS):
+        return
+    stored = memoryview(study.to_bytes())
+    transaction = client.pipeline()
+    transaction.set(key, b"", ex=KEEP_SECONDS)
+    for first in range(0, len(stored), _CHUNK_BYTES):
+        transaction.append(key, stored[first : first + _CHUNK_BYTES])
+    transaction.execute()
+
+
+def fetch_study(client: redis.Redis, content_hash: str) -> Study:
+    stored = client.get(study_key(content_hash))
+    if not isinstance(stored, bytes):
+        raise DamagedStudyError("it is missing")
+    return Study.from_bytes(stored, content_hash)

@@ -1,0 +1,1 @@
+"""From cluster labels to scores."""

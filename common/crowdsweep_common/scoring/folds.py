@@ -1,0 +1,25 @@
+"""Which image falls into which fold."""
+
+import hashlib
+from collections import Counter
+
+import numpy as np
+
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.arrays import Integers
+
+
+def assign_folds(study: Study, folds: int, seed: int) -> Integers:
+    """Shuffle the groups (or lone images), and give each in turn to the smallest fold.
+
+    The shuffle is a hash, which no version of any library can change: workers on different
+    machines, and a folder resumed years later, must all find the same folds.
+    """
+    groups = study.groups or study.experts.names
+    sizes = Counter(groups)
+    filled = [0] * folds
+    fold_of_group = {}
+    for group in sorted(sizes, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()):
+        fold_of_group[group] = smallest = filled.index(min(filled))
+        filled[smallest] += sizes[group]
+    return np.array([fold_of_group[group] for group in groups])
