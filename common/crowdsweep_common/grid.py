@@ -119,9 +119,7 @@ class Grid:
         return (dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values()))
 
     def __getitem__(self, position: int) -> Combination:
-        return {
-            name: values[position // self._strides[name] % len(values)] for name, values in self.axes.items()
-        }
+        return {name: values[position // self._strides[name] % len(values)] for name, values in self.axes.items()}
 
     def position(self, combination: Combination) -> int | None:
         """Where a combination, perhaps of an earlier grid, stands in this one."""

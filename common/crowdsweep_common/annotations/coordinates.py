@@ -70,6 +70,4 @@ class CoordinateReader:
             raise InputError(f"Points and commas are mixed in numbers: {seen['.']}, but {seen[',']}. {advice}")
         usual = "," if self._table.separator == ";" else "."
         if seen and not self._proofs and usual not in seen:
-            raise InputError(
-                f"{next(iter(seen.values()))}, which is ambiguous: a decimal, or thousands? {advice}"
-            )
+            raise InputError(f"{next(iter(seen.values()))}, which is ambiguous: a decimal, or thousands? {advice}")

@@ -36,7 +36,7 @@ class ReadOptions:
 
 def read_marks(
     source: Source,
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    options: ReadOptions = ReadOptions(),
     *,
     with_users: bool = True,
     group_by: str | None = None,

@@ -55,8 +55,7 @@ class Study:
             with np.load(io.BytesIO(stored), allow_pickle=False) as archive:
                 text = json.loads(archive["text"].tobytes())
                 volunteers, experts = (
-                    Marks(tuple(text[table]), *(archive[f"{table}_{array}"] for array in _ARRAYS))
-                    for table in _TABLES
+                    Marks(tuple(text[table]), *(archive[f"{table}_{array}"] for array in _ARRAYS)) for table in _TABLES
                 )
             study = cls(volunteers, experts, tuple(text["groups"]))
             if study.content_hash == content_hash:

@@ -56,9 +56,7 @@ def _distance(x: Floats, y: Floats, first: int, second: int, weight: float) -> f
 
 
 @kernel
-def _sort_into_bands(
-    points: Floats, by_x: Integers, by_y: Integers, weight: float, limit: float, bands: Bands
-) -> None:
+def _sort_into_bands(points: Floats, by_x: Integers, by_y: Integers, weight: float, limit: float, bands: Bands) -> None:
     """A band ends where its first mark is out of reach, so neighbours are in adjacent bands."""
     band, starts = bands.band, bands.band_starts
     current, floor = 1, points[by_y[0], 1]
@@ -93,9 +91,7 @@ def _sort_into_bands(
 
 
 @kernel
-def _find_neighbours(
-    first: int, marks: int, weight: float, limit: float, bands: Bands, index: NeighbourIndex
-) -> None:
+def _find_neighbours(first: int, marks: int, weight: float, limit: float, bands: Bands, index: NeighbourIndex) -> None:
     x, y, best, best_marks = bands.x, bands.y, bands.best, bands.best_marks
     depth = len(best)
     for position in range(marks):

@@ -3,14 +3,13 @@
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
 from crowdsweep_common.errors import InputError
+
+if TYPE_CHECKING:
+    import redis
 
 BROKER_VARIABLE = "CROWDSWEEP_BROKER"
 # Without timeouts, a connection whose packets are dropped would hang for a quarter of an hour.
@@ -81,7 +80,9 @@ class Broker:
         files = {name: path for name, path in parse_qsl(self.query) if name in _TLS_FILES}
         return {"ssl_cert_reqs": "required", "ssl_check_hostname": True, **files}
 
-    def client(self) -> redis.Redis:
+    def client(self) -> "redis.Redis":
+        import redis  # A sweep in this process is spared the import.
+
         return redis.Redis(
             host=self.host,
             port=self.port,
@@ -92,12 +93,14 @@ class Broker:
             socket_connect_timeout=CONNECT_SECONDS,
             socket_timeout=SOCKET_SECONDS,
             socket_keepalive=True,
-            retry=Retry(NoBackoff(), 0),  # Callers must learn of every outage.
+            retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),  # Callers must learn of every outage.
             **self.tls_options,
         )
 
     def check(self) -> None:
         """Raise InputError, with the cause, unless Redis answers now."""
+        import redis
+
         try:
             with self.client() as client:
                 client.ping()

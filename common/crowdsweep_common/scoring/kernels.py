@@ -48,12 +48,7 @@ def _nearest(x: float, y: float, candidates: Floats, count: int) -> tuple[int, f
 
 @kernel
 def find_nearest_experts(
-    starts: Integers,
-    points: Floats,
-    expert_starts: Integers,
-    experts: Floats,
-    max_distance: float,
-    nearest: Integers,
+    starts: Integers, points: Floats, expert_starts: Integers, experts: Floats, max_distance: float, nearest: Integers
 ) -> None:
     """Fill `nearest` with each mark's row in `experts`, or len(experts) if none is in reach."""
     for image in range(len(starts) - 1):

@@ -1,0 +1,1 @@
+"""From a Zooniverse export to tables of marks."""

@@ -1,0 +1,68 @@
+"""Find the clustering settings under which a crowd's marks best agree with experts' marks.
+
+Only the names in `__all__` are public. Each is imported on first use, which keeps start-up short.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from crowdsweep_common import __version__ as __version__
+
+if TYPE_CHECKING:
+    from crowdsweep.analysis.sweep_result import SweepResult as SweepResult
+    from crowdsweep.cataloguing import apply as apply
+    from crowdsweep.evaluation import evaluate as evaluate
+    from crowdsweep.extraction import extract as extract
+    from crowdsweep.sweeping import collect as collect
+    from crowdsweep.sweeping import sweep as sweep
+    from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
+    from crowdsweep_common.errors import InputError as InputError
+    from crowdsweep_common.reference import compute_custom_distance_matrix as compute_custom_distance_matrix
+    from crowdsweep_common.reference import compute_delta as compute_delta
+    from crowdsweep_common.reference import compute_f1_score as compute_f1_score
+    from crowdsweep_common.reference import evaluate_all_images as evaluate_all_images
+    from crowdsweep_common.reference import evaluate_image as evaluate_image
+    from crowdsweep_common.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
+    from crowdsweep_common.reference import get_cluster_centroids as get_cluster_centroids
+    from crowdsweep_common.reference import greedy_match as greedy_match
+    from crowdsweep_common.scoring.clusterings import Cluster as Cluster
+    from crowdsweep_common.scoring.pair_counting import compare_clusterings as compare_clusterings
+    from crowdsweep_common.scoring.pair_counting import count_pairs as count_pairs
+    from crowdsweep_common.scoring.pair_counts import f_measure as f_measure
+    from crowdsweep_common.scoring.pair_streams import count_sorted_pairs as count_sorted_pairs
+    from crowdsweep_common.scoring.pair_streams import iter_pairs as iter_pairs
+
+_EXPORTS = {
+    "crowdsweep.analysis.sweep_result": ["SweepResult"],
+    "crowdsweep.cataloguing": ["apply"],
+    "crowdsweep.evaluation": ["evaluate"],
+    "crowdsweep.extraction": ["extract"],
+    "crowdsweep.sweeping": ["collect", "sweep"],
+    "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
+    "crowdsweep_common.reference": [
+        "compute_custom_distance_matrix",
+        "compute_delta",
+        "compute_f1_score",
+        "evaluate_all_images",
+        "evaluate_image",
+        "evaluate_single_hyperparams",
+        "get_cluster_centroids",
+        "greedy_match",
+    ],
+    "crowdsweep_common.scoring.clusterings": ["Cluster"],
+    "crowdsweep_common.scoring.pair_counting": ["compare_clusterings", "count_pairs"],
+    "crowdsweep_common.scoring.pair_counts": ["f_measure"],
+    "crowdsweep_common.scoring.pair_streams": ["count_sorted_pairs", "iter_pairs"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'crowdsweep' has no attribute {name!r}")
+        return getattr(import_module(_MODULE_OF[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

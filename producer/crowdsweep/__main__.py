@@ -1,0 +1,3 @@
+from crowdsweep.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What is made of the aggregates: tables, validation and the catalogue."""

@@ -1,0 +1,96 @@
+"""Commands that run or watch a fleet."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from crowdsweep.cli import options as shared
+from crowdsweep_common.errors import InputError
+
+if TYPE_CHECKING:
+    from crowdsweep_common.queue.broker import Broker
+
+log = logging.getLogger("crowdsweep")
+
+_FLOWER_PORT = 5555
+# Flower spends about 5 KB on each.
+_FLOWER_TASKS = 20_000
+
+FlowerPort = Annotated[int, Option(min=1, max=65535, help="Flower's port.")]
+MaxTasks = Annotated[int, Option(min=1, help="How many of the latest tasks Flower remembers.")]
+
+
+def _reachable(url: str | None) -> "Broker":
+    from crowdsweep_common.queue.broker import Broker
+
+    if not url:
+        raise InputError("Name the broker with --broker redis://HOST:PORT, or in CROWDSWEEP_BROKER.")
+    broker = Broker.parse(url)
+    broker.check()
+    return broker
+
+
+def worker(
+    concurrency: Annotated[int | None, Option(min=1, help="Processes.", show_default="all cores")] = None,
+    broker: shared.BrokerUrl = None,
+) -> None:
+    """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
+    from crowdsweep.running.local_executor import all_cores
+    from crowdsweep.services.launch import worker_launch
+
+    address, processes = _reachable(broker), concurrency or all_cores()
+    log.info(f"Starting a worker for {address}, with concurrency {processes}. Ctrl-C stops it.")
+    worker_launch(address, processes).replace_this_process()
+
+
+def flower(
+    port: FlowerPort = _FLOWER_PORT,
+    address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = "127.0.0.1",
+    login: Annotated[str | None, Option(metavar="USER:PASSWORD", envvar="CROWDSWEEP_FLOWER_LOGIN")] = None,
+    max_tasks: MaxTasks = _FLOWER_TASKS,
+    broker: shared.BrokerUrl = None,
+) -> None:
+    """Serve Flower, the fleet's monitor."""
+    from crowdsweep.services.launch import check_flower_access, flower_launch
+
+    check_flower_access(address, login)
+    launch = flower_launch(_reachable(broker), address, port, login, max_tasks)
+    print(f"Flower: http://{address}:{port}")
+    launch.replace_this_process()
+
+
+def fleet(
+    workers: Annotated[int | None, Option(min=1, help="Of one process each.", show_default="all cores")] = None,
+    port: Annotated[int, Option(min=1, max=65535, help="Redis's port.")] = 6379,
+    flower_port: FlowerPort = _FLOWER_PORT,
+    max_tasks: MaxTasks = _FLOWER_TASKS,
+    data: Annotated[Path, Option(metavar="DIR", help="For Redis's data and the logs.")] = Path(".crowdsweep-fleet"),
+) -> None:
+    """Run Redis, workers and Flower on this machine, until Ctrl-C."""
+    from crowdsweep.running.local_executor import all_cores
+    from crowdsweep.services.fleet import run_fleet
+
+    def announce(broker: "Broker") -> None:
+        print(f"Broker: {broker}\nFlower: http://{broker.host}:{flower_port}", flush=True)
+        log.info(f"In another terminal: crowdsweep sweep VOLUNTEERS EXPERTS --out DIR --broker {broker}")
+        log.info("Ctrl-C stops the fleet.")
+
+    run_fleet(workers or all_cores(), port, flower_port, max_tasks, data, announce)
+
+
+def status(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
+    """Show what is done, queued and failed, and the live workers."""
+    from crowdsweep.running.folder import SweepFolder
+    from crowdsweep.running.status import status_lines
+
+    print("\n".join(status_lines(SweepFolder(folder), broker)))
+
+
+def cancel(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
+    """Withdraw a sweep's queued tasks. It can be resumed at once."""
+    from crowdsweep.running import status
+    from crowdsweep.running.folder import SweepFolder
+
+    print(f"Withdrew {status.cancel(SweepFolder(folder), broker):,} queued tasks.")

@@ -1,0 +1,61 @@
+"""The `crowdsweep` command: its parts, its messages and its exit statuses."""
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from crowdsweep.cli import fleet_commands as fleets
+from crowdsweep.cli import sweep_commands as sweeps
+from crowdsweep.cli import table_commands as tables
+from crowdsweep_common import __version__
+from crowdsweep_common.errors import IncompleteSweepError, InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Rich tracebacks can show local variables, and among them a password.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Sweeps": [sweeps.demo, sweeps.sweep, sweeps.collect, sweeps.report],
+    "Before and after a sweep": [tables.extract, tables.evaluate, tables.apply, tables.compare],
+    "Fleet": [fleets.fleet, fleets.worker, fleets.flower, fleets.status, fleets.cancel],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"crowdsweep {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Find the clustering settings under which a crowd's marks best agree with experts' marks."""
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, as a progress bar swaps it to print above itself.
+        print("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("crowdsweep")
+    log.setLevel(logging.INFO)
+    log.handlers = [_ToStandardError()]
+    try:
+        app(arguments, prog_name="crowdsweep")
+    except (InputError, IncompleteSweepError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,149 @@
+"""Commands that turn tables into other tables, or into figures."""
+
+import json
+import logging
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import crowdsweep
+from crowdsweep.cli import options as shared
+from crowdsweep.running.settings import Settings
+
+log = logging.getLogger("crowdsweep")
+
+_FIGURE_NAMES = {
+    "in_both": "Pairs in both",
+    "in_first": "Pairs in the first only",
+    "in_second": "Pairs in the second only",
+    "precision": "Pair precision",
+    "recall": "Pair recall",
+    "F": "Pair F",
+    "jaccard": "Jaccard",
+    "rand": "Rand",
+    "adjusted_rand": "Adjusted Rand",
+    "fowlkes_mallows": "Fowlkes-Mallows",
+}
+
+
+@shared.with_axes_and_reading(grid=False)
+def evaluate(
+    volunteers: shared.Volunteers,
+    experts: shared.Experts,
+    algorithm: Annotated[str, shared.ALGORITHM] = Settings.algorithm,
+    max_distance: shared.MaxDistance = Settings.max_distance,
+    engine: shared.Engine = Settings.engine,
+    **options: Any,
+) -> None:
+    """Print one combination's scores as CSV, a row for each image."""
+    from crowdsweep.cataloguing import spreadsheet_safe
+
+    rows = crowdsweep.evaluate(
+        volunteers, experts, algorithm=algorithm, max_distance=max_distance, engine=engine, **options
+    )
+    spreadsheet_safe(rows).to_csv(sys.stdout, index=False, lineterminator="\n")
+    log.info("Means: " + ", ".join(f"{name} {rows[name].mean():.5f}" for name in ("F1", "delta", "pair_F")))
+
+
+@shared.with_axes_and_reading(grid=False)
+def apply(
+    volunteers: shared.Volunteers,
+    out: Annotated[Path, Option(metavar="FILE", help="The catalogue: .csv or .parquet.")],
+    from_sweep: Annotated[Path | None, Option("--from", metavar="DIR", help="Use this sweep's best row.")] = None,
+    row: Annotated[int | None, Option(help="Use this row of its frontier instead, from 1.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Also write each mark with its cluster.")] = None,
+    algorithm: Annotated[str | None, shared.ALGORITHM] = None,
+    engine: shared.Engine = Settings.engine,
+    **options: Any,
+) -> None:
+    """Cluster every image under one setting, and write the catalogue."""
+    catalogue = crowdsweep.apply(
+        volunteers,
+        out=out,
+        from_sweep=from_sweep,
+        row=row,
+        labels=labels,
+        algorithm=algorithm,
+        engine=engine,
+        **options,
+    )
+    print(f"Wrote {len(catalogue):,} clusters to {out}, and the settings to {out}.json")
+
+
+def extract(
+    export: Annotated[Path, Argument(help="A classification export, or a panoptes_aggregation extract.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For volunteers.csv and experts.csv.")],
+    workflow: Annotated[str | None, Option(metavar="ID", help="Needed if several hold points.")] = None,
+    task: Annotated[str | None, Option(metavar="KEY", help="Such as T2; needed if several hold points.")] = None,
+    tool: Annotated[list[int] | None, Option(metavar="N", help="Keep this tool only; may be repeated.")] = None,
+    min_version: Annotated[str | None, Option(metavar="M.N", help="Drop earlier workflow versions.")] = None,
+    expert: Annotated[str | None, Option(metavar="USER", help="The expert's user name or id.")] = None,
+    image_field: Annotated[str | None, Option(metavar="FIELD", help="The subject field that names images.")] = None,
+    separate_frames: Annotated[bool, Option("--separate-frames", help="Make each frame an image.")] = False,
+    keep_repeats: Annotated[bool, Option("--keep-repeats", help="Keep a volunteer's repeat classifications.")] = False,
+    centres: Annotated[bool, Option("--centres", help="Take circles, ellipses and rectangles too.")] = False,
+    encoding: shared.Encoding = None,
+    skip_bad_rows: shared.SkipBadRows = False,
+) -> None:
+    """Turn a Zooniverse export into tables of marks."""
+    account = crowdsweep.extract(
+        export,
+        out=out,
+        workflow=workflow,
+        task=task,
+        tool=tool,
+        min_version=min_version,
+        expert=expert,
+        image_field=image_field,
+        separate_frames=separate_frames,
+        keep_repeats=keep_repeats,
+        centres=centres,
+        encoding=encoding,
+        skip_bad_rows=skip_bad_rows,
+        progress=True,
+    )
+    print(account)
+    print(f"Wrote {out / 'volunteers.csv'}" + f" and {out / 'experts.csv'}" * bool(account.expert_rows))
+
+
+def compare(
+    first: Annotated[Path, Argument(help="The reference: a table with id,cluster, or a JSON list of clusters.")],
+    second: Annotated[Path, Argument(help="The clustering to judge.")],
+    beta: Annotated[float, Option(help="The weight of recall against precision.")] = 1.0,
+    noise_special: Annotated[bool, Option("--noise-special", help="Noise pairs only with itself.")] = False,
+    hierarchical_special: Annotated[
+        bool, Option("--hierarchical-special", help="Ancestors' members pair with a cluster's.")
+    ] = False,
+    no_self_pairs: Annotated[bool, Option("--no-self-pairs", help="Leave out every (a, a).")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    encoding: shared.Encoding = None,
+    skip_bad_rows: shared.SkipBadRows = False,
+) -> None:
+    """Compare two clusterings by counting pairs."""
+    from crowdsweep.analysis import comparison
+    from crowdsweep_common.annotations.cluster_files import read_clusters
+    from crowdsweep_common.scoring.pair_counts import check_beta
+
+    check_beta(beta)
+    figures = comparison.compare(
+        read_clusters(first, encoding, skip_bad_rows),
+        read_clusters(second, encoding, skip_bad_rows),
+        beta,
+        noise_special=noise_special,
+        hierarchical_special=hierarchical_special,
+        self_pairs=not no_self_pairs,
+    )
+    only_first, only_second = figures["objects_only_in_first"], figures["objects_only_in_second"]
+    if only_first or only_second:
+        log.warning(
+            f"The files cover different objects: {only_first:,} only in {first}, {only_second:,} only in {second}."
+        )
+    if as_json:
+        print(json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2))
+    else:
+        print(
+            "\n".join(f"{title + ':':<26}{figures[name]}" for name, title in _FIGURE_NAMES.items() if name in figures)
+        )

@@ -1,0 +1,84 @@
+"""Reads a study's two tables, checks that they belong together, and says what is in them."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from crowdsweep_common.annotations.marks import MarkTable
+from crowdsweep_common.annotations.reading import ReadOptions, read_marks
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.annotations.tables import Source
+from crowdsweep_common.clustering.registry import AXES
+from crowdsweep_common.errors import InputError, name_some
+
+log = logging.getLogger("crowdsweep")
+
+# Each object normally gets one expert mark and several from volunteers.
+_SWAPPED_RATIO = 2
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
+    """Keyword arguments, sorted into axes and the options of the table reader."""
+    reading = {field.name for field in fields(ReadOptions)}
+    if unknown := [name for name in options if name not in reading and name not in AXES]:
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    axes = {name: value for name, value in options.items() if name in AXES and value is not None}
+    return axes, ReadOptions(**{name: value for name, value in options.items() if name in reading})
+
+
+def identify(source: Source) -> dict[str, str | None]:
+    """An input's name and hash, for the record."""
+    if not isinstance(source, str | os.PathLike):
+        return {"name": "DataFrame", "sha256": None}
+    with Path(source).open("rb") as file:
+        return {"name": Path(source).name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+
+
+def read_volunteers(source: Source, options: ReadOptions, experts: MarkTable | None = None) -> MarkTable:
+    """A column that an option names may be missing from one table of a study, but not from all."""
+    volunteers = read_marks(source, options, frame_name="The volunteer DataFrame")
+    tables = [volunteers] if experts is None else [volunteers, experts]
+    if nowhere := frozenset.intersection(*(frozenset(table.lacks) for table in tables)):
+        raise InputError(
+            f"{volunteers.source} has no column {min(nowhere)!r}. Its columns are {name_some(volunteers.header, 30)}."
+        )
+    for table in tables:
+        for named, standard in table.lacks.items():
+            log.info(f"{table.source} has no column {named!r}, so its column {standard!r} is read.")
+    return volunteers
+
+
+def read_study(volunteers: Source, experts: Source, options: ReadOptions, group_by: str | None = None) -> Study:
+    expert_table = read_marks(experts, options, with_users=False, group_by=group_by, frame_name="The expert DataFrame")
+    volunteer_table = read_volunteers(volunteers, options, expert_table)
+    study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups)
+    if set(study.volunteers.names).isdisjoint(study.experts.names):
+        raise InputError(
+            f"The two tables share no image name. {volunteer_table.source} has "
+            f"{name_some(study.volunteers.names, 3)}; {expert_table.source} has {name_some(study.experts.names, 3)}."
+        )
+    _describe(study)
+    return study
+
+
+def _describe(study: Study) -> None:
+    marks, experts = study.aligned.volunteers, study.experts
+    by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
+    log.info(
+        f"Study: {len(experts.names):,} images, {len(marks.xy):,} marks{by_whom}, {len(experts.xy):,} expert marks"
+    )
+    left_out = len(set(study.volunteers.names) - set(experts.names))
+    log.info(f"  Images without volunteer marks (F1 0): {(marks.sizes == 0).sum():,}")
+    log.info(f"  Images left out, as the expert table lacks them: {left_out:,}")
+    empty = int((experts.sizes == 0).sum())
+    advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)" if empty else ""
+    log.info(f"  Images that the expert found empty: {empty:,}{advice}")
+    if len(experts.xy) > _SWAPPED_RATIO * len(marks.xy):
+        log.warning(
+            f"There are far more expert marks ({len(experts.xy):,}) than volunteer marks ({len(marks.xy):,}). "
+            "Are the two files in the wrong order? The volunteers' table comes first."
+        )

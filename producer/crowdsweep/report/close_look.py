@@ -1,0 +1,78 @@
+"""The best combination seen closely: where its centroids fall, and on which images it fails."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdsweep.report.charts import plain
+from crowdsweep.report.pictures import Pictures
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.reference import NOISE, get_cluster_centroids
+from crowdsweep_common.scoring.aggregate import name_sums, scores
+from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+
+_WORST, _TYPICAL = 6, 4
+_MOST_DRAWN = 3000
+
+
+def _every_nth(count: int) -> slice:
+    return slice(None, None, max(1, -(-count // _MOST_DRAWN)))
+
+
+class CloseLook:
+    """Takes an aligned study and its labels."""
+
+    def __init__(self, study: Study, labels: Integers, max_distance: float, objective: str) -> None:
+        self._marks, self._experts, self._labels = study.volunteers, study.experts, labels
+        sums, self._matched = CompiledScorer(study, max_distance).score(labels)
+        self._counts, self._scores, self._objective = name_sums(sums), scores(sums), objective
+
+    @property
+    def clusters(self) -> int:
+        return int(self._counts.clusters.sum())
+
+    def offsets(self) -> dict[str, Any] | None:
+        """Centroid minus expert mark, over all matched pairs."""
+        matched, clustered = self._matched != NOISE, self._labels != NOISE
+        if not matched.any():
+            return None
+        first_cluster = np.concatenate([[0], self._counts.clusters.cumsum()]).astype(int)
+        cluster_of_mark = (first_cluster[self._marks.image_of_mark()] + self._labels)[clustered]
+        totals = [np.bincount(cluster_of_mark, values) for values in self._marks.xy[clustered].T]
+        centroids: Floats = np.column_stack(totals) / np.bincount(cluster_of_mark)[:, None]
+        partners = (first_cluster[self._experts.image_of_mark()] + self._matched)[matched]
+        offsets = centroids[partners] - self._experts.xy[matched]
+        return {
+            "pairs": len(offsets),
+            "mean": offsets.mean(axis=0).tolist(),
+            "points": plain(offsets[_every_nth(len(offsets))].T, 3),
+            "reach": 1.3 * float(np.percentile(np.abs(offsets), 98)) or 1.0,
+        }
+
+    def examples(self, pictures: Pictures | None) -> dict[str, list[dict[str, Any]]]:
+        """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
+        counts = self._counts
+        errors = counts.clusters + counts.experts - 2 * counts.matches
+        candidates = np.flatnonzero((self._marks.sizes > 0) & (counts.clusters + counts.experts > 0))
+        ranked = candidates[np.lexsort((-errors[candidates], self._scores[self._objective][candidates]))].tolist()
+        worst = ranked[: min(_WORST, -(-len(ranked) // 2))]
+        middle = max(len(worst), (len(ranked) - _TYPICAL) // 2)
+        chosen = {"worst": worst, "typical": ranked[middle : middle + _TYPICAL]}
+        return {kind: [self._panel(image, pictures) for image in images] for kind, images in chosen.items()}
+
+    def _panel(self, image: int, pictures: Pictures | None) -> dict[str, Any]:
+        points, labels = self._marks.points(image), self._labels[self._marks.rows(image)]
+        shown, name = _every_nth(len(points)), self._marks.names[image]
+        return {
+            "name": name,
+            "scores": {key: plain(values[image]) for key, values in self._scores.items()},
+            "counts": {key: int(getattr(self._counts, key)[image]) for key in ("clusters", "experts", "matches")},
+            "thinned": shown.step > 1,
+            "marks": plain(points[shown]),
+            "labels": labels[shown].tolist(),
+            "centroids": plain(get_cluster_centroids(points, labels)),
+            "experts": plain(self._experts.points(image)),
+            "matched": self._matched[self._experts.rows(image)].tolist(),
+            "picture": pictures.embed(name) if pictures else None,
+        }

@@ -1,0 +1,1 @@
+"""Running a sweep: its folder, the two executors and the collector."""

@@ -1,0 +1,90 @@
+"""The sweep folder: its files, its lock, and the rules for using it again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crowdsweep.output import PathLike, replacing, writing_errors
+from crowdsweep.running.journal import Outcomes, read_journal
+from crowdsweep.running.manifest import Manifest
+from crowdsweep_common.annotations.study import DamagedStudyError, Study
+from crowdsweep_common.errors import InputError
+
+# Long enough for a collector that has just been cancelled to leave.
+_LOCK_WAIT_SECONDS = 2
+
+
+class SweepFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.manifest_file = self.path / "sweep.json"
+        self.journal = self.path / "journal.jsonl"
+        self.snapshot = self.path / "study.npz"
+        self.all_table = self.path / "all.csv"
+        self.results_table = self.path / "results.csv"
+        self.pareto_table = self.path / "pareto.csv"
+        self.validation = self.path / "validation.json"
+        self.intervals = self.path / "intervals.csv"
+        self.report = self.path / "report.html"
+        self._tables = self.results_table, self.pareto_table, self.all_table
+        self._derived = *self._tables, self.validation, self.intervals, self.report
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets the lock go when its process dies, so none is ever stale."""
+        lock = FileLock(self.path / ".lock")
+        with writing_errors(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(_LOCK_WAIT_SECONDS)
+            except Timeout:
+                raise InputError(f"{self.path} is in use: another crowdsweep process is writing to it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_manifest(self) -> Manifest:
+        return Manifest.read(self.manifest_file)
+
+    def read_outcomes(self, manifest: Manifest) -> Outcomes:
+        return read_journal(self.journal, manifest.grid, manifest.folds_made)
+
+    def read_study(self, manifest: Manifest) -> Study:
+        try:
+            return Study.from_bytes(self.snapshot.read_bytes(), manifest.study_hash)
+        except (OSError, DamagedStudyError) as error:
+            raise InputError(
+                f"{self.snapshot} cannot be used ({error}). Run the `crowdsweep sweep` command again to restore it."
+            ) from error
+
+    def adopt(self, manifest: Manifest) -> Manifest:
+        """Make this the folder's sweep, or refuse and change nothing. Needs the lock."""
+        if self.manifest_file.exists():
+            stored = self.read_manifest()
+            if conflicts := manifest.conflicts(stored):
+                raise InputError(
+                    f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is; choose another --out."
+                )
+            manifest = replace(manifest, sweep_id=stored.sweep_id)
+            if manifest.decides_tables != stored.decides_tables:
+                with writing_errors(self.path):
+                    for outdated in self._derived:
+                        outdated.unlink(missing_ok=True)
+        elif strangers := [file for file in (*self._derived, self.journal, self.snapshot) if file.exists()]:
+            raise InputError(
+                f"{self.path} is not a sweep folder, and its {strangers[0].name} would be overwritten. "
+                "Choose another --out."
+            )
+        manifest.write(self.manifest_file)
+        return manifest
+
+    def keep_snapshot(self, manifest: Manifest, study: Study) -> None:
+        try:
+            self.read_study(manifest)
+        except InputError:
+            with replacing(self.snapshot, "wb") as file:
+                file.write(study.to_bytes())

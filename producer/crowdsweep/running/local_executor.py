@@ -1,0 +1,112 @@
+"""Evaluates combinations on this machine's cores, with no server."""
+
+import os
+import queue
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, suppress
+
+from crowdsweep.running.collector import Collector
+from crowdsweep.running.manifest import Manifest
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.arrays import Floats
+from crowdsweep_common.clustering.labelling import fast_engine
+from crowdsweep_common.errors import IncompleteSweepError
+from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.grid import Combination
+from crowdsweep_common.memory import matrix_bytes, usable_bytes
+
+Evaluate = Callable[[Combination], Floats]
+
+_IDLE_FLUSH_SECONDS = 0.25
+
+_child_evaluator: Evaluator
+
+
+def all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(study: Study, manifest: Manifest, pending: list[int], jobs: int, collector: Collector) -> None:
+    plan, jobs = manifest.plan, min(jobs, len(pending))
+    threads_suffice = fast_engine(plan.algorithm, plan.engine) is not None
+    if not threads_suffice:
+        jobs = max(1, min(jobs, usable_bytes() // max(1, matrix_bytes(int(study.volunteers.sizes.max())))))
+    try:
+        if threads_suffice or jobs == 1:
+            _run_threads(Evaluator(study, plan).aggregate, manifest, pending, jobs, collector)
+        else:
+            with _child_processes(study, plan, jobs) as evaluate:
+                _run_threads(evaluate, manifest, pending, jobs, collector)
+    except (MemoryError, BrokenExecutor) as error:
+        raise IncompleteSweepError(
+            "A process ran out of memory or was killed. Finished work is kept; try again with fewer --jobs."
+        ) from error
+
+
+def _run_threads(evaluate: Evaluate, manifest: Manifest, pending: list[int], jobs: int, collector: Collector) -> None:
+    todo = deque(pending)
+    finished: queue.SimpleQueue[tuple[int, Floats] | Exception] = queue.SimpleQueue()
+
+    def work() -> None:
+        while True:
+            try:
+                position = todo.popleft()
+            except IndexError:
+                return
+            try:
+                finished.put((position, evaluate(manifest.grid[position])))
+            except Exception as error:
+                finished.put(error)
+                return
+
+    # Daemons, unlike a ThreadPoolExecutor's threads, do not make Ctrl-C wait for a slow combination.
+    for _ in range(jobs):
+        threading.Thread(target=work, daemon=True).start()
+    awaited = len(pending)
+    try:
+        while awaited:
+            with suppress(queue.Empty):
+                outcome = finished.get(timeout=_IDLE_FLUSH_SECONDS)
+                if isinstance(outcome, Exception):
+                    raise outcome
+                collector.succeed(*outcome)
+                awaited -= 1
+            collector.flush()
+    finally:
+        todo.clear()
+        while not finished.empty():
+            if not isinstance(outcome := finished.get(), Exception):
+                collector.succeed(*outcome)
+
+
+@contextmanager
+def _child_processes(study: Study, plan: Plan, jobs: int) -> Iterator[Evaluate]:
+    """scikit-learn holds the GIL. loky, unlike multiprocessing, needs no `__main__` guard in a script."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, initializer=_start_child, initargs=(study, plan, os.getpid()))
+    try:
+        yield lambda combination: pool.submit(_evaluate_in_child, combination).result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_child(study: Study, plan: Plan, parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    global _child_evaluator
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    _child_evaluator = Evaluator(study, plan)
+
+
+def _evaluate_in_child(combination: Combination) -> Floats:
+    return _child_evaluator.aggregate(combination)

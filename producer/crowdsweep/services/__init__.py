@@ -1,0 +1,1 @@
+"""The long-running processes: worker, Flower, and a whole fleet on one machine."""

@@ -1,0 +1,91 @@
+import logging
+import shutil
+from typing import NamedTuple
+
+import pytest
+
+import crowdsweep
+from crowdsweep.cli.main import main
+from tests.support.processes import Fleet, Lab
+from tests.support.studies import SMALL_GRID, flags, simulated, tables_of, write_study
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def _no_broker_from_outside(monkeypatch):
+    monkeypatch.delenv("CROWDSWEEP_BROKER", raising=False)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process."""
+    monkeypatch.setattr(logging.getLogger("crowdsweep"), "handlers", [])
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(ended.value.code, *capsys.readouterr())
+        assert outcome.status == status, outcome
+        return outcome
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """The two files of a small simulated study."""
+    return write_study(tmp_path_factory.mktemp("simulated"), *simulated())
+
+
+@pytest.fixture(scope="session")
+def undisturbed(study, tmp_path_factory):
+    out = tmp_path_factory.mktemp("undisturbed")
+    crowdsweep.sweep(*study, out=out, report=False, **SMALL_GRID)
+    return tables_of(out)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def small_sweep(study, out):
+    """The arguments of the sweep whose tables are `undisturbed`."""
+    return ["sweep", *study, "--out", out, "--no-report", *flags(SMALL_GRID)]
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def fleet(lab):
+    return Fleet(lab)
+
+
+@pytest.fixture
+def page():
+    """A page of headless Chromium, whose `problems` are its console errors."""
+    from playwright.sync_api import sync_playwright
+
+    executable = next(filter(None, map(shutil.which, BROWSERS)), None) or pytest.skip("no Chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-quic"])
+        opened = browser.new_page(viewport={"width": 1280, "height": 900})
+        opened.set_default_timeout(90_000)
+        opened.problems = []
+        opened.on("console", lambda message: message.type == "error" and opened.problems.append(message.text))
+        opened.on("pageerror", lambda error: opened.problems.append(str(error)))
+        yield opened
+        browser.close()

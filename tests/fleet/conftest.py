@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from tests.support.processes import wait_until
+from tests.support.studies import journal_lines, tables_of
+
+
+class Scene:
+    """The small sweep on a fleet, which can be held halfway: workers wait at shape_weight 1.4 until `finishes`."""
+
+    def __init__(self, lab, arguments, out, undisturbed):
+        self._lab, self._arguments, self._out, self._undisturbed = lab, arguments, out, undisturbed
+
+    def sweep(self, fleet, *options):
+        return self._lab.crowdsweep(*self._arguments, "--broker", fleet.url, *options)
+
+    def halfway(self, fleet, workers=1, concurrency=1):
+        started = fleet.workers(workers, concurrency, hold={"shape_weight": 1.4})
+        sweep = self.sweep(fleet)
+        wait_until(
+            lambda: len(self.starts(shape_weight=1.4)) == workers * concurrency and journal_lines(self._out) == 30
+        )
+        return sweep, started
+
+    def starts(self, **values):
+        """The evaluations that troubled workers have begun."""
+        file = self._lab.folder / "starts"
+        starts = map(json.loads, file.read_text().splitlines() if file.exists() else [])
+        return [start for start in starts if values.items() <= start.items()]
+
+    def open_gate(self):
+        (self._lab.folder / "gate").touch()
+
+    def finishes(self, sweep):
+        self.open_gate()
+        output = sweep.ends_with(0)
+        assert tables_of(self._out) == self._undisturbed
+        return output
+
+
+@pytest.fixture
+def scene(lab, small_sweep, out, undisturbed):
+    return Scene(lab, small_sweep, out, undisturbed)

@@ -1,0 +1,47 @@
+import json
+
+import psutil
+import pytest
+
+from crowdsweep.services.fleet import find_redis_server
+from tests.support.network import can_make_hosts, hosts
+from tests.support.processes import CROWDSWEEP, wait_until, worker_command
+from tests.support.studies import journal_lines
+
+
+@pytest.mark.skipif(not can_make_hosts(), reason="network namespaces cannot be made here")
+def test_a_worker_and_then_the_producer_are_cut_off(lab, scene, small_sweep, out):
+    server, producer, *machines = lab.enter_context(hosts(5))
+    lab.start(*server.prefix, find_redis_server(), "--bind", server.address, "--requirepass", "word").says(
+        "Ready to accept"
+    )
+    troubles = {"hold": {"shape_weight": 1.4}}
+    env = {"CROWDSWEEP_BROKER": f"redis://:word@{server.address}", "TROUBLES": json.dumps(troubles)}
+    workers = [lab.start(*machine.prefix, *worker_command(1, troubles), env=env) for machine in machines]
+    sweep = lab.start(*producer.prefix, *CROWDSWEEP, *small_sweep, env=env)
+    wait_until(lambda: len(scene.starts(shape_weight=1.4)) == 3 and journal_lines(out) == 30)
+
+    machines[0].cut_off()
+    (child,) = psutil.Process(workers[0].pid).children()
+    (stranded,) = scene.starts(pid=child.pid, shape_weight=1.4)
+    del stranded["pid"]
+    queue_length = [
+        *server.prefix,
+        "redis-cli",
+        "-h",
+        server.address,
+        "-a",
+        "word",
+        "--no-auth-warning",
+        "llen",
+        "crowdsweep",
+    ]
+    wait_until(lambda: lab.start(*queue_length).ends_with(0) != "0\n")
+
+    producer.cut_off()
+    sweep.says("is in trouble")
+    scene.open_gate()
+    wait_until(lambda: len(scene.starts(**stranded)) == 2)
+    assert journal_lines(out) == 30
+    producer.reconnect()
+    assert "Redis answers again" in scene.finishes(sweep)

@@ -1,0 +1,114 @@
+import base64
+import io
+import json
+import pickle
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crowdsweep.inputs import read_study
+from crowdsweep_common.annotations.reading import ReadOptions
+from crowdsweep_common.annotations.study import DamagedStudyError, Study
+from crowdsweep_common.queue.settings import QUEUE_KEYS
+from tests.support.processes import Fleet, free_port, listens, wait_until
+from tests.support.studies import simulated, tables_of
+
+PASSWORD, IN_URL = "s3cr3t/@:x", "s3cr3t%2F%40%3Ax"
+
+
+class Tripwire:
+    """Creates a file if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def make_certificate(folder):
+    certificate, key = folder / "redis.crt", folder / "redis.key"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undisturbed, tmp_path, monkeypatch, tls):
+    options, url = ["--requirepass", PASSWORD], f"redis://:{IN_URL}@127.0.0.1:{{port}}/2"
+    if tls:
+        certificate, key = make_certificate(tmp_path)
+        options += ["--port", 0, "--tls-port", "{port}", "--tls-cert-file", certificate, "--tls-key-file", key]
+        options += ["--tls-auth-clients", "no"]
+        url = url.replace("redis:", "rediss:") + f"?ssl_ca_certs={certificate}"
+    fleet = Fleet(lab, *options, url=url)
+    texts = [cli(*small_sweep, "--broker", fleet.url.replace("s3cr3t", "s3cr3t-no"), status=2).err]
+    assert "wrong password" in texts[0]
+    if tls:
+        for unverifiable in (fleet.url.split("?")[0], fleet.url.replace("127.0.0.1", "localhost")):
+            texts.append(cli(*small_sweep, "--broker", unverifiable, status=2).err)
+            assert "certificate verify failed" in texts[-1]
+
+    port = free_port()
+    lab.crowdsweep("flower", "--port", port, "--broker", fleet.url)
+    texts += cli(*small_sweep, "--broker", fleet.url, "--detach")[1:]
+    assert "needs a password" in cli("collect", out, status=2).err
+    monkeypatch.setenv("CROWDSWEEP_BROKER", fleet.url)
+    (worker,) = fleet.workers()
+    texts += cli("collect", out)[1:] + cli("status", out)[1:]
+    assert tables_of(out) == undisturbed
+
+    def flower_page(path):
+        try:
+            return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
+        except urllib.error.HTTPError:
+            return ""
+
+    wait_until(lambda: listens(port))
+    name = texts[-2].split()[-3]
+    wait_until(lambda: "result_backend" in flower_page(f"worker/{name}"))
+    texts += map(flower_page, ["", "tasks", "broker", f"worker/{name}", "workers?json=1", "metrics"])
+    assert "127.0.0.1" in flower_page("broker")
+    fleet.redis.kill_all()
+    worker.says("Cannot connect")
+    texts += [path.read_text() for path in (out / "sweep.json", *tmp_path.glob("*.log"))]
+    assert [text for text in texts if "s3cr3t" in text] == []
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:s3cr3t/x@localhost", "redis://s3cr3t@localhost", "redis://localhost?password=s3cr3t", "s3cr3t"]
+)
+def test_a_malformed_url_is_not_repeated(cli, url):
+    assert "s3cr3t" not in cli("worker", "--broker", url, status=2).err
+
+
+def test_a_wrong_study_and_a_pickled_message_in_redis_are_never_used(fleet, scene, tmp_path):
+    scene.sweep(fleet, "--detach").ends_with(0)
+    (key,) = fleet.client.keys("crowdsweep:study:*")
+    fleet.client.set(key, read_study(*simulated(seed=9), ReadOptions()).to_bytes())
+    message = json.loads(fleet.client.rpop(QUEUE_KEYS[1]))
+    message["body"] = base64.b64encode(pickle.dumps(Tripwire(tmp_path / "unpickled"))).decode()
+    message |= {"content-type": "application/x-python-serialize", "content-encoding": "binary"}
+    fleet.client.rpush(QUEUE_KEYS[1], json.dumps(message))
+    sweep = scene.sweep(fleet)
+    (worker,) = fleet.workers()
+    assert "its hash is wrong" in scene.finishes(sweep)
+    assert "Refusing to deserialize" in worker.output
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_study_is_never_unpickled(tmp_path):
+    archive = io.BytesIO()
+    np.savez(archive, text=np.array([Tripwire(tmp_path / "unpickled")]))
+    with pytest.raises(DamagedStudyError):
+        Study.from_bytes(archive.getvalue(), "any hash")
+    assert not (tmp_path / "unpickled").exists()
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0", "", "::"])
+def test_flower_refuses_other_addresses_without_a_login(cli, address):
+    assert "without a login" in cli("flower", "--address", address, status=2).err

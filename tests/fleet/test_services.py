@@ -1,0 +1,115 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+
+import psutil
+import pytest
+import redis
+import yaml
+
+from tests.support.processes import CROWDSWEEP, free_port, listens, wait_until
+from tests.support.studies import CHECKOUT, tables_of
+
+
+def start_fleet(lab):
+    port, flower_port = free_port(), free_port()
+    fleet = lab.crowdsweep("fleet", "--workers", 2, "--port", port, "--flower-port", flower_port)
+    fleet.says(f"Broker: redis://127.0.0.1:{port}/0\nFlower: http://127.0.0.1:{flower_port}\n")
+    return fleet, port, flower_port
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_fleet_serves_on_loopback_and_leaves_no_process(cli, lab, small_sweep, out, undisturbed, ending):
+    fleet, port, _ = start_fleet(lab)
+    assert redis.Redis(port=port).config_get("appendonly") == {"appendonly": "yes"}
+    cli(*small_sweep, "--broker", f"redis://127.0.0.1:{port}")
+    assert tables_of(out) == undisturbed
+    assert "already in use" in cli("fleet", "--port", port, status=2).err
+    children = psutil.Process(fleet.pid).children(recursive=True)
+    listening = [each.laddr.ip for child in children for each in child.net_connections() if each.status == "LISTEN"]
+    assert listening == ["127.0.0.1"] * 2
+    fleet.signal_group(ending)
+    fleet.ends_with(0)
+    assert [child for child in children if child.is_running()] == []
+
+
+def test_without_redis_it_names_the_command_that_installs_it(cli, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert re.search("apt-get install redis-server|brew install redis", cli("fleet", status=2).err)
+
+
+def test_flower_shows_each_task_s_settings_scores_and_worker(cli, lab, page, small_sweep, tmp_path):
+    _, port, flower_port = start_fleet(lab)
+    client = redis.Redis(port=port)
+    wait_until(lambda: client.pubsub_numpat() >= 2)  # The workers' commands, and Flower's events.
+    cli(*small_sweep, "--broker", f"redis://127.0.0.1:{port}")
+
+    def shows_all():
+        page.goto(f"http://127.0.0.1:{flower_port}/tasks?state=SUCCESS")
+        page.wait_for_selector("#tasks-table tbody tr:has-text('SUCCESS')")
+        return "of 60" in page.inner_text("body")
+
+    wait_until(shows_all)
+    row = page.inner_text("#tasks-table tbody tr")
+    assert re.search(
+        r"min_samples=\d, epsilon=\d+, shape_weight=1\.\d.*'F1': 0\.\d+, 'delta': \d.*worker-\w+@", row, re.S
+    )
+    page.screenshot(path=tmp_path / "flower.png")
+
+
+def compose_services(variables):
+    """The services as Compose itself reads them."""
+    candidates = (["docker", "compose"], ["docker-compose"])
+    usable = (
+        c
+        for c in candidates
+        if shutil.which(c[0]) and not subprocess.run([*c, "version"], capture_output=True).returncode
+    )
+    compose = next(usable, None) or pytest.skip("Compose is not installed")
+    command = [*compose, "--file", CHECKOUT / "docker-compose.yml", "--profile", "producer", "config"]
+    config = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True)
+    return yaml.safe_load(config.stdout)["services"]
+
+
+def test_the_compose_services_as_local_processes(lab, small_sweep, out, undisturbed, tmp_path):
+    """Only the host name, the ports and the folder /data are changed."""
+    services = compose_services({"REDIS_PASSWORD": "secret", "FLOWER_LOGIN": "me:word"})
+    port, flower_port = free_port(), free_port()
+
+    def start(name, *more):
+        service = services[name]
+        env = {key: value.replace("@redis:6379", f"@127.0.0.1:{port}") for key, value in service["environment"].items()}
+        command = [word.replace("/data", str(tmp_path)) for word in service.get("command") or []]
+        return lab.start(
+            *(CROWDSWEEP if "build" in service else []), *(more if name == "producer" else [*command, *more]), env=env
+        )
+
+    start("redis", "--port", port, "--bind", "127.0.0.1")
+    check = [*services["redis"]["healthcheck"]["test"][1:]]
+    check[-1] = check[-1].replace("redis-cli", f"redis-cli -p {port}")
+
+    def healthy(environment):
+        return not subprocess.run(check, shell=True, env=os.environ | environment, capture_output=True).returncode
+
+    wait_until(lambda: healthy(services["redis"]["environment"]))
+    assert not healthy({})
+    settings = redis.Redis(port=port, password="secret").config_get("*")
+    assert (settings["appendonly"], settings["maxmemory-policy"]) == ("yes", "noeviction")
+
+    start("worker")
+    start("flower", "--port", flower_port)
+    start("producer", *small_sweep).ends_with(0)
+    assert tables_of(out) == undisturbed
+
+    wait_until(lambda: listens(flower_port))
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(f"http://127.0.0.1:{flower_port}/tasks")
+    login = {"Authorization": "Basic bWU6d29yZA=="}
+    assert (
+        urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{flower_port}/tasks", headers=login)).status
+        == 200
+    )

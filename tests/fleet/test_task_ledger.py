@@ -1,0 +1,28 @@
+from crowdsweep.running.task_ledger import LOST_AFTER_SECONDS, TaskLedger
+from crowdsweep_common.queue.presence import ALIVE_SECONDS
+
+
+def test_the_window_bounds_what_is_in_flight():
+    ledger = TaskLedger(range(5), str)
+    assert ledger.take_unsent(2) == {"0": 0, "1": 1}
+    assert ledger.take_unsent(2) == ledger.take_unsent(1) == {}
+    ledger.settle("0")
+    assert ledger.take_unsent(2) == {"2": 2}
+
+
+def test_a_task_is_lost_only_if_it_stays_unseen():
+    ledger = TaskLedger(range(2), str)
+    assert ledger.lost(["0", "1"], now=0) == ledger.lost(["0"], now=1) == []
+    assert ledger.lost(["0", "1"], now=LOST_AFTER_SECONDS) == ["0"]
+    assert ALIVE_SECONDS + LOST_AFTER_SECONDS < 20
+
+
+def test_after_two_dead_workers_the_last_attempts_run_one_at_a_time():
+    ledger = TaskLedger(range(2), str)
+    ledger.take_unsent()
+    for expected in ({"0": 0, "1": 1}, {"0": 0}):
+        assert [ledger.fail(task, with_its_worker=True) for task in "01"] == [None, None]
+        assert ledger.take_retries() == expected
+    assert ledger.take_retries() == {}
+    assert ledger.fail("0", with_its_worker=True) == 0
+    assert ledger.take_retries() == {"1": 1}

@@ -1,0 +1,94 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import HDBSCAN
+
+import crowdsweep
+from crowdsweep_common.annotations.reading import read_marks
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.clustering.compiled_dbscan import largest_square_within
+from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.evaluate import Evaluator, Plan
+from tests.support.studies import simulated, table
+
+BORDER_BETWEEN_TWO = [0, 1, 2, 4, 8, 12, 14, 15, 16]
+ONE_USER = [(10, 10, "u"), (10, 10, "u"), (11, 10, "u")]
+
+
+@pytest.mark.parametrize("engine", ["fast", "sklearn"])
+@pytest.mark.parametrize(
+    ("marks", "settings", "centroids"),
+    [
+        ([(0, 0), (3, 4), (6, 8)], {"min_samples": 3, "epsilon": 5}, [3]),
+        ([(0, 0), (3, 4), (6, 8)], {"min_samples": 3, "epsilon": 4.999}, []),
+        ([(0, 1), (0, 6)], {"min_samples": 2, "epsilon": 4, "shape_weight": 1.2}, [0]),
+        ([(7, 7)] * 3, {"min_samples": 3, "epsilon": 1}, [7]),
+        (BORDER_BETWEEN_TWO, {"min_samples": 4, "epsilon": 4}, [3, 14.25]),
+        (BORDER_BETWEEN_TWO[::-1], {"min_samples": 4, "epsilon": 4}, [13, 1.75]),
+        (ONE_USER, {"min_samples": 3, "epsilon": 5}, [31 / 3]),
+        (ONE_USER, {"min_samples": 3, "epsilon": 5, "min_volunteers": 2}, []),
+        ([(-5, -5), (-7, -5)], {"min_samples": 2, "epsilon": 2}, [-6]),
+        ([0, 1], {"min_samples": 1000, "epsilon": 2}, []),
+        ([], {"min_samples": 1, "epsilon": 2}, []),
+    ],
+)
+def test_small_cases(engine, marks, settings, centroids):
+    assert crowdsweep.apply(table(a=marks), engine=engine, **settings).x.tolist() == centroids
+
+
+def random_points(random, kind):
+    count = random.integers(1, 70)
+    if kind == "whole pixels":  # Duplicates, and ties at epsilon, abound.
+        return random.integers(0, random.integers(3, 25), (count, 2)).astype(float)
+    if kind == "tenths":  # Ties up to rounding, which must fall as scikit-learn's do.
+        return random.integers(-40, 40, (count, 2)) / 10 + 1000
+    if kind == "line":  # Border marks between two clusters.
+        return np.roll([[x, 0.0] for x in random.integers(0, 60, count)], random.integers(2), axis=1)
+    return random.uniform(0, 30, (4, 2))[random.integers(4, size=count)] + random.normal(0, 1.5, (count, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["whole pixels", "tenths", "line", "blobs"])
+def test_both_engines_give_the_same_labels_and_scores(kind, seed):
+    random = np.random.default_rng(seed)
+    volunteers = {f"i{i}": [(*xy, random.integers(5)) for xy in random_points(random, kind)] for i in range(8)}
+    experts = {f"i{i}": [tuple(xy) for xy in random_points(random, kind)[: random.integers(9)]] for i in range(9)}
+    study = Study(read_marks(table(**volunteers)).by_image(), read_marks(table(**experts)).by_image()).aligned
+    axes = {"epsilon": [0.5, 1, math.sqrt(2), 2, 3, 5], "shape_weight": [0.1, 0.8, 1, 1.2, 1.9]}
+    grid = DBSCAN.grid(axes | {"min_samples": range(1, 4 + 3 * seed), "min_volunteers": [1, 3]})
+    fast, plain = (Evaluator(study, Plan("dbscan", engine, 3, grid.ceiling)) for engine in ("fast", "sklearn"))
+    for position in random.choice(len(grid), 25, replace=False):
+        combination = grid[position]
+        assert fast.label(combination).tolist() == plain.label(combination).tolist(), combination
+        np.testing.assert_allclose(fast.image_sums(combination), plain.image_sums(combination), rtol=0, atol=1e-12)
+
+
+def test_the_squared_limit_is_the_last_float_within_epsilon():
+    for epsilon in [1e-200, 1, 5, 1e8, *np.random.default_rng(0).uniform(0, 50, 500)]:
+        limit = largest_square_within(epsilon)
+        assert math.sqrt(limit) <= epsilon < math.sqrt(math.nextafter(limit, math.inf))
+
+
+def test_twelve_dense_blobs_are_twelve_clusters():
+    random = np.random.default_rng(0)
+    points = np.concatenate([random.normal((1000 * blob, 0), 15, (15_000, 2)) for blob in range(12)])
+    marks = pd.DataFrame({"file_rad": "dense", "x": points[:, 0], "y": points[:, 1]})
+    assert crowdsweep.apply(marks, min_samples=10, epsilon=40).marks.tolist() == [15_000] * 12
+
+
+def test_hdbscan_is_scikit_learn_s_on_the_weighted_distance(tmp_path):
+    volunteers, _ = simulated(images=1)
+    settings = {"min_cluster_size": 5, "min_samples": 3}
+    crowdsweep.apply(volunteers, algorithm="hdbscan", shape_weight=1.4, labels=tmp_path / "labels.csv", **settings)
+    distances = crowdsweep.compute_custom_distance_matrix(volunteers[["x", "y"]], 1.4)
+    expected = HDBSCAN(metric="precomputed", allow_single_cluster=True, copy=True, **settings).fit_predict(distances)
+    assert pd.read_csv(tmp_path / "labels.csv").cluster.tolist() == expected.tolist()
+    assert expected.max() > 0
+
+
+def test_hdbscan_finds_a_lone_cluster_and_calls_too_few_marks_noise():
+    marks = table(one=[0], few=[0, 1], lone=[0, 1, 2, 3], same=[5] * 4)
+    catalogue = crowdsweep.apply(marks, algorithm="hdbscan", min_cluster_size=3, min_samples=2)
+    assert catalogue.file_rad.tolist() == ["lone", "same"]

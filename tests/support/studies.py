@@ -1,0 +1,73 @@
+"""Studies to test on: written inline, simulated, or the reference studies beside the checkout."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from crowdsweep_common.annotations.simulator import simulate_study
+
+CHECKOUT = Path(__file__).parents[2]
+SHARED = CHECKOUT.parent / "shared"
+TABLES = ("all.csv", "results.csv", "pareto.csv", "validation.json")
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is not beside the checkout")
+
+REFERENCE_STUDIES = {
+    "mars_simulated": {},
+    "pedestrians": {},
+    "spots_microscope": {
+        "min_samples": "3:9:2",
+        "epsilon": "1,1.5,2,2.5,3,4,6",
+        "shape_weight": "0.75,1,1.25",
+        "max_distance": 4,
+    },
+    "spots_dense": {"min_samples": "3,5,9", "epsilon": "1:5", "shape_weight": "0.8,1,1.2,1.5", "max_distance": 4},
+}
+SMALL_GRID = {"min_samples": "3:5", "epsilon": "6:14:2", "shape_weight": "1:1.6:0.2"}
+SMALL_GRID_SIZE = 60
+
+
+def flags(options):
+    return [word for name, value in options.items() for word in ("--" + name.replace("_", "-"), str(value))]
+
+
+def reference_files(name):
+    return SHARED / "data" / name / "volunteers.csv", SHARED / "data" / name / "experts.csv"
+
+
+def assert_matches_expected(folder, name):
+    expected = pd.read_csv(SHARED / "data" / name / "expected.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "all.csv"), expected, rtol=0, atol=1e-12, check_dtype=False)
+
+
+def table(**images):
+    """A bare number is a mark at (x, 0); an image without marks gets a blank row."""
+    rows = [
+        (name, *(mark if isinstance(mark, tuple) else (mark, 0)))
+        for name, marks in images.items()
+        for mark in marks or [(None, None)]
+    ]
+    return pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"][: len(rows[0])])
+
+
+def simulated(images=12, seed=0):
+    volunteers, experts = simulate_study(images, seed)
+    columns = ["file_rad", "x", "y", "user"]
+    return pd.DataFrame(volunteers, columns=columns), pd.DataFrame(experts, columns=columns[:3])
+
+
+def write_study(folder, volunteers, experts):
+    paths = folder / "volunteers.csv", folder / "experts.csv"
+    for path, frame in zip(paths, (volunteers, experts), strict=True):
+        frame.to_csv(path, index=False)
+    return paths
+
+
+def tables_of(folder):
+    return {name: (folder / name).read_bytes() for name in TABLES}
+
+
+def journal_lines(folder):
+    journal = folder / "journal.jsonl"
+    return journal.read_bytes().count(b"\n") if journal.exists() else 0

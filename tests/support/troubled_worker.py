@@ -1,0 +1,42 @@
+"""The real worker, with the troubles that the variable TROUBLES asks for, as JSON.
+
+hold, kill_child, kill_worker: the combinations that match these values wait for a file `gate`, or kill.
+delay: seconds added to each evaluation. scoring_version: pretend to have this one.
+Each evaluation that starts is noted in a file `starts`. Both files are in the working directory.
+"""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.queue import messages
+from crowdsweep_worker import app
+
+__all__ = ["app"]
+
+troubles = json.loads(os.environ["TROUBLES"])
+messages.SCORING_VERSION = troubles.get("scoring_version", messages.SCORING_VERSION)
+evaluate = Evaluator.aggregate
+
+
+def troubled(evaluator, combination):
+    def matches(trouble):
+        return trouble in troubles and troubles[trouble].items() <= combination.items()
+
+    if app.current_task:  # Not while the kernels are being loaded.
+        with Path("starts").open("a") as starts:
+            starts.write(json.dumps({"pid": os.getpid(), **combination}) + "\n")
+        while matches("hold") and not Path("gate").exists():
+            time.sleep(0.02)
+        if matches("kill_worker"):
+            os.killpg(0, signal.SIGKILL)
+        if matches("kill_child"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(troubles.get("delay", 0))
+    return evaluate(evaluator, combination)
+
+
+Evaluator.aggregate = troubled

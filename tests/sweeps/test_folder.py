@@ -1,0 +1,137 @@
+import json
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+import crowdsweep
+from crowdsweep.running.folder import SweepFolder
+from tests.support.processes import wait_until
+from tests.support.studies import CHECKOUT, journal_lines, simulated, tables_of, write_study
+
+STORED = CHECKOUT / "tests" / "stored_folders"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, tmp_path, number, status):
+    sweep = lab.crowdsweep("sweep", *study, "--out", out, "--engine", "sklearn", "--jobs", 2)
+    wait_until(lambda: journal_lines(out) >= 5)
+    children = psutil.Process(sweep.pid).children()
+    sweep.signal_group(number) if number == signal.SIGINT else sweep.kill()
+    sweep.ends_with(status)
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+    kept = journal_lines(out)
+    assert not (out / "all.csv").exists()
+
+    assert f"{kept} of 847 combinations are already finished" in cli("sweep", *study, "--out", out, "--no-report").err
+    assert journal_lines(out) == 847
+    cli("sweep", *study, "--out", tmp_path / "whole", "--no-report")
+    assert tables_of(out) == tables_of(tmp_path / "whole")
+
+
+def test_a_torn_or_damaged_journal_line_is_done_again(cli, small_sweep, out, undisturbed):
+    cli(*small_sweep)
+    lines = (out / "journal.jsonl").read_bytes().splitlines(keepends=True)
+    (out / "journal.jsonl").write_bytes(b"".join([*lines[:9], b"\0\0\xff\n", *lines[10:30], lines[30][:-40]]))
+    assert "29 of 60" in cli(*small_sweep).err
+    assert tables_of(out) == undisturbed
+    assert "60 of 60" in cli("collect", out).err
+
+
+def test_finished_rows_are_reused_by_another_grid_and_outdated_files_go(cli, small_sweep, out, undisturbed):
+    cli(*small_sweep)
+    cli("report", out)
+    assert "60 of 144" in cli(*small_sweep, "--epsilon", "6:16:2", "--min-volunteers", "1,2").err
+    assert not (out / "report.html").exists()
+    assert (out / "results.csv").read_text().startswith("F1,delta,min_samples,epsilon,shape_weight,min_volunteers\n")
+    cli(*small_sweep)
+    assert (tables_of(out), journal_lines(out)) == (undisturbed, 144)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [["--max-distance", 50], ["--folds", 3], ["--seed", 1], ["--group-by", "file_rad"], ["--algorithm", "hdbscan"]],
+)
+def test_another_setting_is_refused_by_name(cli, study, small_sweep, out, change):
+    cli(*small_sweep)
+    before = contents(out)
+    assert change[0] in cli("sweep", *study, "--out", out, *change, status=2).err
+    assert contents(out) == before
+
+
+def test_other_data_is_refused_but_the_same_data_saved_otherwise_is_not(cli, study, small_sweep, out, tmp_path):
+    cli(*small_sweep)
+    other = write_study(tmp_path, *simulated(seed=1))
+    assert "other data: the experts'" in cli("sweep", study[0], other[1], *small_sweep[3:], status=2).err
+    other[1].write_text(study[1].read_text().replace(",", ";").replace(".", ","))
+    assert "60 of 60" in cli("sweep", study[0], other[1], *small_sweep[3:]).err
+
+
+def test_a_stranger_s_file_is_not_overwritten(cli, small_sweep, out):
+    out.mkdir()
+    (out / "results.csv").write_text("mine")
+    assert "results.csv would be overwritten" in cli(*small_sweep, status=2).err
+    assert (out / "results.csv").read_text() == "mine"
+
+
+def test_one_writer_at_a_time(cli, small_sweep, out):
+    with SweepFolder(out).locked():
+        assert "in use" in cli(*small_sweep, status=2).err
+
+
+def test_a_damaged_snapshot_is_named_and_restored(cli, small_sweep, out):
+    cli(*small_sweep)
+    (out / "study.npz").write_bytes(b"damaged")
+    assert "study.npz cannot be used" in cli("collect", out, status=2).err
+    cli(*small_sweep)
+    cli("collect", out)
+
+
+@pytest.fixture
+def small_disk(out):
+    """Mounts a disk at `out`, with a file `filler` that leaves 100 KB free."""
+    out.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", out], capture_output=True).returncode:
+        pytest.skip("cannot mount a small disk")
+    (out / "filler").write_bytes(bytes(2**21 - 100_000))
+    yield
+    subprocess.run(["umount", "--lazy", out], check=True)
+
+
+@pytest.mark.parametrize("through_redis", [False, True])
+def test_a_full_disk_is_named_and_the_sweep_resumes(cli, fleet, small_disk, study, out, tmp_path, through_redis):
+    sweep = ["sweep", *study, "--no-report", "--out"]
+    broker = ["--broker", fleet.url] if through_redis and fleet.workers() else []
+    assert "journal.jsonl: No space left on device" in cli(*sweep, out, *broker, status=1).err
+    assert 0 < journal_lines(out) < 847
+    assert not (out / "all.csv").exists()
+    (out / "filler").unlink()
+    cli(*sweep, out, *broker)
+    cli(*sweep, tmp_path / "whole")
+    assert tables_of(out) == tables_of(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("name", ["finished", "half_finished"])
+def test_folders_of_format_1_open_and_resume(cli, out, name):
+    shutil.copytree(STORED / "format_1" / name, out)
+    assert f"Done: {8 if name == 'finished' else 4}\n" in cli("status", out).out
+    cli("collect", out, "--local")
+    assert tables_of(out) == tables_of(STORED / "format_1" / "finished")
+    cli("report", out)
+    assert len(crowdsweep.apply(STORED / "simulated_volunteers.csv", from_sweep=out)) > 0
+    inputs = STORED / "simulated_volunteers.csv", STORED / "simulated_experts.csv"
+    grid = ["--min-samples", "3,5", "--epsilon", "8,12.5,20", "--shape-weight", "1,1.4"]
+    assert "8 of 12" in cli("sweep", *inputs, "--out", out, "--no-report", *grid).err
+
+
+def test_a_later_format_is_refused(cli, small_sweep, out):
+    shutil.copytree(STORED / "format_1" / "finished", out)
+    (out / "sweep.json").write_text(json.dumps({"format_version": 2}))
+    for command in (small_sweep, ["collect", out], ["status", out]):
+        assert "format version 2, from a later release" in cli(*command, status=2).err

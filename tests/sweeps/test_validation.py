@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdsweep
+from crowdsweep.analysis.bootstrap import bootstrap
+from crowdsweep_common.scoring.aggregate import Sums
+from tests.support.studies import SMALL_GRID, simulated, table, write_study
+
+
+@pytest.mark.parametrize("objective", ["F1", "pooled_F1", "pair_F"])
+def test_each_fold_is_scored_under_the_best_of_the_others(objective):
+    volunteers, experts = simulated(images=13)
+    validation = crowdsweep.sweep(volunteers, experts, objective=objective, **SMALL_GRID).validation
+
+    def score(rows):
+        pooled = 2 * rows.matches.sum() / (rows.clusters.sum() + rows.experts.sum())
+        return pooled if objective == "pooled_F1" else rows[objective].mean()
+
+    held_out = []
+    for fold in validation["folds"]:
+        inside = experts.file_rad.isin(fold["images"])
+        others = crowdsweep.sweep(volunteers, experts[~inside], objective=objective, **SMALL_GRID)
+        assert fold["chosen"] == others.results.iloc[0, 2:].to_dict()
+        held_out.append(crowdsweep.evaluate(volunteers, experts[inside], **fold["chosen"]))
+        assert fold["score"] == pytest.approx(score(held_out[-1]), abs=1e-12)
+    assert sorted(map(len, held_out)) == [2, 2, 3, 3, 3]
+    assert set(pd.concat(held_out).file_rad) == set(experts.file_rad)
+    assert validation["held_out"] == pytest.approx(score(pd.concat(held_out)), abs=1e-12)
+
+
+def test_on_small_noisy_studies_the_held_out_score_removes_the_optimism():
+    best, held_out, on_new_images = [], [], []
+    fresh = crowdsweep.sweep(*simulated(images=300, seed=999), **SMALL_GRID).all.F1
+    for seed in range(40):
+        result = crowdsweep.sweep(*simulated(images=5, seed=seed), **SMALL_GRID)
+        best.append(result.all.F1.max())
+        held_out.append(result.validation["held_out"])
+        on_new_images.append(fresh[result.all.F1.idxmax()])
+    assert np.mean(held_out) < np.mean(best) - 0.01
+    assert abs(np.mean(held_out) - np.mean(on_new_images)) < abs(np.mean(best) - np.mean(on_new_images))
+
+
+def test_the_seed_decides_the_folds(study):
+    def folds(seed):
+        return [fold["images"] for fold in crowdsweep.sweep(*study, seed=seed, **SMALL_GRID).validation["folds"]]
+
+    assert folds(1) == folds(1) != folds(2)
+
+
+@pytest.mark.parametrize(("folds", "made"), [(2, 2), (5, 3)])
+def test_a_group_stays_in_one_fold(folds, made):
+    volunteers, experts = simulated()
+    experts["Site"] = experts.file_rad.str[-2:].astype(int) % 3
+    validation = crowdsweep.sweep(volunteers, experts, group_by="site", folds=folds, **SMALL_GRID).validation
+    sites = [{int(name[-2:]) % 3 for name in fold["images"]} for fold in validation["folds"]]
+    assert (len(sites), sum(map(len, sites)), "note" in validation) == (made, 3, made < folds)
+
+
+@pytest.mark.parametrize(("sites", "cause"), [(["p", "q", "p"], "two groups"), (["p", "p", None], "'b' has no value")])
+def test_an_image_needs_exactly_one_group(sites, cause):
+    with pytest.raises(crowdsweep.InputError, match=cause):
+        crowdsweep.sweep(table(a=[0]), table(a=[0, 1], b=[0]).assign(site=sites), group_by="site")
+
+
+def test_too_few_images_still_give_tables(cli, tmp_path, out):
+    outcome = cli("sweep", *write_study(tmp_path, *simulated(images=3)), "--out", out)
+    assert "Too few images (3) for 5 folds" in outcome.err
+    assert "Too few images for bootstrap" in outcome.err
+    assert json.loads((out / "validation.json").read_text())["held_out"] is None
+    assert len(pd.read_csv(out / "all.csv")) == 847
+
+
+def image_sums(f1):
+    ones = np.ones_like(f1)
+    return np.stack(Sums(ones, f1, 10 * f1, *[ones] * 6), axis=-1)
+
+
+def test_the_interval_covers_the_true_mean_95_times_in_100():
+    samples = np.random.default_rng(0).uniform(0, 1, (80, 500))
+    intervals = bootstrap(np.arange(500), image_sums(samples), "F1", seed=0)
+    assert 0.92 < np.mean((intervals.score[:, 0] < 0.5) & (intervals.score[:, 1] > 0.5)) < 0.975
+    np.testing.assert_allclose(intervals.delta, 10 * intervals.score)
+
+
+def test_pairing_sees_a_small_steady_lead_but_not_a_noisy_one():
+    random = np.random.default_rng(0)
+    best = random.uniform(0.2, 0.8, 100)
+    noisy = best - 0.005 + np.tile([-0.1, 0.1], 50)
+    found = bootstrap(np.arange(4), image_sums(np.column_stack([best, best, best - 0.005, noisy])), "F1", seed=0)
+    assert found.like_best.tolist() == [True, True, False, True]
+
+
+def test_intervals_are_seeded_and_belong_to_the_report_step(cli, small_sweep, out):
+    assert "Held-out F1: 0." in cli(*small_sweep).out
+    assert not (out / "intervals.csv").exists()
+    cli("report", out)
+    first = pd.read_csv(out / "intervals.csv")
+    assert ((first.F1_low < first.F1) & (first.F1_high > first.F1) & (first.delta_low < first.delta)).all()
+    assert first.iloc[:, :5].equals(pd.read_csv(out / "pareto.csv"))
+    cli("report", out)
+    assert first.equals(pd.read_csv(out / "intervals.csv"))
+
+
+@pytest.mark.parametrize(
+    ("axis", "advice"),
+    [
+        (["--epsilon", "2:4"], "Try --epsilon 2:8:1 "),
+        (["--epsilon", "1,2,4"], "Try --epsilon 1,2,4,6,8,10,12 "),
+        (["--epsilon", "200,500"], "Try --epsilon 100,200,500 "),
+        (["--epsilon", "1,12,300"], None),
+    ],
+)
+def test_a_best_value_on_the_edge_gets_a_wider_range(cli, small_sweep, axis, advice):
+    messages = cli(*small_sweep, "--min-samples", 4, "--shape-weight", 1, *axis).err
+    assert advice in messages if advice else "at its edge" not in messages

@@ -1,0 +1,46 @@
+"""The one task: a combination in, its aggregate out."""
+
+import json
+import os
+import time
+from typing import Any
+
+from celery import Celery, signals
+
+from crowdsweep_common.annotations.study import DamagedStudyError
+from crowdsweep_common.queue import messages
+from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
+from crowdsweep_common.queue.messages import Refusal
+from crowdsweep_common.queue.settings import celery_settings
+from crowdsweep_worker.evaluators import evaluator_for, load_kernels
+from crowdsweep_worker.heartbeat import Heartbeat
+
+# Otherwise a worker that refuses everything, being the quickest, would take most of the queue.
+_REFUSAL_PAUSE_SECONDS = 0.25
+
+# `celery --broker URL` sets CELERY_BROKER_URL, which Celery prefers to any setting; results follow it.
+broker = Broker.parse(os.environ.get("CELERY_BROKER_URL") or os.environ.get(BROKER_VARIABLE) or "redis://localhost")
+app = Celery("crowdsweep", config_source=celery_settings(broker))
+heartbeat = Heartbeat(broker)
+signals.worker_init.connect(load_kernels)
+signals.worker_ready.connect(heartbeat.start)
+signals.worker_shutdown.connect(heartbeat.stop)
+
+
+@app.task(name=messages.TASK_NAME, bind=True)  # type: ignore[untyped-decorator]
+def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, Any]:
+    wanted = sweep.get("versions") if isinstance(sweep, dict) else None
+    if wanted != messages.versions():
+        return _refuse(task, Refusal.VERSION, f"it has {messages.versions()}, and the task needs {wanted}")
+    try:
+        evaluator = evaluator_for(broker, sweep["study"], json.dumps(sweep["plan"]))
+        return messages.answer(evaluator.aggregate(combination))
+    except DamagedStudyError as error:
+        return _refuse(task, Refusal.STUDY, str(error))
+    except MemoryError as error:  # Celery would shut the whole worker down.
+        raise RuntimeError("the worker ran out of memory") from error
+
+
+def _refuse(task: Any, reason: Refusal, detail: str) -> dict[str, Any]:
+    time.sleep(_REFUSAL_PAUSE_SECONDS)
+    return messages.refuse(reason, task.request.hostname, detail)
