@@ -1,15 +1,13 @@
 import json
 
 import psutil
-import pytest
 
 from crowdsweep.services.fleet import find_redis_server
-from tests.support.network import can_make_hosts, hosts
+from tests.support.network import hosts
 from tests.support.processes import CROWDSWEEP, wait_until, worker_command
 from tests.support.studies import journal_lines
 
 
-@pytest.mark.skipif(not can_make_hosts(), reason="network namespaces cannot be made here")
 def test_a_worker_and_then_the_producer_are_cut_off(lab, scene, small_sweep, out):
     server, producer, *machines = lab.enter_context(hosts(5))
     lab.start(*server.prefix, find_redis_server(), "--bind", server.address, "--requirepass", "word").says(
@@ -25,23 +23,13 @@ def test_a_worker_and_then_the_producer_are_cut_off(lab, scene, small_sweep, out
     (child,) = psutil.Process(workers[0].pid).children()
     (stranded,) = scene.starts(pid=child.pid, shape_weight=1.4)
     del stranded["pid"]
-    queue_length = [
-        *server.prefix,
-        "redis-cli",
-        "-h",
-        server.address,
-        "-a",
-        "word",
-        "--no-auth-warning",
-        "llen",
-        "crowdsweep",
-    ]
-    wait_until(lambda: lab.start(*queue_length).ends_with(0) != "0\n")
+    urgent_tasks = [*server.prefix, "redis-cli", "-h", server.address, "llen", "crowdsweep"]
+    wait_until(lambda: int(lab.start(*urgent_tasks, env={"REDISCLI_AUTH": "word"}).ends_with(0)))
 
     producer.cut_off()
     sweep.says("is in trouble")
     scene.open_gate()
     wait_until(lambda: len(scene.starts(**stranded)) == 2)
     assert journal_lines(out) == 30
-    producer.reconnect()
+    producer.connect()
     assert "Redis answers again" in scene.finishes(sweep)

@@ -76,7 +76,7 @@ def compose_services(variables):
 
 
 def test_the_compose_services_as_local_processes(lab, small_sweep, out, undisturbed, tmp_path):
-    """Only the host name, the ports and the folder /data are changed."""
+    """Only the addresses, the ports and the folder /data are changed."""
     services = compose_services({"REDIS_PASSWORD": "secret", "FLOWER_LOGIN": "me:word"})
     port, flower_port = free_port(), free_port()
 
@@ -101,7 +101,7 @@ def test_the_compose_services_as_local_processes(lab, small_sweep, out, undistur
     assert (settings["appendonly"], settings["maxmemory-policy"]) == ("yes", "noeviction")
 
     start("worker")
-    start("flower", "--port", flower_port)
+    start("flower", "--port", flower_port, "--address", "127.0.0.1")
     start("producer", *small_sweep).ends_with(0)
     assert tables_of(out) == undisturbed
 

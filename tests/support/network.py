@@ -2,49 +2,42 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 
-
-def run(*command, stdin=None):
-    subprocess.run([str(word) for word in command], input=stdin, text=True, check=True, capture_output=True)
+import pytest
 
 
-def can_make_hosts():
-    probe = ["unshare", "--net", "nft", "add", "table", "inet", "probe"]
-    tools = all(map(shutil.which, ("ip", "nft", "unshare")))
-    return tools and not subprocess.run(probe, capture_output=True).returncode
+def ip(*arguments):
+    subprocess.run(["ip", *arguments], check=True, capture_output=True)
 
 
 class Host:
-    def __init__(self, namespace, address):
-        self.namespace, self.address = namespace, address
+    def __init__(self, namespace, number, switch):
+        self.address = f"10.77.0.{number}"
         self.prefix = ["ip", "netns", "exec", namespace]
+        self._port = ["-n", switch, "link", "set", f"port{number}"]
+        ip("-n", switch, "link", "add", f"port{number}", "type", "veth", "peer", "name", "eth0", "netns", namespace)
+        ip("-n", namespace, "address", "add", f"{self.address}/24", "dev", "eth0")
+        ip("-n", namespace, "link", "set", "eth0", "up")
+        self.connect()
+
+    def connect(self):
+        ip(*self._port, "master", "bridge0", "up")
 
     def cut_off(self):
-        """Drop every packet in silence, as a pulled cable does."""
-        chains = (
-            f"chain {hook} {{ type filter hook {hook} priority 0; policy drop; }}\n" for hook in ("input", "output")
-        )
-        run(*self.prefix, "nft", "-f", "-", stdin=f"table inet cut {{\n{''.join(chains)}}}\n")
-
-    def reconnect(self):
-        run(*self.prefix, "nft", "delete", "table", "inet", "cut")
+        """The link stays up, but leads nowhere: every packet is dropped in silence."""
+        ip(*self._port, "nomaster")
 
 
 @contextlib.contextmanager
 def hosts(count):
     with contextlib.ExitStack() as stack:
         switch, *names = (f"crowdsweep-{os.getpid()}-{number}" for number in range(count + 1))
-        for name in (switch, *names):
-            run("ip", "netns", "add", name)
-            stack.callback(run, "ip", "netns", "delete", name)
-        run("ip", "-n", switch, "link", "add", "bridge0", "up", "type", "bridge")
-        made = [Host(name, f"10.77.0.{number}") for number, name in enumerate(names, 1)]
-        for number, host in enumerate(made):
-            port = f"port{number}"
-            run("ip", "-n", switch, "link", "add", port, "type", "veth", "peer", "eth0", "netns", host.namespace)
-            run("ip", "-n", switch, "link", "set", port, "master", "bridge0", "up")
-            run("ip", "-n", host.namespace, "address", "add", f"{host.address}/24", "dev", "eth0")
-            run("ip", "-n", host.namespace, "link", "set", "eth0", "up")
-        yield made
+        try:
+            for name in (switch, *names):
+                ip("netns", "add", name)
+                stack.callback(ip, "netns", "delete", name)
+            ip("-n", switch, "link", "add", "bridge0", "up", "type", "bridge")
+        except (OSError, subprocess.CalledProcessError):
+            pytest.skip("network namespaces cannot be made here")
+        yield [Host(name, number, switch) for number, name in enumerate(names, 1)]

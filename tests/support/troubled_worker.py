@@ -32,7 +32,7 @@ def troubled(evaluator, combination):
         while matches("hold") and not Path("gate").exists():
             time.sleep(0.02)
         if matches("kill_worker"):
-            os.killpg(0, signal.SIGKILL)
+            os.killpg(os.getppid(), signal.SIGKILL)  # The worker leads its own group.
         if matches("kill_child"):
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(troubles.get("delay", 0))
