@@ -31,8 +31,8 @@ def evaluate(
 
     >>> marks = pd.DataFrame({"file_rad": "a", "x": [0, 1, 2], "y": 0})
     >>> expert = pd.DataFrame({"file_rad": ["a"], "x": [4], "y": [4]})
-    >>> evaluate(marks, expert, min_samples=3, epsilon=2).loc[0, ["F1", "delta"]].tolist()
-    [np.float64(1.0), np.float64(5.0)]
+    >>> evaluate(marks, expert, min_samples=3, epsilon=2)[["F1", "delta"]].to_numpy().tolist()
+    [[1.0, 5.0]]
     """
     axes, reading = split_options(
         {"min_samples": min_samples, "epsilon": epsilon, "shape_weight": shape_weight} | options

@@ -106,7 +106,7 @@ def test_results_and_study_expired_before_collect(cli, lab, fleet, scene, out):
 @pytest.mark.parametrize(("trouble", "reason"), [("kill_child", "killed its process"), ("hold", "passed --time-limit")])
 def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet, scene, out, trouble, reason):
     fleet.workers(concurrency=2, **{trouble: CULPRIT})
-    output = scene.sweep(fleet, "--time-limit", 3).ends_with(1)
+    output = scene.sweep(fleet, *["--time-limit", 3] * (trouble == "hold")).ends_with(1)
     assert f"1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: it {reason}" in output
     assert len(scene.starts(**CULPRIT)) == 3
     assert not (out / "all.csv").exists()
@@ -118,13 +118,12 @@ def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet,
 
 def test_a_combination_that_kills_whole_workers_is_named_and_its_neighbours_are_not(fleet, scene):
     sweep = scene.sweep(fleet)
-    sweep.says("No worker")
-    for _ in range(3):
-        fleet.start_worker(concurrency=2, kill_worker=CULPRIT, delay=0.05).wait(90)
-    assert (
-        "1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: its worker"
-        in sweep.ends_with(1)
-    )
+    while sweep.poll() is None:
+        worker = fleet.start_worker(concurrency=2, kill_worker=CULPRIT, delay=0.05)
+        wait_until(lambda worker=worker: worker.poll() is not None or sweep.poll() is not None)
+    output = sweep.ends_with(1)
+    assert "1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: its worker" in output
+    assert len(scene.starts(**CULPRIT)) == 3
 
 
 def test_a_slow_task_is_neither_failed_nor_copied(fleet, scene):

@@ -54,11 +54,11 @@ def test_flower_shows_each_task_s_settings_scores_and_worker(cli, lab, page, sma
         return "of 60" in page.inner_text("body")
 
     wait_until(shows_all)
-    row = page.inner_text("#tasks-table tbody tr")
+    row = page.text_content("#tasks-table tbody tr")
+    page.screenshot(path=tmp_path / "flower.png")
     assert re.search(
         r"min_samples=\d, epsilon=\d+, shape_weight=1\.\d.*'F1': 0\.\d+, 'delta': \d.*worker-\w+@", row, re.S
     )
-    page.screenshot(path=tmp_path / "flower.png")
 
 
 def compose_services(variables):

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+AS_ROOT := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+
+.PHONY: demo test lint bench chaos redis
+
+demo: .venv/.installed
+	$(BIN)/crowdsweep demo
+
+# Most tests wait on other processes, so more of them run at once than there are cores.
+test: .venv/.installed-dev redis
+	$(BIN)/pytest --quiet --numprocesses 4 $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+
+bench: .venv/.installed-dev .venv/.installed-bench redis
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/.installed-dev redis
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+redis:
+	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { \
+	    echo "Neither redis-server nor valkey-server is on PATH. Installing Redis."; \
+	    if command -v apt-get >/dev/null; then \
+	        $(AS_ROOT) apt-get update -qq && $(AS_ROOT) apt-get install -y -qq redis-server; \
+	    elif command -v brew >/dev/null; then brew install redis; \
+	    else echo "There is neither apt nor Homebrew: install Redis or Valkey yourself." >&2; false; fi; }
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@
