@@ -59,7 +59,7 @@ def test_one_readable_task_a_combination_and_nothing_left_behind(cli, lab, fleet
 
     cli("collect", out, "--objective", "pair_F")
     assert fleet.calls("lpush") == 60
-    lasting = [key for key in fleet.client.keys() if fleet.client.ttl(key) == -1]
+    lasting = [key for key in fleet.client.keys("*") if fleet.client.ttl(key) == -1]
     assert [key for key in lasting if not key.startswith(b"_kombu.binding")] == []
     assert fleet.client.keys(RESULT_PREFIX + "*") == []
 
