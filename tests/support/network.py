@@ -19,6 +19,7 @@ class Host:
         ip("-n", switch, "link", "add", f"port{number}", "type", "veth", "peer", "name", "eth0", "netns", namespace)
         ip("-n", namespace, "address", "add", f"{self.address}/24", "dev", "eth0")
         ip("-n", namespace, "link", "set", "eth0", "up")
+        ip("-n", namespace, "link", "set", "lo", "up")
         self.connect()
 
     def connect(self):
