@@ -8,7 +8,7 @@ from crowdsweep_common import reference
 from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.labelling import make_labeller
-from crowdsweep_common.grid import Combination
+from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.aggregate import Aggregator
 from crowdsweep_common.scoring.folds import assign_folds
 
@@ -20,8 +20,8 @@ class Plan:
     algorithm: str
     engine: str
     max_distance: float
-    # The largest value on each axis, which bounds what the fast engine prepares.
-    ceiling: Combination
+    # These bound what the fast engine prepares.
+    ranges: Ranges
     # Never more than there are groups, so that no fold is empty.
     folds: int = 1
     seed: int = 0
@@ -32,7 +32,7 @@ class Evaluator:
 
     def __init__(self, study: Study, plan: Plan) -> None:
         self._study, self._plan = study, plan
-        self.label = make_labeller(study.volunteers, plan.algorithm, plan.engine, plan.ceiling)
+        self.label = make_labeller(study.volunteers, plan.algorithm, plan.engine, plan.ranges)
         self._add_up = Aggregator(assign_folds(study, plan.folds, plan.seed))
         self._scorer = None
         if plan.engine == "fast":

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, DecimalException
 from functools import cached_property
@@ -12,6 +12,8 @@ from crowdsweep_common.errors import InputError
 MAX_COMBINATIONS = 1_000_000
 
 Combination = dict[str, float]
+# Some values on each axis, among them the least and the largest.
+Ranges = Mapping[str, Sequence[float]]
 AxisValues = str | float | Iterable[float]
 
 
@@ -90,6 +92,10 @@ def describe(combination: Combination) -> str:
     return ", ".join(f"{name}={value}" for name, value in combination.items())
 
 
+def ranges_of(combination: Combination) -> Ranges:
+    return {name: (value,) for name, value in combination.items()}
+
+
 @dataclass(frozen=True)
 class Grid:
     """Each axis's values, rising. In grid order the last axis changes fastest."""
@@ -109,8 +115,8 @@ class Grid:
         return tuple(len(values) for values in self.axes.values())
 
     @property
-    def ceiling(self) -> Combination:
-        return {name: values[-1] for name, values in self.axes.items()}
+    def ranges(self) -> Ranges:
+        return {name: (values[0], values[-1]) for name, values in self.axes.items()}
 
     def __len__(self) -> int:
         return math.prod(self.shape)

@@ -18,7 +18,7 @@ from crowdsweep_common.annotations.tables import Source
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import Combination, describe
+from crowdsweep_common.grid import Combination, describe, ranges_of
 
 log = logging.getLogger("crowdsweep")
 
@@ -57,7 +57,7 @@ def apply(
 
     table = read_volunteers(volunteers, reading)
     marks = table.by_image()
-    mark_labels = make_labeller(marks, algorithm, engine, combination)(combination)
+    mark_labels = make_labeller(marks, algorithm, engine, ranges_of(combination))(combination)
     catalogue = build_catalogue(table, marks, mark_labels)
     log.info(f"Clustered {len(marks.xy):,} marks in {len(marks.names):,} images: {algorithm}, {describe(combination)}")
     if table.user_names and not users_are_known(table):

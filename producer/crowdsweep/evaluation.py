@@ -9,6 +9,7 @@ from crowdsweep.running.settings import Settings
 from crowdsweep_common.annotations.tables import Source
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.scoring.aggregate import name_sums, scores
 
 
@@ -40,7 +41,8 @@ def evaluate(
     combination = find_algorithm(algorithm).combination(axes)
     settings = Settings(engine=engine, max_distance=max_distance)
     study = read_study(volunteers, experts, reading).aligned
-    sums = Evaluator(study, Plan(algorithm, engine, settings.max_distance, combination)).image_sums(combination)
+    plan = Plan(algorithm, engine, settings.max_distance, ranges_of(combination))
+    sums = Evaluator(study, plan).image_sums(combination)
     per_image, counts = scores(sums), name_sums(sums)
     return pd.DataFrame(
         {"file_rad": study.experts.names}

@@ -86,7 +86,7 @@ def sweep(
         execution.broker.check()
 
     study = read_study(volunteers, experts, reading, group_by)
-    check_labelling(study.aligned.volunteers, algorithm, engine, grid.ceiling)
+    check_labelling(study.aligned.volunteers, algorithm, engine, grid.ranges)
     inputs = {
         "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
         "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},

@@ -10,7 +10,9 @@ from crowdsweep_common.annotations.reading import read_marks
 from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.clustering.compiled_dbscan import largest_square_within
 from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.grid import ranges_of
 from tests.support.studies import simulated, table
 
 BORDER_BETWEEN_TWO = [0, 1, 2, 4, 8, 12, 14, 15, 16]
@@ -58,10 +60,12 @@ def test_both_engines_give_the_same_labels_and_scores(kind, seed):
     study = Study(read_marks(table(**volunteers)).by_image(), read_marks(table(**experts)).by_image()).aligned
     axes = {"epsilon": [0.5, 1, math.sqrt(2), 2, 3, 5], "shape_weight": [0.1, 0.8, 1, 1.2, 1.9]}
     grid = DBSCAN.grid(axes | {"min_samples": range(1, 4 + 3 * seed), "min_volunteers": [1, 3]})
-    fast, plain = (Evaluator(study, Plan("dbscan", engine, 3, grid.ceiling)) for engine in ("fast", "sklearn"))
+    fast, plain = (Evaluator(study, Plan("dbscan", engine, 3, grid.ranges)) for engine in ("fast", "sklearn"))
     for position in random.choice(len(grid), 25, replace=False):
         combination = grid[position]
-        assert fast.label(combination).tolist() == plain.label(combination).tolist(), combination
+        alone = make_labeller(study.volunteers, "dbscan", "fast", ranges_of(combination))
+        expected = plain.label(combination).tolist()
+        assert fast.label(combination).tolist() == alone(combination).tolist() == expected, combination
         np.testing.assert_allclose(fast.image_sums(combination), plain.image_sums(combination), rtol=0, atol=1e-12)
 
 

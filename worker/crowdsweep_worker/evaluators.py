@@ -8,6 +8,7 @@ import numpy as np
 from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study
 
@@ -26,4 +27,4 @@ def load_kernels(**_: object) -> None:
     """Run each kernel before the pool forks, so that no child compiles, on a task's time or twice."""
     marks = Marks(("warm-up",), np.array([0, 1]), np.zeros((1, 2)), np.zeros(1, np.int32))
     combination = {"min_samples": 1, "epsilon": 1, "shape_weight": 1.0, "min_volunteers": 2}
-    Evaluator(Study(marks, marks), Plan("dbscan", "fast", 1, combination)).aggregate(combination)
+    Evaluator(Study(marks, marks), Plan("dbscan", "fast", 1, ranges_of(combination))).aggregate(combination)

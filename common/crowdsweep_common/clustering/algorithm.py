@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import MIN_VOLUNTEERS, Axis, AxisValues, Combination, Grid, option_name
+from crowdsweep_common.grid import MIN_VOLUNTEERS, Axis, AxisValues, Combination, Grid, Ranges, option_name
 
 # Gives every mark of a study its cluster, numbered from 0 within each image, or -1 for noise.
 Labeller = Callable[[Combination], Integers]
@@ -14,10 +14,10 @@ Labeller = Callable[[Combination], Integers]
 
 @dataclass(frozen=True)
 class FastEngine:
-    """A compiled form with the same labels. Both functions take the marks and the grid's ceiling."""
+    """A compiled form with the same labels. Both functions take the marks and the grid's ranges."""
 
-    check_memory: Callable[[Marks, Combination], None]
-    make_labeller: Callable[[Marks, Combination], Labeller]
+    check_memory: Callable[[Marks, Ranges], None]
+    make_labeller: Callable[[Marks, Ranges], Labeller]
 
 
 @dataclass(frozen=True)

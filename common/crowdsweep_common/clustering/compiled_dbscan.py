@@ -12,7 +12,7 @@ from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.dbscan import index_depth
 from crowdsweep_common.clustering.label_kernels import label_images, require_volunteers
 from crowdsweep_common.clustering.neighbour_kernels import Bands, NeighbourIndex, index_images
-from crowdsweep_common.grid import Combination
+from crowdsweep_common.grid import Combination, Ranges
 
 # Combinations come one shape_weight after another; the second index covers the changeover.
 _CACHED_INDEXES = 2
@@ -33,14 +33,14 @@ class _SharedIndex:
     """An index that all the threads which need it build together, a block of images each."""
 
     def __init__(
-        self, marks: Marks, orders: tuple[Integers, Integers], depth: int, limit: float, weight: float
+        self, marks: Marks, orders: tuple[Integers, Integers], depth: int, limits: tuple[float, float], weight: float
     ) -> None:
         size = len(marks.xy)
         self._index = NeighbourIndex(
             np.empty((depth, size), np.uint32), np.empty((depth, size)), np.empty(size, np.uint32), np.empty(size)
         )
         self._starts = marks.starts
-        self._arguments = (marks.xy, *orders, float(weight), limit)
+        self._arguments = (marks.xy, *orders, float(weight), *limits)
         cuts = np.searchsorted(marks.starts, np.linspace(0, size, _BLOCKS + 1)).tolist()
         self._unbuilt = {block: threading.Lock() for block in pairwise(cuts) if block[0] < block[1]}
 
@@ -65,7 +65,8 @@ class _SharedIndex:
             mark=np.empty(most, np.uint32),
             x=np.empty(most),
             y=np.empty(most),
-            windows=np.empty((most, 3, 2), np.int64),
+            windows=np.empty((most, 3, 3), np.int64),
+            skip=np.empty(most + 1, np.uint32),
             core=np.empty(most),
             tree=np.empty(2 * most),
             best=np.empty(depth),
@@ -75,21 +76,21 @@ class _SharedIndex:
 
 
 class CompiledDbscan:
-    """Labels any combination up to `ceiling`. Threads may share one."""
+    """Labels any combination within `ranges`. Threads may share one."""
 
-    def __init__(self, marks: Marks, ceiling: Combination) -> None:
-        self._marks, self._ceiling = marks, ceiling
+    def __init__(self, marks: Marks, ranges: Ranges) -> None:
+        self._marks, self._ranges = marks, ranges
         self._most_marks = int(marks.sizes.max())
-        self._depth = index_depth(marks, ceiling)
+        self._depth = index_depth(marks, ranges)
         orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
-        limit = largest_square_within(ceiling["epsilon"])
-        self._index_for = lru_cache(_CACHED_INDEXES)(partial(_SharedIndex, marks, orders, self._depth, limit))
+        limits = largest_square_within(min(ranges["epsilon"])), largest_square_within(max(ranges["epsilon"]))
+        self._index_for = lru_cache(_CACHED_INDEXES)(partial(_SharedIndex, marks, orders, self._depth, limits))
         self._lock = threading.Lock()
-        self._by_user = marks.order_by(marks.users) if "min_volunteers" in ceiling else None
+        self._by_user = marks.order_by(marks.users) if "min_volunteers" in ranges else None
 
     def __call__(self, combination: Combination) -> Integers:
-        if any(value > self._ceiling.get(name, -1) for name, value in combination.items()):
-            raise ValueError(f"{combination} lies beyond the grid's largest values, {self._ceiling}.")
+        if any(not min(self._ranges[name]) <= value <= max(self._ranges[name]) for name, value in combination.items()):
+            raise ValueError(f"{combination} lies outside the grid's ranges, {self._ranges}.")
         with self._lock:
             shared = self._index_for(combination["shape_weight"])
         starts, labels = self._marks.starts, np.empty(len(self._marks.xy), np.int32)

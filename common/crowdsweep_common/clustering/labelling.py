@@ -9,7 +9,7 @@ from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.algorithm import Algorithm, FastEngine, Labeller
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.grid import MIN_VOLUNTEERS, Combination
+from crowdsweep_common.grid import MIN_VOLUNTEERS, Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.reference import require_volunteers
 
@@ -21,24 +21,24 @@ def fast_engine(algorithm: str, engine: str) -> FastEngine | None:
     return find_algorithm(algorithm).fast_engine if engine == "fast" else None
 
 
-def check_labelling(marks: Marks, algorithm: str, engine: str, ceiling: Combination) -> None:
+def check_labelling(marks: Marks, algorithm: str, engine: str, ranges: Ranges) -> None:
     """Refuse what cannot be done, before any work starts."""
-    if MIN_VOLUNTEERS.name in ceiling and (unknown := int((marks.users == UNKNOWN_USER).sum())):
+    if MIN_VOLUNTEERS.name in ranges and (unknown := int((marks.users == UNKNOWN_USER).sum())):
         raise InputError(
             f"--min-volunteers needs the user of every mark, and {unknown:,} of {len(marks.users):,} marks "
             "have none. Fill a `user` column, or name it with --user-column."
         )
     if compiled := fast_engine(algorithm, engine):
-        compiled.check_memory(marks, ceiling)
+        compiled.check_memory(marks, ranges)
     else:
         largest = int(marks.sizes.argmax())
         require_matrix(int(marks.sizes[largest]), marks.names[largest])
 
 
-def make_labeller(marks: Marks, algorithm: str, engine: str, ceiling: Combination) -> Labeller:
-    check_labelling(marks, algorithm, engine, ceiling)
+def make_labeller(marks: Marks, algorithm: str, engine: str, ranges: Ranges) -> Labeller:
+    check_labelling(marks, algorithm, engine, ranges)
     if compiled := fast_engine(algorithm, engine):
-        return compiled.make_labeller(marks, ceiling)
+        return compiled.make_labeller(marks, ranges)
     return partial(_label_image_by_image, marks, find_algorithm(algorithm))
 
 

@@ -1,6 +1,7 @@
 """Compiled construction of the neighbour index: what all combinations of one shape_weight share.
 
-Distances are squared throughout, and `limit` is the largest square within the largest epsilon.
+Distances are squared throughout. `floor` and `limit` are the largest squares within the least and
+the largest epsilon: no combination tells apart two distances below the one, or two above the other.
 Arrays hold all images end to end; indices count from the start of their own image.
 """
 
@@ -33,8 +34,11 @@ class Bands(NamedTuple):
     mark: Integers
     x: Floats
     y: Floats
-    # (marks, 3, 2): the positions that may be in reach, in the bands above, at and below a mark.
+    # (marks, 3, 3): for the bands above, at and below a mark, the first position that may be in
+    # reach, the first that is not to its left, and the first past its reach.
     windows: Integers
+    # Leads past the positions to which the walk can find no cheaper step.
+    skip: Integers
     # The distance at which a mark has `depth` neighbours; infinite once the walk has passed it.
     core: Floats
     # A tournament tree over the cheapest known step to each position.
@@ -80,14 +84,17 @@ def _sort_into_bands(points: Floats, by_x: Integers, by_y: Integers, weight: flo
     x = bands.x
     for number in range(1, current + 1):
         for side in range(3):
-            low = high = starts[number + side - 1]
+            low = middle = high = starts[number + side - 1]
             end = starts[number + side]
             for position in range(starts[number], starts[number + 1]):
                 while low < end and _squared(weight, max(x[position] - x[low], 0.0)) > limit:
                     low += 1
                 while high < end and _squared(weight, max(x[high] - x[position], 0.0)) <= limit:
                     high += 1
-                bands.windows[position, side, 0], bands.windows[position, side, 1] = low, high
+                while middle < end and x[middle] < x[position]:
+                    middle += 1
+                bands.windows[position, side, 0], bands.windows[position, side, 2] = low, high
+                bands.windows[position, side, 1] = middle
 
 
 @kernel
@@ -99,15 +106,19 @@ def _find_neighbours(first: int, marks: int, weight: float, limit: float, bands:
             best[rank], best_marks[rank] = np.inf, bands.mark[position]
         best[0], found = 0.0, 1
         for side in (1, 0, 2):
-            for other in range(bands.windows[position, side, 0], bands.windows[position, side, 1]):
-                distance = _distance(x, y, position, other, weight)
-                if distance <= limit and distance < best[depth - 1] and other != position:
-                    rank = min(found, depth - 1)
-                    found += 1
-                    while best[rank - 1] > distance:
-                        best[rank], best_marks[rank] = best[rank - 1], best_marks[rank - 1]
-                        rank -= 1
-                    best[rank], best_marks[rank] = distance, bands.mark[other]
+            for direction in (-1, 1):  # Outwards, until x alone puts a mark too far away.
+                middle, end = bands.windows[position, side, 1], bands.windows[position, side, 1 + direction]
+                for other in range(middle - (direction < 0), end - (direction < 0), direction):
+                    if _squared(weight, x[position] - x[np.uint32(other)]) >= best[depth - 1]:
+                        break
+                    distance = _distance(x, y, position, other, weight)
+                    if distance <= limit and distance < best[depth - 1] and other != position:
+                        rank = min(found, depth - 1)
+                        found += 1
+                        while best[rank - 1] > distance:
+                            best[rank], best_marks[rank] = best[rank - 1], best_marks[rank - 1]
+                            rank -= 1
+                        best[rank], best_marks[rank] = distance, bands.mark[other]
         column = first + bands.mark[position]
         for rank in range(depth):
             index.distances[rank, column], index.neighbours[rank, column] = best[rank], best_marks[rank]
@@ -135,14 +146,25 @@ def _take_cheapest(tree: Floats, leaves: int) -> int:
     return position
 
 
+@inlined
+def _next_open(skip: Integers, start: int) -> int:
+    position = skip[start]
+    while skip[position] != position:
+        skip[position] = skip[skip[position]]
+        position = skip[position]
+    return int(position)
+
+
 @kernel
-def _walk(walk: Integers, steps: Floats, weight: float, limit: float, bands: Bands) -> None:
-    x, y, core, tree, marks = bands.x, bands.y, bands.core, bands.tree, len(walk)
+def _walk(walk: Integers, steps: Floats, weight: float, floor: float, limit: float, bands: Bands) -> None:
+    x, y, core, tree, skip, marks = bands.x, bands.y, bands.core, bands.tree, bands.skip, len(walk)
     for node in range(2 * marks):
         tree[node] = np.inf
-    visited = 0
-    for position in range(marks):  # These are in no stretch, so they need no search.
-        if core[position] == np.inf:
+    visited, skip[marks] = 0, marks
+    for position in range(marks):
+        core[position] = max(core[position], floor)
+        skip[position] = position + (core[position] == np.inf)
+        if core[position] == np.inf:  # It is in no stretch, so it needs no search.
             walk[visited], steps[visited] = bands.mark[position], np.inf
             visited += 1
     unvisited = 0
@@ -156,12 +178,15 @@ def _walk(walk: Integers, steps: Floats, weight: float, limit: float, bands: Ban
             position = unvisited
         walk[visited] = bands.mark[position]
         visited += 1
-        own_core, core[position] = core[position], np.inf
+        own_core, core[position], skip[position] = core[position], np.inf, position + 1
         for side in range(3):
-            for other in range(bands.windows[position, side, 0], bands.windows[position, side, 1]):
-                step = max(_distance(x, y, position, other, weight), own_core, core[np.uint32(other)])
-                if (step <= limit) & (step < tree[np.uint32(marks + other)]):
+            other = _next_open(skip, bands.windows[position, side, 0])
+            while other < bands.windows[position, side, 2]:
+                step = max(_distance(x, y, position, other, weight), own_core, core[other])
+                if (step <= limit) & (step < tree[marks + other]):
                     _lower(tree, marks + other, step)
+                    skip[other] += step == core[other]
+                other = _next_open(skip, other + 1)
 
 
 @kernel
@@ -171,6 +196,7 @@ def index_images(
     by_x: Integers,
     by_y: Integers,
     weight: float,
+    floor: float,
     limit: float,
     bands: Bands,
     index: NeighbourIndex,
@@ -181,4 +207,4 @@ def index_images(
         if end > first:
             _sort_into_bands(points[first:end], by_x[first:end], by_y[first:end], weight, limit, bands)
             _find_neighbours(first, end - first, weight, limit, bands, index)
-            _walk(index.walk[first:end], index.steps[first:end], weight, limit, bands)
+            _walk(index.walk[first:end], index.steps[first:end], weight, floor, limit, bands)

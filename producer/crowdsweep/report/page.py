@@ -32,7 +32,7 @@ def write_report(
 ) -> Uncertainty | None:
     settings, study = manifest.settings, study.aligned
     # Both engines give the same labels, so the quick one serves.
-    evaluator = Evaluator(study, Plan(settings.algorithm, "fast", settings.max_distance, manifest.grid.ceiling))
+    evaluator = Evaluator(study, Plan(settings.algorithm, "fast", settings.max_distance, manifest.grid.ranges))
     notes = [*filter(None, [validation.get("note")]), *edge_warnings(ranking)]
     uncertainty = None
     if len(study.experts.names) >= FEWEST_IMAGES:

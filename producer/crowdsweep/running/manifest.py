@@ -35,7 +35,7 @@ class Manifest:
     def plan(self) -> Plan:
         chosen = self.settings
         return Plan(
-            chosen.algorithm, chosen.engine, chosen.max_distance, self.grid.ceiling, self.folds_made, chosen.seed
+            chosen.algorithm, chosen.engine, chosen.max_distance, self.grid.ranges, self.folds_made, chosen.seed
         )
 
     @property
