@@ -1,0 +1,45 @@
+"""`make bench`, or `make bench ARGS="engine fleet"` for some parts."""
+
+import argparse
+import os
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from benchmarks import commands, engine, files, fleet, pairs, scale
+from benchmarks.workloads import load_workloads
+from tests.support.processes import Lab
+
+PARTS = {
+    "engine": engine.measure,
+    "commands": commands.measure,
+    "scale": scale.measure,
+    "fleet": fleet.measure,
+    "cores": fleet.measure_two_cores,
+    "long": fleet.measure_long_sweep,
+    "pairs": pairs.measure,
+    "files": files.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
+    chosen = parser.parse_args().parts or list(PARTS)
+    if unknown := set(chosen) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "scikit-learn", "dbscan", "celery"))
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"{len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB, Python {platform.python_version()}, {libraries}")
+    with tempfile.TemporaryDirectory() as shared:
+        workloads = load_workloads(Path(shared))
+        for name in chosen:
+            print(f"\n{name}", flush=True)
+            with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+                PARTS[name](lab, workloads)
+
+
+main()

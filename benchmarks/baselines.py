@@ -1,0 +1,62 @@
+"""What crowdsweep is measured against, each given every fair advantage."""
+
+import os
+from collections.abc import Callable
+
+import joblib
+import numpy as np
+
+from benchmarks.measuring import seconds
+from benchmarks.workloads import Workload
+from crowdsweep_common import reference
+from crowdsweep_common.annotations.study import Study
+from crowdsweep_common.arrays import Floats
+from crowdsweep_common.grid import Combination
+
+Images = list[tuple[Floats, Floats]]
+
+
+def grouped(study: Study) -> Images:
+    return [(study.volunteers.points(image), study.experts.points(image)) for image in range(len(study.experts.names))]
+
+
+def with_scikit_learn(images: Images, max_distance: float, combination: Combination) -> list[tuple[float, float]]:
+    """The reference engine, spared pair_F."""
+    scores = []
+    for points, experts in images:
+        centroids = reference.get_cluster_centroids(points, reference.dbscan_labels(points, **combination))
+        matches, distances = reference.greedy_match(centroids, experts, max_distance)
+        f1 = reference.compute_f1_score(len(centroids), len(experts), len(matches))
+        scores.append((f1, reference.compute_delta(distances)))
+    return scores
+
+
+def whole_grid_with_joblib(workload: Workload, sample: int) -> float:
+    """Seconds on all cores, scaled up from a sample, and spared reading the files and starting the pool."""
+    images, task = grouped(workload.study), joblib.delayed(with_scikit_learn)
+    with joblib.Parallel(n_jobs=-1) as pool:
+
+        def run(size: int) -> None:
+            pool(task(images, workload.max_distance, combination) for combination in workload.sample(size))
+
+        run(2 * joblib.cpu_count())
+        return seconds(lambda: run(sample)) * len(workload.grid) / sample
+
+
+def dbscan_package(study: Study) -> list[Callable[[Combination], object]]:
+    """Labels alone, in two ways: a call for each image, and one call for all of them laid side by side."""
+    os.environ["PARLAY_NUM_THREADS"] = "1"
+    from dbscan import DBSCAN
+
+    marks = study.volunteers
+    spacing = 10 * np.ptp(marks.xy[:, 0]) + 1000
+    side_by_side = marks.xy + np.outer(marks.image_of_mark(), (spacing, 0))
+    each = [points for points, _ in grouped(study) if len(points)]
+
+    def label(points: Floats, min_samples: int, epsilon: float, shape_weight: float) -> object:
+        return DBSCAN(points * (shape_weight, 2 - shape_weight), eps=float(epsilon), min_samples=min_samples)
+
+    return [
+        lambda combination: [label(points, **combination) for points in each],
+        lambda combination: label(side_by_side, **combination),
+    ]

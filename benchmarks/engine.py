@@ -1,0 +1,38 @@
+"""CPU time for one combination, on one core."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.baselines import dbscan_package, grouped, with_scikit_learn
+from benchmarks.measuring import on_cores, seconds, show, side_by_side
+from benchmarks.workloads import Workload
+from crowdsweep_common.grid import Combination
+from tests.support.processes import Lab
+
+_SAMPLE = 11
+
+
+def milliseconds_each(workload: Workload) -> float:
+    return 1e3 * seconds(workload.evaluate_whole_grid, time.process_time) / len(workload.grid)
+
+
+def _sampled(workload: Workload, evaluate: Callable[[Combination], object]) -> float:
+    return 1e3 * seconds(lambda: [evaluate(each) for each in workload.sample(_SAMPLE)], time.process_time) / _SAMPLE
+
+
+def measure(lab: Lab, workloads: list[Workload]) -> None:
+    for workload in workloads:
+        is_main = workload is workloads[0]
+        with on_cores(1):
+            baseline = partial(with_scikit_learn, grouped(workload.study), workload.max_distance)
+            others = [baseline, *dbscan_package(workload.study)]
+            milliseconds_each(workload)  # Loads the kernels, as the next line does the other libraries.
+            for other in others:
+                other(workload.grid[0])
+            own, plain, *peer = side_by_side(
+                3, partial(milliseconds_each, workload), *(partial(_sampled, workload, other) for other in others)
+            )
+        detail = f"{own:.2f} ms against {plain:,.0f} ms"
+        show(workload.name, plain / own, "times the baseline", detail, least=300 if is_main else 100)
+        show(workload.name, min(peer) / own, "times dbscan", f"{min(peer):.1f} ms", least=15 if is_main else None)

@@ -1,0 +1,40 @@
+"""A Celery task that does nothing, under crowdsweep's settings: the most that the queue can carry."""
+
+import time
+import uuid
+
+from celery import Celery
+
+from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
+from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.settings import QUEUE, celery_settings
+
+_NAME = "no_op"
+_BATCH = 500
+
+
+def make_app(broker: Broker) -> Celery:
+    app = Celery(_NAME, config_source=celery_settings(broker), set_as_current=False)
+    app.task(name=_NAME)(lambda: None)
+    return app
+
+
+def run_tasks(broker: Broker, count: int) -> None:
+    """Send in batches through one producer, and return once every result is stored."""
+    sender, ids = make_app(broker), [uuid.uuid4().hex for _ in range(count)]
+    with sender.producer_or_acquire() as producer, broker.client() as client:
+        for first in range(0, count, _BATCH):
+            with producer.batch():
+                for task_id in ids[first : first + _BATCH]:
+                    message = sender.amqp.create_task_message(task_id, _NAME, time_limit=3600)
+                    sender.amqp.send_task_message(producer, _NAME, message, queue=QUEUE, declare=[], retry=False)
+        for first in range(0, count, _BATCH):
+            keys = [RESULT_PREFIX + task_id for task_id in ids[first : first + _BATCH]]
+            while keys := [
+                key for key, got in zip(keys, client.mget(keys), strict=True) if b"SUCCESS" not in (got or b"")
+            ]:
+                time.sleep(0.04)
+
+
+if worker_broker := Broker.from_environment():
+    app = make_app(worker_broker)

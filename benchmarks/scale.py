@@ -1,0 +1,59 @@
+"""Many images, and one very dense image."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from benchmarks.engine import milliseconds_each
+from benchmarks.measuring import Metered, fresh_path, on_cores, show, side_by_side
+from benchmarks.workloads import Workload
+from tests.support.processes import Fleet, Lab
+from tests.support.studies import flags, write_study
+
+# Enough for every cache to fill.
+_SHORT_GRID = {"shape_weight": "0.9,1.4,1.9"}
+
+
+def _peak_megabytes(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def _many_images(lab: Lab, workload: Workload) -> None:
+    once = Workload(workload.name, workload.files, _SHORT_GRID)
+    tenfold, hundredfold = once.repeated(10, lab.folder), once.repeated(100, lab.folder)
+    sizes = {1: once, 10: tenfold, 100: hundredfold}
+    with on_cores(1):
+        milliseconds_each(once)
+        first, *others = side_by_side(3, *(partial(milliseconds_each, each) for each in sizes.values()))
+    for times, each in zip((10, 100), others, strict=True):
+        detail = f"{len(sizes[times].study.volunteers.xy):,} marks, {each:.1f} ms a combination"
+        show(f"Time for a mark at {times} times the images", each / times / first, "times", detail, most=1.3)
+
+    sweep = ["sweep", *hundredfold.files, "--out"]
+    cost = Metered(lab, *sweep, fresh_path(lab)).cost()
+    show("The default sweep at 100 times, with report", cost.megabytes, "MB", f"{cost.seconds:.0f} s", most=2000)
+    fleet = Fleet(lab)
+    (worker,) = fleet.workers()
+    Metered(lab, *sweep, fresh_path(lab), "--no-report", "--broker", fleet.url, *flags(_SHORT_GRID)).cost()
+    show("A worker's process", max(map(_peak_megabytes, psutil.Process(worker.pid).children())), "MB", most=2000)
+
+
+def _dense_image(lab: Lab) -> None:
+    random = np.random.default_rng(0)
+    centres = random.uniform(0, 20_000, (12, 2))
+    tables = (np.concatenate([random.normal(centre, 15, (15_000, 2)) for centre in centres]), centres)
+    files = write_study(lab.folder, *(pd.DataFrame(xy, columns=["x", "y"]).assign(file_rad="dense") for xy in tables))
+    sweep = ["sweep", *files, "--no-report", "--min-samples", 10, "--shape-weight", 1, "--out"]
+    cost = Metered(lab, *sweep, fresh_path(lab), "--epsilon", 40).cost()
+    show("180,000 simulated marks in 12 blobs, epsilon 40", cost.seconds, "s", most=20)
+    show("The same", cost.megabytes, "MB", most=500)
+    show("The same, epsilon 1:40", Metered(lab, *sweep, fresh_path(lab), "--epsilon", "1:40").cost().seconds, "s")
+
+
+def measure(lab: Lab, workloads: list[Workload]) -> None:
+    _many_images(lab, workloads[0])
+    _dense_image(lab)
