@@ -1,6 +1,5 @@
 """A Celery task that does nothing, under crowdsweep's settings: the most that the queue can carry."""
 
-import time
 import uuid
 
 from celery import Celery
@@ -8,14 +7,19 @@ from celery import Celery
 from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.settings import QUEUE, celery_settings
+from tests.support.processes import wait_until
 
 _NAME = "no_op"
 _BATCH = 500
 
 
+def do_nothing() -> None:
+    pass
+
+
 def make_app(broker: Broker) -> Celery:
     app = Celery(_NAME, config_source=celery_settings(broker), set_as_current=False)
-    app.task(name=_NAME)(lambda: None)
+    app.task(name=_NAME)(do_nothing)
     return app
 
 
@@ -30,10 +34,8 @@ def run_tasks(broker: Broker, count: int) -> None:
                     sender.amqp.send_task_message(producer, _NAME, message, queue=QUEUE, declare=[], retry=False)
         for first in range(0, count, _BATCH):
             keys = [RESULT_PREFIX + task_id for task_id in ids[first : first + _BATCH]]
-            while keys := [
-                key for key, got in zip(keys, client.mget(keys), strict=True) if b"SUCCESS" not in (got or b"")
-            ]:
-                time.sleep(0.04)
+            wait_until(lambda keys=keys: client.exists(keys[-1]))  # Cheap, so that waiting takes no core.
+            wait_until(lambda keys=keys: all(b"SUCCESS" in (stored or b"") for stored in client.mget(keys)))
 
 
 if worker_broker := Broker.from_environment():
