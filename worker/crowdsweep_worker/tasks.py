@@ -17,6 +17,8 @@ from crowdsweep_worker.heartbeat import Heartbeat
 
 # Otherwise a worker that refuses everything, being the quickest, would take most of the queue.
 _REFUSAL_PAUSE_SECONDS = 0.25
+# Flower needs only F1 and delta, and spelling out the whole aggregate for it is slow.
+_SHOWN_CHARACTERS = 64
 
 # `celery --broker URL` sets CELERY_BROKER_URL, which Celery prefers to any setting; results follow it.
 broker = Broker.parse(os.environ.get("CELERY_BROKER_URL") or os.environ.get(BROKER_VARIABLE) or "redis://localhost")
@@ -27,7 +29,7 @@ signals.worker_ready.connect(heartbeat.start)
 signals.worker_shutdown.connect(heartbeat.stop)
 
 
-@app.task(name=messages.TASK_NAME, bind=True)  # type: ignore[untyped-decorator]
+@app.task(name=messages.TASK_NAME, bind=True, resultrepr_maxsize=_SHOWN_CHARACTERS)  # type: ignore[untyped-decorator]
 def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, Any]:
     wanted = sweep.get("versions") if isinstance(sweep, dict) else None
     if wanted != messages.versions():
