@@ -1,6 +1,7 @@
 """`make bench`, or `make bench ARGS="engine fleet"` for some parts."""
 
 import argparse
+import logging
 import os
 import platform
 import tempfile
@@ -31,6 +32,7 @@ def main() -> None:
     chosen = parser.parse_args().parts or list(PARTS)
     if unknown := set(chosen) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
+    logging.getLogger("crowdsweep").setLevel(logging.ERROR)
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "scikit-learn", "dbscan", "celery"))
     memory = psutil.virtual_memory().total / 2**30
     print(f"{len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB, Python {platform.python_version()}, {libraries}")

@@ -55,15 +55,21 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
 def measure_two_cores(lab: Lab, workloads: list[Workload]) -> None:
     workload = workloads[0].repeated(20, lab.folder)
 
+    def computing(**options: object) -> float:
+        """From the study's being read to the last result's being journalled."""
+        out = fresh_path(lab)
+        crowdsweep.sweep(*workload.files, out=out, report=False, **options)
+        return (out / "journal.jsonl").stat().st_mtime - (out / "study.npz").stat().st_mtime
+
     def here(cores: int) -> float:
         with on_cores(cores):
-            return _sweep_seconds(workload, jobs=cores)
+            return computing(jobs=cores)
 
     def through_redis(cores: int) -> float:
         with on_cores(cores), lab:
             fleet = Fleet(lab)
             fleet.workers(cores)
-            return _sweep_seconds(workload, broker=fleet.url)
+            return computing(broker=fleet.url)
 
     workloads[0].evaluate_whole_grid()
     for name, run in (("in-process", here), ("through Redis", through_redis)):
