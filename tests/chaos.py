@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import logging
 import os
 import random
 import signal
@@ -163,6 +164,7 @@ def main():
     parser.add_argument("--sweeps", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0, help="of the first sweep")
     options, faults, identical = parser.parse_args(), Counter(), 0
+    logging.getLogger("crowdsweep").setLevel(logging.ERROR)
     for seed in range(options.seed, options.seed + options.sweeps):
         with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
             study = write_study(lab.folder, *simulated(seed=seed))

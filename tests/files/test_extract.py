@@ -53,6 +53,13 @@ def extract(tmp_path, out):
     return run
 
 
+def test_ids_saved_with_a_point_are_the_same_ids(extract):
+    ids = {"subject": "1.0", "workflow_id": "7.0"}
+    rows = row(point(1), user_id="", **ids), row(point(2), user="bo", user_id="12.0", **ids)
+    account, lines = extract(*rows, workflow=7, expert="12")
+    assert (lines, account.expert_marks) == (["1,1.0,0.0,1"], 1)
+
+
 def test_the_earliest_answer_is_kept(extract):
     rows = row(point(1), minute=5), row(point(2), minute=2), row(point(3), minute=9)
     account, lines = extract(*rows, row(task="T9", minute=1))

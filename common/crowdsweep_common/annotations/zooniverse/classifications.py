@@ -118,10 +118,13 @@ class ClassificationReader:
             cell = cells[self._at[name]].strip() if name in self._at else ""
             return "" if cell == "NA" else cell  # R writes NA for a blank.
 
+        def identifier(name: str) -> str:
+            return text(name).removesuffix(".0")  # pandas saves 12 as 12.0 in a column that has blanks.
+
         def parsed(name: str, parse: Callable[[str], Parsed]) -> Parsed:
             return _parse_cell(text(name), self._at[name], parse)
 
-        if not (subject := text("subject")):
+        if not (subject := identifier("subject")):
             raise _BadCellError(self._at["subject"], "it is blank")
         if self._is_extract:
             tasks, drawings = [text("content")], self._read_extract(text("content"), cells)
@@ -129,11 +132,11 @@ class ClassificationReader:
             tasks, drawings = parsed("content", _parse_annotations)
         return Classification(
             line=line,
-            number=int(number) if (number := text("classification_id")).isdecimal() else line,
-            workflow=text("workflow_id"),
+            number=int(number) if (number := identifier("classification_id")).isdecimal() else line,
+            workflow=identifier("workflow_id"),
             version=parsed("workflow_version", parse_version) if self.has_versions else None,
-            user=text("user_name") or text("user_id") or f"nameless, on line {line}",
-            user_id=text("user_id"),
+            user=text("user_name") or identifier("user_id") or f"nameless, on line {line}",
+            user_id=identifier("user_id"),
             subject=subject,
             image=parsed("subject_data", self._read_image_name) if self._image_field else subject,
             time=parsed("created_at", _parse_time) if "created_at" in self._at else 0,
