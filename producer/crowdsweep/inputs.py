@@ -8,6 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crowdsweep_common.annotations.marks import MarkTable
 from crowdsweep_common.annotations.reading import ReadOptions, read_marks
 from crowdsweep_common.annotations.study import Study
@@ -65,15 +67,21 @@ def read_study(volunteers: Source, experts: Source, options: ReadOptions, group_
     return study
 
 
+def _count(images: list[str]) -> str:
+    """The names give away a misspelt image, or a row of totals."""
+    return f"{len(images):,} ({name_some(images, 2)})" if images else "0"
+
+
 def _describe(study: Study) -> None:
     marks, experts = study.aligned.volunteers, study.experts
     by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
     log.info(
         f"Study: {len(experts.names):,} images, {len(marks.xy):,} marks{by_whom}, {len(experts.xy):,} expert marks"
     )
-    left_out = len(set(study.volunteers.names) - set(experts.names))
-    log.info(f"  Images without volunteer marks (F1 0): {(marks.sizes == 0).sum():,}")
-    log.info(f"  Images left out, as the expert table lacks them: {left_out:,}")
+    unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
+    left_out = sorted(set(study.volunteers.names) - set(experts.names))
+    log.info(f"  Images without volunteer marks (F1 0): {_count(unmarked)}")
+    log.info(f"  Images left out, as the expert table lacks them: {_count(left_out)}")
     empty = int((experts.sizes == 0).sum())
     advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)" if empty else ""
     log.info(f"  Images that the expert found empty: {empty:,}{advice}")

@@ -37,6 +37,11 @@ def test_partition_indices_are_scikit_learn_s(cli, tmp_path, first, second):
         assert figures[name] == pytest.approx(getattr(metrics, f"{name}_score")(first, second), abs=1e-15)
 
 
+def test_noise_as_programs_write_it(cli, tmp_path):
+    file = label_file(tmp_path / "a.csv", ["-1", "\u22121", "-1.00", "-1.000000E+00", "Noise"] * 2 + ["-10"] * 2)
+    assert json.loads(cli("compare", file, file, "--json", "--noise-special").out)["in_both"] == 10 + 4
+
+
 def test_a_hierarchy_in_json_against_an_overlapping_table(cli, tmp_path):
     (tmp_path / "a.json").write_text('[{"members": [1]}, {"members": [2, 3], "parents": [0]}]')
     (tmp_path / "b.csv").write_text("ID;Cluster\n1;p\n2;p\n2;q\n9;q\n")
@@ -51,6 +56,7 @@ def test_a_hierarchy_in_json_against_an_overlapping_table(cli, tmp_path):
     ("name", "content", "cause"),
     [
         ("a.csv", "id,cluster\n1,\n", "line 2, column 'cluster'"),
+        ("a.csv", "id,cluster\n1,#N/A\n", "missing label"),
         ("a.csv", "id,label\n1,1\n", "no column 'cluster'"),
         ("a.json", "[{", "not valid JSON"),
         ("a.json", '{"members": [1]}', "list of clusters"),

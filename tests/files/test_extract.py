@@ -165,6 +165,12 @@ def test_a_panoptes_aggregation_extract(extract, prefix):
     assert account.dropped_marks == {"missing coordinate": 1}
 
 
+@pytest.mark.parametrize(("content", "cause"), [("annotations", "no rows"), ("task", "none like 'data.frame0")])
+def test_an_export_with_nothing_to_read(cli, tmp_path, out, content, cause):
+    (tmp_path / "export.csv").write_text(f"user_name,subject_id,{content}\n")
+    assert cause in cli("extract", tmp_path / "export.csv", "--out", out, status=2).err
+
+
 def test_from_an_export_to_a_catalogue(cli, tmp_path, out, undisturbed):
     volunteers, experts = simulated()
     rows = [

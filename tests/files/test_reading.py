@@ -153,6 +153,12 @@ def test_files_in_the_wrong_order_get_a_warning(cli, study):
     assert "wrong order" not in cli("evaluate", *study, "--min-samples", 3, "--epsilon", 9).err
 
 
+def test_names_are_printed_as_utf_8_in_any_locale(lab, tmp_path):
+    files = write_study(tmp_path, table(Zoë=[0]), table(Zoë=[0]))
+    evaluate = lab.crowdsweep("evaluate", *files, "--min-samples", 1, "--epsilon", 1, env={"PYTHONIOENCODING": "ascii"})
+    assert "Zoë,1.0," in evaluate.ends_with(0)
+
+
 def test_a_sweep_opens_with_the_study(cli, tmp_path, out):
     volunteers = table(a=[(0, 0, "u"), (1, 0, "v")], c=[(0, 0, "u")], extra=[(0, 0, "w")])
     files = write_study(tmp_path, volunteers, table(a=[0], b=[0], c=[], d=[]))

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import crowdsweep
-from tests.support.studies import CHECKOUT, SMALL_GRID, flags
+from tests.support.studies import CHECKOUT, tables_of
 
 HEAVY = {"numba", "pandas", "sklearn", "celery"}
 RELEASED_NAMES = """
@@ -56,7 +56,7 @@ def test_help_loads_no_heavy_library():
     assert not loaded & HEAVY
 
 
-def test_the_producer_script_sweeps_with_numba_alone(study, out):
+def test_the_producer_script_sweeps_with_numba_alone(small_sweep, out, undisturbed):
     script = CHECKOUT / "producer" / "run_sweep.py"
-    assert packages_loaded_by(script, *study, "--out", out, "--no-report", *flags(SMALL_GRID)) & HEAVY == {"numba"}
-    assert (out / "results.csv").exists()
+    assert packages_loaded_by(script, *small_sweep[1:]) & HEAVY == {"numba"}
+    assert tables_of(out) == undisturbed

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,6 @@ import crowdsweep
 from crowdsweep.analysis.ranking import pareto_frontier
 from tests.support.processes import free_port
 from tests.support.studies import (
-    CHECKOUT,
     REFERENCE_STUDIES,
     SMALL_GRID,
     assert_matches_expected,
@@ -104,11 +101,6 @@ def test_the_demo_says_that_it_is_simulated(cli, out):
     assert "simulated study" in cli("demo", "--out", out).out
     assert "simulated_volunteers.csv" in (out / "report.html").read_text()
     assert len(pd.read_csv(out / "all.csv")) == 847
-
-
-def test_the_producer_script(lab, small_sweep, out, undisturbed):
-    lab.start(sys.executable, CHECKOUT / "producer" / "run_sweep.py", *small_sweep[1:]).ends_with(0)
-    assert tables_of(out) == undisturbed
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep_common.annotations.sheets import as_text, open_text, reading_errors
-from crowdsweep_common.annotations.tables import open_table
+from crowdsweep_common.annotations.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.scoring.clusterings import Cluster, is_noise_label
 
@@ -24,7 +24,7 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
             member, label = table.text(cells[id_at]), table.text(cells[cluster_at])
             if not member:
                 table.reject_cell(line, id_at, member, "is blank, where an id should be")
-            elif label in ("", "NA", "NaN", "nan"):
+            elif label.casefold() in BLANKS:
                 table.reject_cell(line, cluster_at, label, "is a missing label (noise is -1)")
             else:
                 members[label].append(member)

@@ -3,13 +3,12 @@
 import math
 import re
 
-from crowdsweep_common.annotations.tables import Table
+from crowdsweep_common.annotations.tables import BLANKS, Table
 from crowdsweep_common.errors import InputError, require_choice
 
 # Far below the size at which a squared distance would overflow.
 MAX_COORDINATE = 1e15
 
-_BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?", re.ASCII)
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
@@ -38,7 +37,7 @@ class CoordinateReader:
 
     def _read_carefully(self, cell: str, line: int, column: int) -> float:
         text = cell.translate(_TYPOGRAPHY).strip()
-        if text.casefold() in _BLANKS:
+        if text.casefold() in BLANKS:
             return math.nan
         plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
         if grouped and (not plain or grouped[2] == _OTHER_SIGN.get(self._decimal or "")):

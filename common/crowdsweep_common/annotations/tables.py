@@ -19,6 +19,9 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 # A header is a row that has, for each entry, a column under one of its names.
 Wanted = Sequence[Sequence[str]]
 
+# How programs write a missing value, in lower case.
+BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
+
 log = logging.getLogger("crowdsweep")
 
 

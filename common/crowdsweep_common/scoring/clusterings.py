@@ -1,5 +1,6 @@
 """The two forms of a clustering, checked: a label for each object, or a list of clusters."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -11,6 +12,8 @@ import pandas as pd
 
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError
+
+_NOISE_TEXT = re.compile(r"noise|[-\u2212]1([.,]0*)?(e[+-]?0+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Labels(NamedTuple):
 
 
 def is_noise_label(label: object) -> bool:
-    return label.strip().casefold() in ("-1", "-1.0", "noise") if isinstance(label, str) else label == -1
+    return bool(_NOISE_TEXT.fullmatch(label.strip())) if isinstance(label, str) else label == -1
 
 
 def check_clustering(clustering: Clustering, side: str) -> Labels | list[Cluster]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from crowdsweep.analysis.centroids import find_centroids
 from crowdsweep_common.annotations.marks import UNKNOWN_USER, Marks, MarkTable
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.reference import NOISE
@@ -18,23 +19,15 @@ def _distinct_users(owners: Integers, users: Integers, size: int) -> Integers:
 
 
 def build_catalogue(table: MarkTable, marks: Marks, labels: Integers) -> pd.DataFrame:
-    clustered = labels != NOISE
-    span = int(labels.max(initial=0)) + 1
-    keys, row_of_mark, sizes = np.unique(
-        (marks.image_of_mark() * span + labels)[clustered], return_inverse=True, return_counts=True
-    )
-    images, clusters = np.divmod(keys, span)
-    columns = {"file_rad": np.array(marks.names, dtype=object)[images], "cluster": clusters}
-    spreads = {}
-    for name, values in zip("xy", marks.xy[clustered].T, strict=True):
-        # bincount adds in file order, so these are the very centroids that a sweep scores.
-        columns[name] = np.bincount(row_of_mark, values) / sizes
-        spreads[f"std_{name}"] = np.sqrt(np.bincount(row_of_mark, (values - columns[name][row_of_mark]) ** 2) / sizes)
-    columns |= {"marks": sizes} | spreads
+    found, clustered = find_centroids(marks, labels), labels != NOISE
+    columns = {"file_rad": np.array(marks.names, dtype=object)[found.images], "cluster": found.labels}
+    columns |= {"x": found.xy[:, 0], "y": found.xy[:, 1], "marks": found.sizes}
+    for name, deviations in zip("xy", (marks.xy[clustered] - found.xy[found.row_of_mark]).T, strict=True):
+        columns[f"std_{name}"] = np.sqrt(np.bincount(found.row_of_mark, deviations**2) / found.sizes)
     if users_are_known(table):
-        columns["volunteers"] = _distinct_users(row_of_mark, marks.users[clustered], len(keys))
+        columns["volunteers"] = _distinct_users(found.row_of_mark, marks.users[clustered], len(found.sizes))
         viewers = _distinct_users(table.images, table.users, len(marks.names))
-        columns["fraction"] = columns["volunteers"] / viewers[images]
+        columns["fraction"] = columns["volunteers"] / viewers[found.images]
     return pd.DataFrame(columns)
 
 

@@ -51,6 +51,7 @@ class _ToStandardError(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log = logging.getLogger("crowdsweep")
     log.setLevel(logging.INFO)
     log.handlers = [_ToStandardError()]

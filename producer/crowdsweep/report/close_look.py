@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from crowdsweep.analysis.centroids import find_centroids
 from crowdsweep.report.charts import plain
 from crowdsweep.report.pictures import Pictures
 from crowdsweep_common.annotations.study import Study
-from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.reference import NOISE, get_cluster_centroids
 from crowdsweep_common.scoring.aggregate import name_sums, scores
 from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
@@ -34,15 +35,12 @@ class CloseLook:
 
     def offsets(self) -> dict[str, Any] | None:
         """Centroid minus expert mark, over all matched pairs."""
-        matched, clustered = self._matched != NOISE, self._labels != NOISE
+        matched = self._matched != NOISE
         if not matched.any():
             return None
         first_cluster = np.concatenate([[0], self._counts.clusters.cumsum()]).astype(int)
-        cluster_of_mark = (first_cluster[self._marks.image_of_mark()] + self._labels)[clustered]
-        totals = [np.bincount(cluster_of_mark, values) for values in self._marks.xy[clustered].T]
-        centroids: Floats = np.column_stack(totals) / np.bincount(cluster_of_mark)[:, None]
         partners = (first_cluster[self._experts.image_of_mark()] + self._matched)[matched]
-        offsets = centroids[partners] - self._experts.xy[matched]
+        offsets = find_centroids(self._marks, self._labels).xy[partners] - self._experts.xy[matched]
         return {
             "pairs": len(offsets),
             "mean": offsets.mean(axis=0).tolist(),

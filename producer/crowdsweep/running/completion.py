@@ -113,7 +113,7 @@ def rank_finished(folder: SweepFolder, manifest: Manifest, outcomes: Outcomes) -
 def write_outputs(folder: SweepFolder, manifest: Manifest, study: Study, outcomes: Outcomes) -> SweepResult:
     ranking = rank_finished(folder, manifest, outcomes)
     tables = (all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier))
-    for path, text in zip((folder.all_table, folder.results_table, folder.pareto_table), tables, strict=True):
+    for path, text in zip(folder.tables, tables, strict=True):
         write_text(path, text)
     validation = validate(study, manifest, outcomes.aggregates)
     write_json(folder.validation, validation)

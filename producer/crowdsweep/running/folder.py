@@ -23,14 +23,11 @@ class SweepFolder:
         self.manifest_file = self.path / "sweep.json"
         self.journal = self.path / "journal.jsonl"
         self.snapshot = self.path / "study.npz"
-        self.all_table = self.path / "all.csv"
-        self.results_table = self.path / "results.csv"
-        self.pareto_table = self.path / "pareto.csv"
         self.validation = self.path / "validation.json"
         self.intervals = self.path / "intervals.csv"
         self.report = self.path / "report.html"
-        self._tables = self.results_table, self.pareto_table, self.all_table
-        self._derived = *self._tables, self.validation, self.intervals, self.report
+        self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
+        self._derived = *self.tables, self.validation, self.intervals, self.report
 
     @contextmanager
     def locked(self) -> Iterator[None]:

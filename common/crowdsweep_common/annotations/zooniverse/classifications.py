@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crowdsweep_common.annotations.tables import Table, header_key
 from crowdsweep_common.annotations.zooniverse.drawings import Drawing, is_drawing, read_drawing
-from crowdsweep_common.errors import name_some
+from crowdsweep_common.errors import InputError, name_some
 
 WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id"], ["user_name"])
 
@@ -99,6 +99,8 @@ class ClassificationReader:
             match = _EXTRACT_COLUMN.fullmatch(name.strip())
             if match and not match[4].lower().startswith(_NOT_GEOMETRY):
                 self._tools[match[2].upper(), int(match[3]), int(match[1] or 0)][match[4].lower()] = at
+        if self._is_extract and not self._tools:
+            raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
 
     @property
     def has_versions(self) -> bool:

@@ -96,6 +96,8 @@ class Selection:
         return self._spool.add(row, named or row.gold)
 
     def choose_task(self) -> None:
+        if not self.account.rows:
+            raise InputError("The export is empty: it has a header, and no rows.")
         choices, usable = self._choices, +self._usable
         fitting = [key for key in usable if choices.workflow in (None, key[0]) and choices.task in (None, key[1])]
         if len(fitting) > 1:
