@@ -2,7 +2,7 @@
 
 import sys
 
-from crowdsweep.cli.main import main
+from crowdsweep.__main__ import run
 
 if __name__ == "__main__":
-    main(["sweep", *sys.argv[1:]])
+    run(["sweep", *sys.argv[1:]])

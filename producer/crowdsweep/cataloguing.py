@@ -71,7 +71,9 @@ def apply(
             "input": identify(volunteers) | {"marks_sha256": marks.content_hash},
             "algorithm": algorithm,
             "settings": combination,
-            "sweep": None if from_sweep is None else {"folder": Path(from_sweep).resolve().name, "row": row},
+            "sweep": None
+            if from_sweep is None
+            else {"folder": Path(from_sweep).resolve().name, "row": row and int(row)},
         }
         write_json(Path(f"{out}.json"), record)
     return catalogue

@@ -52,7 +52,7 @@ def extract(
         workflow=None if workflow is None else str(workflow),
         min_version=version,
         task=task,
-        tools=frozenset([tool] if isinstance(tool, int) else tool or ()),
+        tools=frozenset(tool if isinstance(tool, Iterable) else [tool] if tool is not None else []),
         expert=None if expert is None else str(expert),
         separate_frames=separate_frames,
         keep_repeats=keep_repeats,

@@ -85,6 +85,8 @@ def _describe(study: Study) -> None:
     empty = int((experts.sizes == 0).sum())
     advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)" if empty else ""
     log.info(f"  Images that the expert found empty: {empty:,}{advice}")
+    if len(marks.xy) and np.array_equal(marks.xy, experts.xy):
+        log.warning("Both tables hold the same marks. Was one file given twice?")
     if len(experts.xy) > _SWAPPED_RATIO * len(marks.xy):
         log.warning(
             f"There are far more expert marks ({len(experts.xy):,}) than volunteer marks ({len(marks.xy):,}). "

@@ -1,5 +1,6 @@
 """`sweep` and `collect`."""
 
+import logging
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,6 +22,8 @@ from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import AxisValues
 from crowdsweep_common.queue.broker import Broker
+
+log = logging.getLogger("crowdsweep")
 
 
 @overload
@@ -76,7 +79,7 @@ def sweep(
         group_by=group_by,
         seed=seed,
         time_limit=time_limit,
-        report=report and out is not None,
+        report=bool(report) and out is not None,
         images=_picture_folder(images),
     )
     execution = Execution(Broker.parse(broker) if broker else None, jobs, detach, progress)
@@ -92,11 +95,11 @@ def sweep(
         "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
     }
     address = execution.broker.url() if execution.broker else None
-    manifest = Manifest(inputs, study.content_hash, possible_folds(study, folds), grid, settings, address)
+    manifest = Manifest(inputs, study.content_hash, possible_folds(study, settings.folds), grid, settings, address)
     with ExitStack() as stack:
         folder = SweepFolder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         stack.enter_context(folder.locked())
-        manifest = folder.adopt(manifest)
+        manifest = _adopt(folder, manifest, execution)
         folder.keep_snapshot(manifest, study)
         return complete(folder, manifest, study, folder.read_outcomes(manifest), execution)
 
@@ -112,7 +115,7 @@ def collect(
     report: bool | None = None,
     progress: bool = False,
 ) -> SweepResult:
-    """Finish the sweep in a folder, or open a finished one, as `crowdsweep collect` does.
+    """Finish the sweep in a folder, or write a finished one's tables again, as `crowdsweep collect` does.
 
     What is missing goes through the broker that the sweep was sent to, unless `local` is set.
     Options left as None keep the values that the folder has.
@@ -127,14 +130,14 @@ def collect(
         chosen = None
         if not outcomes.done.all():
             manifest = replace(manifest, scoring_version=SCORING_VERSION)
-            if not local and (chosen := broker_of(manifest, broker)):
+            if not local and (chosen := manifest.find_broker(broker)):
                 try:
                     chosen.check()
                 except InputError as error:
                     raise InputError(f"{error} With --local, the rest is computed here instead.") from None
                 manifest = replace(manifest, broker=chosen.url())
         execution = Execution(chosen, jobs, progress=progress)
-        result = complete(sweep_folder, sweep_folder.adopt(manifest), study, outcomes, execution)
+        result = complete(sweep_folder, _adopt(sweep_folder, manifest, execution), study, outcomes, execution)
         assert result is not None
         return result
 
@@ -150,12 +153,20 @@ def rewrite_report(folder: PathLike, images: PathLike | None) -> Path:
     return sweep_folder.report
 
 
-def broker_of(manifest: Manifest, given: str | None) -> Broker | None:
-    """The broker given, or else the sweep's own, for which the environment may hold the password."""
-    if given or not manifest.broker:
-        return Broker.parse(given) if given else None
-    stored, from_environment = Broker.parse(manifest.broker), Broker.from_environment()
-    return from_environment if from_environment == stored else stored
+def _adopt(folder: SweepFolder, manifest: Manifest, execution: Execution) -> Manifest:
+    """Tasks left on a broker that the sweep no longer uses would only hold up other sweeps."""
+    earlier = folder.read_manifest() if folder.manifest_file.exists() else None
+    manifest = folder.adopt(manifest)
+    if earlier and earlier.sweep_id and earlier.find_broker() != execution.broker:
+        from crowdsweep.running.status import cancel
+
+        try:
+            log.info(f"Withdrew {cancel(earlier):,} queued tasks from {earlier.broker}.")
+        except InputError:
+            log.warning(
+                f"Any tasks still queued at {earlier.broker} could not be withdrawn. They do no harm to this sweep."
+            )
+    return manifest
 
 
 def _picture_folder(images: PathLike | None) -> str | None:

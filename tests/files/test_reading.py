@@ -153,6 +153,11 @@ def test_files_in_the_wrong_order_get_a_warning(cli, study):
     assert "wrong order" not in cli("evaluate", *study, "--min-samples", 3, "--epsilon", 9).err
 
 
+def test_one_file_twice_and_a_group_column_in_the_wrong_table(cli, study, out):
+    assert "given twice" in cli("evaluate", study[0], study[0], "--min-samples", 3, "--epsilon", 9).err
+    assert "of the expert table" in cli("sweep", *study, "--out", out, "--group-by", "user", status=2).err
+
+
 def test_names_are_printed_as_utf_8_in_any_locale(lab, tmp_path):
     files = write_study(tmp_path, table(Zoë=[0]), table(Zoë=[0]))
     evaluate = lab.crowdsweep("evaluate", *files, "--min-samples", 1, "--epsilon", 1, env={"PYTHONIOENCODING": "ascii"})

@@ -54,11 +54,11 @@ def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undistur
             assert "certificate verify failed" in texts[-1]
 
     port = free_port()
-    lab.crowdsweep("flower", "--port", port, "--broker", fleet.url)
+    flower = lab.crowdsweep("flower", "--port", port, "--broker", fleet.url)
     texts += cli(*small_sweep, "--broker", fleet.url, "--detach")[1:]
     assert "needs a password" in cli("collect", out, status=2).err
     monkeypatch.setenv("CROWDSWEEP_BROKER", fleet.url)
-    (worker,) = fleet.workers()
+    fleet.workers()
     texts += cli("collect", out)[1:] + cli("status", out)[1:]
     assert tables_of(out) == undisturbed
 
@@ -73,6 +73,9 @@ def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undistur
     wait_until(lambda: "result_backend" in flower_page(f"worker/{name}"))
     texts += map(flower_page, ["", "tasks", "broker", f"worker/{name}", "workers?json=1", "metrics"])
     assert "127.0.0.1" in flower_page("broker")
+    # A worker that is answering Flower waits for Redis in silence, so the outage is shown to a new one.
+    flower.kill_all()
+    (worker,) = fleet.workers()
     fleet.redis.kill_all()
     worker.says("Cannot connect")
     texts += [path.read_text() for path in (out / "sweep.json", *tmp_path.glob("*.log"))]

@@ -93,6 +93,13 @@ def test_cancel_withdraws_one_sweep_which_resumes_at_once(cli, fleet, scene, sma
     scene.finishes(scene.sweep(fleet))
 
 
+@pytest.mark.parametrize("command", ["collect", "sweep"])
+def test_finishing_here_withdraws_the_queued_tasks(cli, fleet, small_sweep, out, undisturbed, command):
+    cli(*small_sweep, "--broker", fleet.url, "--detach")
+    assert "Withdrew 60 " in cli(*(small_sweep if command == "sweep" else ["collect", out, "--local"])).err
+    assert (queued(fleet), tables_of(out)) == ([], undisturbed)
+
+
 def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
     sweeps = {
         "a": (simulated(seed=1), SMALL_GRID),

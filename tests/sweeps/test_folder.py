@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 
+import numpy as np
 import psutil
 import pytest
 
@@ -33,6 +34,36 @@ def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, 
     assert journal_lines(out) == 847
     cli("sweep", *study, "--out", tmp_path / "whole", "--no-report")
     assert tables_of(out) == tables_of(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "child killed"])
+def test_child_processes_that_are_still_starting_cause_no_hang(lab, tmp_path, out, ending):
+    files = write_study(tmp_path, *simulated(images=100))  # More than a pipe holds.
+    sweep = lab.crowdsweep("sweep", *files, "--out", out, "--engine", "sklearn", "--jobs", 2)
+
+    def pool_children():
+        return [child for child in psutil.Process(sweep.pid).children() if "popen_loky" in " ".join(child.cmdline())]
+
+    child, *_ = wait_until(pool_children)
+    if ending == "Ctrl-C":
+        sweep.signal_group(signal.SIGINT)
+        sweep.ends_with(130)
+    else:
+        child.kill()
+        assert "was killed" in sweep.ends_with(1)
+
+
+def test_numpy_numbers_are_options_like_any_other(study, out):
+    numbers = {"folds": np.int64(3), "seed": np.int32(1), "max_distance": np.float32(8), "min_samples": np.arange(3, 5)}
+    assert len(crowdsweep.sweep(*study, out=out, report=False, epsilon=9, **numbers).validation["folds"]) == 3
+    crowdsweep.apply(study[0], from_sweep=out, row=np.int64(1), out=out / "catalogue.csv")
+    assert json.loads((out / "catalogue.csv.json").read_text())["sweep"]["row"] == 1
+
+
+def test_a_folder_of_an_unknown_algorithm_is_refused(cli, out):
+    shutil.copytree(STORED / "format_1" / "finished", out)
+    (out / "sweep.json").write_text((out / "sweep.json").read_text().replace('"dbscan"', '"linkage"'))
+    assert "cannot run" in cli("report", out, status=2).err
 
 
 def test_a_torn_or_damaged_journal_line_is_done_again(cli, small_sweep, out, undisturbed):

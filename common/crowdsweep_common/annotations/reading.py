@@ -54,9 +54,10 @@ def read_marks(
                 "This is a Zooniverse export, not a table of marks. Turn it into one first:\n"
                 f"  crowdsweep extract {shlex.quote(str(source))} --out marks"
             ) from None
-        raise InputError(
-            f"{error} Other names can be given with --image-column, --x-column, --y-column and --user-column."
-        ) from None
+        advice = "Other names can be given with --image-column, --x-column, --y-column and --user-column."
+        if group_by in error.missing:
+            advice = "--group-by names a column of the expert table."
+        raise InputError(f"{error} {advice}") from None
 
 
 def _read_rows(table: Table, options: ReadOptions, with_users: bool, group_by: str | None) -> MarkTable:

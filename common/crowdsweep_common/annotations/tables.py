@@ -31,8 +31,9 @@ def header_key(name: str) -> str:
 
 
 class MissingColumnsError(InputError):
-    def __init__(self, message: str, found: Sequence[str]) -> None:
+    def __init__(self, message: str, missing: Sequence[str], found: Sequence[str]) -> None:
         super().__init__(message)
+        self.missing = missing
         self.found = {header_key(name) for name in found}
 
 
@@ -110,7 +111,7 @@ def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) ->
     message = f"{name} has no column {' or '.join(map(repr, missing))}. Its columns are {name_some(found, 30)}."
     if any("\0" in cell for cell in found):
         message = f"{name} is not a table of text in this encoding. If it is UTF-16, say so with --encoding."
-    return MissingColumnsError(message, found)
+    return MissingColumnsError(message, missing, found)
 
 
 def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet, int]:

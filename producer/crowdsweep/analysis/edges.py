@@ -11,6 +11,8 @@ _FURTHER_STEPS = 4
 
 
 def edge_warnings(ranking: Ranking) -> list[str]:
+    if not ranking.score[ranking.best] > 0:  # All tie, so the first row is best only by its place.
+        return []
     warnings = []
     for name, best in ranking.grid[ranking.best].items():
         values = ranking.grid.axes[name]

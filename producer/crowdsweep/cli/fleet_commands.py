@@ -93,4 +93,4 @@ def cancel(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
     from crowdsweep.running import status
     from crowdsweep.running.folder import SweepFolder
 
-    print(f"Withdrew {status.cancel(SweepFolder(folder), broker):,} queued tasks.")
+    print(f"Withdrew {status.cancel(SweepFolder(folder).read_manifest(), broker):,} queued tasks.")

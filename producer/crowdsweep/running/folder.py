@@ -1,5 +1,6 @@
 """The sweep folder: its files, its lock, and the rules for using it again."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,8 @@ from crowdsweep.running.journal import Outcomes, read_journal
 from crowdsweep.running.manifest import Manifest
 from crowdsweep_common.annotations.study import DamagedStudyError, Study
 from crowdsweep_common.errors import InputError
+
+log = logging.getLogger("crowdsweep")
 
 # Long enough for a collector that has just been cancelled to leave.
 _LOCK_WAIT_SECONDS = 2
@@ -64,9 +67,12 @@ class SweepFolder:
             stored = self.read_manifest()
             if conflicts := manifest.conflicts(stored):
                 raise InputError(
-                    f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is; choose another --out."
+                    f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is. "
+                    "To resume it, give what it was made with; for a new sweep, choose another --out."
                 )
             manifest = replace(manifest, sweep_id=stored.sweep_id)
+            if (before := stored.settings.objective) != manifest.settings.objective:
+                log.info(f"The objective changes from {before} to {manifest.settings.objective} (--objective).")
             if manifest.decides_tables != stored.decides_tables:
                 with writing_errors(self.path):
                     for outdated in self._derived:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
+from typing import cast
 
 from crowdsweep.running.collector import Collector
 from crowdsweep.running.manifest import Manifest
@@ -23,8 +24,6 @@ from crowdsweep_common.memory import matrix_bytes, usable_bytes
 Evaluate = Callable[[Combination], Floats]
 
 _IDLE_FLUSH_SECONDS = 0.25
-
-_child_evaluator: Evaluator
 
 
 def all_cores() -> int:
@@ -89,24 +88,28 @@ def _child_processes(study: Study, plan: Plan, jobs: int) -> Iterator[Evaluate]:
     """scikit-learn holds the GIL. loky, unlike multiprocessing, needs no `__main__` guard in a script."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(jobs, initializer=_start_child, initargs=(study, plan, os.getpid()))
+    def evaluate(combination: Combination) -> Floats:
+        # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        # The study goes with each call: loky hangs if a child dies while being handed large start-up arguments.
+        return cast(Floats, pool.submit(_evaluate_in_child, study, plan, combination).result())
+
+    pool = ProcessPoolExecutor(jobs, initializer=_start_child, initargs=(os.getpid(),))
     try:
-        yield lambda combination: pool.submit(_evaluate_in_child, combination).result()
+        yield evaluate
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _start_child(study: Study, plan: Plan, parent: int) -> None:
+def _start_child(parent: int) -> None:
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(1)
         os._exit(1)
 
-    global _child_evaluator
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    _child_evaluator = Evaluator(study, plan)
 
 
-def _evaluate_in_child(combination: Combination) -> Floats:
-    return _child_evaluator.aggregate(combination)
+def _evaluate_in_child(study: Study, plan: Plan, combination: Combination) -> Floats:
+    return Evaluator(study, plan).aggregate(combination)

@@ -11,6 +11,7 @@ from crowdsweep_common import SCORING_VERSION, __version__
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluate import Plan
 from crowdsweep_common.grid import Grid, option_name
+from crowdsweep_common.queue.broker import Broker
 
 FORMAT_VERSION = 1
 
@@ -43,6 +44,13 @@ class Manifest:
         """Whatever may change in a folder and, when it does, outdates the tables."""
         return self.grid, self.settings.objective, self.settings.min_f1
 
+    def find_broker(self, given: str | None = None) -> Broker | None:
+        """The broker given, or else the sweep's own, for which the environment may hold the password."""
+        if given or not self.broker:
+            return Broker.parse(given) if given else None
+        stored, from_environment = Broker.parse(self.broker), Broker.from_environment()
+        return from_environment if from_environment == stored else stored
+
     def conflicts(self, stored: "Manifest") -> list[str]:
         """Why the stored sweep's rows would be wrong for this one."""
         found = [
@@ -74,6 +82,8 @@ class Manifest:
                 return cls(**stored | {"grid": grid, "settings": Settings(**stored["settings"])})
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{path.parent} is not a sweep folder: it has no {path.name}.") from None
+        except InputError as error:
+            raise InputError(f"{path} holds a sweep that this crowdsweep cannot run: {error}") from None
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged or unreadable: {error!r}.") from error
         raise InputError(

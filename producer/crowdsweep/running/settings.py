@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from crowdsweep_common.clustering.labelling import ENGINES
+from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.grid import option_name
 from crowdsweep_common.reference import DEFAULT_MAX_DISTANCE
@@ -40,6 +41,7 @@ class Settings:
     images: str | None = None
 
     def __post_init__(self) -> None:
+        find_algorithm(self.algorithm)
         require_choice("--engine", self.engine, ENGINES)
         require_choice("--objective", self.objective, OBJECTIVES)
         for name, least, most, whole in (

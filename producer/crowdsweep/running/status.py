@@ -7,8 +7,8 @@ import redis
 
 from crowdsweep.running.completion import list_failures
 from crowdsweep.running.folder import SweepFolder
+from crowdsweep.running.manifest import Manifest
 from crowdsweep.running.sweep_in_redis import SweepInRedis
-from crowdsweep.sweeping import broker_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
@@ -29,7 +29,7 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     pending = [position for position in outcomes.pending() if position not in outcomes.failures]
     done, fleet_lines = int(outcomes.done.sum()), []
     uncollected = queued = held = 0
-    if broker := broker_of(manifest, url):
+    if broker := manifest.find_broker(url):
         try:
             with _connected(broker, manifest.sweep_id) as sweep:
                 ids = {sweep.task_id(manifest.grid[position]) for position in pending}
@@ -53,10 +53,9 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     yield from fleet_lines
 
 
-def cancel(folder: SweepFolder, url: str | None) -> int:
+def cancel(manifest: Manifest, url: str | None = None) -> int:
     """Returns the number of tasks withdrawn."""
-    manifest = folder.read_manifest()
-    broker = broker_of(manifest, url)
+    broker = manifest.find_broker(url)
     if not (broker and manifest.sweep_id):
         return 0
     with _connected(broker, manifest.sweep_id) as sweep:
