@@ -15,6 +15,8 @@ from tests.support.processes import Fleet, Lab
 from tests.support.studies import flags
 
 _STAND_IN_SECONDS = 0.2
+# With six processes sharing the cores, single rounds differ by a quarter.
+_QUEUE_ROUNDS = 21
 
 
 def _sweep_seconds(workload: Workload, **options: object) -> float:
@@ -32,7 +34,9 @@ def _against_no_op(lab: Lab) -> None:
     tasks, run_no_ops = len(workload.grid), partial(no_op.run_tasks, Broker.parse(idle.url))
     run_no_ops(tasks)
     real, empty = side_by_side(
-        5, lambda: tasks / _sweep_seconds(workload, broker=own.url), lambda: tasks / seconds(lambda: run_no_ops(tasks))
+        _QUEUE_ROUNDS,
+        lambda: tasks / _sweep_seconds(workload, broker=own.url),
+        lambda: tasks / seconds(lambda: run_no_ops(tasks)),
     )
     detail = f"{real:,.0f} against {empty:,.0f} a second"
     show(f"Tasks on {workload.name}", 100 * real / empty, "% of no-op tasks", detail, least=80)
