@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import signal
@@ -19,6 +20,14 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def pool_children(sweep):
+    found = []
+    for child in psutil.Process(sweep.pid).children():
+        with contextlib.suppress(psutil.NoSuchProcess):  # Libraries run brief commands as they load.
+            found += [child] * ("popen_loky" in " ".join(child.cmdline()))
+    return found
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, tmp_path, number, status):
     sweep = lab.crowdsweep("sweep", *study, "--out", out, "--engine", "sklearn", "--jobs", 2)
@@ -36,15 +45,24 @@ def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, 
     assert tables_of(out) == tables_of(tmp_path / "whole")
 
 
+def test_child_processes_leave_ctrl_c_to_the_sweep(lab, study, out):
+    """A terminal signals them all, and a child may act on it before the sweep does."""
+    sweep = lab.crowdsweep("sweep", *study, "--out", out, "--engine", "sklearn", "--jobs", 2)
+    wait_until(lambda: journal_lines(out))
+    first, second = pool_children(sweep)
+    first.send_signal(signal.SIGINT)
+    second.send_signal(signal.SIGINT)
+    before = journal_lines(out)
+    wait_until(lambda: journal_lines(out) > before + 20 or "Traceback" in sweep.output or sweep.poll() is not None)
+    sweep.send_signal(signal.SIGINT)
+    sweep.ends_with(130)
+
+
 @pytest.mark.parametrize("ending", ["Ctrl-C", "child killed"])
 def test_child_processes_that_are_still_starting_cause_no_hang(lab, tmp_path, out, ending):
     files = write_study(tmp_path, *simulated(images=100))  # More than a pipe holds.
     sweep = lab.crowdsweep("sweep", *files, "--out", out, "--engine", "sklearn", "--jobs", 2)
-
-    def pool_children():
-        return [child for child in psutil.Process(sweep.pid).children() if "popen_loky" in " ".join(child.cmdline())]
-
-    child, *_ = wait_until(pool_children)
+    child, *_ = wait_until(lambda: pool_children(sweep))
     if ending == "Ctrl-C":
         sweep.signal_group(signal.SIGINT)
         sweep.ends_with(130)

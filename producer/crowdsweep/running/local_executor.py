@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import cast
 
 from crowdsweep.running.collector import Collector
@@ -91,6 +92,7 @@ def _child_processes(study: Study, plan: Plan, jobs: int) -> Iterator[Evaluate]:
     def evaluate(combination: Combination) -> Floats:
         # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
         if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         # The study goes with each call: loky hangs if a child dies while being handed large start-up arguments.
         return cast(Floats, pool.submit(_evaluate_in_child, study, plan, combination).result())
