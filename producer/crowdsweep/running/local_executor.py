@@ -25,6 +25,7 @@ from crowdsweep_common.memory import matrix_bytes, usable_bytes
 Evaluate = Callable[[Combination], Floats]
 
 _IDLE_FLUSH_SECONDS = 0.25
+_HAND_OVER_SECONDS = 0.0002
 
 
 def all_cores() -> int:
@@ -94,14 +95,21 @@ def _child_processes(study: Study, plan: Plan, jobs: int) -> Iterator[Evaluate]:
         if hasattr(signal, "pthread_sigmask"):
             resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        # The study goes with each call: loky hangs if a child dies while being handed large start-up arguments.
-        return cast(Floats, pool.submit(_evaluate_in_child, study, plan, combination).result())
+        with handing_over:
+            # The study goes with each call: loky hangs if a child dies while being handed large start-up arguments.
+            call = pool.submit(_evaluate_in_child, study, plan, combination)
+            while not (call.running() or call.done()):
+                time.sleep(_HAND_OVER_SECONDS)
+        return cast(Floats, call.result())
 
+    # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
+    handing_over = threading.Lock()
     pool = ProcessPoolExecutor(jobs, initializer=_start_child, initargs=(os.getpid(),))
     try:
         yield evaluate
     finally:
-        pool.shutdown(kill_workers=True)
+        with handing_over:
+            pool.shutdown(kill_workers=True)
 
 
 def _start_child(parent: int) -> None:
