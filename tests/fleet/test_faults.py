@@ -22,6 +22,7 @@ def test_a_pool_child_is_killed(fleet, scene):
 
 def test_a_whole_worker_is_killed_and_its_tasks_go_ahead_of_the_queue(fleet, scene):
     sweep, (worker,) = scene.halfway(fleet)
+    wait_until(lambda: fleet.client.llen(QUEUE_KEYS[1]) == 28)  # It runs one task, and has fetched the next.
     worker.kill_all()
     wait_until(lambda: fleet.client.llen(QUEUE_KEYS[0]) == 2)
     fleet.workers(delay=0)

@@ -132,9 +132,10 @@ def test_ctrl_c_then_collect(cli, lab, fleet, scene, out, local):
     sweep, _ = scene.halfway(fleet)
     sweep.send_signal(signal.SIGINT)
     sweep.ends_with(130)
+    before = journal_lines(out)
     if local:
         fleet.redis.kill_all()
         assert "--local" in cli("collect", out, status=2).err
         assert "Done: 30\n" in cli("status", out).out
     scene.finishes(lab.crowdsweep("collect", out, *["--local"] * local))
-    assert journal_lines(out) == 60
+    assert journal_lines(out) - before == 30

@@ -36,11 +36,13 @@ def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, 
     sweep.signal_group(number) if number == signal.SIGINT else sweep.kill()
     sweep.ends_with(status)
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
-    kept = journal_lines(out)
+    # Ctrl-C just after a write makes the journal write that line again.
+    lines = (out / "journal.jsonl").read_bytes().splitlines()
+    kept = len(set(lines))
     assert not (out / "all.csv").exists()
 
     assert f"{kept} of 847 combinations are already finished" in cli("sweep", *study, "--out", out, "--no-report").err
-    assert journal_lines(out) == 847
+    assert journal_lines(out) - len(lines) == 847 - kept
     cli("sweep", *study, "--out", tmp_path / "whole", "--no-report")
     assert tables_of(out) == tables_of(tmp_path / "whole")
 
@@ -91,6 +93,14 @@ def test_a_torn_or_damaged_journal_line_is_done_again(cli, small_sweep, out, und
     assert "29 of 60" in cli(*small_sweep).err
     assert tables_of(out) == undisturbed
     assert "60 of 60" in cli("collect", out).err
+
+
+def test_a_repeated_journal_line_counts_once(cli, small_sweep, out, undisturbed):
+    cli(*small_sweep)
+    lines = (out / "journal.jsonl").read_bytes().splitlines(keepends=True)
+    (out / "journal.jsonl").write_bytes(b"".join(lines[:30] + lines[28:30]))
+    assert "30 of 60" in cli(*small_sweep).err
+    assert tables_of(out) == undisturbed
 
 
 def test_finished_rows_are_reused_by_another_grid_and_outdated_files_go(cli, small_sweep, out, undisturbed):
