@@ -107,9 +107,12 @@ def test_results_and_study_expired_before_collect(cli, lab, fleet, scene, out):
 @pytest.mark.parametrize(("trouble", "reason"), [("kill_child", "killed its process"), ("hold", "passed --time-limit")])
 def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet, scene, out, trouble, reason):
     fleet.workers(concurrency=2, **{trouble: CULPRIT})
+    stores = lab.enter_context(fleet.client.pubsub())  # Celery publishes each record that it stores.
+    stores.psubscribe(RESULT_PREFIX + "*_4_8_1.2")
     output = scene.sweep(fleet, *["--time-limit", 3] * (trouble == "hold")).ends_with(1)
     assert f"1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: it {reason}" in output
     assert len(scene.starts(**CULPRIT)) == 3
+    assert sum("FAILURE" in str(record["data"]) for record in iter(stores.get_message, None)) == 3
     assert not (out / "all.csv").exists()
     status = cli("status", out).out
     assert "Done: 59\n" in status

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from celery import Celery, signals
+from celery.worker.request import Request
 
 from crowdsweep_common.annotations.study import DamagedStudyError
 from crowdsweep_common.queue import messages
@@ -29,7 +30,12 @@ signals.worker_ready.connect(heartbeat.start)
 signals.worker_shutdown.connect(heartbeat.stop)
 
 
-@app.task(name=messages.TASK_NAME, bind=True, resultrepr_maxsize=_SHOWN_CHARACTERS)  # type: ignore[untyped-decorator]
+class _FailsOnce(Request):  # type: ignore[misc]
+    def on_timeout(self, soft: bool, timeout: float) -> None:
+        """`on_failure` has already stored it. Stored again, it could be read as the next attempt's failure."""
+
+
+@app.task(name=messages.TASK_NAME, bind=True, Request=_FailsOnce, resultrepr_maxsize=_SHOWN_CHARACTERS)  # type: ignore[untyped-decorator]
 def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, Any]:
     wanted = sweep.get("versions") if isinstance(sweep, dict) else None
     if wanted != messages.versions():
