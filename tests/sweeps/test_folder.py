@@ -24,7 +24,8 @@ def pool_children(sweep):
     found = []
     for child in psutil.Process(sweep.pid).children():
         with contextlib.suppress(psutil.NoSuchProcess):  # Libraries run brief commands as they load.
-            found += [child] * ("popen_loky" in " ".join(child.cmdline()))
+            if "popen_loky" in " ".join(child.cmdline()):
+                found.append(child)
     return found
 
 
