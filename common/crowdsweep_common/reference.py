@@ -17,7 +17,6 @@ from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import SHAPE_WEIGHT
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.aggregate import Sums
-from crowdsweep_common.scoring.pair_counts import f_measure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +136,7 @@ def _pair_f(points: Floats, labels: Integers, experts: Floats, max_distance: flo
 
     in_both = pairs(labels * len(experts) + nearest, (labels == NOISE) | (nearest == NOISE))
     in_first, in_second = (pairs(groups, groups == NOISE) - in_both for groups in (nearest, labels))
-    return f_measure(in_both, in_first, in_second)
+    return 2 * in_both / (2 * in_both + in_first + in_second)
 
 
 def score_image(points: Floats, labels: Integers, experts: Floats, max_distance: float) -> Sums[float]:

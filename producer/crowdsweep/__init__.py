@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from crowdsweep.cataloguing import apply as apply
     from crowdsweep.evaluation import evaluate as evaluate
     from crowdsweep.extraction import extract as extract
+    from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
+    from crowdsweep.pairs.counting import count_pairs as count_pairs
+    from crowdsweep.pairs.forms import Cluster as Cluster
+    from crowdsweep.pairs.measure import f_measure as f_measure
+    from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
+    from crowdsweep.pairs.streams import iter_pairs as iter_pairs
     from crowdsweep.sweeping import collect as collect
     from crowdsweep.sweeping import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
@@ -25,12 +31,6 @@ if TYPE_CHECKING:
     from crowdsweep_common.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
     from crowdsweep_common.reference import get_cluster_centroids as get_cluster_centroids
     from crowdsweep_common.reference import greedy_match as greedy_match
-    from crowdsweep_common.scoring.clusterings import Cluster as Cluster
-    from crowdsweep_common.scoring.pair_counting import compare_clusterings as compare_clusterings
-    from crowdsweep_common.scoring.pair_counting import count_pairs as count_pairs
-    from crowdsweep_common.scoring.pair_counts import f_measure as f_measure
-    from crowdsweep_common.scoring.pair_streams import count_sorted_pairs as count_sorted_pairs
-    from crowdsweep_common.scoring.pair_streams import iter_pairs as iter_pairs
 
 _EXPORTS = {
     "crowdsweep.analysis.sweep_result": ["SweepResult"],
@@ -49,10 +49,10 @@ _EXPORTS = {
         "get_cluster_centroids",
         "greedy_match",
     ],
-    "crowdsweep_common.scoring.clusterings": ["Cluster"],
-    "crowdsweep_common.scoring.pair_counting": ["compare_clusterings", "count_pairs"],
-    "crowdsweep_common.scoring.pair_counts": ["f_measure"],
-    "crowdsweep_common.scoring.pair_streams": ["count_sorted_pairs", "iter_pairs"],
+    "crowdsweep.pairs.forms": ["Cluster"],
+    "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
+    "crowdsweep.pairs.measure": ["f_measure"],
+    "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -123,9 +123,9 @@ def compare(
     skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
     """Compare two clusterings by counting pairs."""
-    from crowdsweep.analysis import comparison
-    from crowdsweep_common.annotations.cluster_files import read_clusters
-    from crowdsweep_common.scoring.pair_counts import check_beta
+    from crowdsweep.pairs import comparison
+    from crowdsweep.pairs.files import read_clusters
+    from crowdsweep.pairs.measure import check_beta
 
     check_beta(beta)
     figures = comparison.compare(

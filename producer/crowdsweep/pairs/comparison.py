@@ -2,9 +2,9 @@
 
 import math
 
-from crowdsweep_common.scoring.clusterings import Cluster
-from crowdsweep_common.scoring.pair_counting import count_pairs
-from crowdsweep_common.scoring.pair_counts import f_measure
+from crowdsweep.pairs.counting import count_pairs
+from crowdsweep.pairs.forms import Cluster
+from crowdsweep.pairs.measure import f_measure
 
 
 def compare(first: list[Cluster], second: list[Cluster], beta: float, **switches: bool) -> dict[str, float]:

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
+from crowdsweep.pairs.forms import Cluster, ancestors
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.scoring.clusterings import Cluster, ancestors
 
 _BYTES_PER_LINK = 48
 _CELLS_AT_ONCE = 2**24

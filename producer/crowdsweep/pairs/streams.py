@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from crowdsweep.pairs.forms import Cluster, Clustering, ancestors, as_clusters, check_clustering
+from crowdsweep.pairs.measure import PairCounts
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.scoring.clusterings import Cluster, Clustering, ancestors, as_clusters, check_clustering
-from crowdsweep_common.scoring.pair_counts import PairCounts
 
 Pair = tuple[Any, Any]
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from crowdsweep.pairs.forms import Clustering, Labels, as_clusters, check_clustering
+from crowdsweep.pairs.measure import PairCounts, check_beta, f_measure
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.scoring.clusterings import Clustering, Labels, as_clusters, check_clustering
-from crowdsweep_common.scoring.pair_counts import PairCounts, check_beta, f_measure
 
 
 def count_pairs(
@@ -30,7 +30,7 @@ def count_pairs(
     if isinstance(left, Labels) and isinstance(right, Labels):
         in_both, of_first, of_second = _count_partitions(left, right, noise_special, self_pairs)
     else:
-        from crowdsweep_common.scoring.pair_groups import count_cluster_lists
+        from crowdsweep.pairs.groups import count_cluster_lists
 
         in_both, of_first, of_second = count_cluster_lists(
             as_clusters(left), as_clusters(right), noise_special, hierarchical_special, self_pairs

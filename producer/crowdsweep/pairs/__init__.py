@@ -1,0 +1,1 @@
+"""Pair counting between any two clusterings."""
