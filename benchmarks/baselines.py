@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.measuring import seconds
 from benchmarks.workloads import Workload
 from crowdsweep_common import reference
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.study.study import Study
 
 Images = list[tuple[Floats, Floats]]
 

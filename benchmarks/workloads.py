@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.inputs import read_study
-from crowdsweep_common.annotations.reading import ReadOptions
-from crowdsweep_common.annotations.study import Study
+from crowdsweep.reading.marks import ReadOptions
+from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.dbscan import DBSCAN
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.reference import DEFAULT_MAX_DISTANCE
+from crowdsweep_common.study.study import Study
 from tests.support.studies import REFERENCE_STUDIES, SHARED, reference_files, simulated, write_study
 
 

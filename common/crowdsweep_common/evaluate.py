@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsweep_common import reference
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.aggregate import Aggregator
 from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.study.study import Study
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +16,6 @@ from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import SHAPE_WEIGHT
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.aggregate import Sums
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 NOISE = -1
 DEFAULT_MAX_DISTANCE = 100
@@ -116,10 +112,10 @@ def compute_f1_score(n_clusters: int, n_experts: int, n_matches: int) -> float:
 
 def compute_delta(match_distances: Sequence[float]) -> float:
     """The mean distance of the matched pairs; NaN when there are none."""
-    return _mean(match_distances)
+    return mean_in_order(match_distances)
 
 
-def _mean(values: Iterable[float]) -> float:
+def mean_in_order(values: Iterable[float]) -> float:
     """The mean of the values that are not NaN, added in order."""
     numbers = [value for value in values if not math.isnan(value)]
     return float(np.cumsum(numbers, dtype=np.float64)[-1] / len(numbers)) if numbers else math.nan
@@ -154,54 +150,3 @@ def score_image(points: Floats, labels: Integers, experts: Floats, max_distance:
         clusters=len(centroids),
         experts=len(experts),
     )
-
-
-def _points_by_image(table: pd.DataFrame) -> dict[str, Floats]:
-    from crowdsweep_common.annotations.reading import read_marks
-
-    if table.empty:
-        return {}
-    marks = read_marks(table).by_image()
-    return {name: marks.points(image) for image, name in enumerate(marks.names)}
-
-
-def _f1_and_delta(
-    image: str, volunteers: dict[str, Floats], experts: dict[str, Floats], *parameters: float
-) -> tuple[float, float]:
-    points, expert_points = (marks.get(image, np.empty((0, 2))) for marks in (volunteers, experts))
-    require_matrix(len(points), image)
-    min_samples, epsilon, shape_weight = parameters
-    labels = dbscan_labels(points, int(min_samples), epsilon, shape_weight)
-    centroids = get_cluster_centroids(points, labels)
-    matches, distances = greedy_match(centroids, expert_points)
-    return compute_f1_score(len(centroids), len(expert_points), len(matches)), compute_delta(distances)
-
-
-def evaluate_image(
-    image_id: object,
-    citsci_df: pd.DataFrame,
-    expert_df: pd.DataFrame,
-    min_samples: int,
-    epsilon: float,
-    shape_weight: float,
-) -> tuple[float, float]:
-    """(F1, delta) of one image. Both tables have the columns `file_rad`, `x` and `y`."""
-    volunteers, experts = _points_by_image(citsci_df), _points_by_image(expert_df)
-    return _f1_and_delta(str(image_id), volunteers, experts, min_samples, epsilon, shape_weight)
-
-
-def evaluate_all_images(
-    citsci_df: pd.DataFrame, expert_df: pd.DataFrame, min_samples: int, epsilon: float, shape_weight: float
-) -> tuple[float, float]:
-    """The mean (F1, delta) over the images of the expert table."""
-    volunteers, experts = _points_by_image(citsci_df), _points_by_image(expert_df)
-    scores = [_f1_and_delta(name, volunteers, experts, min_samples, epsilon, shape_weight) for name in experts]
-    return _mean(f1 for f1, _ in scores), _mean(delta for _, delta in scores)
-
-
-def evaluate_single_hyperparams(
-    min_samples: int, epsilon: float, shape_weight: float, citsci_df: pd.DataFrame, expert_df: pd.DataFrame
-) -> tuple[float, float, int, float, float]:
-    """One row of the final table, unrounded: (F1, delta, min_samples, epsilon, shape_weight)."""
-    f1, delta = evaluate_all_images(citsci_df, expert_df, min_samples, epsilon, shape_weight)
-    return f1, delta, min_samples, epsilon, shape_weight

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from crowdsweep.pairs.measure import f_measure as f_measure
     from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
     from crowdsweep.pairs.streams import iter_pairs as iter_pairs
+    from crowdsweep.reference import evaluate_all_images as evaluate_all_images
+    from crowdsweep.reference import evaluate_image as evaluate_image
+    from crowdsweep.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
     from crowdsweep.sweeping import collect as collect
     from crowdsweep.sweeping import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
@@ -26,9 +29,6 @@ if TYPE_CHECKING:
     from crowdsweep_common.reference import compute_custom_distance_matrix as compute_custom_distance_matrix
     from crowdsweep_common.reference import compute_delta as compute_delta
     from crowdsweep_common.reference import compute_f1_score as compute_f1_score
-    from crowdsweep_common.reference import evaluate_all_images as evaluate_all_images
-    from crowdsweep_common.reference import evaluate_image as evaluate_image
-    from crowdsweep_common.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
     from crowdsweep_common.reference import get_cluster_centroids as get_cluster_centroids
     from crowdsweep_common.reference import greedy_match as greedy_match
 
@@ -37,15 +37,13 @@ _EXPORTS = {
     "crowdsweep.cataloguing": ["apply"],
     "crowdsweep.evaluation": ["evaluate"],
     "crowdsweep.extraction": ["extract"],
+    "crowdsweep.reference": ["evaluate_all_images", "evaluate_image", "evaluate_single_hyperparams"],
     "crowdsweep.sweeping": ["collect", "sweep"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
     "crowdsweep_common.reference": [
         "compute_custom_distance_matrix",
         "compute_delta",
         "compute_f1_score",
-        "evaluate_all_images",
-        "evaluate_image",
-        "evaluate_single_hyperparams",
         "get_cluster_centroids",
         "greedy_match",
     ],

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.inputs import read_study, split_options
+from crowdsweep.reading.study import read_study, split_options
+from crowdsweep.reading.tables import Source
 from crowdsweep.running.settings import Settings
-from crowdsweep_common.annotations.tables import Source
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import ranges_of

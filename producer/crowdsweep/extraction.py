@@ -10,11 +10,11 @@ from typing import Any
 
 from crowdsweep.output import PathLike, replacing, require_distinct
 from crowdsweep.progress import progress_bar
-from crowdsweep_common.annotations.spreadsheet_text import protect
-from crowdsweep_common.annotations.tables import MissingColumnsError, Source, Table, open_table
-from crowdsweep_common.annotations.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader, parse_version
-from crowdsweep_common.annotations.zooniverse.selection import Account, Choices, Selection
-from crowdsweep_common.annotations.zooniverse.spool import Spool
+from crowdsweep.reading.spreadsheet_text import protect
+from crowdsweep.reading.tables import MissingColumnsError, Source, Table, open_table
+from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader, parse_version
+from crowdsweep.reading.zooniverse.selection import Account, Choices, Selection
+from crowdsweep.reading.zooniverse.spool import Spool
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
 log = logging.getLogger("crowdsweep")

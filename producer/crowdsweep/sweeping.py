@@ -9,14 +9,14 @@ from typing import Any, Literal, overload
 
 from crowdsweep.analysis.sweep_result import SweepResult
 from crowdsweep.analysis.validation import possible_folds
-from crowdsweep.inputs import identify, read_study, split_options
 from crowdsweep.output import PathLike
+from crowdsweep.reading.study import identify, read_study, split_options
+from crowdsweep.reading.tables import Source
 from crowdsweep.running.completion import Execution, complete, write_outputs
 from crowdsweep.running.folder import SweepFolder
 from crowdsweep.running.manifest import Manifest
 from crowdsweep.running.settings import Settings
 from crowdsweep_common import SCORING_VERSION
-from crowdsweep_common.annotations.tables import Source
 from crowdsweep_common.clustering.labelling import check_labelling
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError

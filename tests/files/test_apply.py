@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.annotations.reading import read_marks
+from crowdsweep.reading.marks import read_marks
 from tests.support.studies import table, write_study
 
 SETTING = ["--min-samples", 2, "--epsilon", 5]

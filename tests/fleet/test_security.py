@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crowdsweep.inputs import read_study
-from crowdsweep_common.annotations.reading import ReadOptions
-from crowdsweep_common.annotations.study import DamagedStudyError, Study
+from crowdsweep.reading.marks import ReadOptions
+from crowdsweep.reading.study import read_study
 from crowdsweep_common.queue.settings import QUEUE_KEYS
+from crowdsweep_common.study.study import DamagedStudyError, Study
 from tests.support.processes import Fleet, free_port, listens, wait_until
 from tests.support.studies import simulated, tables_of
 

@@ -6,13 +6,13 @@ import pytest
 from sklearn.cluster import HDBSCAN
 
 import crowdsweep
-from crowdsweep_common.annotations.reading import read_marks
-from crowdsweep_common.annotations.study import Study
+from crowdsweep.reading.marks import read_marks
 from crowdsweep_common.clustering.compiled_dbscan import largest_square_within
 from crowdsweep_common.clustering.dbscan import DBSCAN
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import ranges_of
+from crowdsweep_common.study.study import Study
 from tests.support.studies import simulated, table
 
 BORDER_BETWEEN_TWO = [0, 1, 2, 4, 8, 12, 14, 15, 16]

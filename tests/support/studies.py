@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdsweep_common.annotations.simulator import simulate_study
+from crowdsweep.reading.simulator import simulate_study
 
 CHECKOUT = Path(__file__).parents[2]
 SHARED = CHECKOUT.parent / "shared"

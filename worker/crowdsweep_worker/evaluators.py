@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import Marks
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Study
 
 # Each holds a study and up to two neighbour indexes. Sweeps take turns in long runs of tasks.
 CACHED_SWEEPS = 2

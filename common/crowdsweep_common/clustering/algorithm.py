@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import MIN_VOLUNTEERS, Axis, AxisValues, Combination, Grid, Ranges, option_name
+from crowdsweep_common.study.marks import Marks
 
 # Gives every mark of a study its cluster, numbered from 0 within each image, or -1 for noise.
 Labeller = Callable[[Combination], Integers]

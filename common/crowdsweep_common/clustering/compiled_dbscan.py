@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.dbscan import index_depth
 from crowdsweep_common.clustering.label_kernels import label_images, require_volunteers
 from crowdsweep_common.clustering.neighbour_kernels import Bands, NeighbourIndex, index_images
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.study.marks import Marks
 
 # Combinations come one shape_weight after another; the second index covers the changeover.
 _CACHED_INDEXES = 2

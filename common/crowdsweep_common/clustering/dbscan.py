@@ -1,10 +1,10 @@
 """DBSCAN on the weighted distance."""
 
-from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.clustering.algorithm import Algorithm, FastEngine, Labeller
 from crowdsweep_common.grid import MIN_SAMPLES, SHAPE_WEIGHT, Axis, Ranges
 from crowdsweep_common.memory import require_memory
 from crowdsweep_common.reference import dbscan_labels
+from crowdsweep_common.study.marks import Marks
 
 EPSILON = Axis("epsilon", "The distance within which marks are neighbours")
 

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import UNKNOWN_USER, Marks
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.algorithm import Algorithm, FastEngine, Labeller
 from crowdsweep_common.clustering.registry import find_algorithm
@@ -12,6 +11,7 @@ from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.grid import MIN_VOLUNTEERS, Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.reference import require_volunteers
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks
 
 ENGINES = ("fast", "sklearn")
 

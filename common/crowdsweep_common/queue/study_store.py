@@ -2,8 +2,8 @@
 
 import redis
 
-from crowdsweep_common.annotations.study import DamagedStudyError, Study
 from crowdsweep_common.queue.settings import KEEP_SECONDS
+from crowdsweep_common.study.study import DamagedStudyError, Study
 
 # The socket timeout applies to each write, so a slow link needs small ones.
 _CHUNK_BYTES = 2**20

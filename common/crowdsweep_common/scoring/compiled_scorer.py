@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.scoring import kernels
 from crowdsweep_common.scoring.aggregate import SUMS_WIDTH
+from crowdsweep_common.study.study import Study
 
 
 class CompiledScorer:

@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Integers
+from crowdsweep_common.study.study import Study
 
 
 def assign_folds(study: Study, folds: int, seed: int) -> Integers:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.analysis.centroids import find_centroids
-from crowdsweep_common.annotations.marks import UNKNOWN_USER, Marks, MarkTable
+from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.reference import NOISE
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks
 
 
 def users_are_known(table: MarkTable) -> bool:

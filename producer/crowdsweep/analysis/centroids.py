@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import Marks
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.reference import NOISE
+from crowdsweep_common.study.marks import Marks
 
 
 class Centroids(NamedTuple):

@@ -7,10 +7,10 @@ import numpy as np
 
 from crowdsweep.analysis.ranking import best_first
 from crowdsweep.running.manifest import Manifest
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.scoring.aggregate import scores
 from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.study.study import Study
 
 
 def possible_folds(study: Study, wanted: int) -> int:

@@ -10,8 +10,8 @@ from typer import Option
 import crowdsweep
 from crowdsweep.cli import options as shared
 from crowdsweep.output import write_text
+from crowdsweep.reading.simulator import as_csv, simulate_study
 from crowdsweep.running.settings import Settings
-from crowdsweep_common.annotations.simulator import as_csv, simulate_study
 
 log = logging.getLogger("crowdsweep")
 

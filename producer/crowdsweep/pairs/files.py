@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.pairs.forms import Cluster, is_noise_label
-from crowdsweep_common.annotations.sheets import as_text, open_text, reading_errors
-from crowdsweep_common.annotations.tables import BLANKS, open_table
+from crowdsweep.reading.sheets import as_text, open_text, reading_errors
+from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
 
 MAX_JSON_BYTES = 500_000_000

@@ -7,11 +7,11 @@ import numpy as np
 from crowdsweep.analysis.centroids import find_centroids
 from crowdsweep.report.charts import plain
 from crowdsweep.report.pictures import Pictures
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.reference import NOISE, get_cluster_centroids
 from crowdsweep_common.scoring.aggregate import name_sums, scores
 from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+from crowdsweep_common.study.study import Study
 
 _WORST, _TYPICAL = 6, 4
 _MOST_DRAWN = 3000

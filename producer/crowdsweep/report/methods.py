@@ -6,9 +6,9 @@ from decimal import Decimal
 from crowdsweep.analysis.bootstrap import RESAMPLES, Uncertainty
 from crowdsweep.analysis.ranking import Ranking
 from crowdsweep.running.manifest import Manifest
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import MIN_VOLUNTEERS, describe
+from crowdsweep_common.study.study import Study
 
 _OBJECTIVES = {
     "F1": "the mean over images of the F1 score",

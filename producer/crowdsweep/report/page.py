@@ -19,8 +19,8 @@ from crowdsweep.report.methods import methods_paragraph
 from crowdsweep.report.pictures import Pictures
 from crowdsweep.running.folder import SweepFolder
 from crowdsweep.running.manifest import Manifest
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 

@@ -21,10 +21,10 @@ from crowdsweep.running.local_executor import all_cores, run_locally
 from crowdsweep.running.manifest import Manifest
 from crowdsweep.running.settings import require_number
 from crowdsweep.running.task_ledger import ATTEMPTS
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Grid, describe
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 

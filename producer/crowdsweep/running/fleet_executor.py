@@ -18,7 +18,6 @@ from crowdsweep.running.manifest import Manifest
 from crowdsweep.running.sweep_in_redis import SweepInRedis, chunks
 from crowdsweep.running.task_ledger import LOST_AFTER_SECONDS, TaskLedger
 from crowdsweep.running.task_sender import TaskSender
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.messages import Refusal
@@ -26,6 +25,7 @@ from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.settings import ORDINARY, URGENT
 from crowdsweep_common.queue.study_store import publish_study
 from crowdsweep_common.scoring.aggregate import parse_aggregate
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 

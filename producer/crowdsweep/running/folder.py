@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from crowdsweep.output import PathLike, replacing, writing_errors
 from crowdsweep.running.journal import Outcomes, read_journal
 from crowdsweep.running.manifest import Manifest
-from crowdsweep_common.annotations.study import DamagedStudyError, Study
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.study.study import DamagedStudyError, Study
 
 log = logging.getLogger("crowdsweep")
 

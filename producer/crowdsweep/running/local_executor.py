@@ -14,13 +14,13 @@ from typing import cast
 
 from crowdsweep.running.collector import Collector
 from crowdsweep.running.manifest import Manifest
-from crowdsweep_common.annotations.study import Study
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import fast_engine
 from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.memory import matrix_bytes, usable_bytes
+from crowdsweep_common.study.study import Study
 
 Evaluate = Callable[[Combination], Floats]
 

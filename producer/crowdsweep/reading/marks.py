@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdsweep_common.annotations.coordinates import CoordinateReader
-from crowdsweep_common.annotations.marks import UNKNOWN_USER, MarkTable
-from crowdsweep_common.annotations.tables import MissingColumnsError, Source, Table, open_table
+from crowdsweep.reading.coordinates import CoordinateReader
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.tables import MissingColumnsError, Source, Table, open_table
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.study.marks import UNKNOWN_USER
 
 # Columns that only a Zooniverse export, or a panoptes_aggregation extract, has.
 _EXPORT_COLUMNS = ({"annotations", "subjectids"}, {"subjectid", "username", "task"})

@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crowdsweep_common.annotations.zooniverse.classifications import Classification
-from crowdsweep_common.annotations.zooniverse.drawings import Drawing
+from crowdsweep.reading.zooniverse.classifications import Classification
+from crowdsweep.reading.zooniverse.drawings import Drawing
 
 
 class Spooled(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from crowdsweep_common.annotations.coordinates import MAX_COORDINATE
+from crowdsweep.reading.coordinates import MAX_COORDINATE
 
 POINT = "point"
 CENTRED = "centred"

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from crowdsweep_common.annotations.sheets import Row, Sheet, Sheets, open_file, open_frame, reading_errors
-from crowdsweep_common.annotations.spreadsheet_text import unprotect
+from crowdsweep.reading.sheets import Row, Sheet, Sheets, open_file, open_frame, reading_errors
+from crowdsweep.reading.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, name_some
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
-from crowdsweep_common.annotations.tables import Table, header_key
-from crowdsweep_common.annotations.zooniverse.drawings import Drawing, is_drawing, read_drawing
+from crowdsweep.reading.tables import Table, header_key
+from crowdsweep.reading.zooniverse.drawings import Drawing, is_drawing, read_drawing
 from crowdsweep_common.errors import InputError, name_some
 
 WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id"], ["user_name"])

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crowdsweep_common.annotations.zooniverse.classifications import Classification
-from crowdsweep_common.annotations.zooniverse.drawings import CENTRED, OTHER, Drawing
-from crowdsweep_common.annotations.zooniverse.spool import Spool, Spooled
+from crowdsweep.reading.zooniverse.classifications import Classification
+from crowdsweep.reading.zooniverse.drawings import CENTRED, OTHER, Drawing
+from crowdsweep.reading.zooniverse.spool import Spool, Spooled
 from crowdsweep_common.errors import InputError, name_some
 
 _CENTRED_REASON = "circle, ellipse or rectangle (see --centres)"

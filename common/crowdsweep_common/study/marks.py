@@ -1,4 +1,4 @@
-"""Marks in memory: as the rows of their table, and grouped by image."""
+"""Marks in memory, grouped by image."""
 
 import hashlib
 import json
@@ -67,31 +67,3 @@ class Marks:
         for array, layout in ((self.starts, "<i8"), (self.xy, "<f8"), (self.users, "<i4")):
             digest.update(np.ascontiguousarray(array, layout).ravel().data)
         return digest.hexdigest()
-
-
-@dataclass(frozen=True, eq=False)
-class MarkTable:
-    """The rows of a table, in file order. A row that marks nothing has NaN coordinates."""
-
-    source: str
-    # Sorted; `images` and `users` point into them.
-    image_names: tuple[str, ...]
-    user_names: tuple[str, ...]
-    images: Integers
-    users: Integers
-    xy: Floats
-    # Each image's value in the --group-by column, if one was named.
-    groups: tuple[str, ...]
-    header: tuple[str, ...]
-    # Columns that an option names and this table lacks, with the standard ones read in their place.
-    lacks: dict[str, str]
-
-    def grouped_rows(self) -> Integers:
-        """The row of the table for each row of `by_image()`."""
-        marked = np.flatnonzero(~np.isnan(self.xy[:, 0]))
-        return marked[np.argsort(self.images[marked], kind="stable")]
-
-    def by_image(self) -> Marks:
-        rows = self.grouped_rows()
-        sizes = np.bincount(self.images[rows], minlength=len(self.image_names))
-        return Marks(self.image_names, np.concatenate([[0], sizes.cumsum()]), self.xy[rows], self.users[rows])

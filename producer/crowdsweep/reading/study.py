@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import MarkTable
-from crowdsweep_common.annotations.reading import ReadOptions, read_marks
-from crowdsweep_common.annotations.study import Study
-from crowdsweep_common.annotations.tables import Source
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.marks import ReadOptions, read_marks
+from crowdsweep.reading.tables import Source
 from crowdsweep_common.clustering.registry import AXES
 from crowdsweep_common.errors import InputError, name_some
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 

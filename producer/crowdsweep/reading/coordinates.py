@@ -3,7 +3,7 @@
 import math
 import re
 
-from crowdsweep_common.annotations.tables import BLANKS, Table
+from crowdsweep.reading.tables import BLANKS, Table
 from crowdsweep_common.errors import InputError, require_choice
 
 # Far below the size at which a squared distance would overflow.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.annotations.marks import Marks
+from crowdsweep_common.study.marks import Marks
 
 _TABLES = ("volunteers", "experts")
 _ARRAYS = ("starts", "xy", "users")

@@ -1,1 +1,0 @@
-"""Marks in memory, and the files that they come from."""
