@@ -3,7 +3,7 @@
 from benchmarks.baselines import whole_grid_with_joblib
 from benchmarks.measuring import Metered, fresh_path, show, side_by_side
 from benchmarks.workloads import Workload
-from crowdsweep.running.local_executor import all_cores
+from crowdsweep.executors.local import all_cores
 from tests.support.processes import Fleet, Lab
 
 

@@ -9,7 +9,7 @@ import crowdsweep
 from benchmarks import no_op
 from benchmarks.measuring import Metered, fresh_path, on_cores, seconds, show, side_by_side
 from benchmarks.workloads import Workload, tiny
-from crowdsweep.running.local_executor import all_cores
+from crowdsweep.executors.local import all_cores
 from crowdsweep_common.queue.broker import Broker
 from tests.support.processes import Fleet, Lab
 from tests.support.studies import flags

@@ -4,7 +4,7 @@ import uuid
 
 from celery import Celery
 
-from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
+from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.settings import QUEUE, celery_settings
 from tests.support.processes import wait_until

@@ -18,7 +18,7 @@ import psutil
 import redis
 
 import crowdsweep
-from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
+from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep.services.fleet import find_redis_server
 from crowdsweep_common.queue.settings import QUEUE_KEYS
 from tests.support.network import hosts

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
-    from crowdsweep.analysis.sweep_result import SweepResult as SweepResult
     from crowdsweep.cataloguing import apply as apply
     from crowdsweep.evaluation import evaluate as evaluate
     from crowdsweep.extraction import extract as extract
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from crowdsweep.reference import evaluate_all_images as evaluate_all_images
     from crowdsweep.reference import evaluate_image as evaluate_image
     from crowdsweep.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
+    from crowdsweep.sweep_result import SweepResult as SweepResult
     from crowdsweep.sweeping import collect as collect
     from crowdsweep.sweeping import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from crowdsweep_common.reference import greedy_match as greedy_match
 
 _EXPORTS = {
-    "crowdsweep.analysis.sweep_result": ["SweepResult"],
+    "crowdsweep.sweep_result": ["SweepResult"],
     "crowdsweep.cataloguing": ["apply"],
     "crowdsweep.evaluation": ["evaluate"],
     "crowdsweep.extraction": ["extract"],

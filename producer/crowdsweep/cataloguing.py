@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from crowdsweep.analysis.catalogue import build_catalogue, label_table, users_are_known
+from crowdsweep.completion import rank_finished
 from crowdsweep.output import PathLike, replacing, require_distinct, write_json
 from crowdsweep.reading.spreadsheet_text import protect
 from crowdsweep.reading.study import identify, read_volunteers, split_options
 from crowdsweep.reading.tables import Source
-from crowdsweep.running.completion import rank_finished
-from crowdsweep.running.folder import SweepFolder
-from crowdsweep.running.settings import Settings, require_number
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.settings import Settings, require_number
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm

@@ -6,7 +6,7 @@ import pandas as pd
 
 from crowdsweep.reading.study import read_study, split_options
 from crowdsweep.reading.tables import Source
-from crowdsweep.running.settings import Settings
+from crowdsweep.store.settings import Settings
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import ranges_of

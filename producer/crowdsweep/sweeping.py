@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from crowdsweep.analysis.sweep_result import SweepResult
 from crowdsweep.analysis.validation import possible_folds
+from crowdsweep.completion import Execution, complete, write_outputs
 from crowdsweep.output import PathLike
 from crowdsweep.reading.study import identify, read_study, split_options
 from crowdsweep.reading.tables import Source
-from crowdsweep.running.completion import Execution, complete, write_outputs
-from crowdsweep.running.folder import SweepFolder
-from crowdsweep.running.manifest import Manifest
-from crowdsweep.running.settings import Settings
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.settings import Settings
+from crowdsweep.sweep_result import SweepResult
 from crowdsweep_common import SCORING_VERSION
 from crowdsweep_common.clustering.labelling import check_labelling
 from crowdsweep_common.clustering.registry import find_algorithm
@@ -158,7 +158,7 @@ def _adopt(folder: SweepFolder, manifest: Manifest, execution: Execution) -> Man
     earlier = folder.read_manifest() if folder.manifest_file.exists() else None
     manifest = folder.adopt(manifest)
     if earlier and earlier.sweep_id and earlier.find_broker() != execution.broker:
-        from crowdsweep.running.status import cancel
+        from crowdsweep.executors.fleet.status import cancel
 
         try:
             log.info(f"Withdrew {cancel(earlier):,} queued tasks from {earlier.broker}.")

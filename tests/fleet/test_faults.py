@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
+from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep_common.queue.settings import QUEUE_KEYS
 from tests.support.processes import wait_until
 from tests.support.studies import journal_lines

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import crowdsweep
-from crowdsweep.running.sweep_in_redis import RESULT_PREFIX
+from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep_common.queue.settings import QUEUE_KEYS
 from tests.support.processes import wait_until
 from tests.support.studies import (

@@ -1,4 +1,4 @@
-from crowdsweep.running.task_ledger import LOST_AFTER_SECONDS, TaskLedger
+from crowdsweep.executors.fleet.task_ledger import LOST_AFTER_SECONDS, TaskLedger
 from crowdsweep_common.queue.presence import ALIVE_SECONDS
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import crowdsweep
-from crowdsweep.running.folder import SweepFolder
+from crowdsweep.store.folder import SweepFolder
 from tests.support.processes import wait_until
 from tests.support.studies import CHECKOUT, journal_lines, simulated, tables_of, write_study
 

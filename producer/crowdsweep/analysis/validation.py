@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.analysis.ranking import best_first
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.scoring.aggregate import scores
 from crowdsweep_common.scoring.folds import assign_folds

@@ -37,7 +37,7 @@ def worker(
     broker: shared.BrokerUrl = None,
 ) -> None:
     """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
-    from crowdsweep.running.local_executor import all_cores
+    from crowdsweep.executors.local import all_cores
     from crowdsweep.services.launch import worker_launch
 
     address, processes = _reachable(broker), concurrency or all_cores()
@@ -69,7 +69,7 @@ def fleet(
     data: Annotated[Path, Option(metavar="DIR", help="For Redis's data and the logs.")] = Path(".crowdsweep-fleet"),
 ) -> None:
     """Run Redis, workers and Flower on this machine, until Ctrl-C."""
-    from crowdsweep.running.local_executor import all_cores
+    from crowdsweep.executors.local import all_cores
     from crowdsweep.services.fleet import run_fleet
 
     def announce(broker: "Broker") -> None:
@@ -82,15 +82,15 @@ def fleet(
 
 def status(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
     """Show what is done, queued and failed, and the live workers."""
-    from crowdsweep.running.folder import SweepFolder
-    from crowdsweep.running.status import status_lines
+    from crowdsweep.executors.fleet.status import status_lines
+    from crowdsweep.store.folder import SweepFolder
 
     print("\n".join(status_lines(SweepFolder(folder), broker)))
 
 
 def cancel(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
     """Withdraw a sweep's queued tasks. It can be resumed at once."""
-    from crowdsweep.running import status
-    from crowdsweep.running.folder import SweepFolder
+    from crowdsweep.executors.fleet import status
+    from crowdsweep.store.folder import SweepFolder
 
     print(f"Withdrew {status.cancel(SweepFolder(folder).read_manifest(), broker):,} queued tasks.")

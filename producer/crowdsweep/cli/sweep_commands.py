@@ -11,7 +11,7 @@ import crowdsweep
 from crowdsweep.cli import options as shared
 from crowdsweep.output import write_text
 from crowdsweep.reading.simulator import as_csv, simulate_study
-from crowdsweep.running.settings import Settings
+from crowdsweep.store.settings import Settings
 
 log = logging.getLogger("crowdsweep")
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import crowdsweep
 from crowdsweep.cli import options as shared
-from crowdsweep.running.settings import Settings
+from crowdsweep.store.settings import Settings
 
 log = logging.getLogger("crowdsweep")
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from crowdsweep.analysis.bootstrap import RESAMPLES, Uncertainty
 from crowdsweep.analysis.ranking import Ranking
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import MIN_VOLUNTEERS, describe
 from crowdsweep_common.study.study import Study

@@ -17,8 +17,8 @@ from crowdsweep.report.charts import heat_maps, plain, trade_off
 from crowdsweep.report.close_look import CloseLook
 from crowdsweep.report.methods import methods_paragraph
 from crowdsweep.report.pictures import Pictures
-from crowdsweep.running.folder import SweepFolder
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.study.study import Study
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 
 from crowdsweep.analysis.edges import edge_warnings
 from crowdsweep.analysis.ranking import Ranking
-from crowdsweep.analysis.sweep_result import SweepResult
 from crowdsweep.analysis.tables import all_table, ranked_table
 from crowdsweep.analysis.validation import validate
+from crowdsweep.executors.collector import Collector
+from crowdsweep.executors.fleet.task_ledger import ATTEMPTS
+from crowdsweep.executors.local import all_cores, run_locally
 from crowdsweep.output import write_json, write_text
 from crowdsweep.progress import progress_bar
-from crowdsweep.running.collector import Collector
-from crowdsweep.running.folder import SweepFolder
-from crowdsweep.running.journal import JournalWriter, Outcomes
-from crowdsweep.running.local_executor import all_cores, run_locally
-from crowdsweep.running.manifest import Manifest
-from crowdsweep.running.settings import require_number
-from crowdsweep.running.task_ledger import ATTEMPTS
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.journal import JournalWriter, Outcomes
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.settings import require_number
+from crowdsweep.sweep_result import SweepResult
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Grid, describe
 from crowdsweep_common.queue.broker import Broker
@@ -55,7 +55,7 @@ def complete(
     if reused := len(manifest.grid) - len(pending):
         log.info(f"{reused:,} of {len(manifest.grid):,} combinations are already finished.")
     if pending and execution.broker:
-        from crowdsweep.running.fleet_executor import FleetExecutor
+        from crowdsweep.executors.fleet.executor import FleetExecutor
 
         resumed = manifest.sweep_id is not None
         manifest = replace(manifest, sweep_id=manifest.sweep_id or secrets.token_hex(6))

@@ -13,11 +13,11 @@ from typing import Any
 import redis
 from kombu.exceptions import KombuError
 
-from crowdsweep.running.collector import Collector
-from crowdsweep.running.manifest import Manifest
-from crowdsweep.running.sweep_in_redis import SweepInRedis, chunks
-from crowdsweep.running.task_ledger import LOST_AFTER_SECONDS, TaskLedger
-from crowdsweep.running.task_sender import TaskSender
+from crowdsweep.executors.collector import Collector
+from crowdsweep.executors.fleet.sweep_in_redis import SweepInRedis, chunks
+from crowdsweep.executors.fleet.task_ledger import LOST_AFTER_SECONDS, TaskLedger
+from crowdsweep.executors.fleet.task_sender import TaskSender
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.messages import Refusal

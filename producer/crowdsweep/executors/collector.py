@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from crowdsweep.running.journal import JournalWriter, Outcomes
+from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.grid import Grid
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import redis
 
-from crowdsweep.running.completion import list_failures
-from crowdsweep.running.folder import SweepFolder
-from crowdsweep.running.manifest import Manifest
-from crowdsweep.running.sweep_in_redis import SweepInRedis
+from crowdsweep.completion import list_failures
+from crowdsweep.executors.fleet.sweep_in_redis import SweepInRedis
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers

@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from crowdsweep.output import PathLike, replacing, writing_errors
-from crowdsweep.running.journal import Outcomes, read_journal
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.store.journal import Outcomes, read_journal
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.study.study import DamagedStudyError, Study
 

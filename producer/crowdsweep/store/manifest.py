@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.output import write_json
-from crowdsweep.running.settings import FIXED, Settings
+from crowdsweep.store.settings import FIXED, Settings
 from crowdsweep_common import SCORING_VERSION, __version__
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluate import Plan

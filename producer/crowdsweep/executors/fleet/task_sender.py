@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from celery import Celery
 
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.grid import describe
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.messages import TASK_NAME, describe_sweep

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import cast
 
-from crowdsweep.running.collector import Collector
-from crowdsweep.running.manifest import Manifest
+from crowdsweep.executors.collector import Collector
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import fast_engine
 from crowdsweep_common.errors import IncompleteSweepError

@@ -1,0 +1,1 @@
+"""Where combinations are evaluated: here, or on a fleet."""

@@ -1,1 +1,0 @@
-"""Running a sweep: its folder, the two executors and the collector."""

@@ -1,0 +1,1 @@
+"""The sweep folder, and the formats of what it holds."""
