@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdsweep.reading.marks import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.reference import DEFAULT_MAX_DISTANCE

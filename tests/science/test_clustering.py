@@ -7,8 +7,8 @@ from sklearn.cluster import HDBSCAN
 
 import crowdsweep
 from crowdsweep.reading.marks import read_marks
-from crowdsweep_common.clustering.compiled_dbscan import largest_square_within
-from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.clustering.dbscan.compiled import largest_square_within
+from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.evaluate import Evaluator, Plan
 from crowdsweep_common.grid import ranges_of

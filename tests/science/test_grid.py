@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crowdsweep import InputError
-from crowdsweep_common.clustering.dbscan import DBSCAN
+from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 
 
 def test_the_default_grid_is_stepped_in_decimal():

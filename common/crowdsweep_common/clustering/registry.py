@@ -1,8 +1,8 @@
 """The algorithms on offer. Their axes become options and columns by being listed here."""
 
 from crowdsweep_common.clustering.algorithm import Algorithm
-from crowdsweep_common.clustering.dbscan import DBSCAN
-from crowdsweep_common.clustering.hdbscan import HDBSCAN
+from crowdsweep_common.clustering.dbscan.definition import DBSCAN
+from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN
 from crowdsweep_common.errors import require_choice
 from crowdsweep_common.grid import MIN_VOLUNTEERS
 

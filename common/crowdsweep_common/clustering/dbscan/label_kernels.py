@@ -8,7 +8,7 @@ computed here, and only the thin fringe of each cluster is visited mark by mark.
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.neighbour_kernels import NeighbourIndex
+from crowdsweep_common.clustering.dbscan.neighbour_kernels import NeighbourIndex
 from crowdsweep_common.jit import inlined, kernel
 
 _NOISE = -1

@@ -21,7 +21,7 @@ def _check_memory(marks: Marks, ranges: Ranges) -> None:
 
 
 def _make_labeller(marks: Marks, ranges: Ranges) -> Labeller:
-    from crowdsweep_common.clustering.compiled_dbscan import CompiledDbscan
+    from crowdsweep_common.clustering.dbscan.compiled import CompiledDbscan
 
     return CompiledDbscan(marks, ranges)
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.dbscan import index_depth
-from crowdsweep_common.clustering.label_kernels import label_images, require_volunteers
-from crowdsweep_common.clustering.neighbour_kernels import Bands, NeighbourIndex, index_images
+from crowdsweep_common.clustering.dbscan.definition import index_depth
+from crowdsweep_common.clustering.dbscan.label_kernels import label_images, require_volunteers
+from crowdsweep_common.clustering.dbscan.neighbour_kernels import Bands, NeighbourIndex, index_images
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.study.marks import Marks
 

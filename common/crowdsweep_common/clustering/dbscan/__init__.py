@@ -1,0 +1,1 @@
+"""DBSCAN, plain and compiled."""
