@@ -1,7 +1,7 @@
 """How every kernel is compiled.
 
 There is no fastmath: fused or reordered arithmetic moves marks across epsilon. numba notices
-edits only in a kernel's own file, so a kernel calls no kernel of another file.
+edits only in a kernel's own file: after changing a piece that other files' kernels call, delete `__pycache__`.
 """
 
 import logging

@@ -1,0 +1,1 @@
+"""Points, boxes and circles, and the distance between two of a kind."""
