@@ -17,7 +17,9 @@ Images = list[tuple[Floats, Floats]]
 
 
 def grouped(study: Study) -> Images:
-    return [(study.volunteers.points(image), study.experts.points(image)) for image in range(len(study.experts.names))]
+    return [
+        (study.volunteers.of_image(image), study.experts.of_image(image)) for image in range(len(study.experts.names))
+    ]
 
 
 def with_scikit_learn(images: Images, max_distance: float, combination: Combination) -> list[tuple[float, float]]:

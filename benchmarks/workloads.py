@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.reading.marks import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.evaluate import Evaluator, Plan

@@ -52,9 +52,9 @@ class Evaluator:
         marks, experts = self._study.volunteers, self._study.experts
         rows = [
             reference.score_image(
-                marks.points(image),
+                marks.of_image(image),
                 labels[marks.rows(image)].astype(np.int64),
-                experts.points(image),
+                experts.of_image(image),
                 self._plan.max_distance,
             )
             for image in range(len(experts.names))

@@ -20,7 +20,7 @@ def _points_by_image(table: pd.DataFrame) -> dict[str, Floats]:
     if table.empty:
         return {}
     marks = read_marks(table).by_image()
-    return {name: marks.points(image) for image, name in enumerate(marks.names)}
+    return {name: marks.of_image(image) for image, name in enumerate(marks.names)}
 
 
 def _f1_and_delta(

@@ -22,6 +22,7 @@ from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import AxisValues
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.study.codec import hash_study
 
 log = logging.getLogger("crowdsweep")
 
@@ -88,14 +89,14 @@ def sweep(
     if execution.broker:
         execution.broker.check()
 
-    study = read_study(volunteers, experts, reading, group_by)
+    study = read_study(volunteers, experts, replace(reading, group_by=group_by))
     check_labelling(study.aligned.volunteers, algorithm, engine, grid.ranges)
     inputs = {
         "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
         "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
     }
     address = execution.broker.url() if execution.broker else None
-    manifest = Manifest(inputs, study.content_hash, possible_folds(study, settings.folds), grid, settings, address)
+    manifest = Manifest(inputs, hash_study(study), possible_folds(study, settings.folds), grid, settings, address)
     with ExitStack() as stack:
         folder = SweepFolder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         stack.enter_context(folder.locked())

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crowdsweep.reading.marks import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.queue.settings import QUEUE_KEYS
-from crowdsweep_common.study.study import DamagedStudyError, Study
+from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from tests.support.processes import Fleet, free_port, listens, wait_until
 from tests.support.studies import simulated, tables_of
 
@@ -92,7 +92,7 @@ def test_a_malformed_url_is_not_repeated(cli, url):
 def test_a_wrong_study_and_a_pickled_message_in_redis_are_never_used(fleet, scene, tmp_path):
     scene.sweep(fleet, "--detach").ends_with(0)
     (key,) = fleet.client.keys("crowdsweep:study:*")
-    fleet.client.set(key, read_study(*simulated(seed=9), ReadOptions()).to_bytes())
+    fleet.client.set(key, encode_study(read_study(*simulated(seed=9), ReadOptions())))
     message = json.loads(fleet.client.rpop(QUEUE_KEYS[1]))
     message["body"] = base64.b64encode(pickle.dumps(Tripwire(tmp_path / "unpickled"))).decode()
     message |= {"content-type": "application/x-python-serialize", "content-encoding": "binary"}
@@ -108,7 +108,7 @@ def test_a_study_is_never_unpickled(tmp_path):
     archive = io.BytesIO()
     np.savez(archive, text=np.array([Tripwire(tmp_path / "unpickled")]))
     with pytest.raises(DamagedStudyError):
-        Study.from_bytes(archive.getvalue(), "any hash")
+        decode_study(archive.getvalue(), "any hash")
     assert not (tmp_path / "unpickled").exists()
 
 

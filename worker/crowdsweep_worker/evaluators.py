@@ -11,6 +11,7 @@ from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
+from crowdsweep_common.study.viewers import Viewers
 
 # Each holds a study and up to two neighbour indexes. Sweeps take turns in long runs of tasks.
 CACHED_SWEEPS = 2
@@ -25,6 +26,6 @@ def evaluator_for(broker: Broker, study_hash: str, plan_json: str) -> Evaluator:
 
 def load_kernels(**_: object) -> None:
     """Run each kernel before the pool forks, so that no child compiles, on a task's time or twice."""
-    marks = Marks(("warm-up",), np.array([0, 1]), np.zeros((1, 2)), np.zeros(1, np.int32))
+    marks = Marks(("warm-up",), np.array([0, 1]), np.zeros((1, 2)), np.zeros(1, np.int32), Viewers.unknown(1))
     combination = {"min_samples": 1, "epsilon": 1, "shape_weight": 1.0, "min_volunteers": 2}
     Evaluator(Study(marks, marks), Plan("dbscan", "fast", 1, ranges_of(combination))).aggregate(combination)

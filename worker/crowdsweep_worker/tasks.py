@@ -12,7 +12,7 @@ from crowdsweep_common.queue import messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.settings import celery_settings
-from crowdsweep_common.study.study import DamagedStudyError
+from crowdsweep_common.study.codec import DamagedStudyError
 from crowdsweep_worker.evaluators import evaluator_for, load_kernels
 from crowdsweep_worker.heartbeat import Heartbeat
 

@@ -11,7 +11,8 @@ from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.grid import MIN_VOLUNTEERS, Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.reference import require_volunteers
-from crowdsweep_common.study.marks import UNKNOWN_USER, Marks
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 ENGINES = ("fast", "sklearn")
 

@@ -3,7 +3,8 @@
 import redis
 
 from crowdsweep_common.queue.settings import KEEP_SECONDS
-from crowdsweep_common.study.study import DamagedStudyError, Study
+from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
+from crowdsweep_common.study.study import Study
 
 # The socket timeout applies to each write, so a slow link needs small ones.
 _CHUNK_BYTES = 2**20
@@ -15,10 +16,10 @@ def study_key(content_hash: str) -> str:
 
 def publish_study(client: redis.Redis, study: Study, *, replace: bool = False) -> None:
     """Store the study unless it is there, and in either case renew its expiry."""
-    key = study_key(study.content_hash)
+    key = study_key(hash_study(study))
     if not replace and client.expire(key, KEEP_SECONDS):
         return
-    stored = memoryview(study.to_bytes())
+    stored = memoryview(encode_study(study))
     transaction = client.pipeline()
     transaction.set(key, b"", ex=KEEP_SECONDS)
     for first in range(0, len(stored), _CHUNK_BYTES):
@@ -30,4 +31,4 @@ def fetch_study(client: redis.Redis, content_hash: str) -> Study:
     stored = client.get(study_key(content_hash))
     if not isinstance(stored, bytes):
         raise DamagedStudyError("it is missing")
-    return Study.from_bytes(stored, content_hash)
+    return decode_study(stored, content_hash)

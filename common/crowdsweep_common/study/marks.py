@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats, Integers
-
-UNKNOWN_USER = -1
+from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of, take_runs
+from crowdsweep_common.geometry.shapes import POINT, Shape
+from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +19,27 @@ class Marks:
     """Images in the order of their sorted names; within an image, marks in file order."""
 
     names: tuple[str, ...]
-    # Image i has the rows starts[i]:starts[i + 1] of `xy` and `users`.
+    # Image i has the rows starts[i]:starts[i + 1] of `geometry`, `users` and `classes`.
     starts: Integers
-    xy: Floats
+    # Of shape (marks, len(shape.columns)), in C order.
+    geometry: Floats
     users: Integers
+    viewers: Viewers
+    shape: Shape = POINT
+    # None without --class-column.
+    classes: Integers | None = None
+    # Sorted; `users` and `classes` point into them.
+    user_names: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = ()
+    # What an algorithm has learned from all the images, and keeps when only some are selected.
+    learned: Mapping[str, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.geometry)
+
+    @property
+    def xy(self) -> Floats:
+        return self.geometry[:, :2]
 
     @cached_property
     def sizes(self) -> Integers:
@@ -32,38 +50,82 @@ class Marks:
         """Distinct users with a mark; 0 if users are not known."""
         return int(np.count_nonzero(np.bincount(self.users[self.users != UNKNOWN_USER])))
 
+    @cached_property
+    def without_user(self) -> int:
+        return int(np.count_nonzero(self.users == UNKNOWN_USER))
+
     def image_of_mark(self) -> Integers:
-        return np.repeat(np.arange(len(self.names)), self.sizes)
+        return run_of_item(self.starts)
 
     def rows(self, image: int) -> slice:
         return slice(self.starts[image], self.starts[image + 1])
 
-    def points(self, image: int) -> Floats:
-        return self.xy[self.rows(image)]
+    def of_image(self, image: int) -> Floats:
+        return self.geometry[self.rows(image)]
 
     def within_image(self, rows: Integers) -> Integers:
         """The same rows, each counted from the start of its own image."""
         return (rows - np.repeat(self.starts[:-1], self.sizes)[rows]).astype(np.uint32)
 
     def order_by(self, values: Floats | Integers) -> Integers:
-        """For each image in turn, the order of its marks by rising value."""
+        """For each image in turn, the order of its marks by rising value. Equal values come in any order."""
         order = np.empty(len(values), np.uint32)
         for image in range(len(self.names)):
             rows = self.rows(image)
             order[rows] = values[rows].argsort()
         return order
 
+    @cached_property
+    def by_user(self) -> Integers:
+        """`order_by` the users, with each user's marks in file order."""
+        key = self.image_of_mark() * (int(self.users.max(initial=0)) + 2) + self.users
+        return self.within_image(np.argsort(key, kind="stable"))
+
     def select(self, names: Sequence[str]) -> "Marks":
         """These images, given in sorted order. One that is unknown has no marks."""
-        size_of, wanted = dict(zip(self.names, self.sizes.tolist(), strict=True)), set(names)
-        kept = np.repeat([name in wanted for name in self.names], self.sizes)
-        starts = np.cumsum([0, *(size_of.get(name, 0) for name in names)], dtype=np.int64)
-        return Marks(tuple(names), starts, self.xy[kept], self.users[kept])
+        number_of = {name: image for image, name in enumerate(self.names)}
+        images = np.array([number_of.get(name, -1) for name in names], np.int64)
+        return self._rearranged(tuple(names), images, *take_runs(self.starts, images))
+
+    def split(self, keys: Integers, empty_images: Integers, empty_keys: Integers) -> "Parts":
+        """A part for each image and key of a mark, and for each pair that is given even if it has no mark."""
+        span = int(max(keys.max(initial=0), empty_keys.max(initial=0))) + 2
+        of_mark = self.image_of_mark() * span + keys + 1
+        parts = np.union1d(of_mark, empty_images * span + empty_keys + 1)
+        starts = starts_of(np.bincount(np.searchsorted(parts, of_mark), minlength=len(parts)))
+        images, rows = parts // span, np.argsort(of_mark, kind="stable")
+        names = tuple(self.names[image] for image in images.tolist())
+        return Parts(self._rearranged(names, images, starts, rows), images, parts % span - 1, rows)
+
+    def _rearranged(self, names: tuple[str, ...], images: Integers, starts: Integers, rows: Integers) -> "Marks":
+        return replace(
+            self,
+            names=names,
+            starts=starts,
+            geometry=self.geometry[rows],
+            users=self.users[rows],
+            viewers=self.viewers.take(images),
+            classes=None if self.classes is None else self.classes[rows],
+        )
 
     @cached_property
     def content_hash(self) -> str:
         """The same for the same marks, however their file was saved. Stored in sweep folders."""
         digest = hashlib.sha256(json.dumps(self.names).encode())
-        for array, layout in ((self.starts, "<i8"), (self.xy, "<f8"), (self.users, "<i4")):
+        for array, layout in ((self.starts, "<i8"), (self.geometry, "<f8"), (self.users, "<i4")):
             digest.update(np.ascontiguousarray(array, layout).ravel().data)
+        if self.classes is not None:
+            digest.update(np.ascontiguousarray(self.classes, "<i4").data)
         return digest.hexdigest()
+
+
+class Parts(NamedTuple):
+    """Marks split within their images, by expert or by class."""
+
+    # Each part stands as an image of its own.
+    marks: Marks
+    # For each part, its image, and its user or class. Both rise.
+    images: Integers
+    keys: Integers
+    # For each of `marks`, its row before the split.
+    rows: Integers

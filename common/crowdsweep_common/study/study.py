@@ -1,65 +1,64 @@
-"""A study: both tables of marks, and the bytes that carry it to a folder or a worker."""
+"""A study: the volunteers' marks, and the reference that their objects are scored against."""
 
-import hashlib
-import io
-import json
-import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.study.marks import Marks
-
-_TABLES = ("volunteers", "experts")
-_ARRAYS = ("starts", "xy", "users")
-
-
-class DamagedStudyError(ValueError):
-    """Stored bytes are not the study that they should be."""
+from crowdsweep_common.arrays import Integers, run_of_item
+from crowdsweep_common.study.marks import Marks, Parts
+from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     volunteers: Marks
+    # Their viewers are the experts of each image. Pooled experts have no users.
     experts: Marks
     # For each expert image, the group that must stay in one fold; empty without --group-by.
     groups: tuple[str, ...] = ()
+    # With --count-column, each expert image's count. `experts` then has no marks.
+    counts: Integers | None = None
 
     @cached_property
     def aligned(self) -> "Study":
         """What is scored: the expert table's images, in the same order on both sides."""
         same = self.volunteers.names == self.experts.names
-        volunteers = self.volunteers if same else self.volunteers.select(self.experts.names)
-        return Study(volunteers, self.experts, self.groups)
+        return replace(self, volunteers=self.volunteers if same else self.volunteers.select(self.experts.names))
 
     @cached_property
-    def content_hash(self) -> str:
-        parts = [self.volunteers.content_hash, self.experts.content_hash, self.groups]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    def references(self) -> Parts:
+        """What objects are matched with: each expert's marks on each image. Every image has at least one part.
 
-    def to_bytes(self) -> bytes:
-        """An .npz archive of plain arrays. Text goes as JSON, so that nothing needs pickle."""
-        text = {"groups": self.groups} | {table: getattr(self, table).names for table in _TABLES}
-        arrays: dict[str, Any] = {
-            f"{table}_{array}": getattr(getattr(self, table), array) for table in _TABLES for array in _ARRAYS
-        }
-        archive = io.BytesIO()
-        np.savez(archive, text=np.frombuffer(json.dumps(text).encode(), np.uint8), **arrays)
-        return archive.getvalue()
+        Where an image has several experts, each mark must have a user. Elsewhere a part's key is UNKNOWN_USER.
+        """
+        experts = self.experts
+        several = np.diff(experts.viewers.starts) > 1
+        keys = np.where(several[experts.image_of_mark()], experts.users, UNKNOWN_USER)
+        viewed = run_of_item(experts.viewers.starts)
+        alone = np.flatnonzero(~several)
+        images = np.concatenate([viewed[several[viewed]], alone])
+        users = np.concatenate([experts.viewers.users[several[viewed]], np.full(len(alone), UNKNOWN_USER)])
+        return experts.split(keys, images, users)
 
-    @classmethod
-    def from_bytes(cls, stored: bytes, content_hash: str) -> "Study":
-        try:
-            with np.load(io.BytesIO(stored), allow_pickle=False) as archive:
-                text = json.loads(archive["text"].tobytes())
-                volunteers, experts = (
-                    Marks(tuple(text[table]), *(archive[f"{table}_{array}"] for array in _ARRAYS)) for table in _TABLES
-                )
-            study = cls(volunteers, experts, tuple(text["groups"]))
-            if study.content_hash == content_hash:
-                return study
-        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
-            raise DamagedStudyError("it is not an archive of marks") from error
-        raise DamagedStudyError("its hash is wrong")
+    @property
+    def has_several_experts(self) -> bool:
+        return len(self.references.images) > len(self.experts.names)
+
+    @property
+    def scores_classes(self) -> bool:
+        return self.volunteers.classes is not None and self.experts.classes is not None
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        """The volunteers' classes, which so keep their numbers, then those that only the experts have."""
+        return tuple(dict.fromkeys(self.volunteers.class_names + self.experts.class_names))
+
+    @cached_property
+    def reference_classes(self) -> Integers | None:
+        """The place in `class_names` of each mark of `references`; None where the scores ignore classes."""
+        classes = self.references.marks.classes
+        if classes is None or not self.scores_classes:
+            return None
+        place = {name: number for number, name in enumerate(self.class_names)}
+        return np.array([place[name] for name in self.experts.class_names], np.int32)[classes]

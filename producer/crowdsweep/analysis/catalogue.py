@@ -7,11 +7,12 @@ from crowdsweep.analysis.centroids import find_centroids
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.reference import NOISE
-from crowdsweep_common.study.marks import UNKNOWN_USER, Marks
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 
 def users_are_known(table: MarkTable) -> bool:
-    return bool((table.users[~np.isnan(table.xy[:, 0])] != UNKNOWN_USER).all()) and bool(table.user_names)
+    return bool((table.users[~np.isnan(table.geometry[:, 0])] != UNKNOWN_USER).all()) and bool(table.user_names)
 
 
 def _distinct_users(owners: Integers, users: Integers, size: int) -> Integers:
@@ -34,11 +35,11 @@ def build_catalogue(table: MarkTable, marks: Marks, labels: Integers) -> pd.Data
 
 def label_table(table: MarkTable, labels: Integers) -> pd.DataFrame:
     """Each mark, in the order of its file, with its cluster."""
-    rows = table.grouped_rows()
+    rows = table.grouped_rows
     in_file_order = np.argsort(rows)
     rows = rows[in_file_order]
     columns = {"file_rad": np.array(table.image_names, dtype=object)[table.images[rows]]}
-    columns |= {"x": table.xy[rows, 0], "y": table.xy[rows, 1]}
+    columns |= {"x": table.geometry[rows, 0], "y": table.geometry[rows, 1]}
     if table.user_names:
         columns["user"] = np.array([*table.user_names, ""], dtype=object)[table.users[rows]]
     return pd.DataFrame(columns | {"cluster": labels[in_file_order]})

@@ -4,40 +4,25 @@ import math
 import shlex
 from array import array
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import MissingColumnsError, Source, Table, open_table
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.study.marks import UNKNOWN_USER
+from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 # Columns that only a Zooniverse export, or a panoptes_aggregation extract, has.
 _EXPORT_COLUMNS = ({"annotations", "subjectids"}, {"subjectid", "username", "task"})
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    image_column: str | None = None
-    x_column: str | None = None
-    y_column: str | None = None
-    user_column: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    skip_bad_rows: bool = False
-
-    @property
-    def renamed(self) -> dict[str, str | None]:
-        """The name that the user gave, if any, for each standard column that a table must have."""
-        return {"file_rad": self.image_column, "x": self.x_column, "y": self.y_column}
+_USUAL = ReadOptions()
 
 
 def read_marks(
     source: Source,
-    options: ReadOptions = ReadOptions(),
+    options: ReadOptions = _USUAL,
     *,
     with_users: bool = True,
     group_by: str | None = None,
@@ -115,7 +100,7 @@ def _read_rows(table: Table, options: ReadOptions, with_users: bool, group_by: s
         user_names=user_names,
         images=image_numbers[np.asarray(images)],
         users=user_numbers[np.asarray(users)],
-        xy=np.asarray(xy).reshape(-1, 2) + 0.0,  # Adding 0.0 turns -0.0 into 0.0, for the hash's sake.
+        geometry=np.asarray(xy).reshape(-1, 2) + 0.0,  # Adding 0.0 turns -0.0 into 0.0, for the hash's sake.
         groups=tuple(groups[name] for name in image_names) if group_by else (),
         header=tuple(table.header),
         lacks=lacks,

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.marks import ReadOptions, read_marks
+from crowdsweep.reading.marks import read_marks
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep_common.clustering.registry import AXES
 from crowdsweep_common.errors import InputError, name_some
@@ -54,8 +55,10 @@ def read_volunteers(source: Source, options: ReadOptions, experts: MarkTable | N
     return volunteers
 
 
-def read_study(volunteers: Source, experts: Source, options: ReadOptions, group_by: str | None = None) -> Study:
-    expert_table = read_marks(experts, options, with_users=False, group_by=group_by, frame_name="The expert DataFrame")
+def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Study:
+    expert_table = read_marks(
+        experts, options, with_users=False, group_by=options.group_by, frame_name="The expert DataFrame"
+    )
     volunteer_table = read_volunteers(volunteers, options, expert_table)
     study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups)
     if set(study.volunteers.names).isdisjoint(study.experts.names):

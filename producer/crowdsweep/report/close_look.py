@@ -60,7 +60,7 @@ class CloseLook:
         return {kind: [self._panel(image, pictures) for image in images] for kind, images in chosen.items()}
 
     def _panel(self, image: int, pictures: Pictures | None) -> dict[str, Any]:
-        points, labels = self._marks.points(image), self._labels[self._marks.rows(image)]
+        points, labels = self._marks.of_image(image), self._labels[self._marks.rows(image)]
         shown, name = _every_nth(len(points)), self._marks.names[image]
         return {
             "name": name,
@@ -70,7 +70,7 @@ class CloseLook:
             "marks": plain(points[shown]),
             "labels": labels[shown].tolist(),
             "centroids": plain(get_cluster_centroids(points, labels)),
-            "experts": plain(self._experts.points(image)),
+            "experts": plain(self._experts.of_image(image)),
             "matched": self._matched[self._experts.rows(image)].tolist(),
             "picture": pictures.embed(name) if pictures else None,
         }

@@ -12,7 +12,8 @@ from crowdsweep.output import PathLike, replacing, writing_errors
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.study.study import DamagedStudyError, Study
+from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
@@ -55,7 +56,7 @@ class SweepFolder:
 
     def read_study(self, manifest: Manifest) -> Study:
         try:
-            return Study.from_bytes(self.snapshot.read_bytes(), manifest.study_hash)
+            return decode_study(self.snapshot.read_bytes(), manifest.study_hash)
         except (OSError, DamagedStudyError) as error:
             raise InputError(
                 f"{self.snapshot} cannot be used ({error}). Run the `crowdsweep sweep` command again to restore it."
@@ -90,4 +91,4 @@ class SweepFolder:
             self.read_study(manifest)
         except InputError:
             with replacing(self.snapshot, "wb") as file:
-                file.write(study.to_bytes())
+                file.write(encode_study(study))

@@ -25,6 +25,7 @@ from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.settings import ORDINARY, URGENT
 from crowdsweep_common.queue.study_store import publish_study
 from crowdsweep_common.scoring.aggregate import parse_aggregate
+from crowdsweep_common.study.codec import hash_study
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
@@ -44,7 +45,7 @@ class FleetExecutor:
         """`resumed` says that an earlier run may have left tasks or results in Redis."""
         self._broker, self._study, self._folds = broker, study, manifest.folds_made
         self._redis = SweepInRedis(broker, str(manifest.sweep_id))
-        self._sender = TaskSender(broker, study.content_hash, manifest)
+        self._sender = TaskSender(broker, hash_study(study), manifest)
         self._ledger = TaskLedger(pending, lambda position: self._redis.task_id(manifest.grid[position]))
         self._resumed, self._begun = resumed, False
         self._processes = 0
