@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, files, fleet, pairs, scale
+from benchmarks import commands, engine, extract, fleet, pairs, scale
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -22,7 +22,7 @@ PARTS = {
     "cores": fleet.measure_two_cores,
     "long": fleet.measure_long_sweep,
     "pairs": pairs.measure,
-    "files": files.measure,
+    "extract": extract.measure,
 }
 
 

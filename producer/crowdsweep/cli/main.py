@@ -10,6 +10,7 @@ import typer
 from crowdsweep.cli import fleet_commands as fleets
 from crowdsweep.cli import sweep_commands as sweeps
 from crowdsweep.cli import table_commands as tables
+from crowdsweep.cli.extract_command import extract
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Sweeps": [sweeps.demo, sweeps.sweep, sweeps.collect, sweeps.report],
-    "Before and after a sweep": [tables.extract, tables.evaluate, tables.apply, tables.compare],
+    "Before and after a sweep": [extract, tables.evaluate, tables.apply, tables.compare],
     "Fleet": [fleets.fleet, fleets.worker, fleets.flower, fleets.status, fleets.cancel],
 }
 for panel, commands in _PANELS.items():
