@@ -11,6 +11,10 @@ class IncompleteSweepError(RuntimeError):
     """A sweep stopped short, and kept what it had finished. The command line exits with status 1."""
 
 
+class WorkStoppedError(IncompleteSweepError):
+    """Work other than a sweep stopped short, for a cause that is not in its input, such as a full disk."""
+
+
 def name_some(names: Collection[str], most: int = 5) -> str:
     """A few quoted names for a message, and how many are not shown."""
     shown = ", ".join(repr(name[:80]) for name, _ in zip(names, range(most), strict=False))

@@ -15,7 +15,7 @@ from crowdsweep.reading.tables import MissingColumnsError, Source, Table, open_t
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader, parse_version
 from crowdsweep.reading.zooniverse.selection import Account, Choices, Selection
 from crowdsweep.reading.zooniverse.spool import Spool
-from crowdsweep_common.errors import IncompleteSweepError, InputError
+from crowdsweep_common.errors import InputError, WorkStoppedError
 
 log = logging.getLogger("crowdsweep")
 
@@ -72,7 +72,7 @@ def extract(
     except MissingColumnsError as error:
         raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
     except sqlite3.OperationalError as error:
-        raise IncompleteSweepError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
+        raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
     if selection.shared_image_name:
         log.warning(f"Different subjects share an image name, such as {selection.shared_image_name!r}, and are merged.")
     if not selection.account.expert_rows:
