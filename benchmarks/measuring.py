@@ -5,7 +5,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -22,12 +22,14 @@ class Cost(NamedTuple):
 
 
 class Metered:
-    """A crowdsweep command, started now."""
+    """A command of crowdsweep, or of another `program`, started now."""
 
-    def __init__(self, lab: Lab, *arguments: object) -> None:
+    def __init__(
+        self, lab: Lab, *arguments: object, env: dict[str, str] | None = None, program: Sequence[object] = CROWDSWEEP
+    ) -> None:
         self._file = fresh_path(lab)
         meter = Path(__file__).with_name("metered.py")
-        self.process = lab.start(sys.executable, meter, self._file, *CROWDSWEEP, *arguments)
+        self.process = lab.start(sys.executable, meter, self._file, *program, *arguments, env=env)
 
     def cost(self) -> Cost:
         self.process.ends_with(0, _LONGEST_COMMAND_SECONDS)
