@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.study import read_study, split_options
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.settings import Settings
@@ -40,7 +41,9 @@ def evaluate(
     )
     combination = find_algorithm(algorithm).combination(axes)
     settings = Settings(engine=engine, max_distance=max_distance)
-    study = read_study(volunteers, experts, reading).aligned
+    study = read_study(volunteers, experts, reading)
+    describe_study(study)
+    study = study.aligned
     plan = Plan(algorithm, engine, settings.max_distance, ranges_of(combination))
     sums = Evaluator(study, plan).image_sums(combination)
     per_image, counts = scores(sums), name_sums(sums)

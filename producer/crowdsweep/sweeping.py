@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 from crowdsweep.analysis.validation import possible_folds
 from crowdsweep.completion import Execution, complete, write_outputs
 from crowdsweep.output import PathLike
+from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.study import identify, read_study, split_options
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import SweepFolder
@@ -90,6 +91,7 @@ def sweep(
         execution.broker.check()
 
     study = read_study(volunteers, experts, replace(reading, group_by=group_by))
+    describe_study(study)
     check_labelling(study.aligned.volunteers, algorithm, engine, grid.ranges)
     inputs = {
         "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
