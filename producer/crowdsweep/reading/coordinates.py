@@ -3,40 +3,46 @@
 import math
 import re
 
+from crowdsweep.reading.sheets import TypedNumber
 from crowdsweep.reading.tables import BLANKS, Table
-from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.errors import InputError
 
 # Far below the size at which a squared distance would overflow.
 MAX_COORDINATE = 1e15
+PAST_THE_LIMIT = f"is past the limit of {MAX_COORDINATE:g}"
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?", re.ASCII)
+_UNIT = re.compile(r"(?<=[\d.,]) ?(px|pixels?)$", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 _OTHER_SIGN = {".": ",", ",": "."}
 
 
+def usual_decimal_sign(table: Table) -> str:
+    return "," if table.separator == ";" else "."
+
+
 class CoordinateReader:
-    def __init__(self, table: Table, decimal: str | None) -> None:
-        if decimal is not None:
-            require_choice("--decimal", decimal, _OTHER_SIGN)
-        self._table, self._decimal = table, decimal
+    def __init__(self, decimal: str | None) -> None:
+        self._decimal = decimal
         # For each decimal sign, the first cell that proves it, and the first that could group thousands.
         self._proofs: dict[str, str] = {}
         self._doubts: dict[str, str] = {}
         self._takes_points = False
+        self._has_unusual_sign = False
 
-    def read(self, cell: str, line: int, column: int) -> float:
+    def read(self, cell: str, table: Table, line: int, column: int) -> float:
         """NaN for a blank. Raises ValueError, with the problem, for what is no coordinate."""
-        if (self._takes_points or "." not in cell) and "_" not in cell:
+        if (self._takes_points or "." not in cell or type(cell) is TypedNumber) and "_" not in cell:
             try:
                 if abs(value := float(cell)) <= MAX_COORDINATE:
                     return value
             except ValueError:
                 pass
-        return self._read_carefully(cell, line, column)
+        return self._read_carefully(cell, table, line, column)
 
-    def _read_carefully(self, cell: str, line: int, column: int) -> float:
-        text = cell.translate(_TYPOGRAPHY).strip()
+    def _read_carefully(self, cell: str, table: Table, line: int, column: int) -> float:
+        text = _UNIT.sub("", cell.translate(_TYPOGRAPHY).strip())
         if text.casefold() in BLANKS:
             return math.nan
         plain, grouped = _PLAIN.fullmatch(text), _GROUPED.fullmatch(text)
@@ -49,13 +55,14 @@ class CoordinateReader:
         else:
             raise ValueError("is not a number")
         if abs(value) > MAX_COORDINATE:
-            raise ValueError(f"is past the limit of {MAX_COORDINATE:g}")
+            raise ValueError(PAST_THE_LIMIT)
         if sign and self._decimal and sign != self._decimal:
             raise ValueError(f"does not have the decimal sign {self._decimal!r}")
         if sign:
             seen = self._doubts if plain and grouped else self._proofs
             if sign not in seen:
-                seen[sign] = f"{self._table.place(line, column)} has {cell.strip()!r}"
+                seen[sign] = f"{table.place(line, column)} has {cell.strip()!r}"
+            self._has_unusual_sign |= sign != usual_decimal_sign(table)
             self._takes_points = "." in self._proofs and self._decimal != ","
         return value
 
@@ -67,6 +74,5 @@ class CoordinateReader:
         advice = "Say which sign is the decimal one with --decimal '.' or --decimal ','."
         if len(seen) > 1:
             raise InputError(f"Points and commas are mixed in numbers: {seen['.']}, but {seen[',']}. {advice}")
-        usual = "," if self._table.separator == ";" else "."
-        if seen and not self._proofs and usual not in seen:
+        if self._has_unusual_sign and not self._proofs:
             raise InputError(f"{next(iter(seen.values()))}, which is ambiguous: a decimal, or thousands? {advice}")

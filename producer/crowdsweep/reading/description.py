@@ -20,21 +20,37 @@ def _count(images: list[str]) -> str:
 
 def describe_study(study: Study) -> None:
     marks, experts = study.aligned.volunteers, study.experts
+    kind = marks.shape.plural if marks.shape.extents else "marks"
     by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
-    log.info(
-        f"Study: {len(experts.names):,} images, {len(marks.xy):,} marks{by_whom}, {len(experts.xy):,} expert marks"
-    )
+    found = experts.sizes if study.counts is None else study.counts
+    reference = f"expert {kind}" if study.counts is None else "objects in the expert's counts"
+    log.info(f"Study: {len(experts.names):,} images, {len(marks):,} {kind}{by_whom}, {found.sum():,} {reference}")
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
     left_out = sorted(set(study.volunteers.names) - set(experts.names))
-    log.info(f"  Images without volunteer marks (F1 0): {_count(unmarked)}")
+    log.info(f"  Images without volunteer marks ({'F1' if study.counts is None else 'count'} 0): {_count(unmarked)}")
     log.info(f"  Images left out, as the expert table lacks them: {_count(left_out)}")
-    empty = int((experts.sizes == 0).sum())
-    advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)" if empty else ""
+    empty, advice = int((found == 0).sum()), ""
+    if empty and study.counts is None:
+        advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)"
     log.info(f"  Images that the expert found empty: {empty:,}{advice}")
-    if len(marks.xy) and np.array_equal(marks.xy, experts.xy):
+    if several := int((experts.viewers.counts > 1).sum()):
+        log.info(
+            f"  Images with several experts: {several:,} (each is scored against each of its experts; "
+            "--pool-experts takes them as one)"
+        )
+    if marks.classes is not None:
+        log.info(
+            f"  Classes of the volunteers' {kind}: {len(marks.class_names):,} ({name_some(marks.class_names, 10)})"
+        )
+    _warn_of_wrong_files(study.aligned)
+
+
+def _warn_of_wrong_files(study: Study) -> None:
+    marks, experts = study.volunteers, study.experts
+    if len(marks) and np.array_equal(marks.geometry, experts.geometry):
         log.warning("Both tables hold the same marks. Was one file given twice?")
-    if len(experts.xy) > _SWAPPED_RATIO * len(marks.xy):
+    if len(experts) > _SWAPPED_RATIO * len(marks):
         log.warning(
-            f"There are far more expert marks ({len(experts.xy):,}) than volunteer marks ({len(marks.xy):,}). "
+            f"There are far more expert marks ({len(experts):,}) than volunteer marks ({len(marks):,}). "
             "Are the two files in the wrong order? The volunteers' table comes first."
         )

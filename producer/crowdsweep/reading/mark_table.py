@@ -1,11 +1,14 @@
 """Marks as the rows of their table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from crowdsweep.reading.names import NO_NAME
 from crowdsweep_common.arrays import Floats, Integers, starts_of
+from crowdsweep_common.geometry.shapes import Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
 
@@ -15,17 +18,32 @@ class MarkTable:
     """The rows of a table, in file order. A row that marks nothing has NaN coordinates."""
 
     source: str
-    # Sorted; `images` and `users` point into them.
+    # Sorted; `images`, `users` and `classes` point into them.
     image_names: tuple[str, ...]
     user_names: tuple[str, ...]
+    class_names: tuple[str, ...]
     images: Integers
     users: Integers
+    # None without a class column.
+    classes: Integers | None
     geometry: Floats
-    # Each image's value in the --group-by column, if one was named.
+    shape: Shape
+    # Each image's value in the column of --group-by, --viewers-column and --count-column, if one was named.
     groups: tuple[str, ...]
+    viewer_counts: Integers | None
+    object_counts: Integers | None
     header: tuple[str, ...]
     # Columns that an option names and this table lacks, with the standard ones read in their place.
     lacks: dict[str, str]
+    # The file and line of the first mark that has no user, if any.
+    first_without_user: str
+    # With `keep_columns`, the columns that were not read, with a value for each row.
+    other_columns: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def viewers(self) -> Viewers:
+        listed = Viewers.of_rows(self.images, self.users, len(self.image_names))
+        return listed if self.viewer_counts is None else replace(listed, counts=self.viewer_counts)
 
     @cached_property
     def grouped_rows(self) -> Integers:
@@ -40,6 +58,26 @@ class MarkTable:
             starts=starts_of(np.bincount(self.images[rows], minlength=images)),
             geometry=self.geometry[rows],
             users=self.users[rows],
-            viewers=Viewers.of_rows(self.images, self.users, images),
+            viewers=self.viewers,
+            shape=self.shape,
+            classes=None if self.classes is None else self.classes[rows],
             user_names=self.user_names,
+            class_names=self.class_names,
         )
+
+    def only(self, class_name: str | None) -> "MarkTable":
+        """With the marks of the other classes as blank rows, so that those who made them stay viewers."""
+        if class_name is None or self.classes is None:
+            return self
+        kept = np.array([*(name == class_name for name in self.class_names), False])[self.classes]
+        return replace(
+            self,
+            geometry=np.where(kept[:, None], self.geometry, np.nan),
+            classes=np.where(kept, 0, NO_NAME).astype(np.int32),
+            class_names=(class_name,),
+        )
+
+    def shifted(self, shift: tuple[float, float] | None) -> "MarkTable":
+        if shift is None:
+            return self
+        return replace(self, geometry=self.geometry + np.pad(shift, (0, len(self.shape.extents))))

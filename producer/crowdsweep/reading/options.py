@@ -1,6 +1,16 @@
 """Everything that decides which study a pair of tables is read as."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from crowdsweep.reading.coordinates import MAX_COORDINATE
+from crowdsweep.reading.sheets import as_text
+from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.geometry.shapes import SHAPES, find_shape
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,36 @@ class ReadOptions:
     pool_experts: bool = False
     group_by: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            require_choice("--decimal", self.decimal, (".", ","))
+        extents = find_shape(self.shape).extents
+        for shape in SHAPES.values():
+            for field in (f"{name}_column" for name in shape.extents if name not in extents):
+                if getattr(self, field):
+                    raise InputError(f"{flag(field)} needs --shape {shape.name}.")
+        if self.only_class is not None:
+            if not self.class_column:
+                raise InputError("--only-class needs --class-column, to say where the classes are.")
+            object.__setattr__(self, "only_class", as_text(self.only_class).strip())
+        if self.count_column and self.pool_experts:
+            raise InputError("--pool-experts concerns experts' marks, and with --count-column there are none.")
+        if self.shift is not None:
+            object.__setattr__(self, "shift", _parse_shift(self.shift))
+
     @property
     def renamed(self) -> dict[str, str | None]:
         """The name that the user gave, if any, for each standard column that a table must have."""
-        return {"file_rad": self.image_column, "x": self.x_column, "y": self.y_column}
+        geometry = {name: getattr(self, f"{name}_column") for name in find_shape(self.shape).columns}
+        return {"file_rad": self.image_column} | geometry
+
+
+def _parse_shift(shift: Any) -> tuple[float, float]:
+    problem = InputError(f"--shift must be two numbers, DX,DY, as in 0.5,-2; got {shift!r}.")
+    try:
+        dx, dy = map(float, shift.split(",") if isinstance(shift, str) else shift)
+    except (TypeError, ValueError, OverflowError):
+        raise problem from None
+    if not (abs(dx) <= MAX_COORDINATE and abs(dy) <= MAX_COORDINATE):
+        raise problem
+    return dx + 0.0, dy + 0.0

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from numbers import Number
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -48,11 +49,16 @@ class Sheets:
     fraction_read: Callable[[], float] = float
 
 
+class TypedNumber(str):
+    """A cell that its source holds as a number, so that no decimal sign is in doubt."""
+
+
 def as_text(value: object) -> str:
     """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
     if value is None or value != value:
         return ""
-    return repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
+    text = repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
+    return TypedNumber(text) if isinstance(value, float | Number) else text
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """Reads a study's two tables, and checks that they belong together."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from crowdsweep.reading.checks import check_classes, check_experts, check_named_columns, check_viewers
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
@@ -15,8 +15,6 @@ from crowdsweep.reading.tables import Source
 from crowdsweep_common.clustering.registry import AXES
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.study.study import Study
-
-log = logging.getLogger("crowdsweep")
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
@@ -37,25 +35,20 @@ def identify(source: Source) -> dict[str, str | None]:
 
 
 def read_volunteers(source: Source, options: ReadOptions, experts: MarkTable | None = None) -> MarkTable:
-    """A column that an option names may be missing from one table of a study, but not from all."""
     volunteers = read_marks(source, options, frame_name="The volunteer DataFrame")
     tables = [volunteers] if experts is None else [volunteers, experts]
-    if nowhere := frozenset.intersection(*(frozenset(table.lacks) for table in tables)):
-        raise InputError(
-            f"{volunteers.source} has no column {min(nowhere)!r}. Its columns are {name_some(volunteers.header, 30)}."
-        )
-    for table in tables:
-        for named, standard in table.lacks.items():
-            log.info(f"{table.source} has no column {named!r}, so its column {standard!r} is read.")
-    return volunteers
+    check_named_columns(tables)
+    check_viewers(volunteers, options)
+    check_classes(tables, options)
+    return volunteers.only(options.only_class).shifted(options.shift)
 
 
 def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Study:
-    expert_table = read_marks(
-        experts, options, with_users=False, group_by=options.group_by, frame_name="The expert DataFrame"
-    )
+    expert_table = read_marks(experts, options, of_experts=True, frame_name="The expert DataFrame")
     volunteer_table = read_volunteers(volunteers, options, expert_table)
-    study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups)
+    expert_table = expert_table.only(options.only_class)
+    check_experts(expert_table)
+    study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups, expert_table.object_counts)
     if set(study.volunteers.names).isdisjoint(study.experts.names):
         raise InputError(
             f"The two tables share no image name. {volunteer_table.source} has "

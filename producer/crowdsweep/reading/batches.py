@@ -1,0 +1,80 @@
+"""A table's rows, many at a time, as columns."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdsweep.reading.sheets import Row, as_text
+from crowdsweep.reading.tables import Table
+from crowdsweep_common.arrays import Flags, Floats, Integers
+
+_BATCH_ROWS = 16_384
+
+
+class Coded(NamedTuple):
+    """A column of text, in which row i holds cells[codes[i]]."""
+
+    cells: Sequence[str]
+    codes: Integers
+
+    @classmethod
+    def of(cls, column: Sequence[str]) -> "Coded":
+        code_of = {cell: code for code, cell in enumerate(dict.fromkeys(column))}
+        return cls(list(code_of), np.fromiter(map(code_of.__getitem__, column), np.int32, len(column)))
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    lines: Integers
+    # Both by a column's position. Numbers are cells still to be read, unless the source had them typed.
+    texts: dict[int, Coded]
+    numbers: dict[int, Floats | Sequence[str]]
+
+    def place(self, row: int, column: int | None = None) -> str:
+        return self.table.place(int(self.lines[row]), column)
+
+    def cell(self, row: int, column: int) -> str:
+        if column in self.numbers:
+            return as_text(self.numbers[column][row])
+        return self.texts[column].cells[int(self.texts[column].codes[row])]
+
+
+class BadRows:
+    """What is wrong in a batch. A row counts once, under the first problem that is noted for it."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._flags = np.zeros(len(batch.lines), bool)
+        self._firsts: list[tuple[int, int, str]] = []
+
+    def note(self, flags: Flags, column: int, problem: str) -> None:
+        if flags.any():
+            self._firsts.append((int(flags.argmax()), column, problem))
+            self._flags |= flags
+
+    def reject(self) -> Integers | slice:
+        """Stop at the first bad row, or with --skip-bad-rows give the others."""
+        if not self._firsts:
+            return slice(None)
+        batch, (row, column, problem) = self._batch, min(self._firsts, key=lambda first: first[0])
+        batch.table.reject_cell(int(batch.lines[row]), column, batch.cell(row, column), problem)
+        batch.table.skipped += int(self._flags.sum()) - 1
+        return np.flatnonzero(~self._flags)
+
+
+def read_batches(table: Table, texts: Sequence[int], numbers: Sequence[int]) -> Iterator[Batch]:
+    return _gathered(table, table.rows([*texts, *numbers]), texts, numbers)
+
+
+def _gathered(table: Table, rows: Iterator[Row], texts: Sequence[int], numbers: Sequence[int]) -> Iterator[Batch]:
+    while some := list(itertools.islice(rows, _BATCH_ROWS)):
+        yield Batch(
+            table,
+            np.array([line for line, _ in some]),
+            {column: Coded.of([cells[column] for _, cells in some]) for column in texts},
+            {column: [cells[column] for _, cells in some] for column in numbers},
+        )

@@ -1,0 +1,134 @@
+"""Gathers the marks of a source's batches, and checks each row and each image."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crowdsweep.reading.batches import BadRows, Batch
+from crowdsweep.reading.coordinates import CoordinateReader
+from crowdsweep.reading.layout import Layout
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.names import NO_NAME, Names
+from crowdsweep.reading.numbers import read_counts, read_geometry
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.geometry.shapes import find_shape
+
+# How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
+_NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+_NOT_GIVEN = -1
+
+
+class _ValueOfImage:
+    """A whole number that any of an image's rows may give, and on which they must agree."""
+
+    def __init__(self, conflict: Callable[[int, int, int], str], once: bool = False) -> None:
+        self._conflict, self._once = conflict, once
+        self.values: dict[int, int] = {}
+
+    def add(self, batch: Batch, column: int, rows: Integers, images: Integers, values: Integers) -> None:
+        given = np.flatnonzero(values != _NOT_GIVEN)
+        if not self._once:
+            pairs = images[given].astype(np.int64) << 32 | values[given]
+            given = given[np.sort(np.unique(pairs, return_index=True)[1])]
+        for row, image, value in zip(*(each[given].tolist() for each in (rows, images, values)), strict=True):
+            if image in self.values and (self._once or self.values[image] != value):
+                raise InputError(f"{batch.place(row, column)}: {self._conflict(image, self.values[image], value)}")
+            self.values[image] = value
+
+
+class Collection:
+    def __init__(self, options: ReadOptions, of_experts: bool) -> None:
+        self._options, self._of_experts = options, of_experts
+        self._numbers = CoordinateReader(options.decimal)
+        self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
+        self._group_of = _ValueOfImage(self._two_groups)
+        self._count_of = _ValueOfImage(self._two_counts, once=of_experts)
+        self._parts: list[tuple[Any, ...]] = []
+        self._has_classes = False
+        self._first_without_user = ""
+
+    def __len__(self) -> int:
+        return sum(len(part[0]) for part in self._parts)
+
+    def add(self, batch: Batch, layout: Layout) -> None:
+        bad = BadRows(batch)
+        geometry = read_geometry(batch, layout.geometry, self._numbers, bad)
+        marked = ~np.isnan(geometry[:, 0])
+        images = self._images.read(batch, layout.image)
+        bad.note(images == NO_NAME, layout.image, "is blank, where the image's name should be")
+        users = self._users.read(batch, layout.user)
+        classes = np.where(marked, self._classes.read(batch, layout.label), NO_NAME)
+        if layout.label is not None:
+            self._has_classes = True
+            bad.note(marked & (classes == NO_NAME), layout.label, "is blank, where the mark's class should be")
+        if layout.count is not None:
+            counts = read_counts(batch, layout.count, self._numbers, bad)
+            if self._of_experts:
+                bad.note(np.isnan(counts), layout.count, "is blank, where the image's count should be")
+
+        good = bad.reject()
+        rows = np.arange(len(images))[good]
+        if layout.group is not None:
+            self._group_of.add(batch, layout.group, rows, images[good], self._groups.read(batch, layout.group)[good])
+        if layout.count is not None:
+            whole = np.nan_to_num(counts[good], nan=_NOT_GIVEN).astype(np.int64)
+            self._count_of.add(batch, layout.count, rows, images[good], whole)
+        if not self._first_without_user and (unknown := (marked & (users == NO_NAME))[good]).any():
+            self._first_without_user = batch.place(rows[unknown.argmax()])
+        self._parts.append((images[good], users[good], classes[good], geometry[good]))
+
+    def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
+        self._numbers.check_decimal_sign()
+        options = self._options
+        images, users, classes, geometry = map(np.concatenate, zip(*self._parts, strict=True))
+        geometry += 0.0  # Turns -0.0 into 0.0, for the hash's sake.
+        image_names, images = self._images.sort(images)
+        user_names, users = self._users.sort(users)
+        class_names, classes = self._classes.sort(classes)
+        groups: tuple[str, ...] = ()
+        counts = None
+        if self._of_experts and options.group_by:
+            met = self._groups.met
+            groups = tuple(met[each] for each in self._for_all(self._group_of, image_names, source, options.group_by))
+        if counted := options.count_column if self._of_experts else options.viewers_column:
+            counts = np.array(self._for_all(self._count_of, image_names, source, counted), np.int64)
+        shape = find_shape(options.shape)
+        if self._of_experts and counted:
+            geometry = np.full((len(images), len(shape.columns)), np.nan)
+        return MarkTable(
+            source=source,
+            image_names=image_names,
+            user_names=user_names,
+            class_names=class_names,
+            images=images,
+            users=users,
+            classes=classes if self._has_classes else None,
+            geometry=geometry,
+            shape=shape,
+            groups=groups,
+            viewer_counts=None if self._of_experts else counts,
+            object_counts=counts if self._of_experts else None,
+            header=header,
+            lacks=lacks,
+            first_without_user=self._first_without_user,
+        )
+
+    def _for_all(self, found: _ValueOfImage, names: tuple[str, ...], source: str, column: str) -> list[int]:
+        met = self._images.met
+        value_of = {met[image]: value for image, value in found.values.items()}
+        if lacking := [name for name in names if name not in value_of]:
+            raise InputError(f"{source}: image {lacking[0]!r} has no value in the column {column!r}.")
+        return [value_of[name] for name in names]
+
+    def _two_groups(self, image: int, first: int, second: int) -> str:
+        groups = self._groups.met
+        return f"image {self._images.met[image]!r} is in two groups, {groups[first]!r} and {groups[second]!r}."
+
+    def _two_counts(self, image: int, first: int, second: int) -> str:
+        name = self._images.met[image]
+        if self._of_experts:
+            return f"image {name!r} has two counts, {first} and {second}. Keep one row for each image."
+        return f"image {name!r} has two numbers of viewers, {first} and {second}."

@@ -1,0 +1,41 @@
+"""Columns of names: of images, users, classes and groups."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from crowdsweep.reading.batches import Batch
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.study.viewers import UNKNOWN_USER
+
+NO_NAME = UNKNOWN_USER
+
+
+class Names:
+    """Numbers the names as they are met, over all the batches of a source."""
+
+    def __init__(self, blanks: Collection[str] = ()) -> None:
+        self._blanks = dict.fromkeys(["", *blanks], NO_NAME)
+        self._number_of = dict(self._blanks)
+
+    def read(self, batch: Batch, column: int | None) -> Integers:
+        if column is None:
+            return np.full(len(batch.lines), NO_NAME, np.int32)
+        cells, codes = batch.texts[column]
+        known, blanks = self._number_of, len(self._blanks)
+        numbers = [known.setdefault(name, len(known) - blanks) for name in map(batch.table.text, cells)]
+        return np.array(numbers, np.int32)[codes]
+
+    @property
+    def met(self) -> list[str]:
+        return list(self._number_of)[len(self._blanks) :]
+
+    def sort(self, numbers: Integers) -> tuple[tuple[str, ...], Integers]:
+        """The names that these numbers stand for, sorted, and the numbers as places among them."""
+        met = self.met
+        used = np.zeros(len(met) + 1, bool)
+        used[numbers] = True
+        order = sorted(np.flatnonzero(used[:-1]).tolist(), key=met.__getitem__)
+        places = np.full(len(met) + 1, NO_NAME, np.int32)
+        places[order] = np.arange(len(order))
+        return tuple(met[number] for number in order), places[numbers]

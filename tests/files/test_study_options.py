@@ -1,0 +1,158 @@
+"""Shapes, classes, viewers, several experts and counts, from the tables to the study."""
+
+import logging
+
+import pytest
+
+from crowdsweep import InputError
+from crowdsweep.reading.description import describe_study
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import read_study
+
+POINTS = "file_rad,x,y\na,1,2\n"
+BOXES = "file_rad,x,y,width,height\na,1,2,3,4\n"
+CLASSES = "file_rad,x,y,user,class\na,1,1,ann,tern\na,2,2,bo,gull\na,,,cy,\nb,3,3,ann,tern\n"
+BY_CLASS = {"class_column": "class"}
+VIEWERS = {"viewers_column": "n"}
+COUNTS = {"count_column": "n"}
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.INFO, "crowdsweep")
+
+    def study_of(volunteers, experts=POINTS, **options):
+        (tmp_path / "crowd.csv").write_text(volunteers)
+        (tmp_path / "lab.csv").write_text(experts)
+        return read_study("crowd.csv", "lab.csv", ReadOptions(**options))
+
+    return study_of
+
+
+def test_extents_are_read_only_when_a_shape_asks_for_them(read):
+    assert read(BOXES, BOXES).volunteers.geometry.tolist() == [[1, 2]]
+    study = read(BOXES + "b,,,,\n", BOXES.replace("width", "w"), shape="box", width_column="w")
+    assert study.volunteers.geometry.tolist() == study.experts.geometry.tolist() == [[1, 2, 3, 4]]
+    assert study.volunteers.sizes.tolist() == [1, 0]
+    assert read(BOXES, BOXES, shape="circle", r_column="height").experts.geometry.tolist() == [[1, 2, 4]]
+
+
+@pytest.mark.parametrize("shift", ["0.5, -2", (0.5, -2), [0.5, -2.0]])
+def test_a_shift_moves_only_the_volunteers_centres(read, shift):
+    assert ReadOptions(shift=shift).shift == (0.5, -2.0)
+    study = read(BOXES, BOXES, shape="box", shift=shift)
+    assert study.volunteers.geometry.tolist() == [[1.5, 0, 3, 4]]
+    assert study.experts.geometry.tolist() == [[1, 2, 3, 4]]
+
+
+def test_classes_are_text_in_sorted_order(read, caplog):
+    study = read(CLASSES, "file_rad,x,y,Class\na,1,1,10\na,1,1,9\na,1,1,Tern\na,1,1,gull\nb,,,ghost\n", **BY_CLASS)
+    assert (study.volunteers.class_names, study.volunteers.classes.tolist()) == (("gull", "tern"), [1, 0, 1])
+    assert study.experts.class_names == ("10", "9", "Tern", "gull")
+    assert "only in case or spacing, and are kept apart: 'Tern', 'tern'." in caplog.text
+    assert "lab.csv lacks these classes of crowd.csv, which therefore match nothing: 'tern'." in caplog.text
+    assert "crowd.csv lacks these classes of lab.csv, which therefore match nothing: '10', '9', 'Tern'." in caplog.text
+
+
+def test_an_expert_table_without_classes(read, caplog):
+    assert read(CLASSES, **BY_CLASS).experts.classes is None
+    assert "lab.csv has no column 'class', so the scores ignore classes." in caplog.text
+
+
+def test_with_only_one_class_everyone_stays_a_viewer(read, caplog):
+    study = read(CLASSES, CLASSES, only_class="gull", **BY_CLASS)
+    for marks in (study.volunteers, study.experts):
+        assert (marks.names, marks.xy.tolist(), marks.viewers.counts.tolist()) == (("a", "b"), [[2, 2]], [3, 1])
+        assert (marks.class_names, marks.classes.tolist()) == (("gull",), [0])
+    assert not caplog.text
+    assert ReadOptions(only_class=3, **BY_CLASS).only_class == "3"
+
+
+def test_viewers_may_be_given_on_any_row_of_an_image(read):
+    viewers = read(
+        "file_rad,x,y,user,n\nb,1,1,ann,\nb,1,1,bo,7\na,1,1,ann,3.0\na,,,bo,3\n", **VIEWERS
+    ).volunteers.viewers
+    assert (viewers.counts.tolist(), viewers.of_image(1).tolist()) == ([3, 7], [0, 1])
+
+
+def test_a_table_of_counts_has_images_and_no_marks(read, caplog):
+    study = read(BOXES, "file_rad,n,site\nb,0,s\na,12,t\n", shape="box", group_by="site", **COUNTS)
+    assert (study.experts.names, study.counts.tolist(), study.groups) == (("a", "b"), [12, 0], ("t", "s"))
+    assert study.experts.geometry.shape == (0, 4)
+    describe_study(study)
+    assert "2 images, 1 boxes, 12 objects in the expert's counts" in caplog.text
+    assert "F1" not in caplog.text
+
+
+def test_experts_are_told_apart_unless_pooled(read, caplog):
+    two = "file_rad,x,y,who\na,10,10,e1\na,10,10,e2\na,,,e3\nb,1,1,\n"
+    study = read("file_rad,x,y,who\na,1,1,ann\n", two, user_column="who")
+    assert study.references.marks.sizes.tolist() == [1, 1, 0, 1]
+    describe_study(study)
+    assert "Images with several experts: 1 " in caplog.text
+    pooled = read(POINTS, two.replace("who", "user"), pool_experts=True).experts
+    assert (pooled.users.tolist(), pooled.user_names, pooled.viewers.counts.tolist()) == ([-1] * 3, (), [0, 0])
+
+
+@pytest.mark.parametrize(
+    "experts",
+    [
+        "file_rad,x,y,user,User\na,1,1,e1,e2\na,2,2,e2,e1\n",
+        "file_rad,x,y,user\na,1,1,e1\na,2,2,\n",
+        "file_rad,x,y,user\na,1,1,e1\na,2,2,NA\n",
+    ],
+)
+def test_an_odd_user_column_leaves_one_expert(read, experts):
+    assert read(POINTS, experts).references.marks.sizes.tolist() == [2]
+
+
+def test_a_missing_user_is_unknown_but_a_name_like_it_is_not(read):
+    marks = read("file_rad,x,y,user\na,1,1,NA\na,1,1,Nan\na,1,1,nan\n").volunteers
+    assert (marks.user_names, marks.users.tolist()) == (("Nan",), [-1, 0, -1])
+
+
+@pytest.mark.parametrize(
+    ("volunteers", "experts", "options", "cause"),
+    [
+        (BOXES + "a,1,1,0,1\n", BOXES, {"shape": "box"}, r"crowd.csv, line 3, column 'width': '0' is not above 0"),
+        (BOXES, BOXES + "a,1,1,1,1e-200\n", {"shape": "box"}, r"lab.csv, line 3, column 'height'.*least extent"),
+        (BOXES + "a,1,1,1,\n", BOXES, {"shape": "box"}, r"column 'height': '' is blank, but the rest"),
+        (BOXES, BOXES, {"shape": "circle"}, r"no column 'r'.*--r-column"),
+        (BOXES, BOXES, {"shape": "box", "width_column": "height"}, r"--width-column and --height-column must name"),
+        (CLASSES + "b,1,1,bo,\n", POINTS, BY_CLASS, r"line 6, column 'class': '' is blank"),
+        (CLASSES + "b,1,1,bo,NA\n", POINTS, BY_CLASS, r"line 6, column 'class': 'NA' is blank"),
+        (POINTS, CLASSES, BY_CLASS, r"crowd.csv has no column 'class'"),
+        (CLASSES, CLASSES, BY_CLASS | {"only_class": "Gull"}, r"no mark of the class 'Gull'.* are 'gull', 'tern'"),
+        (POINTS, "file_rad,n\na,-1\n", COUNTS, r"line 2, column 'n': '-1' is not a whole number"),
+        (POINTS, "file_rad,n\na,2.5\n", COUNTS, r"'2.5' is not a whole number"),
+        (POINTS, "file_rad,n\na,\n", COUNTS, r"'' is blank, where the image's count"),
+        (POINTS, "file_rad,n\na,2\nb,1\na,2\n", COUNTS, r"line 4, column 'n': image 'a' has two counts, 2 and 2"),
+        (POINTS, POINTS, COUNTS, r"no column 'n'.*--count-column names a column of the expert table"),
+        (POINTS, "file_rad,n\na,2\n", COUNTS | {"x_column": "xx"}, r"crowd.csv has no column 'xx'"),
+        ("file_rad,x,y,user,n\na,1,1,ann,1\na,,,bo,1\n", POINTS, VIEWERS, r"'a' has fewer viewers than volunteers"),
+        ("file_rad,x,y,n\na,1,1,0\n", POINTS, VIEWERS, r"'a' has fewer viewers than volunteers"),
+        ("file_rad,x,y,n\na,1,1,4\na,1,1,5\n", POINTS, VIEWERS, r"line 3.*two numbers of viewers, 4 and 5"),
+        ("file_rad,x,y,n\na,1,1,4\nb,1,1,\n", POINTS, VIEWERS, r"'b' has no value in the column 'n'"),
+        (POINTS, "file_rad,x,y,user\na,1,1,e1\na,1,1,e2\na,1,1,\n", {}, r"'a' has several experts.*--pool-experts"),
+    ],
+)
+def test_bad_input_gets_one_clear_message(read, volunteers, experts, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read(volunteers, experts, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"shape": "star"}, "--shape must be one of point, box, circle"),
+        ({"r_column": "size", "shape": "box"}, "--r-column needs --shape circle"),
+        ({"height_column": "h"}, "--height-column needs --shape box"),
+        ({"only_class": "gull"}, "--only-class needs --class-column"),
+        ({"pool_experts": True, **COUNTS}, "--pool-experts .* --count-column"),
+        *(({"shift": shift}, "--shift must be two numbers") for shift in ("1", "1,5,2,5", "nan,0", 3, (1, None))),
+    ],
+)
+def test_options_that_do_not_fit_are_refused_by_name(options, cause):
+    with pytest.raises(InputError, match=cause):
+        ReadOptions(**options)
