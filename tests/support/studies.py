@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdsweep.reading.simulator import simulate_study
+from crowdsweep.reading.simulator import Design, simulate_study
 
 CHECKOUT = Path(__file__).parents[2]
 SHARED = CHECKOUT.parent / "shared"
@@ -51,10 +51,11 @@ def table(**images):
     return pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"][: len(rows[0])])
 
 
-def simulated(images=12, seed=0):
-    volunteers, experts = simulate_study(images, seed)
-    columns = ["file_rad", "x", "y", "user"]
-    return pd.DataFrame(volunteers, columns=columns), pd.DataFrame(experts, columns=columns[:3])
+def simulated(images=12, seed=0, **design):
+    """`design` takes the fields of the simulator's Design: shape, classes, experts, volunteers and spammers."""
+    design = Design(**design)
+    volunteers, experts = simulate_study(images, seed, design)
+    return pd.DataFrame(volunteers, columns=design.columns(False)), pd.DataFrame(experts, columns=design.columns(True))
 
 
 def write_study(folder, volunteers, experts):
