@@ -1,120 +1,123 @@
 """`extract`: a Zooniverse export becomes volunteers.csv and experts.csv."""
 
-import csv
-import logging
-import sqlite3
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
-from crowdsweep.output import PathLike, replacing, require_distinct
-from crowdsweep.progress import progress_bar
-from crowdsweep.reading.spreadsheet_text import protect
-from crowdsweep.reading.tables import MissingColumnsError, Source, Table, open_table
-from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader, parse_version
-from crowdsweep.reading.zooniverse.selection import Account, Choices, Selection
-from crowdsweep.reading.zooniverse.spool import Spool
-from crowdsweep_common.errors import InputError, WorkStoppedError
-
-log = logging.getLogger("crowdsweep")
-
-_ROWS_PER_UPDATE = 1000
+from crowdsweep.output import PathLike
+from crowdsweep.reading.tables import Source
+from crowdsweep.reading.zooniverse.choices import Choices, as_texts
+from crowdsweep.reading.zooniverse.result import ExtractResult
+from crowdsweep.reading.zooniverse.run import Run
 
 
 def extract(
     export: Source,
     *,
-    out: PathLike,
+    out: PathLike | None = None,
     workflow: int | str | None = None,
     min_version: str | None = None,
     task: str | None = None,
-    tool: int | Iterable[int] | None = None,
-    expert: str | None = None,
+    tool: int | str | Iterable[int | str] | None = None,
+    expert: int | str | Iterable[int | str] | None = None,
     image_field: str | None = None,
+    field: str | Iterable[str] | None = None,
+    shape: str = "point",
+    classes: bool = False,
+    centres: bool = False,
     separate_frames: bool = False,
     keep_repeats: bool = False,
-    centres: bool = False,
+    drop_unreached: bool = False,
+    drop_outside: bool = False,
+    anonymous_by_session: bool = False,
+    list: bool = False,
     encoding: str | None = None,
     skip_bad_rows: bool = False,
     progress: bool = False,
-) -> Account:
-    """Write `out`/volunteers.csv and, if an expert marked anything, experts.csv, as `crowdsweep extract` does.
+) -> ExtractResult:
+    """Turn a Zooniverse export into tables of marks.
 
-    The result counts what was read (`rows`, `marks`), kept (`volunteer_rows`, `volunteer_marks`,
-    `expert_rows`, `expert_marks`) and dropped (`dropped_rows` and `dropped_marks`, by reason).
+    Parameters
+    ----------
+    export : path or DataFrame
+        A classification export, or a panoptes_aggregation extract.
+    out : path, optional
+        The folder for volunteers.csv, experts.csv and extract.json. Without it, nothing is stored.
+    workflow, task : str, optional
+        Needed when several hold marks of this shape.
+    min_version : str, optional
+        Drop the workflow versions before this one, such as "49.26".
+    tool : int, str or several, optional
+        Keep only these tools, by number or by label.
+    expert : str or several, optional
+        The names or ids of the users whose rows are the experts', in place of the gold-standard rows.
+    image_field : str, optional
+        The subject field that names the images. By default the subject's id does.
+    field : str or several, optional
+        Subject fields to add to both tables, as columns.
+    shape : {"point", "box", "circle"}
+        The marks to take. Boxes add the columns width and height, and circles r.
+    classes : bool
+        Add the column class, from the tool's label.
+    centres : bool
+        Take circles, ellipses and rectangles as points.
+    separate_frames : bool
+        Make each frame of a subject an image.
+    keep_repeats : bool
+        Keep a volunteer's later classifications of a subject, and exact copies of a mark.
+    drop_unreached : bool
+        Drop the classifications that never reached the task, which otherwise looked and marked nothing.
+    drop_outside : bool
+        Drop the marks whose centre is outside the image.
+    anonymous_by_session : bool
+        Tell apart by browser session, as well as by address, those who were not logged in.
+    list : bool
+        Only find what the export holds, and write nothing. Print the result to see it.
+    encoding : str, optional
+        Of a text file; UTF-8 by default.
+    skip_bad_rows : bool
+        Drop and count the rows that cannot be read.
+    progress : bool
+        Show progress bars.
+
+    Returns
+    -------
+    ExtractResult
+        The DataFrames `volunteers` and `experts`, and the counts of what was read (`rows`, `marks`), kept
+        (`volunteer_rows`, `volunteer_marks`, `expert_rows`, `expert_marks`) and dropped (`dropped_rows` and
+        `dropped_marks`, by reason).
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> nest = '[{"task": "T0", "value": [{"x": 10, "y": 20, "tool": 0, "tool_label": "Nest"}]}]'
+    >>> export = pd.DataFrame({"user_name": ["ann", "bo", "bo"], "subject_ids": 501, "annotations": nest})
+    >>> result = extract(export, expert="ann", classes=True)
+    >>> result.volunteers
+      file_rad     x     y  user class
+    0      501  10.0  20.0     1  Nest
+    >>> result.expert_marks, dict(result.dropped_rows)
+    (1, {'repeat classification': 1})
     """
-    try:
-        version = None if min_version is None else parse_version(str(min_version))
-    except ValueError as error:
-        raise InputError(f"--min-version {min_version}: {error}.") from None
     choices = Choices(
         workflow=None if workflow is None else str(workflow),
-        min_version=version,
+        min_version=None if min_version is None else str(min_version),
         task=task,
-        tools=frozenset(tool if isinstance(tool, Iterable) else [tool] if tool is not None else []),
-        expert=None if expert is None else str(expert),
-        separate_frames=separate_frames,
-        keep_repeats=keep_repeats,
-        centres=centres,
+        tool=as_texts(tool),
+        expert=as_texts(expert),
+        image_field=image_field,
+        field=as_texts(field),
+        shape=shape,
+        classes=bool(classes),
+        centres=bool(centres),
+        separate_frames=bool(separate_frames),
+        keep_repeats=bool(keep_repeats),
+        drop_unreached=bool(drop_unreached),
+        drop_outside=bool(drop_outside),
+        anonymous_by_session=bool(anonymous_by_session),
+        encoding=encoding,
+        skip_bad_rows=bool(skip_bad_rows),
     )
-    volunteers, experts = Path(out, "volunteers.csv"), Path(out, "experts.csv")
-    require_distinct([export], [volunteers, experts])
-    try:
-        with closing(Spool()) as spool:
-            selection = Selection(choices, spool)
-            with open_table(
-                export, WANTED_COLUMNS, encoding=encoding, skip_bad_rows=skip_bad_rows, limited=False
-            ) as table:
-                _read(table, ClassificationReader(table, image_field), choices, selection, progress)
-            selection.choose_task()
-            _write(selection, volunteers, experts, progress)
-    except MissingColumnsError as error:
-        raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
-    except sqlite3.OperationalError as error:
-        raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
-    if selection.shared_image_name:
-        log.warning(f"Different subjects share an image name, such as {selection.shared_image_name!r}, and are merged.")
-    if not selection.account.expert_rows:
-        left = f" {experts} is from an earlier time, and is left as it is." * experts.exists()
-        log.warning(f"No gold-standard rows, so no experts.csv is written; --expert USER names an expert.{left}")
-    return selection.account
-
-
-def _read(table: Table, reader: ClassificationReader, choices: Choices, selection: Selection, progress: bool) -> None:
-    if choices.min_version and not reader.has_versions:
-        raise InputError(f"--min-version needs a column 'workflow_version', which {table.name} lacks.")
-    with progress_bar("Reading (%)", 100, 0, shown=progress) as show:
-        for count, classification in enumerate(reader):
-            selection.take_in(classification)
-            if count % _ROWS_PER_UPDATE == 0:
-                show(int(100 * table.fraction_read()))
-        show(100)
-    if table.skipped:
-        selection.account.rows += table.skipped
-        selection.account.dropped_rows["bad row"] = table.skipped
-
-
-def _write(selection: Selection, volunteers: Path, experts: Path, progress: bool) -> None:
-    account = selection.account
-    with ExitStack() as stack:
-
-        def start(path: Path, *header: str) -> Any:
-            writer = csv.writer(stack.enter_context(replacing(path)), lineterminator="\n")
-            writer.writerow(header)
-            return writer
-
-        show = stack.enter_context(progress_bar("Writing rows", account.rows, 0, shown=progress))
-        volunteer_rows, expert_rows = start(volunteers, "file_rad", "x", "y", "user"), None
-        for count, (image, user, points) in enumerate(selection.looks()):
-            rows: list[tuple[object, ...]] = [(protect(image), *point) for point in points] or [
-                (protect(image), "", "")
-            ]
-            if user is None:
-                expert_rows = expert_rows or start(experts, "file_rad", "x", "y")
-                expert_rows.writerows(rows)
-            else:
-                volunteer_rows.writerows((*row, user) for row in rows)
-            if count % _ROWS_PER_UPDATE == 0:
-                show(account.volunteer_rows + account.expert_rows + account.dropped_rows.total())
-        show(account.rows)
+    run = Run(export, choices, progress)
+    if list:
+        return run.list_only()
+    return run.into_frames() if out is None else run.into_folder(Path(out))

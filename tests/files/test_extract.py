@@ -1,56 +1,10 @@
-import csv
-import json
-
 import pandas as pd
 import pytest
 
 import crowdsweep
 from crowdsweep import InputError
+from tests.support.exports import assert_all_accounted_for, point, row, write_export
 from tests.support.studies import SHARED, SMALL_GRID, flags, needs_shared, simulated
-
-
-def point(x, y=0, **more):
-    return {"x": x, "y": y, "tool": 0, "frame": 0, "details": [], "tool_label": "Circle"} | more
-
-
-def row(*marks, user="ann", subject="1", task="T0", minute=0, annotations=None, **more):
-    return {
-        "user_name": user,
-        "workflow_id": 7,
-        "workflow_version": "49.26",
-        "created_at": f"2020-01-01 00:{minute:02d}:00 UTC",
-        "gold_standard": "",
-        "annotations": json.dumps(annotations or [{"task": task, "value": marks}]),
-        "subject_data": json.dumps({subject: {"retired": None, "Filename": f"={subject}.png"}}),
-        "subject_ids": subject,
-    } | more
-
-
-def write_export(path, rows):
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
-
-
-def assert_all_accounted_for(account):
-    assert account.rows == account.volunteer_rows + account.expert_rows + account.dropped_rows.total()
-    assert account.marks == account.volunteer_marks + account.expert_marks + account.dropped_marks.total()
-
-
-@pytest.fixture
-def extract(tmp_path, out):
-    """Returns the account, and the lines of volunteers.csv below its header."""
-
-    def run(*rows, **options):
-        account = crowdsweep.extract(write_export(tmp_path / "export.csv", rows), out=out, **options)
-        assert_all_accounted_for(account)
-        header, *lines = (out / "volunteers.csv").read_text().splitlines()
-        assert header == "file_rad,x,y,user"
-        return account, lines
-
-    return run
 
 
 def test_ids_saved_with_a_point_are_the_same_ids(extract):
@@ -110,15 +64,14 @@ def test_an_expert_is_never_also_a_volunteer(extract, out):
     assert (out / "experts.csv").read_text() == "file_rad,x,y\n1,1.0,0.0\n2,,\n"
 
 
-def test_several_experts_on_one_image_are_listed(extract, out):
+def test_several_experts_on_one_image_are_told_apart(extract, out):
     rows = row(point(1), user="p", gold_standard="true"), row(point(2), user="q", gold_standard="true"), row(point(3))
-    with pytest.raises(InputError, match=r"(?s)--expert 'p'.*--expert 'q'"):
-        extract(*rows)
-    assert not list(out.iterdir())
+    extract(*rows)
+    assert (out / "experts.csv").read_text() == "file_rad,x,y,user\n1,1.0,0.0,p\n1,2.0,0.0,q\n"
     assert extract(*rows, expert="q")[1] == ["1,3.0,0.0,1"]
     assert (out / "experts.csv").read_text() == "file_rad,x,y\n1,2.0,0.0\n"
     with pytest.raises(InputError, match="'nobody'"):
-        extract(*rows, expert="nobody")
+        extract(*rows, expert=["q", "nobody"])
 
 
 @pytest.mark.parametrize(("separate", "clusters"), [(False, 1), (True, 0)])

@@ -1,187 +1,204 @@
 """The rows of a raw export, or of a panoptes_aggregation extract, in one common form."""
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from functools import cache
+from operator import itemgetter
 
-from crowdsweep.reading.tables import Table, header_key
-from crowdsweep.reading.zooniverse.drawings import Drawing, is_drawing, read_drawing
+import msgspec
+
+from crowdsweep.reading.tables import Table
+from crowdsweep.reading.zooniverse.answers import (
+    DRAWN,
+    EMPTY,
+    Answers,
+    find_extract_columns,
+    marks_in_lists,
+    read_annotations,
+)
+from crowdsweep.reading.zooniverse.cells import (
+    Metadata,
+    parse_json,
+    parse_list,
+    parse_metadata,
+    parse_time,
+    parse_version,
+)
+from crowdsweep.reading.zooniverse.choices import Choices
+from crowdsweep.reading.zooniverse.contents import Contents
+from crowdsweep.reading.zooniverse.drawings import Drawing, Version
+from crowdsweep.reading.zooniverse.subjects import Subjects, field_values, joined
 from crowdsweep_common.errors import InputError, name_some
 
-WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id"], ["user_name"])
+WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id", "subject_data"], ["user_name"])
 
-_OPTIONAL = ("classification_id", "user_id", "workflow_id", "workflow_version", "created_at", "gold_standard")
-_EXTRACT_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(?:index)?(\d+)_(\w+)", re.IGNORECASE)
-_NOT_GEOMETRY = ("details", "subtask")
-
-Parsed = TypeVar("Parsed")
+_ANONYMOUS = "not-logged-in"
+_TRUE = {"true", "t", "1", "1.0", "yes"}
+_ABSENT = -1
 
 
-class Classification(NamedTuple):
+class Classification(msgspec.Struct, array_like=True, gc=False):
     line: int
-    number: int
-    workflow: str
-    version: tuple[int, int] | None
+    number: float
+    time: float
+    # Its place among the routes of the contents.
+    route: int
     user: str
     user_id: str
+    # Only of someone who was not logged in.
+    session: str | None
+    gold: bool
     subject: str
     image: str
-    time: float
-    gold: bool
-    # The tasks that were answered with a list, even an empty one.
-    tasks: list[str]
+    fields: list[str]
+    sizes: list[tuple[float, float]]
     drawings: list[Drawing]
 
 
-def parse_version(text: str) -> tuple[int, int]:
-    """Two whole numbers, not a decimal: 49.26 is later than 49.3."""
-    if not (match := re.fullmatch(r"(\d+)(?:[.,](\d+))?", text.strip())):
-        raise ValueError("it is not a version such as 49.26")
-    return int(match[1]), int(match[2] or 0)
-
-
-def _parse_time(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-    except ValueError:
-        raise ValueError("it is not a time such as 2016-12-16 08:22:14 UTC") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _parse_annotations(text: str) -> tuple[list[str], list[Drawing]]:
-    tasks: list[str] = []
-    drawings: list[Drawing] = []
-
-    def visit(annotation: dict[str, Any]) -> None:
-        if isinstance(values := annotation.get("value"), list):
-            tasks.append(task := str(annotation["task"]))
-            for value in values:
-                if is_drawing(value):
-                    drawings.append(read_drawing(task, value))
-                elif isinstance(value, dict) and "task" in value:  # A combo task holds other tasks.
-                    visit(value)
-
-    for annotation in json.loads(text):
-        visit(annotation)
-    return tasks, drawings
-
-
-def _parse_list(text: str) -> list[Any]:
-    """A Python list, as panoptes_aggregation writes it."""
-    values = json.loads(text.replace("None", "null").replace("nan", "null").replace("'", '"')) if text else []
-    if not isinstance(values, list):
-        raise ValueError("it is not a list")
-    return values
-
-
-class _BadCellError(Exception):
-    """Its arguments are the column and the cause."""
+@cache
+def _version(workflow: str, number: str | None) -> Version:
+    return Version(workflow, () if number is None else parse_version(number))
 
 
 class ClassificationReader:
-    def __init__(self, table: Table, image_field: str | None) -> None:
-        self._table, self._image_field = table, image_field
-        self._is_extract = table.column("annotations") is None
-        self._at = {name: at for name in _OPTIONAL if (at := table.column(name)) is not None}
-        self._at["user_name"] = table.required_column("user_name")
-        self._at["subject"] = table.required_column(
-            "subject_ids" if table.column("subject_ids") is not None else "subject_id"
-        )
-        self._at["content"] = table.required_column("task" if self._is_extract else "annotations")
-        if image_field:
-            self._at["subject_data"] = table.required_column("subject_data")
-        # For each (task, tool, frame) of an extract, the column of each parameter.
-        self._tools: defaultdict[tuple[str, int, int], dict[str, int]] = defaultdict(dict)
-        for at, name in enumerate(table.header):
-            match = _EXTRACT_COLUMN.fullmatch(name.strip())
-            if match and not match[4].lower().startswith(_NOT_GEOMETRY):
-                self._tools[match[2].upper(), int(match[3]), int(match[1] or 0)][match[4].lower()] = at
-        if self._is_extract and not self._tools:
-            raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
+    """Notes in `contents` all that it reads."""
 
-    @property
-    def has_versions(self) -> bool:
-        return "workflow_version" in self._at
+    def __init__(self, table: Table, choices: Choices, contents: Contents, listing: bool) -> None:
+        self._table, self._choices, self._contents = table, choices, contents
+        contents.is_extract = table.column("annotations") is None
+        self._extract_columns = find_extract_columns(table.header) if contents.is_extract else {}
+        if contents.is_extract and not self._extract_columns:
+            raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
+        self._at = {
+            "user_name": self._find("user_name"),
+            "content": self._find("annotations", "task"),
+            "subject": self._find("subject_ids", "subject_id"),
+        }
+        for name in ("classification_id", "user_id", "workflow_id", "workflow_version", "created_at", "gold_standard"):
+            self._at[name] = self._find(name)
+        self._at["metadata"] = self._find("metadata")
+        self._pick = itemgetter(*self._at.values())
+        self._require_what_the_options_need()
+        names = [name for name in (choices.image_field, *choices.field) if name]
+        self._reads_subjects = bool(names) or listing or self._at["subject"] == _ABSENT
+        self._subject_data = self._find("subject_data") if self._reads_subjects else _ABSENT
+        # An extract has no subject data, but its owner may have joined some on as columns.
+        self._field_columns = {name: self._field_column(name) for name in names if self._subject_data == _ABSENT}
+        # The cell that is being read, for the message if it cannot be.
+        self._column = 0
+
+    def _find(self, *names: str) -> int:
+        return next((at for name in names if (at := self._table.column(name)) is not None), _ABSENT)
+
+    def _field_column(self, name: str) -> int:
+        if (at := self._table.column(name, True)) is None:
+            raise InputError(
+                f"{self._table.name} has no subject data, and no column {name!r} in its place. "
+                f"Its columns are {name_some(self._table.header, 30)}."
+            )
+        return at
+
+    def _require_what_the_options_need(self) -> None:
+        choices = self._choices
+        for given, option, column in (
+            (choices.oldest_version, "--min-version", "workflow_version"),
+            (choices.drop_outside, "--drop-outside", "metadata"),
+            (choices.anonymous_by_session, "--anonymous-by-session", "metadata"),
+        ):
+            if given and self._find(column) == _ABSENT:
+                raise InputError(f"{option} needs a column {column!r}, which {self._table.name} lacks.")
 
     def __iter__(self) -> Iterator[Classification]:
-        columns = [*self._at.values(), *(at for tool in self._tools.values() for at in tool.values())]
-        for line, cells in self._table.rows(columns):
+        lists = (at for task in self._extract_columns.values() for tool in task.values() for at in tool.values())
+        columns = [*self._at.values(), self._subject_data, *self._field_columns.values(), *lists]
+        for line, cells in self._table.rows([at for at in columns if at != _ABSENT]):
             try:
-                yield self._read(line, cells)
-            except _BadCellError as error:
-                column, cause = error.args
-                self._table.reject_cell(line, column, cells[column], f"cannot be read: {cause}")
+                row = self._read(line, cells)
+            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+                cause = error if isinstance(error, ValueError) else "its JSON is not laid out as Zooniverse's is"
+                self._table.reject_cell(line, self._column, cells[self._column], f"cannot be read: {cause}")
+            else:
+                yield row
 
     def _read(self, line: int, cells: Sequence[str]) -> Classification:
-        def text(name: str) -> str:
-            cell = cells[self._at[name]].strip() if name in self._at else ""
-            return "" if cell == "NA" else cell  # R writes NA for a blank.
+        at = self._at
+        # R writes NA for a blank. The added cell is the one at _ABSENT.
+        texts = ["" if (text := cell.strip()) == "NA" else text for cell in self._pick((*cells, ""))]
+        user, content, subject, number, user_id, workflow, version_text, created_at, gold, metadata_text = texts
+        # pandas saves 12 as 12.0 in a column that has blanks.
+        subject, number, user_id = subject.removesuffix(".0"), number.removesuffix(".0"), user_id.removesuffix(".0")
+        user = user or user_id or f"nameless, on line {line}"
 
-        def identifier(name: str) -> str:
-            return text(name).removesuffix(".0")  # pandas saves 12 as 12.0 in a column that has blanks.
-
-        def parsed(name: str, parse: Callable[[str], Parsed]) -> Parsed:
-            return _parse_cell(text(name), self._at[name], parse)
-
-        if not (subject := identifier("subject")):
-            raise _BadCellError(self._at["subject"], "it is blank")
-        if self._is_extract:
-            tasks, drawings = [text("content")], self._read_extract(text("content"), cells)
+        self._column = at["subject"]
+        if not subject and self._column != _ABSENT:
+            raise ValueError("it is blank")
+        subject, image, fields = self._read_subjects(subject, cells) if self._reads_subjects else (subject, subject, [])
+        self._column = at["workflow_version"]
+        version = _version(workflow.removesuffix(".0"), None if self._column == _ABSENT else version_text)
+        self._column = at["created_at"]
+        time = 0.0 if self._column == _ABSENT else parse_time(created_at)
+        self._column = at["metadata"]
+        metadata = self._read_metadata(metadata_text)
+        self._column = at["content"]
+        if self._extract_columns:
+            answers, drawings = self._read_extract(version, content, cells)
         else:
-            tasks, drawings = parsed("content", _parse_annotations)
+            answers, drawings = read_annotations(parse_json(content), version, self._contents.toolbox)
+
+        is_gold = gold.casefold() in _TRUE
         return Classification(
             line=line,
-            number=int(number) if (number := identifier("classification_id")).isdecimal() else line,
-            workflow=identifier("workflow_id"),
-            version=parsed("workflow_version", parse_version) if self.has_versions else None,
-            user=text("user_name") or identifier("user_id") or f"nameless, on line {line}",
-            user_id=identifier("user_id"),
+            number=float(number if number.isdecimal() else line),
+            time=time,
+            route=self._contents.add(version, answers, drawings, user if is_gold else None),
+            user=user,
+            user_id=user_id,
+            session=metadata.session if user.startswith(_ANONYMOUS) else None,
+            gold=is_gold,
             subject=subject,
-            image=parsed("subject_data", self._read_image_name) if self._image_field else subject,
-            time=parsed("created_at", _parse_time) if "created_at" in self._at else 0,
-            gold=text("gold_standard").casefold() in ("true", "t", "1", "1.0", "yes"),
-            tasks=tasks,
+            image=image,
+            fields=fields,
+            sizes=metadata.sizes() if drawings else [],
             drawings=drawings,
         )
 
-    def _read_extract(self, task: str, cells: Sequence[str]) -> list[Drawing]:
-        drawings = []
-        for (own_task, tool, frame), columns in self._tools.items():
-            if own_task == task.upper():
-                texts = {name: cells[at].strip().removeprefix("NA") for name, at in columns.items()}
-                lists = {name: _parse_cell(texts[name], at, _parse_list) for name, at in columns.items()}
-                count = max(map(len, lists.values()))
-                # The shape extractor leaves a null out of its list, after which no value can be paired.
-                paired = all(len(values) == count for values in lists.values())
-                for i in range(count):
-                    mark = {name: values[i] if paired else None for name, values in lists.items()}
-                    drawings.append(read_drawing(task, mark | {"tool": tool, "frame": frame}))
-        return drawings
+    def _read_metadata(self, text: str) -> Metadata:
+        try:
+            return parse_metadata(text)
+        except ValueError:
+            # Without these options only notices come from it, and they are not worth a row.
+            if self._choices.drop_outside or self._choices.anonymous_by_session:
+                raise
+            return Metadata()
 
-    def _read_image_name(self, subject_data: str) -> str:
-        names = []
-        for fields in json.loads(subject_data).values():
-            wanted = header_key(str(self._image_field))
-            close = [value for key, value in fields.items() if header_key(key) == wanted]
-            value = fields.get(self._image_field, close[0] if len(close) == 1 else None)
-            if value is None or not str(value).strip():
-                raise ValueError(f"it has no field {self._image_field!r} (--image-field), only {name_some(fields, 30)}")
-            names.append(str(value).strip())
-        if not names:
+    def _read_subjects(self, subject: str, cells: Sequence[str]) -> tuple[str, str, list[str]]:
+        """The subject's id, the image's name and the chosen fields."""
+        subjects: Subjects
+        if self._subject_data == _ABSENT:
+            texts = {name: cells[at].strip() for name, at in self._field_columns.items()}
+            subjects = {subject: {name: text for name, text in texts.items() if text != "NA"}}
+        else:
+            self._column = self._subject_data
+            subjects = {key: fields or {} for key, fields in parse_json(cells[self._column]).items()}
+        for fields in subjects.values():
+            self._contents.fields.update(dict.fromkeys(fields))
+        image = subject = subject or ";".join(subjects)
+        if name := self._choices.image_field:
+            self._column = self._field_columns.get(name, self._column)
+            image = joined(values := field_values(subjects, name))
+            if not all(values):
+                others = [key for key, value in [*subjects.values()][values.index("")].items() if value]
+                only = f", only {name_some(others, 30)}" if others else ""
+                raise ValueError(f"it has no field {name!r} (--image-field){only}")
+        if not image:
             raise ValueError("it names no subject")
-        return ";".join(dict.fromkeys(names))
+        return subject, image, [joined(field_values(subjects, name)) for name in self._choices.field]
 
-
-def _parse_cell(text: str, column: int, parse: Callable[[str], Parsed]) -> Parsed:
-    try:
-        return parse(text)
-    except json.JSONDecodeError as error:
-        cut = " (a spreadsheet cuts cells at 32,767 characters)" * (32_700 < len(text) <= 32_767)
-        raise _BadCellError(column, f"it is not valid JSON: {error.msg}{cut}") from None
-    except (KeyError, TypeError, AttributeError, RecursionError):
-        raise _BadCellError(column, "its JSON is not laid out as Zooniverse's is") from None
-    except ValueError as error:
-        raise _BadCellError(column, error) from None
+    def _read_extract(self, version: Version, task: str, cells: Sequence[str]) -> tuple[Answers, list[Drawing]]:
+        drawings: list[Drawing] = []
+        for (tool, frame), columns in self._extract_columns.get(task.upper(), {}).items():
+            lists = {}
+            for name, self._column in columns.items():
+                lists[name] = parse_list(cells[self._column].strip().removeprefix("NA"))
+            if any(lists.values()):
+                drawings += self._contents.toolbox.read(version, task, marks_in_lists(lists, tool, frame))
+        return {task: DRAWN if drawings else EMPTY}, drawings

@@ -1,30 +1,83 @@
-"""What a volunteer drew, and where its centre is. The geometry tells the shape: tool labels mislead."""
+"""What a volunteer drew, and with which tool. The geometry tells the shape: tool labels mislead."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from crowdsweep.reading.coordinates import MAX_COORDINATE
 
-POINT = "point"
-CENTRED = "centred"
-OTHER = "other"
+POINT, CIRCLE, ELLIPSE, RECTANGLE = "point", "circle", "ellipse", "rectangle"
+EXTENTS = {CIRCLE: ("r",), ELLIPSE: ("rx", "ry"), RECTANGLE: ("width", "height")}
 
+_SIGNS_OF_A_DRAWING = ("tool", "toolIndex", "toolType", "x", "x_center")
+# On a video. An extract's names are read in lower case.
+_TIMES = ("displayTime", "displaytime")
 _BOOKKEEPING = {"tool", "tool_label", "toolIndex", "toolType", "frame", "details", "id", "markId", "sourceIndex"}
-_ROUND = ({"r"}, {"rx", "ry"})
-_BOX = {"width", "height"}
-# Classifier 2.0 names the tool's type.
-_KIND_OF_TYPE = {"point": POINT} | dict.fromkeys(("circle", "ellipse", "rectangle", "rotateRectangle"), CENTRED)
+# Classifier 2.0 names the tool's type, and these are other names for a shape.
+_SHAPE_OF_TYPE = {"temporalPoint": POINT, "rotateRectangle": RECTANGLE, "temporalRotateRectangle": RECTANGLE}
+
+# The tool's place in the toolbox, the centre, and the values of the tool's `parameters`; NaN for what is no number.
+# A plain tuple, as there are millions.
+Drawing = tuple[int, float, float, tuple[float, ...]]
 
 
-class Drawing(NamedTuple):
+class Version(NamedTuple):
+    workflow: str
+    # Empty if the file has no versions.
+    number: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """All that drawings can have in common, so that it is worked out once for them all."""
+
+    version: Version
     task: str
-    tool: int
+    index: int
+    label: str
     frame: int
-    kind: str
-    # NaN where a coordinate is missing or is no number.
-    x: float
-    y: float
+    shape: str
+    x_key: str
+    y_key: str
+    # The extents, then any angle, then any time.
+    parameters: tuple[str, ...]
+    # The first classifier gives a rectangle's top left corner.
+    by_corner: bool
+
+    @property
+    def name(self) -> str:
+        """Classifier 2.0 and extracts may give no labels."""
+        return self.label or f"tool {self.index}"
+
+
+def _shape(mark: dict[str, Any]) -> str:
+    if "toolType" in mark:
+        return _SHAPE_OF_TYPE.get(str(mark["toolType"]), str(mark["toolType"]))
+    geometry = {key for key in mark if not key.startswith(("_", *_TIMES))} - _BOOKKEEPING
+    if geometry == {"x", "y"}:
+        return POINT
+    extent = geometry - {"x", "y", "x_center", "y_center", "angle"}
+    unread = "polygon" if "points" in geometry else "line" if "x1" in geometry else "other shape"
+    return next((shape for shape, names in EXTENTS.items() if extent == set(names)), unread)
+
+
+def _tool_of(version: Version, task: str, mark: dict[str, Any]) -> Tool:
+    shape, by_centre = _shape(mark), "x_center" in mark
+    optional = ("angle", *_TIMES) if shape in (ELLIPSE, RECTANGLE) else _TIMES
+    return Tool(
+        version=version,
+        task=task,
+        index=int(mark.get("toolIndex", mark.get("tool")) or 0),
+        label=str(mark.get("tool_label") or "").strip(),
+        frame=int(mark.get("frame") or 0),
+        shape=shape,
+        x_key="x_center" if by_centre else "x",
+        y_key="y_center" if by_centre else "y",
+        parameters=(*EXTENTS.get(shape, ()), *(key for key in optional if key in mark)),
+        by_corner=shape == RECTANGLE and not by_centre,
+    )
 
 
 def _number(value: Any) -> float:
@@ -35,23 +88,37 @@ def _number(value: Any) -> float:
     return number if abs(number) <= MAX_COORDINATE else math.nan
 
 
-def read_drawing(task: str, mark: Mapping[str, Any]) -> Drawing:
-    geometry = {key for key in mark if key not in _BOOKKEEPING and not key.startswith("_")}
-    by_centre = "x_center" in geometry
-    x, y = (_number(mark.get(f"{axis}_center" if by_centre else axis)) for axis in "xy")
-    extent = geometry - {"x", "y", "x_center", "y_center", "angle"}
-    if "toolType" in mark:
-        kind = _KIND_OF_TYPE.get(str(mark["toolType"]), OTHER)
-    elif geometry == {"x", "y"}:
-        kind = POINT
-    else:
-        kind = CENTRED if extent in (*_ROUND, _BOX) else OTHER
-    if extent >= _BOX and not by_centre:  # The first classifier gives a rectangle's top left corner.
-        x, y = x + _number(mark["width"]) / 2, y + _number(mark["height"]) / 2
-    tool = mark.get("toolIndex", mark.get("tool"))
-    return Drawing(task, int(tool or 0), int(mark.get("frame") or 0), kind, x, y)
+class Toolbox:
+    """Reads drawings, and keeps each tool that it meets."""
 
+    def __init__(self) -> None:
+        self.tools: list[Tool] = []
+        self._places: dict[Tool, int] = {}
+        self._layouts: defaultdict[tuple[Version, str], dict[tuple[Any, ...], int]] = defaultdict(dict)
 
-def is_drawing(value: object) -> bool:
-    """Survey answers and dropdown choices are dictionaries too."""
-    return isinstance(value, dict) and not value.keys().isdisjoint(("tool", "toolIndex", "toolType", "x", "x_center"))
+    def read(self, version: Version, task: str, values: Iterable[Any]) -> list[Drawing]:
+        """The drawings among the values of one answer. Survey and dropdown choices are dictionaries too."""
+        drawings: list[Drawing] = []
+        layouts, tools = self._layouts[version, task], self.tools
+        for mark in values:
+            if not isinstance(mark, dict):
+                continue
+            get = mark.get
+            layout = (get("tool"), get("toolIndex"), get("toolType"), get("tool_label"), get("frame"), *mark)
+            if (place := layouts.get(layout)) is None:
+                if mark.keys().isdisjoint(_SIGNS_OF_A_DRAWING):
+                    continue
+                place = layouts[layout] = self._place(_tool_of(version, task, mark))
+            tool = tools[place]
+            x, y = _number(get(tool.x_key)), _number(get(tool.y_key))
+            rest = tuple([_number(get(key)) for key in tool.parameters]) if tool.parameters else ()
+            if tool.by_corner:
+                x, y = x + rest[0] / 2, y + rest[1] / 2
+            drawings.append((place, x, y, rest))
+        return drawings
+
+    def _place(self, tool: Tool) -> int:
+        if tool not in self._places:
+            self._places[tool] = len(self.tools)
+            self.tools.append(tool)
+        return self._places[tool]

@@ -1,56 +1,92 @@
 """Holds an export's classifications on disk, since which one is the earliest shows only at the end."""
 
-import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.drawings import Drawing
 
+_BATCH_ROWS = 200
+_BATCH = msgspec.msgpack.Decoder(list[Classification])
 
-class Spooled(NamedTuple):
-    user: str
-    subject: str
-    image: str
-    by_expert: bool
-    answers_task: bool
-    # Whether this user answered the task for this subject earlier, or did so as an expert.
-    repeat: bool
-    drawings: list[Drawing]
-
-
+# Only the small columns are sorted. The rows themselves are read back in file order, a batch at a time.
 _CREATE = """
-    create table spool (
-        line integer primary key, workflow, user, subject, by_expert, time, number, image, tasks, drawings
-    )
+    create table batches (content);
+    create table keys (line integer primary key, route, user, subject, image, by_expert, time, number, session);
+    create table looks (route integer primary key, unreached);
+    create table repeats (line integer primary key, first_route, other_session, overtaken);
 """
-# Only the small columns are sorted; the drawings are then read in file order.
-_SELECT = """
-    with answers as (
-        select line, row_number() over (partition by user, subject order by by_expert desc, time, number, line) as place
-        from spool where workflow = :workflow and instr(tasks, :task)
-    )
-    select user, subject, image, by_expert, instr(tasks, :task) > 0,
-        line in (select line from answers where place > 1), drawings
-    from spool where workflow = :workflow order by line
+_FIND_REPEATS = """
+    insert into repeats select line, first_route, other_session, overtaken from (
+        select line, row_number() over earliest as place, first_value(route) over earliest as first_route,
+            session != '' and first_value(session) over earliest not in (session, '') as other_session,
+            first_value(time) over earliest > time as overtaken
+        from keys cross join looks using (route)
+        where (subject, user) in (select subject, user from keys group by subject, user having count(*) > 1)
+        window earliest as (partition by subject, user order by unreached, by_expert desc, time, number, line)
+    ) where place > 1
 """
+_EXPERTS_LOOKS = """
+    select line, image, user from keys cross join looks using (route)
+    where by_expert and line not in (select line from repeats) order by unreached, line
+"""
+
+
+class Repeat(NamedTuple):
+    """A row whose user has another on the same subject that counts first."""
+
+    line: int
+    first_route: int
+    other_session: bool
+    # Whether the row that counts was made later.
+    overtaken: bool
 
 
 class Spool:
     def __init__(self) -> None:
         self._database = sqlite3.connect("")  # A temporary file, gone when closed.
-        self._database.execute(_CREATE)
+        self._database.executescript(_CREATE)
+        self._waiting: list[Classification] = []
 
     def close(self) -> None:
         self._database.close()
 
-    def add(self, row: Classification, by_expert: bool) -> None:
-        keys = row.line, row.workflow, row.user, row.subject, by_expert, row.time, float(row.number)
-        content = row.image, json.dumps(row.tasks), json.dumps(row.drawings)
-        self._database.execute("insert into spool values (?,?,?,?,?,?,?,?,?,?)", keys + content)
+    def add(self, row: Classification) -> None:
+        self._waiting.append(row)
+        if len(self._waiting) == _BATCH_ROWS:
+            self._store()
 
-    def rows(self, workflow: str, task: str) -> Iterator[Spooled]:
-        """One workflow's rows, in file order."""
-        for *facts, drawings in self._database.execute(_SELECT, {"workflow": workflow, "task": json.dumps(task)}):
-            yield Spooled._make([*facts, [Drawing(*each) for each in json.loads(drawings)]])
+    def _store(self) -> None:
+        rows, self._waiting = self._waiting, []
+        self._database.execute("insert into batches values (?)", [msgspec.msgpack.encode(rows)])
+        self._database.executemany(
+            "insert into keys values (?,?,?,?,?,?,?,?,?)",
+            [
+                (r.line, r.route, r.user, r.subject, r.image, int(r.gold), r.time, r.number, r.session or "")
+                for r in rows
+            ],
+        )
+
+    def find_repeats(self, looks: Iterable[tuple[int, bool]]) -> None:
+        """Call after the last `add`, with each route that counts, and whether it may not have reached the task."""
+        self._store()
+        self._database.executemany("insert into looks values (?,?)", looks)
+        self._database.execute(_FIND_REPEATS)
+
+    def experts_looks(self) -> Iterator[tuple[int, str, str]]:
+        """The line, image and user of the experts' rows that are no repeats, real answers first."""
+        return self._database.execute(_EXPERTS_LOOKS)
+
+    def rows(self) -> Iterator[tuple[Classification, Repeat | None]]:
+        """In file order."""
+        repeats = map(Repeat._make, self._database.execute("select * from repeats order by line"))
+        repeat = next(repeats, None)
+        for (content,) in self._database.execute("select content from batches order by rowid"):
+            for row in _BATCH.decode(content):
+                if repeat and repeat.line == row.line:
+                    yield row, repeat
+                    repeat = next(repeats, None)
+                else:
+                    yield row, None

@@ -1,0 +1,81 @@
+"""The options of `extract`, checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from crowdsweep.reading.tables import header_key
+from crowdsweep.reading.zooniverse.cells import parse_version
+from crowdsweep.reading.zooniverse.drawings import CIRCLE, POINT, RECTANGLE, Tool
+from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.geometry.shapes import SHAPES
+
+DRAWN_AS = {"point": POINT, "box": RECTANGLE, "circle": CIRCLE}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each field is the option of the same name."""
+
+    workflow: str | None
+    min_version: str | None
+    task: str | None
+    tool: tuple[str, ...]
+    expert: tuple[str, ...]
+    image_field: str | None
+    field: tuple[str, ...]
+    shape: str
+    classes: bool
+    centres: bool
+    separate_frames: bool
+    keep_repeats: bool
+    drop_unreached: bool
+    drop_outside: bool
+    anonymous_by_session: bool
+    encoding: str | None
+    skip_bad_rows: bool
+
+    def __post_init__(self) -> None:
+        require_choice("--shape", self.shape, DRAWN_AS)
+        if self.centres and self.shape != POINT:
+            raise InputError(f"--centres makes points of shapes, so it cannot go with --shape {self.shape}.")
+        if self.field:
+            keys = [header_key(name) for name in (*replace(self, field=()).columns(user=int), *self.field)]
+            for name in self.field:
+                if keys.count(header_key(name)) > 1:
+                    raise InputError(f"--field {name}: the tables would have two columns of that name.")
+
+    @cached_property
+    def oldest_version(self) -> tuple[int, ...]:
+        try:
+            return () if self.min_version is None else parse_version(self.min_version)
+        except ValueError as error:
+            raise InputError(f"--min-version {self.min_version}: {error}.") from None
+
+    @property
+    def extents(self) -> tuple[str, ...]:
+        return SHAPES[self.shape].extents
+
+    def columns(self, user: type | None) -> dict[str, type]:
+        """A table's columns, with their types. `user` is None for a table without users."""
+        kinds = {
+            "file_rad": str,
+            **dict.fromkeys(("x", "y", *self.extents), float),
+            "user": user,
+            "class": str if self.classes else None,
+        }
+        return {name: kind for name, kind in kinds.items() if kind} | dict.fromkeys(self.field, str)
+
+
+def as_texts(given: int | str | Iterable[int | str] | None) -> tuple[str, ...]:
+    """An option that may be repeated."""
+    if given is None:
+        return ()
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(dict.fromkeys(map(str, several)))
+
+
+def is_named(tool: Tool, name: str) -> bool:
+    """Whether `--tool NAME` means this tool. Digits are its number, and anything else its label."""
+    name = name.strip()
+    return int(name) == tool.index if name.isdecimal() else name.casefold() == tool.name.casefold()

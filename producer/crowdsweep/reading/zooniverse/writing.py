@@ -1,0 +1,50 @@
+"""Looks as the lines of a table of marks."""
+
+import re
+from collections.abc import Collection
+from typing import IO
+
+import msgspec
+
+from crowdsweep.reading.spreadsheet_text import protect
+from crowdsweep.reading.zooniverse.choices import Choices
+from crowdsweep.reading.zooniverse.drawings import Drawing, Tool
+
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+_NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
+_encode = msgspec.json.Encoder().encode
+
+
+def text_cell(text: str) -> str:
+    text = protect(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def number_cells(numbers: tuple[float, ...]) -> str:
+    """As `repr` writes them. msgspec finds the same digits many times faster, but spells tiny numbers otherwise."""
+    text = _encode(numbers).decode()[1:-1]
+    return ",".join(map(repr, numbers)) if "e" in text or "0.0000" in text else text
+
+
+def _field_cell(text: str) -> str:
+    """A latitude or a declination stays a number."""
+    return text if _NEGATIVE_NUMBER.fullmatch(text) else text_cell(text)
+
+
+class MarkWriter:
+    """Joins the cells itself: most are shared by a look's marks, and csv.writer would examine them for each."""
+
+    def __init__(self, file: IO[str], choices: Choices, tools: list[Tool], columns: Collection[str]) -> None:
+        self._write, self._with_users, self._extents = file.write, "user" in columns, len(choices.extents)
+        self._classes = [f",{text_cell(tool.name)}" if choices.classes else "" for tool in tools]
+        self._no_class = "," if choices.classes else ""
+        self._write(",".join(map(text_cell, columns)) + "\n")
+
+    def write(self, image: str, marks: list[Drawing], user_cell: str, fields: list[str]) -> None:
+        image, user = text_cell(image), f",{user_cell}" if self._with_users else ""
+        end = "".join([f",{_field_cell(value)}" for value in fields]) + "\n" if fields else "\n"
+        if not marks:
+            self._write(f"{image},,{',' * self._extents}{user}{self._no_class}{end}")
+        for tool, x, y, rest in marks:
+            geometry = number_cells((x, y, *rest[: self._extents]) if self._extents else (x, y))
+            self._write(f"{image},{geometry}{user}{self._classes[tool]}{end}")
