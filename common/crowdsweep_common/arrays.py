@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 # Runs are lists of unequal length laid end to end: run i is starts[i]:starts[i + 1].
 
 
-def starts_of(sizes: Integers) -> Integers:
+def starts_of(sizes: Integers | Flags) -> Integers:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts

@@ -1,6 +1,8 @@
 """Errors whose message is all that a user needs."""
 
 from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -24,3 +26,16 @@ def name_some(names: Collection[str], most: int = 5) -> str:
 def require_choice(option: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{option} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def option_name(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def require_number(name: str, value: Any, least: float, most: float, whole: bool = False) -> float:
+    """The value as a plain int or float."""
+    is_number = isinstance(value, Integral if whole else Real)
+    if not (is_number and least <= value <= most):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} ({option_name(name)}) must be {kind} from {least:,} to {most:,}; got {value!r}.")
+    return int(value) if whole else float(value)

@@ -87,6 +87,17 @@ class Marks:
         images = np.array([number_of.get(name, -1) for name in names], np.int64)
         return self._rearranged(tuple(names), images, *take_runs(self.starts, images))
 
+    def take(self, images: Integers) -> "Marks":
+        """These images, in any order and any number of times."""
+        names = tuple(self.names[image] for image in images.tolist())
+        return self._rearranged(names, images, *take_runs(self.starts, images))
+
+    def pooled(self, *, with_classes: bool) -> "Marks":
+        """The same marks, as if by one person."""
+        users, viewers = np.full_like(self.users, UNKNOWN_USER), Viewers.unknown(len(self.names))
+        classes = self.classes if with_classes else None
+        return replace(self, users=users, viewers=viewers, user_names=(), classes=classes)
+
     def split(self, keys: Integers, empty_images: Integers, empty_keys: Integers) -> "Parts":
         """A part for each image and key of a mark, and for each pair that is given even if it has no mark."""
         span = int(max(keys.max(initial=0), empty_keys.max(initial=0))) + 2

@@ -41,6 +41,13 @@ class Study:
         users = np.concatenate([experts.viewers.users[several[viewed]], np.full(len(alone), UNKNOWN_USER)])
         return experts.split(keys, images, users)
 
+    @cached_property
+    def expert_of_reference(self) -> Integers:
+        """The user of each of `references`; UNKNOWN_USER where the table names none."""
+        viewers, references = self.experts.viewers, self.references
+        only = np.append(viewers.users, UNKNOWN_USER)[np.where(np.diff(viewers.starts) == 1, viewers.starts[:-1], -1)]
+        return np.where(references.keys == UNKNOWN_USER, only[references.images], references.keys)
+
     @property
     def has_several_experts(self) -> bool:
         return len(self.references.images) > len(self.experts.names)
