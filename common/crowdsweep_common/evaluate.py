@@ -1,62 +1,101 @@
 """One combination in, one aggregate out. Both executors run exactly this."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 
-import numpy as np
-
-from crowdsweep_common import reference
-from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.labelling import make_labeller
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.clustering.algorithm import Weights
+from crowdsweep_common.clustering.labelling import check_memory, make_labeller
+from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.grid import Combination, Ranges
-from crowdsweep_common.scoring.aggregate import Aggregator
+from crowdsweep_common.plan import Plan
+from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
 from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.scoring.plain_scorer import PlainScorer
+from crowdsweep_common.scoring.scores import yardstick_for
+from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, mean_over_experts
+from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What all the combinations of a sweep have in common."""
+def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
+    """Refuse what cannot be done, before any work starts."""
+    check_filters(marks, ranges)
+    check_memory(marks, plan, ranges)
 
-    algorithm: str
-    engine: str
-    max_distance: float
-    # These bound what the fast engine prepares.
-    ranges: Ranges
-    # Never more than there are groups, so that no fold is empty.
-    folds: int = 1
-    seed: int = 0
+
+def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
+    return Objects(marks, labels, weights)
+
+
+class ObjectFinder:
+    """From any combination within `ranges` to its objects. Threads may share one."""
+
+    def __init__(self, marks: Marks, plan: Plan, ranges: Ranges) -> None:
+        check_work(marks, plan, ranges)
+        own_ranges = {name: values for name, values in ranges.items() if name not in FILTERS}
+        label, weigh = make_labeller(marks, plan, own_ranges), find_algorithm(plan.algorithm).weigh
+
+        def cluster(**combination: float) -> Objects:
+            return make_objects(marks, label(combination), weigh(marks, combination) if weigh else None, plan)
+
+        # In working order, a filter's values follow each other. The second entry covers the changeover.
+        self._cluster = lru_cache(0 if own_ranges == ranges else 2)(cluster)
+
+    def __call__(self, combination: Combination) -> Objects:
+        own = {name: value for name, value in combination.items() if name not in FILTERS}
+        return apply_filters(self._cluster(**own), combination)
+
+
+class Scorer:
+    """From objects to each image's sums. Takes an aligned study. Threads may share one."""
+
+    def __init__(self, study: Study, plan: Plan) -> None:
+        self.study, self._plan = study, plan
+        self.yardstick = yardstick_for(counts=study.counts is not None)
+        self._measures = dict.fromkeys(score.measure for score in self.yardstick.scores if score.measure)
+
+    @cached_property
+    def match(self) -> Callable[[Objects], Matched]:
+        return _make_matcher(self.study, self._plan)
+
+    def __call__(self, objects: Objects) -> Sums:
+        sums: Sums = {}
+        if self.study.counts is None:
+            sums = self.match(objects).sums
+            if self.study.has_several_experts:
+                sums = mean_over_experts(sums, self.study.references.images)
+        for measure in self._measures:
+            sums = {**sums, **measure(self.study, objects)}
+        return sums
+
+
+def _make_matcher(study: Study, plan: Plan) -> Callable[[Objects], Matched]:
+    reach = plan.reach(study.volunteers.shape)
+    simple = study.volunteers.shape == POINT and not (study.has_several_experts or study.scores_classes)
+    if not (plan.compiled and simple and plan.matching == "greedy" and not study.volunteers.learned):
+        return PlainScorer(study, plan.matching, reach)
+    from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+
+    return CompiledScorer(study, plan.matching, reach)
 
 
 class Evaluator:
     """Takes an aligned study. Threads may share one."""
 
-    def __init__(self, study: Study, plan: Plan) -> None:
-        self._study, self._plan = study, plan
-        self.label = make_labeller(study.volunteers, plan.algorithm, plan.engine, plan.ranges)
-        self._add_up = Aggregator(assign_folds(study, plan.folds, plan.seed))
-        self._scorer = None
-        if plan.engine == "fast":
-            from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+    def __init__(self, study: Study, plan: Plan, ranges: Ranges) -> None:
+        self.study, self.plan = study, plan
+        self.objects = ObjectFinder(study.volunteers, plan, ranges)
+        self.score = Scorer(study, plan)
 
-            self._scorer = CompiledScorer(study, plan.max_distance)
+    def image_sums(self, combination: Combination) -> Sums:
+        return self.score(self.objects(combination))
 
-    def image_sums(self, combination: Combination) -> Floats:
-        """A row of `Sums` for each image."""
-        labels = self.label(combination)
-        return self._scorer.score(labels)[0] if self._scorer else self._score_plainly(labels)
-
-    def aggregate(self, combination: Combination) -> Floats:
+    def aggregate(self, combination: Combination) -> Aggregate:
         return self._add_up(self.image_sums(combination))
 
-    def _score_plainly(self, labels: Integers) -> Floats:
-        marks, experts = self._study.volunteers, self._study.experts
-        rows = [
-            reference.score_image(
-                marks.of_image(image),
-                labels[marks.rows(image)].astype(np.int64),
-                experts.of_image(image),
-                self._plan.max_distance,
-            )
-            for image in range(len(experts.names))
-        ]
-        return np.array(rows, dtype=np.float64)
+    @cached_property
+    def _add_up(self) -> Aggregator:
+        return Aggregator(self.score.yardstick.sums, assign_folds(self.study, self.plan.folds, self.plan.seed))

@@ -1,91 +1,17 @@
-"""What to try: named axes, and the combinations that they span."""
+"""What to try: the combinations that some axes span."""
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from decimal import Decimal, DecimalException
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from crowdsweep_common.axes import MAX_COMBINATIONS
 from crowdsweep_common.errors import InputError
-
-MAX_COMBINATIONS = 1_000_000
 
 Combination = dict[str, float]
 # Some values on each axis, among them the least and the largest.
 Ranges = Mapping[str, Sequence[float]]
-AxisValues = str | float | Iterable[float]
-
-
-def option_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A hyperparameter. Its values lie strictly between `above` and `below`."""
-
-    name: str
-    meaning: str
-    whole: bool = False
-    above: int = 0
-    below: int = 10**9
-    # The value taken when just one is wanted and none is given.
-    neutral: float | None = None
-    # Whether tables show a whole value as 1.0 rather than 1.
-    keeps_point: bool = False
-
-    def parse(self, given: AxisValues) -> tuple[float, ...]:
-        """The distinct values, rising, of a number, numbers, a comma list or `start:stop[:step]`."""
-        if isinstance(given, str):
-            parts = given.split(",")
-        elif isinstance(given, Iterable):
-            parts = [str(value) for value in itertools.islice(given, MAX_COMBINATIONS + 1)]
-        else:
-            parts = [str(given)]
-        spans = [self._span(part.strip()) for part in parts]
-        size = sum(count for _, _, count in spans)
-        if not size:
-            raise self._error("has no values")
-        if size > MAX_COMBINATIONS:
-            raise self._error(f"has too many values; the limit is {MAX_COMBINATIONS:,} combinations")
-        values = {self._checked(start + step * i) for start, step, count in spans for i in range(count)}
-        return tuple(sorted(values))
-
-    def _span(self, text: str) -> tuple[Decimal, Decimal, int]:
-        try:
-            numbers = [Decimal(number) for number in text.split(":")]
-        except DecimalException:
-            numbers = []
-        if not 1 <= len(numbers) <= 3 or not all(number.is_finite() for number in numbers):
-            raise self._error(f"takes a number, a comma list or start:stop[:step]; got {text!r}")
-        start, stop = numbers[0], numbers[:2][-1]
-        step = numbers[2] if len(numbers) == 3 else Decimal(1)
-        self._checked(start)
-        self._checked(stop)
-        if not 0 < float(step) < math.inf:
-            raise self._error(f"needs a step above 0; got {text!r}")
-        if stop < start:
-            raise self._error(f"has a backwards range, {text!r}; put the lower end first")
-        return start, step, int((stop - start) / step) + 1
-
-    def _checked(self, exact: Decimal) -> float:
-        value = float(exact)
-        if not self.above < value < self.below:
-            raise self._error(f"must be above {self.above} and below {self.below:,}; got {exact}")
-        if self.whole and not value.is_integer():
-            raise self._error(f"must be a whole number; got {exact}")
-        return int(value) if value.is_integer() and not self.keeps_point else value
-
-    def _error(self, problem: str) -> InputError:
-        return InputError(f"{self.name} ({option_name(self.name)}) {problem}.")
-
-
-MIN_SAMPLES = Axis("min_samples", "Marks near a mark, itself included, that make it a core mark", whole=True)
-SHAPE_WEIGHT = Axis(
-    "shape_weight", "Weight w of x in the distance; y gets 2 - w", below=2, neutral=1.0, keeps_point=True
-)
-MIN_VOLUNTEERS = Axis("min_volunteers", "A cluster with fewer distinct volunteers becomes noise", whole=True)
 
 
 def describe(combination: Combination) -> str:
@@ -101,6 +27,8 @@ class Grid:
     """Each axis's values, rising. In grid order the last axis changes fastest."""
 
     axes: Mapping[str, tuple[float, ...]]
+    # What an axis counts as in a grid or a combination that leaves it out.
+    neutral: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         size = math.prod(self.shape)
@@ -129,19 +57,22 @@ class Grid:
 
     def position(self, combination: Combination) -> int | None:
         """Where a combination, perhaps of an earlier grid, stands in this one."""
-        # Leaving min_volunteers out is the same as setting it to 1.
-        values = {MIN_VOLUNTEERS.name: 1, **combination}
-        if MIN_VOLUNTEERS.name not in self.axes and values[MIN_VOLUNTEERS.name] != 1:
+        values = {**self.neutral, **combination}
+        if any(value != self.neutral.get(name) for name, value in values.items() if name not in self.axes):
             return None
         try:
             return sum(offsets[values[name]] for name, offsets in self._offsets.items())
         except KeyError:
             return None
 
-    def in_working_order(self, positions: Iterable[int]) -> list[int]:
-        """One shape_weight after another, since what is cached depends on it alone."""
-        stride, count = self._strides[SHAPE_WEIGHT.name], len(self.axes[SHAPE_WEIGHT.name])
-        return sorted(positions, key=lambda position: position // stride % count)
+    def group_of(self, position: int, names: Iterable[str]) -> int:
+        """A number that is the same for the positions that agree on these axes, and rises with them in turn."""
+        group = 0
+        for name in names:
+            if name in self.axes:
+                size = len(self.axes[name])
+                group = group * size + position // self._strides[name] % size
+        return group
 
     @cached_property
     def _strides(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ from typing import Any
 from celery import Celery, signals
 from celery.worker.request import Request
 
+from crowdsweep_common.plan import decode_plan
 from crowdsweep_common.queue import messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 from crowdsweep_common.queue.messages import Refusal
@@ -37,12 +38,13 @@ class _FailsOnce(Request):  # type: ignore[misc]
 
 @app.task(name=messages.TASK_NAME, bind=True, Request=_FailsOnce, resultrepr_maxsize=_SHOWN_CHARACTERS)  # type: ignore[untyped-decorator]
 def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, Any]:
-    wanted = sweep.get("versions") if isinstance(sweep, dict) else None
-    if wanted != messages.versions():
-        return _refuse(task, Refusal.VERSION, f"it has {messages.versions()}, and the task needs {wanted}")
+    sweep = sweep if isinstance(sweep, dict) else {}
+    own, wanted = messages.versions(sweep.get("plan", {}).get("algorithm")), sweep.get("versions")
+    if wanted != own:
+        return _refuse(task, Refusal.VERSION, f"it has {own}, and the task needs {wanted}")
     try:
-        evaluator = evaluator_for(broker, sweep["study"], json.dumps(sweep["plan"]))
-        return messages.answer(evaluator.aggregate(combination))
+        evaluator = evaluator_for(broker, sweep["study"], decode_plan(sweep["plan"]), json.dumps(sweep["ranges"]))
+        return messages.answer(evaluator.aggregate(combination), evaluator.score.yardstick)
     except DamagedStudyError as error:
         return _refuse(task, Refusal.STUDY, str(error))
     except MemoryError as error:  # Celery would shut the whole worker down.

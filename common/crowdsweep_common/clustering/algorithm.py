@@ -2,59 +2,76 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from crowdsweep_common.arrays import Integers
-from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import MIN_VOLUNTEERS, Axis, AxisValues, Combination, Grid, Ranges, option_name
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.geometry.shapes import Shape
+from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.study.marks import Marks
 
-# Gives every mark of a study its cluster, numbered from 0 within each image, or -1 for noise.
+NOISE = -1
+
+# Gives every mark its cluster within its image, or NOISE. It is given no axis of a filter. Threads may share one.
 Labeller = Callable[[Combination], Integers]
+Prepare = Callable[[Marks, Ranges], Labeller]
 
 
-@dataclass(frozen=True)
-class FastEngine:
-    """A compiled form with the same labels. Both functions take the marks and the grid's ranges."""
+class Weights(NamedTuple):
+    """How much each volunteer counts, where they do not all count alike."""
 
-    check_memory: Callable[[Marks, Ranges], None]
-    make_labeller: Callable[[Marks, Ranges], Labeller]
+    # An object's share is the sum of `of_user` over its volunteers, divided by `of_viewers` for its image.
+    of_user: Floats
+    of_viewers: Floats
+    # An object's geometry is the mean of its marks', under these weights.
+    of_mark: Floats
 
 
 @dataclass(frozen=True)
 class Algorithm:
     name: str
-    # Completes "Marks were clustered with ..." in the report's methods paragraph.
-    citation: str
-    # In column order, each with its default values. SHAPE_WEIGHT is among them.
-    axes: Mapping[Axis, str]
-    # Takes one image's points, of shape (n, 2) with n >= 1, and each axis by name.
-    cluster_image: Callable[..., Integers]
-    fast_engine: FastEngine | None = None
+    # As a sentence names it.
+    title: str
+    # Completes "Each image's marks were clustered with ..." in the report's methods paragraph.
+    method: str
+    # For each shape that it can cluster, in column order.
+    axes: Mapping[Shape, tuple[Axis, ...]]
+    # The definition, which is the `sklearn` engine. Its clusters may have any numbers from 0, gaps included.
+    prepare: Prepare
+    # The same labels as int32, numbered from 0 without gaps, from kernels that release the GIL.
+    prepare_compiled: Prepare | None = None
+    # Refuses marks and ranges for which the compiled form lacks the memory.
+    check_memory: Callable[[Marks, Ranges], None] | None = None
+    # What a labeller caches depends on these axes alone. It keeps two such entries.
+    cached_by: tuple[str, ...] = ()
+    # Raised whenever a change alters its labels, so that old and new rows are never mixed.
+    version: int = 1
+    # Runs once, on all the volunteers' images, and gives `Marks.learned`. It may refuse the marks.
+    learn: Callable[[Marks], Mapping[str, Floats]] | None = None
+    weigh: Callable[[Marks, Combination], Weights | None] | None = None
 
-    def grid(self, given: Mapping[str, AxisValues | None]) -> Grid:
-        """The grid of the given axes, with defaults for those that are absent or None."""
-        chosen = {name: values for name, values in given.items() if values is not None}
-        axes = {axis.name: axis.parse(chosen.pop(axis.name, default)) for axis, default in self.axes.items()}
-        if MIN_VOLUNTEERS.name in chosen:
-            axes[MIN_VOLUNTEERS.name] = MIN_VOLUNTEERS.parse(chosen.pop(MIN_VOLUNTEERS.name))
-        if chosen:
-            raise InputError(
-                f"{option_name(next(iter(chosen)))} does not apply to {self.name}, whose axes are "
-                f"{', '.join(option_name(axis.name) for axis in self.axes)}."
-            )
-        return Grid(axes)
 
-    def combination(self, given: Mapping[str, AxisValues | None]) -> Combination:
-        """One setting, for which every axis without a neutral value must be given."""
-        values = dict(given)
-        for axis in self.axes:
-            if values.get(axis.name) is None:
-                values[axis.name] = axis.neutral
-        missing = [option_name(axis.name) for axis in self.axes if values[axis.name] is None]
-        if missing:
-            raise InputError(f"Give one value for {' and '.join(missing)}.")
-        grid = self.grid(values)
-        for name, axis_values in grid.axes.items():
-            if len(axis_values) > 1:
-                raise InputError(f"{option_name(name)} takes one value here; got {given[name]!r}.")
-        return grid[0]
+def require_matrices(marks: Marks) -> None:
+    largest = int(marks.sizes.argmax())
+    require_matrix(int(marks.sizes[largest]), marks.names[largest])
+
+
+def on_distances(cluster_image: Callable[..., Integers]) -> Prepare:
+    """A `prepare` from a function of one image's (n, n) distances, with n >= 1, and of each other axis by name."""
+
+    def prepare(marks: Marks, ranges: Ranges) -> Labeller:
+        def label(combination: Combination) -> Integers:
+            parameters = dict(combination)
+            weight = {"shape_weight": parameters.pop("shape_weight")} if "shape_weight" in parameters else {}
+            labels = np.empty(len(marks), np.int64)
+            for image in np.flatnonzero(marks.sizes).tolist():
+                own = marks.of_image(image)
+                labels[marks.rows(image)] = cluster_image(marks.shape.distances(own, own, **weight), **parameters)
+            return labels
+
+        return label
+
+    return prepare

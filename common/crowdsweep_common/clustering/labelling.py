@@ -1,55 +1,66 @@
-"""Chooses how a study's marks get their labels: compiled, or image by image."""
+"""How a study's marks get their labels: compiled or plainly, with their classes together or apart."""
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.algorithm import Algorithm, FastEngine, Labeller
+from crowdsweep_common.arrays import Integers, starts_of
+from crowdsweep_common.clustering.algorithm import NOISE, Labeller, require_matrices
 from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.grid import MIN_VOLUNTEERS, Combination, Ranges
-from crowdsweep_common.memory import require_matrix
-from crowdsweep_common.reference import require_volunteers
+from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import UNKNOWN_USER
-
-ENGINES = ("fast", "sklearn")
 
 
-def fast_engine(algorithm: str, engine: str) -> FastEngine | None:
-    require_choice("--engine", engine, ENGINES)
-    return find_algorithm(algorithm).fast_engine if engine == "fast" else None
+def with_learning(marks: Marks, plan: Plan) -> Marks:
+    """All the volunteers' marks, with whatever the algorithm learns from them as a whole."""
+    learn = find_algorithm(plan.algorithm).learn
+    return replace(marks, learned=learn(marks)) if learn else marks
 
 
-def check_labelling(marks: Marks, algorithm: str, engine: str, ranges: Ranges) -> None:
-    """Refuse what cannot be done, before any work starts."""
-    if MIN_VOLUNTEERS.name in ranges and (unknown := int((marks.users == UNKNOWN_USER).sum())):
-        raise InputError(
-            f"--min-volunteers needs the user of every mark, and {unknown:,} of {len(marks.users):,} marks "
-            "have none. Fill a `user` column, or name it with --user-column."
-        )
-    if compiled := fast_engine(algorithm, engine):
-        compiled.check_memory(marks, ranges)
-    else:
-        largest = int(marks.sizes.argmax())
-        require_matrix(int(marks.sizes[largest]), marks.names[largest])
+def labels_are_compiled(plan: Plan) -> bool:
+    return plan.compiled and find_algorithm(plan.algorithm).prepare_compiled is not None
 
 
-def make_labeller(marks: Marks, algorithm: str, engine: str, ranges: Ranges) -> Labeller:
-    check_labelling(marks, algorithm, engine, ranges)
-    if compiled := fast_engine(algorithm, engine):
-        return compiled.make_labeller(marks, ranges)
-    return partial(_label_image_by_image, marks, find_algorithm(algorithm))
+def check_memory(marks: Marks, plan: Plan, ranges: Ranges) -> None:
+    if not labels_are_compiled(plan):
+        require_matrices(marks)
+    elif check := find_algorithm(plan.algorithm).check_memory:
+        check(marks, ranges)
 
 
-def _label_image_by_image(marks: Marks, algorithm: Algorithm, combination: Combination) -> Integers:
-    parameters = dict(combination)
-    min_volunteers = parameters.pop(MIN_VOLUNTEERS.name, 1)
-    labels = np.empty(len(marks.xy), np.int32)
-    for image in np.flatnonzero(marks.sizes).tolist():
-        rows = marks.rows(image)
-        labels[rows] = algorithm.cluster_image(marks.xy[rows], **parameters)
-        if min_volunteers > 1:
-            labels[rows] = require_volunteers(labels[rows], marks.users[rows], min_volunteers)
-    return labels
+def make_labeller(marks: Marks, plan: Plan, ranges: Ranges) -> Labeller:
+    """Its clusters are numbered from 0 in each image, without gaps."""
+    if plan.classes == "separate" and marks.classes is not None and len(marks):
+        return _class_by_class(marks, marks.classes, plan, ranges)
+    algorithm = find_algorithm(plan.algorithm)
+    if plan.compiled and algorithm.prepare_compiled:
+        return algorithm.prepare_compiled(marks, ranges)
+    label, images = algorithm.prepare(marks, ranges), marks.image_of_mark()
+    return lambda combination: close_ranks(label(combination), images)
+
+
+def close_ranks(labels: Integers, images: Integers) -> Integers:
+    """The same clusters in the same order, numbered from 0 in each image. Any negative label is noise."""
+    clustered, span = labels >= 0, int(labels.max(initial=0)) + 1
+    clusters, numbers = np.unique((images * span + labels)[clustered], return_inverse=True)
+    closed = np.full(len(labels), NOISE, np.int32)
+    closed[clustered] = numbers - np.searchsorted(clusters, images[clustered] * span)
+    return closed
+
+
+def _class_by_class(marks: Marks, classes: Integers, plan: Plan, ranges: Ranges) -> Labeller:
+    """Each class of an image is clustered as an image of its own. Its clusters follow those of the class before."""
+    parts = marks.split(classes, np.empty(0, np.int64), np.empty(0, np.int64))
+    label_parts = make_labeller(parts.marks, replace(plan, classes="vote"), ranges)
+    first_part = np.searchsorted(parts.images, parts.images)
+
+    def label(combination: Combination) -> Integers:
+        in_part = label_parts(combination)
+        earlier = starts_of(np.maximum.reduceat(in_part, parts.marks.starts[:-1]) + 1)[:-1]
+        offsets = np.repeat(earlier - earlier[first_part], parts.marks.sizes)
+        labels = np.empty(len(marks), np.int32)
+        labels[parts.rows] = np.where(in_part == NOISE, NOISE, in_part + offsets)
+        return labels
+
+    return label

@@ -4,12 +4,8 @@ from crowdsweep_common.clustering.algorithm import Algorithm
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN
 from crowdsweep_common.errors import require_choice
-from crowdsweep_common.grid import MIN_VOLUNTEERS
 
 ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN)}
-
-AXES = {axis.name: axis for algorithm in ALGORITHMS.values() for axis in algorithm.axes}
-AXES[MIN_VOLUNTEERS.name] = MIN_VOLUNTEERS
 
 
 def find_algorithm(name: str) -> Algorithm:

@@ -4,17 +4,20 @@ A task's keyword arguments are the hyperparameters and `sweep`. The answer is ei
 {"F1", "delta", "aggregate"} or, for what is no fault of the combination, {"refused", "worker", "detail"}.
 """
 
-from dataclasses import asdict
+import math
 from enum import StrEnum
 from typing import Any
 
-from crowdsweep_common import SCORING_VERSION
-from crowdsweep_common.arrays import Floats
-from crowdsweep_common.evaluate import Plan
-from crowdsweep_common.scoring.aggregate import Sums
+import numpy as np
+
+from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.grid import Ranges
+from crowdsweep_common.plan import Plan, encode_plan
+from crowdsweep_common.scoring.scores import Yardstick
+from crowdsweep_common.scoring.sums import Aggregate
 
 TASK_NAME = "crowdsweep.evaluate"
-MESSAGE_FORMAT = 1
+MESSAGE_FORMAT = 2
 
 
 class Refusal(StrEnum):
@@ -22,20 +25,20 @@ class Refusal(StrEnum):
     STUDY = "study"
 
 
-def versions() -> dict[str, int]:
-    return {"message_format": MESSAGE_FORMAT, "scoring_version": SCORING_VERSION}
+def versions(algorithm: str) -> dict[str, int | None]:
+    known = ALGORITHMS.get(algorithm)
+    return {"message_format": MESSAGE_FORMAT, "scoring_version": known.version if known else None}
 
 
-def describe_sweep(study_hash: str, plan: Plan) -> dict[str, Any]:
-    return {"versions": versions(), "study": study_hash, "plan": asdict(plan)}
+def describe_sweep(study_hash: str, plan: Plan, ranges: Ranges) -> dict[str, Any]:
+    return {"versions": versions(plan.algorithm), "study": study_hash, "plan": encode_plan(plan), "ranges": ranges}
 
 
-def answer(aggregate: Floats) -> dict[str, Any]:
-    """F1 and delta come first, for people: Flower cuts long results short."""
-    rows = aggregate.tolist()
-    total = Sums(*rows[0])
-    delta = total.delta / total.images_with_matches if total.images_with_matches else None
-    return {"F1": total.f1 / total.images, "delta": delta, "aggregate": rows}
+def answer(aggregate: Aggregate, yardstick: Yardstick) -> dict[str, Any]:
+    """Two scores come first, for people: Flower cuts long results short."""
+    totals = {name: np.array(values[0]) for name, values in aggregate.items()}
+    shown = {score.name: float(score.of(totals)) for score in (yardstick.usual_objective, yardstick.error)}
+    return {name: None if math.isnan(value) else value for name, value in shown.items()} | {"aggregate": aggregate}
 
 
 def refuse(reason: Refusal, worker: str, detail: str) -> dict[str, Any]:

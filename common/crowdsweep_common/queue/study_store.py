@@ -3,7 +3,7 @@
 import redis
 
 from crowdsweep_common.queue.settings import KEEP_SECONDS
-from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
+from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from crowdsweep_common.study.study import Study
 
 # The socket timeout applies to each write, so a slow link needs small ones.
@@ -14,9 +14,9 @@ def study_key(content_hash: str) -> str:
     return f"crowdsweep:study:{content_hash}"
 
 
-def publish_study(client: redis.Redis, study: Study, *, replace: bool = False) -> None:
+def publish_study(client: redis.Redis, study: Study, study_hash: str, *, replace: bool = False) -> None:
     """Store the study unless it is there, and in either case renew its expiry."""
-    key = study_key(hash_study(study))
+    key = study_key(study_hash)
     if not replace and client.expire(key, KEEP_SECONDS):
         return
     stored = memoryview(encode_study(study))

@@ -1,4 +1,4 @@
-"""Compiled centroids, matching and pair counts. `reference.score_image` says the same plainly.
+"""Compiled centroids, matching and pair counts. `plain_scorer` says the same plainly.
 
 Arrays hold all images end to end; `starts` says where each begins. Indices count from the
 start of their own image. Tallies by cluster keep noise (label -1) in row 0, to save a branch.
@@ -153,6 +153,6 @@ def score_images(
             pair_f = _pair_f(own_labels, by_expert, followers, scratch.tally, clusters, scratch.seen)
         for expert in range(len(followers)):
             grouped += followers[expert]
-        row = sums[image]  # The columns are those of `Sums`.
+        row = sums[image]  # The columns are MATCHING_SUMS.
         row[0], row[1], row[2], row[3], row[4] = 1.0, f1, delta, matches > 0, pair_f
         row[5], row[6], row[7], row[8] = len(own_labels) > 0, matches, clusters, len(experts)

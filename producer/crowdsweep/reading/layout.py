@@ -3,9 +3,9 @@
 import logging
 from dataclasses import dataclass
 
-from crowdsweep.reading.options import ReadOptions, flag
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import Table
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, option_name
 
 log = logging.getLogger("crowdsweep")
 
@@ -87,6 +87,6 @@ def _require_different(table: Table, layout: Layout, options: ReadOptions, of_ex
     for field, column in columns.items():
         if taken.setdefault(column, field) != field:
             raise InputError(
-                f"{flag(taken[column])} and {flag(field)} must name different columns, "
+                f"{option_name(taken[column])} and {option_name(field)} must name different columns, "
                 f"but in {table.name} both are {table.header[column].strip()!r}."
             )

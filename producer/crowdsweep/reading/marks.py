@@ -6,9 +6,9 @@ from crowdsweep.reading.batches import read_batches
 from crowdsweep.reading.collection import Collection
 from crowdsweep.reading.layout import find_layout, required_columns
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.options import ReadOptions, flag
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import MissingColumnsError, Source, open_table
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, option_name
 
 # Columns that only a Zooniverse export, or a panoptes_aggregation extract, has.
 _EXPORT_COLUMNS = ({"annotations", "subjectids"}, {"subjectid", "username", "task"})
@@ -52,6 +52,6 @@ def _with_advice(error: MissingColumnsError, source: Source, options: ReadOption
     }
     for field, table in whose.items():
         if getattr(options, field) in error.missing:
-            return InputError(f"{error} {flag(field)} names a column of the {table} table.")
-    flags = ", ".join(flag(f"{name}_column") for name in ["image", *list(options.renamed)[1:]])
+            return InputError(f"{error} {option_name(field)} names a column of the {table} table.")
+    flags = ", ".join(option_name(f"{name}_column") for name in ["image", *list(options.renamed)[1:]])
     return InputError(f"{error} Other names can be given with {flags} and --user-column.")

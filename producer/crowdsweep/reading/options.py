@@ -5,12 +5,8 @@ from typing import Any
 
 from crowdsweep.reading.coordinates import MAX_COORDINATE
 from crowdsweep.reading.sheets import as_text
-from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.geometry.shapes import SHAPES, find_shape
-
-
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class ReadOptions:
         for shape in SHAPES.values():
             for field in (f"{name}_column" for name in shape.extents if name not in extents):
                 if getattr(self, field):
-                    raise InputError(f"{flag(field)} needs --shape {shape.name}.")
+                    raise InputError(f"{option_name(field)} needs --shape {shape.name}.")
         if self.only_class is not None:
             if not self.class_column:
                 raise InputError("--only-class needs --class-column, to say where the classes are.")

@@ -2,28 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from crowdsweep.reading.checks import check_classes, check_experts, check_named_columns, check_viewers
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import Source
-from crowdsweep_common.clustering.registry import AXES
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.study.study import Study
-
-
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
-    """Keyword arguments, sorted into axes and the options of the table reader."""
-    reading = {field.name for field in fields(ReadOptions)}
-    if unknown := [name for name in options if name not in reading and name not in AXES]:
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    axes = {name: value for name, value in options.items() if name in AXES and value is not None}
-    return axes, ReadOptions(**{name: value for name, value in options.items() if name in reading})
 
 
 def identify(source: Source) -> dict[str, str | None]:

@@ -1,12 +1,25 @@
-"""DBSCAN on the weighted distance."""
+"""DBSCAN is scikit-learn's, on the shape's distance."""
 
-from crowdsweep_common.clustering.algorithm import Algorithm, FastEngine, Labeller
-from crowdsweep_common.grid import MIN_SAMPLES, SHAPE_WEIGHT, Axis, Ranges
+from dataclasses import replace
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis
+from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
+from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
+from crowdsweep_common.grid import Ranges
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.reference import dbscan_labels
 from crowdsweep_common.study.marks import Marks
 
-EPSILON = Axis("epsilon", "The distance within which marks are neighbours")
+EPSILON = Axis("epsilon", "The distance within which marks are neighbours", "4:24:2")
+_FOR_OVERLAPS = replace(MIN_SAMPLES, default="2:6"), replace(EPSILON, default="0.2:0.8:0.05", below=1)
+
+
+def dbscan_labels(distances: Floats, min_samples: int, epsilon: float) -> Integers:
+    from sklearn import cluster
+
+    return np.asarray(cluster.DBSCAN(eps=epsilon, min_samples=min_samples, metric="precomputed").fit_predict(distances))
 
 
 def index_depth(marks: Marks, ranges: Ranges) -> int:
@@ -15,21 +28,27 @@ def index_depth(marks: Marks, ranges: Ranges) -> int:
 
 
 def _check_memory(marks: Marks, ranges: Ranges) -> None:
-    two_indexes = 2 * 12 * (index_depth(marks, ranges) + 1) * len(marks.xy)
-    purpose = f"Keeping {max(ranges['min_samples']):,} neighbours for each of {len(marks.xy):,} marks"
+    two_indexes = 2 * 12 * (index_depth(marks, ranges) + 1) * len(marks)
+    purpose = f"Keeping {max(ranges['min_samples']):,} neighbours for each of {len(marks):,} marks"
     require_memory(two_indexes, purpose, "Lower the largest --min-samples.")
 
 
-def _make_labeller(marks: Marks, ranges: Ranges) -> Labeller:
+def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     from crowdsweep_common.clustering.dbscan.compiled import CompiledDbscan
 
+    if marks.shape != POINT:
+        label = on_distances(dbscan_labels)(marks, ranges)
+        return lambda combination: label(combination).astype(np.int32)
     return CompiledDbscan(marks, ranges)
 
 
 DBSCAN = Algorithm(
     name="dbscan",
-    citation="DBSCAN (Ester et al. 1996)",
-    axes={MIN_SAMPLES: "3:9", EPSILON: "4:24:2", SHAPE_WEIGHT: "0.9:1.9:0.1"},
-    cluster_image=dbscan_labels,
-    fast_engine=FastEngine(_check_memory, _make_labeller),
+    title="DBSCAN",
+    method="DBSCAN (Ester et al. 1996)",
+    axes={POINT: (MIN_SAMPLES, EPSILON, SHAPE_WEIGHT), BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
+    prepare=on_distances(dbscan_labels),
+    prepare_compiled=_prepare_compiled,
+    check_memory=_check_memory,
+    cached_by=("shape_weight",),
 )

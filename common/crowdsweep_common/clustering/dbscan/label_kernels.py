@@ -99,28 +99,3 @@ def label_images(
                 lowest = min(lowest, np.uint32(labels[other] if core[other] <= limit else _NOISE))
                 rank += 1
             labels[mark] = np.int32(lowest)
-
-
-@kernel
-def require_volunteers(
-    starts: Integers, users: Integers, by_user: Integers, least: int, scratch: Integers, labels: Integers
-) -> None:
-    """Turn clusters with fewer than `least` distinct users into noise, and renumber the others."""
-    last_user, counts = scratch[0], scratch[1]  # By label + 1.
-    for image in range(len(starts) - 1):
-        first, end = starts[image], starts[image + 1]
-        for slot in range(end - first + 1):
-            last_user[slot], counts[slot] = -1, 0
-        for position in range(first, end):
-            mark = first + by_user[position]
-            slot = labels[mark] + 1
-            counts[slot] += last_user[slot] != users[mark]
-            last_user[slot] = users[mark]
-        numbers, kept = counts, 0
-        numbers[0] = _NOISE
-        for slot in range(1, end - first + 1):
-            enough = counts[slot] >= least
-            numbers[slot] = kept if enough else _NOISE
-            kept += enough
-        for mark in range(first, end):
-            labels[mark] = numbers[labels[mark] + 1]

@@ -1,20 +1,23 @@
-"""scikit-learn's HDBSCAN on the weighted distance."""
+"""HDBSCAN is scikit-learn's, on the shape's distance."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.algorithm import Algorithm
-from crowdsweep_common.grid import MIN_SAMPLES, SHAPE_WEIGHT, Axis
-from crowdsweep_common.reference import NOISE, compute_custom_distance_matrix
+from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis
+from crowdsweep_common.clustering.algorithm import NOISE, Algorithm, on_distances
+from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 
-MIN_CLUSTER_SIZE = Axis("min_cluster_size", "The fewest marks in a cluster", whole=True, above=1)
+MIN_CLUSTER_SIZE = Axis("min_cluster_size", "The fewest marks in a cluster", "3:9", whole=True, above=1)
+_FOR_OVERLAPS = MIN_CLUSTER_SIZE, replace(MIN_SAMPLES, default="2:6")
 
 
-def _cluster_image(points: Floats, min_cluster_size: int, min_samples: int, shape_weight: float) -> Integers:
+def _cluster_image(distances: Floats, min_cluster_size: int, min_samples: int) -> Integers:
     from sklearn import cluster
 
-    if len(points) < max(min_cluster_size, min_samples):
-        return np.full(len(points), NOISE)
+    if len(distances) < max(min_cluster_size, min_samples):
+        return np.full(len(distances), NOISE)
     model = cluster.HDBSCAN(
         min_cluster_size=min_cluster_size,
         min_samples=min_samples,
@@ -22,12 +25,13 @@ def _cluster_image(points: Floats, min_cluster_size: int, min_samples: int, shap
         allow_single_cluster=True,  # Otherwise an image with one object is split or left as noise.
         copy=False,
     )
-    return np.asarray(model.fit_predict(compute_custom_distance_matrix(points, shape_weight)))
+    return np.asarray(model.fit_predict(distances))
 
 
 HDBSCAN = Algorithm(
     name="hdbscan",
-    citation="scikit-learn's HDBSCAN (Campello et al. 2013), allowing a single cluster",
-    axes={MIN_CLUSTER_SIZE: "3:9", MIN_SAMPLES: "3:9", SHAPE_WEIGHT: "0.9:1.9:0.1"},
-    cluster_image=_cluster_image,
+    title="HDBSCAN",
+    method="scikit-learn's HDBSCAN (Campello et al. 2013), allowing a single cluster",
+    axes={POINT: (MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT), BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
+    prepare=on_distances(_cluster_image),
 )

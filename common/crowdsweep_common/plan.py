@@ -1,0 +1,61 @@
+"""What all the combinations of a sweep have in common, besides the study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.errors import require_choice, require_number
+from crowdsweep_common.geometry.shapes import POINT, Shape
+from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, MATCHINGS
+
+ENGINES = ("fast", "sklearn")
+CLASS_MODES = ("vote", "separate")
+MAX_FOLDS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each field is an option of the same name. All but the engine decide the scores."""
+
+    algorithm: str = "dbscan"
+    engine: str = "fast"
+    classes: str = "vote"
+    matching: str = "greedy"
+    max_distance: float = DEFAULT_MAX_DISTANCE
+    min_iou: float = 0.5
+    folds: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        find_algorithm(self.algorithm)
+        require_choice("--engine", self.engine, ENGINES)
+        require_choice("--classes", self.classes, CLASS_MODES)
+        require_choice("--matching", self.matching, MATCHINGS)
+        for name, least, most, whole in (
+            ("max_distance", 0, 10**15, False),
+            ("min_iou", 0.001, 1, False),
+            ("folds", 2, MAX_FOLDS, True),
+            ("seed", 0, 2**63, True),
+        ):
+            object.__setattr__(self, name, require_number(name, getattr(self, name), least, most, whole))
+
+    @property
+    def compiled(self) -> bool:
+        return self.engine == "fast"
+
+    def reach(self, shape: Shape) -> float:
+        """The longest distance of a match."""
+        return self.max_distance if shape == POINT else 1 - self.min_iou
+
+
+# These names are part of the folder's format and of the messages. A key that is absent has its field's default.
+_KEYS = ("algorithm", "engine", "classes", "matching", "max_distance", "min_iou", "folds", "seed")
+
+
+def encode_plan(plan: Plan) -> dict[str, Any]:
+    return {key: getattr(plan, key) for key in _KEYS}
+
+
+def decode_plan(stored: Mapping[str, Any]) -> Plan:
+    return Plan(**{key: stored[key] for key in _KEYS if key in stored})

@@ -1,0 +1,77 @@
+"""Filters: optional axes of every algorithm, which turn some of its objects into noise."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdsweep_common.arrays import Flags
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.grid import Combination
+from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.study.marks import Marks
+
+
+@dataclass(frozen=True)
+class Filter:
+    # Its neutral value keeps every object.
+    axis: Axis
+    keeps: Callable[[Objects, float], Flags]
+    # A sentence for the report's methods paragraph.
+    method: str
+    # What it needs and these marks lack, if anything.
+    lacks: Callable[[Marks], str | None] = lambda marks: None
+
+
+def _lacks_users(marks: Marks) -> str | None:
+    if not marks.without_user:
+        return None
+    return (
+        f"the user of every mark, and {marks.without_user:,} of {len(marks):,} marks have none. "
+        "Fill a `user` column, or name it with --user-column."
+    )
+
+
+def _lacks_viewers(marks: Marks) -> str | None:
+    unknown = len(marks) and not marks.viewers.counts.any()
+    return _lacks_users(marks) or ("the viewers, which this folder lacks. Choose another --out." if unknown else None)
+
+
+MIN_VOLUNTEERS = Filter(
+    Axis("min_volunteers", "A cluster with fewer distinct volunteers becomes noise", neutral=1, whole=True),
+    lambda objects, least: objects.volunteers >= least,
+    "Clusters with fewer than min_volunteers distinct volunteers were treated as noise.",
+    _lacks_users,
+)
+MIN_SHARE = Filter(
+    Axis(
+        "min_share",
+        "A cluster marked by a smaller share of its image's viewers becomes noise",
+        neutral=0.0,
+        below=1,
+        closed=True,
+        keeps_point=True,
+    ),
+    lambda objects, least: objects.share >= least,
+    "Clusters marked by a share of less than min_share of their image's viewers were treated as noise.",
+    _lacks_viewers,
+)
+
+# In column order.
+FILTERS = {each.axis.name: each for each in (MIN_VOLUNTEERS, MIN_SHARE)}
+
+
+def check_filters(marks: Marks, axes: Iterable[str]) -> None:
+    for name in axes:
+        if name in FILTERS and (lack := FILTERS[name].lacks(marks)):
+            raise InputError(f"{option_name(name)} needs {lack}")
+
+
+def apply_filters(objects: Objects, combination: Combination) -> Objects:
+    verdicts = [
+        each.keeps(objects, combination[name])
+        for name, each in FILTERS.items()
+        if combination.get(name, each.axis.neutral) != each.axis.neutral
+    ]
+    return objects.keeping(np.logical_and.reduce(verdicts)) if verdicts else objects

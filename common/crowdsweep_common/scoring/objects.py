@@ -1,0 +1,104 @@
+"""Objects: the one table of clusters that the filters, the scores, the report and the catalogue all read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of
+from crowdsweep_common.clustering.algorithm import NOISE, Weights
+from crowdsweep_common.study.marks import Marks
+
+
+def mean_geometry(geometry: Floats, owners: Integers, count: int, weights: Floats | None = None) -> Floats:
+    """Each owner's mean, column by column. bincount adds in file order; sum is free to add in pairs."""
+    if weights is not None:
+        geometry = geometry * weights[:, None]
+    totals = np.column_stack([np.bincount(owners, column, count) for column in geometry.T])
+    return np.asarray(totals / np.bincount(owners, weights, count)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """A row for each cluster, by image and then by label. Each column is worked out when it is first needed."""
+
+    marks: Marks
+    # Each mark's cluster, numbered from 0 in its image without gaps, or NOISE.
+    labels: Integers
+    weights: Weights | None = None
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Image i has the rows starts[i]:starts[i + 1]."""
+        highest = np.full(len(self.marks.names), NOISE, self.labels.dtype)
+        np.maximum.at(highest, self.marks.image_of_mark(), self.labels)
+        return starts_of(highest + 1)
+
+    @cached_property
+    def images(self) -> Integers:
+        return run_of_item(self.starts)
+
+    @property
+    def numbers(self) -> Integers:
+        """Each object's label in its image."""
+        return np.arange(len(self)) - self.starts[self.images]
+
+    @cached_property
+    def clustered(self) -> Flags:
+        """Whether each mark is in an object."""
+        return np.asarray(self.labels != NOISE)
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The row of each clustered mark's object."""
+        return (np.repeat(self.starts[:-1], self.marks.sizes) + self.labels)[self.clustered]
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.bincount(self.owners, minlength=len(self))
+
+    @cached_property
+    def geometry(self) -> Floats:
+        weights = self.weights.of_mark[self.clustered] if self.weights else None
+        return mean_geometry(self.marks.geometry[self.clustered], self.owners, len(self), weights)
+
+    @cached_property
+    def volunteers(self) -> Integers:
+        """Distinct users. Like `share`, it needs the user of every mark."""
+        return np.bincount(self._members[0], minlength=len(self))
+
+    @cached_property
+    def share(self) -> Floats:
+        if self.weights is None:
+            return self.volunteers / self.marks.viewers.counts[self.images]
+        owners, users = self._members
+        return np.bincount(owners, self.weights.of_user[users], len(self)) / self.weights.of_viewers[self.images]
+
+    @cached_property
+    def classes(self) -> Integers | None:
+        """The most common among an object's marks; the first in sorted order on a tie."""
+        if self.marks.classes is None:
+            return None
+        owners, classes, votes = self._distinct(self.marks.classes)
+        return classes[np.lexsort((-votes, owners))][np.searchsorted(owners, np.arange(len(self)))]
+
+    @cached_property
+    def _members(self) -> tuple[Integers, Integers]:
+        return self._distinct(self.marks.users)[:2]
+
+    def _distinct(self, values: Integers) -> tuple[Integers, Integers, Integers]:
+        """The distinct pairs of an object and a value of one of its marks, sorted, and how often each occurs."""
+        span = int(values.max(initial=0)) + 1
+        pairs, counts = np.unique(self.owners * span + values[self.clustered], return_counts=True)
+        return pairs // span, pairs % span, counts
+
+    def keeping(self, kept: Flags) -> "Objects":
+        """The marks of the other objects become noise, and these close ranks."""
+        before = starts_of(kept)
+        numbers = np.where(kept, before[:-1] - before[self.starts[self.images]], NOISE)
+        labels = self.labels.copy()
+        labels[self.clustered] = numbers[self.owners]
+        return type(self)(self.marks, labels, self.weights)
