@@ -1,17 +1,21 @@
 """The sweep folder: its files, its lock, and the rules for using it again."""
 
 import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
-from crowdsweep.output import PathLike, replacing, writing_errors
+from crowdsweep.output import PathLike, replacing, require_distinct, writing_errors
+from crowdsweep.reading.study import identify
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.errors import InputError
+from crowdsweep.store.manifest_codec import read_manifest, write_manifest
+from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from crowdsweep_common.study.study import Study
 
@@ -31,7 +35,16 @@ class SweepFolder:
         self.intervals = self.path / "intervals.csv"
         self.report = self.path / "report.html"
         self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
-        self._derived = *self.tables, self.validation, self.intervals, self.report
+        self.classes = self.path / "classes.csv"
+        self.statistics = self.path / "statistics.json"
+        self._derived = *self.tables, self.validation, self.intervals, self.classes, self.statistics, self.report
+        self.files = self.manifest_file, self.journal, self.snapshot, *self._derived
+
+    @property
+    def identity(self) -> str:
+        """The same after a move within a disk, and another for a copy."""
+        status = self.path.stat()
+        return f"{status.st_dev:x}-{status.st_ino:x}"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -49,10 +62,26 @@ class SweepFolder:
             lock.release()
 
     def read_manifest(self) -> Manifest:
-        return Manifest.read(self.manifest_file)
+        return read_manifest(self.manifest_file)
+
+    def earlier_manifest(self) -> Manifest | None:
+        with writing_errors(self.path):
+            return self.read_manifest() if self.manifest_file.exists() else None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_manifest(self.manifest_file, manifest)
 
     def read_outcomes(self, manifest: Manifest) -> Outcomes:
-        return read_journal(self.journal, manifest.grid, manifest.folds_made)
+        return read_journal(self.journal, manifest)
+
+    def read_finished(self, manifest: Manifest) -> Outcomes:
+        outcomes = self.read_outcomes(manifest)
+        if not outcomes.done.all():
+            raise IncompleteSweepError(
+                f"The sweep in {self.path} is not finished ({outcomes.done.sum():,} of {len(manifest.grid):,} "
+                f"combinations). Finish it with: crowdsweep collect {shlex.quote(str(self.path))}"
+            )
+        return outcomes
 
     def read_study(self, manifest: Manifest) -> Study:
         try:
@@ -62,28 +91,26 @@ class SweepFolder:
                 f"{self.snapshot} cannot be used ({error}). Run the `crowdsweep sweep` command again to restore it."
             ) from error
 
-    def adopt(self, manifest: Manifest) -> Manifest:
-        """Make this the folder's sweep, or refuse and change nothing. Needs the lock."""
-        if self.manifest_file.exists():
-            stored = self.read_manifest()
-            if conflicts := manifest.conflicts(stored):
+    def adopt(self, manifest: Manifest, stored: Manifest | None) -> Manifest:
+        """Make this the folder's sweep in place of the stored one, or refuse and change nothing. Needs the lock."""
+        if stored is None:
+            if strangers := [file for file in self.files if file.exists()]:
                 raise InputError(
-                    f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is. "
-                    "To resume it, give what it was made with; for a new sweep, choose another --out."
+                    f"{self.path} is not a sweep folder, and its {strangers[0].name} would be overwritten. "
+                    "Choose another --out."
                 )
-            manifest = replace(manifest, sweep_id=stored.sweep_id)
-            if (before := stored.settings.objective) != manifest.settings.objective:
-                log.info(f"The objective changes from {before} to {manifest.settings.objective} (--objective).")
+        elif conflicts := manifest.conflicts(stored):
+            raise InputError(
+                f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is. "
+                "To resume it, give what it was made with; for a new sweep, choose another --out."
+            )
+        else:
+            manifest = _continuing(manifest, stored)
             if manifest.decides_tables != stored.decides_tables:
                 with writing_errors(self.path):
                     for outdated in self._derived:
                         outdated.unlink(missing_ok=True)
-        elif strangers := [file for file in (*self._derived, self.journal, self.snapshot) if file.exists()]:
-            raise InputError(
-                f"{self.path} is not a sweep folder, and its {strangers[0].name} would be overwritten. "
-                "Choose another --out."
-            )
-        manifest.write(self.manifest_file)
+        self.write_manifest(manifest)
         return manifest
 
     def keep_snapshot(self, manifest: Manifest, study: Study) -> None:
@@ -92,3 +119,32 @@ class SweepFolder:
         except InputError:
             with replacing(self.snapshot, "wb") as file:
                 file.write(encode_study(study))
+
+
+def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, dict[str, Any]] | None = None) -> None:
+    """Refuse to write over an input, a file of any sweep folder, or a table that the sweep in use was made from."""
+    require_distinct(sources, outputs)
+    tables = {table["sha256"] for table in (swept or {}).values()}
+    for output in map(Path.resolve, outputs):
+        home = SweepFolder(output.parent)
+        with writing_errors(output):
+            if output in home.files and home.manifest_file.exists():
+                raise InputError(
+                    f"{output} belongs to a sweep folder, and would overwrite its results. Choose another name."
+                )
+            if swept and output.is_file() and identify(output)["sha256"] in tables:
+                raise InputError(f"{output} would overwrite a table that the sweep was made from. Choose another name.")
+
+
+def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:
+    """What a sweep inherits from its folder."""
+    before, now = stored.presentation, manifest.presentation
+    if before.objective != now.objective:
+        log.info(f"The objective changes from {before.objective} to {now.objective} (--objective).")
+    return replace(
+        manifest,
+        sums=stored.sums,
+        first_format=stored.first_format,
+        presentation=replace(now, images=now.images or before.images),
+        dispatch=replace(manifest.dispatch, sweep_id=stored.dispatch.sweep_id, sender=stored.dispatch.sender),
+    )

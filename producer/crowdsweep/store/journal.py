@@ -1,63 +1,100 @@
-"""The journal, which is the truth about a sweep: one line of JSON for each finished combination."""
+"""The journal, which is the truth about a sweep: one sealed line for each finished combination."""
 
-import json
 import os
 import time
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from crowdsweep.output import writing_errors
-from crowdsweep_common.arrays import Flags, Floats
-from crowdsweep_common.grid import Combination, Grid
-from crowdsweep_common.scoring.aggregate import SUMS_WIDTH, parse_aggregate
+from crowdsweep.store import format_1
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.sealed import seal, unseal
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.grid import Combination, Grid, describe
+from crowdsweep_common.scoring.sums import Aggregate, Sums, parse_aggregate
 
 _SYNC_SECONDS = 1.0
+_FAILURES_NAMED = 20
 
 
-@dataclass
 class Outcomes:
-    """What is known about each position of the grid."""
+    """What is known about each position of the grid, from the rows of one scoring version."""
 
-    aggregates: Floats
-    done: Flags
-    # Why a combination was given up, until it succeeds in a later run.
-    failures: dict[int, str] = field(default_factory=dict)
+    def __init__(self, manifest: Manifest) -> None:
+        self._names = manifest.sums
+        self._aggregates = np.zeros((len(manifest.grid), len(self._names), 1 + manifest.folds_made))
+        self.version = manifest.scoring_version
+        self.done = np.zeros(len(manifest.grid), bool)
+        # Why a combination was given up, until it succeeds in a later run.
+        self.failures: dict[int, str] = {}
+        # What the journal holds and cannot be used: lines, and the combinations that only another version has.
+        self.damaged = self.outdated = 0
 
-    def succeed(self, position: int, aggregate: Floats) -> None:
-        self.aggregates[position], self.done[position] = aggregate, True
+    def succeed(self, position: int, aggregate: Aggregate) -> None:
+        self._aggregates[position], self.done[position] = [aggregate[name] for name in self._names], True
         self.failures.pop(position, None)
+
+    def list_failures(self, grid: Grid) -> str:
+        lines = [f"  {describe(grid[position])}: {reason}" for position, reason in sorted(self.failures.items())]
+        if len(lines) > _FAILURES_NAMED:
+            lines[_FAILURES_NAMED:] = [f"  and {len(lines) - _FAILURES_NAMED:,} more, named in the journal"]
+        return "\n".join(lines)
 
     def pending(self) -> list[int]:
         return [*np.flatnonzero(~self.done).tolist()]
 
+    @property
+    def totals(self) -> Sums:
+        """Of shape (combinations,)."""
+        return dict(zip(self._names, self._aggregates[:, :, 0].T, strict=True))
 
-def read_journal(path: Path, grid: Grid, folds: int) -> Outcomes:
-    """A line that a kill or a full disk cut short is passed over, so its combination is done again."""
-    outcomes = Outcomes(np.zeros((len(grid), 1 + folds, SUMS_WIDTH)), np.zeros(len(grid), bool))
-    if not path.exists():
-        return outcomes
-    with path.open("rb") as lines:
-        for line in lines:
-            try:
-                entry = json.loads(line)
-                position = grid.position(entry["combination"])
-            except (ValueError, KeyError, TypeError):
-                continue
-            if position is None or outcomes.done[position]:
+    @property
+    def by_fold(self) -> Sums:
+        """Of shape (combinations, folds)."""
+        return dict(zip(self._names, self._aggregates[:, :, 1:].swapaxes(0, 1), strict=True))
+
+
+def _entries(path: Path, manifest: Manifest) -> Iterator[dict[str, Any] | None]:
+    try:
+        with path.open("rb") as lines:
+            for line in lines:
+                yield unseal(line) or (format_1.migrate_line(line) if manifest.first_format == 1 else None)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def read_journal(path: Path, manifest: Manifest) -> Outcomes:
+    """Today's rows, unless another version's finish the grid and today's do not. Versions are never mixed."""
+    by_version: defaultdict[int, Outcomes] = defaultdict(lambda: Outcomes(manifest))
+    current = by_version[manifest.scoring_version]
+    for entry in _entries(path, manifest):
+        if entry is None:
+            current.damaged += 1
+        elif (position := manifest.grid.position(entry["combination"])) is not None:
+            outcomes = by_version[entry["version"]]
+            outcomes.version = entry["version"]
+            if outcomes.done[position]:
                 continue
             if "failure" in entry:
                 outcomes.failures[position] = entry["failure"]
-            elif (aggregate := parse_aggregate(entry.get("aggregate"), folds)) is not None:
+            elif aggregate := parse_aggregate(entry["aggregate"], manifest.sums, manifest.folds_made):
                 outcomes.succeed(position, aggregate)
-    return outcomes
+    ever_done = np.any([outcomes.done for outcomes in by_version.values()], axis=0)
+    current.outdated = int(np.count_nonzero(ever_done & ~current.done))
+    return next((outcomes for outcomes in by_version.values() if outcomes.done.all()), current)
 
 
 class JournalWriter:
     """Only ever appends."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, version: int) -> None:
+        self._version = version
         self._path, self._unsynced, self._synced_at = path, False, time.monotonic()
         self._waiting = bytearray()
         with writing_errors(path):
@@ -68,7 +105,7 @@ class JournalWriter:
                     self._waiting += b"\n"  # Keeps a torn line from spoiling the next.
 
     def add(self, combination: Combination, **outcome: object) -> None:
-        self._waiting += json.dumps({"combination": combination, **outcome}, separators=(",", ":")).encode() + b"\n"
+        self._waiting += seal({"combination": combination, "version": self._version, **outcome})
 
     def flush(self, *, sync: bool = False) -> None:
         with writing_errors(self._path):

@@ -1,48 +1,54 @@
-"""sweep.json: what a folder's sweep is."""
+"""What a folder's sweep is."""
 
-import json
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass, fields
 from typing import Any
 
-from crowdsweep.output import write_json
-from crowdsweep.store.settings import FIXED, Settings
-from crowdsweep_common import SCORING_VERSION, __version__
-from crowdsweep_common.errors import InputError
-from crowdsweep_common.evaluate import Plan
-from crowdsweep_common.grid import Grid, option_name
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep_common import __version__
+from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.errors import option_name, require_choice, require_number
+from crowdsweep_common.grid import Grid
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+DEFAULT_MIN_F1 = 0.5
+DEFAULT_TIME_LIMIT = 3600
+
+# The reader's options that make another study of the same files, rather than say how they are written.
+_MEANING = "shape", "class_column", "only_class", "viewers_column", "shift", "count_column", "pool_experts", "group_by"
 
 
 @dataclass(frozen=True)
-class Manifest:
-    # For "volunteers" and "experts": the file's name and sha256, and the hash of the marks as read.
-    inputs: dict[str, dict[str, Any]]
-    study_hash: str
-    # The folds really made: fewer than asked for when there are too few groups, 1 for no validation.
-    folds_made: int
-    grid: Grid
-    settings: Settings
+class Presentation:
+    """How finished rows are ranked and shown. It may change at any time, at no cost in work."""
+
+    objective: str
+    min_f1: float = DEFAULT_MIN_F1
+    report: bool = True
+    # The folder of the real pictures, for the report.
+    images: str | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("--objective", self.objective, OBJECTIVES)
+        object.__setattr__(self, "min_f1", require_number("min_f1", self.min_f1, -1, 1))
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """How the sweep's tasks go to a fleet."""
+
     # Without its password.
     broker: str | None = None
+    time_limit: float = DEFAULT_TIME_LIMIT
     # Starts the ids of this sweep's tasks, for as long as any may be in Redis.
     sweep_id: str | None = None
-    scoring_version: int = SCORING_VERSION
-    crowdsweep_version: str = __version__
+    # The `SweepFolder.identity` that sent them, which tells it from its copies.
+    sender: str | None = None
 
-    @property
-    def plan(self) -> Plan:
-        chosen = self.settings
-        return Plan(
-            chosen.algorithm, chosen.engine, chosen.max_distance, self.grid.ranges, self.folds_made, chosen.seed
-        )
-
-    @property
-    def decides_tables(self) -> object:
-        """Whatever may change in a folder and, when it does, outdates the tables."""
-        return self.grid, self.settings.objective, self.settings.min_f1
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "time_limit", require_number("time_limit", self.time_limit, 0.1, 10**7))
 
     def find_broker(self, given: str | None = None) -> Broker | None:
         """The broker given, or else the sweep's own, for which the environment may hold the password."""
@@ -51,42 +57,62 @@ class Manifest:
         stored, from_environment = Broker.parse(self.broker), Broker.from_environment()
         return from_environment if from_environment == stored else stored
 
+
+@dataclass(frozen=True)
+class Manifest:
+    # For "volunteers" and "experts": the file's name and sha256, and the hash of the marks as read.
+    inputs: dict[str, dict[str, Any]]
+    reading: ReadOptions
+    study_hash: str
+    plan: Plan
+    grid: Grid
+    # The folds really made: fewer than asked for when there are too few groups, 1 for no validation.
+    folds_made: int
+    # The sums that every row has. A score that needs another is left out of this folder's tables.
+    sums: tuple[str, ...]
+    presentation: Presentation
+    dispatch: Dispatch
+    # The content of the extract.json that came with the tables.
+    extract: dict[str, Any] | None = None
+    # The options that --auto took from the study.
+    auto: tuple[str, ...] = ()
+    # A folder keeps the meaning of the format that it began in.
+    first_format: int = FORMAT_VERSION
+    crowdsweep_version: str = __version__
+
+    @property
+    def yardstick(self) -> Yardstick:
+        return yardstick_for(counts=self.reading.count_column is not None)
+
+    @property
+    def scoring_version(self) -> int:
+        """That of the rows which this release computes."""
+        return find_algorithm(self.plan.algorithm).version
+
+    @property
+    def decides_tables(self) -> object:
+        """Whatever may change in a folder and, when it does, outdates the tables."""
+        return list(self.grid.axes.items()), self.presentation.objective, self.presentation.min_f1
+
     def conflicts(self, stored: "Manifest") -> list[str]:
         """Why the stored sweep's rows would be wrong for this one."""
-        found = [
+        found = _differences(stored.plan, self.plan, [each.name for each in fields(Plan) if each.name != "engine"])
+        if self.study_hash == stored.study_hash:
+            return found
+        other_marks = [
             f"other data: the {role}' marks differ from those read from {stored.inputs[role]['name']!r}"
             for role in self.inputs
             if self.inputs[role]["marks_sha256"] != stored.inputs[role]["marks_sha256"]
         ]
-        if not found and self.study_hash != stored.study_hash:
-            found.append("other groups of images")
-        for name in FIXED:
-            then, now = getattr(stored.settings, name), getattr(self.settings, name)
-            if then != now:
-                found.append(f"{name} ({option_name(name)}) {then}, not {now}")
-        if self.scoring_version != stored.scoring_version:
-            found.append(f"scoring version {stored.scoring_version}, not {self.scoring_version}")
-        return found
-
-    def write(self, path: Path) -> None:
-        content = vars(self) | {"grid": self.grid.axes, "settings": asdict(self.settings)}
-        write_json(path, {"format_version": FORMAT_VERSION, **content})
-
-    @classmethod
-    def read(cls, path: Path) -> "Manifest":
-        try:
-            stored = json.loads(path.read_bytes())
-            version = stored.pop("format_version")
-            if version <= FORMAT_VERSION:
-                grid = Grid({name: tuple(values) for name, values in stored["grid"].items()})
-                return cls(**stored | {"grid": grid, "settings": Settings(**stored["settings"])})
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{path.parent} is not a sweep folder: it has no {path.name}.") from None
-        except InputError as error:
-            raise InputError(f"{path} holds a sweep that this crowdsweep cannot run: {error}") from None
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is damaged or unreadable: {error!r}.") from error
-        raise InputError(
-            f"{path.parent} has format version {version}, from a later release; crowdsweep {__version__} reads "
-            f"up to version {FORMAT_VERSION}. Upgrade crowdsweep."
+        otherwise = (
+            [] if found else ["other data: the marks are the same, but not the viewers, names, groups or counts"]
         )
+        return (_differences(stored.reading, self.reading, list(_MEANING)) or other_marks or otherwise) + found
+
+
+def _differences(then: object, now: object, names: list[str]) -> list[str]:
+    return [
+        f"{name} ({option_name(name)}) {getattr(then, name)}, not {getattr(now, name)}"
+        for name in names
+        if getattr(then, name) != getattr(now, name)
+    ]
