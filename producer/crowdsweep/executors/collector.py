@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from crowdsweep.store.journal import JournalWriter, Outcomes
-from crowdsweep_common.arrays import Floats
 from crowdsweep_common.grid import Grid
+from crowdsweep_common.scoring.sums import Aggregate
 
 
 class Collector:
@@ -12,8 +12,8 @@ class Collector:
         self._grid, self._outcomes, self._journal, self._show = grid, outcomes, journal, show
         self._done = int(outcomes.done.sum())
 
-    def succeed(self, position: int, aggregate: Floats) -> None:
-        self._journal.add(self._grid[position], aggregate=aggregate.tolist())
+    def succeed(self, position: int, aggregate: Aggregate) -> None:
+        self._journal.add(self._grid[position], aggregate=aggregate)
         self._outcomes.succeed(position, aggregate)
         self._done += 1
 

@@ -1,125 +1,117 @@
 """Evaluates combinations on this machine's cores, with no server."""
 
+import itertools
 import os
 import queue
-import signal
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing import resource_tracker
-from typing import cast
+from contextlib import ExitStack, closing, suppress
 
 from crowdsweep.executors.collector import Collector
-from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.arrays import Floats
-from crowdsweep_common.clustering.labelling import fast_engine
-from crowdsweep_common.errors import IncompleteSweepError
-from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep.executors.executor import Job
+from crowdsweep_common.clustering.cache import CACHED_KEYS
+from crowdsweep_common.clustering.labelling import labels_are_compiled
+from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.errors import IncompleteSweepError, InputError
+from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.memory import matrix_bytes, usable_bytes
-from crowdsweep_common.study.study import Study
-
-Evaluate = Callable[[Combination], Floats]
+from crowdsweep_common.scoring.sums import Aggregate
 
 _IDLE_FLUSH_SECONDS = 0.25
-_HAND_OVER_SECONDS = 0.0002
+
+Evaluate = Callable[[Combination], Aggregate]
 
 
 def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(study: Study, manifest: Manifest, pending: list[int], jobs: int, collector: Collector) -> None:
-    plan, jobs = manifest.plan, min(jobs, len(pending))
-    threads_suffice = fast_engine(plan.algorithm, plan.engine) is not None
-    if not threads_suffice:
-        jobs = max(1, min(jobs, usable_bytes() // max(1, matrix_bytes(int(study.volunteers.sizes.max())))))
-    try:
-        if threads_suffice or jobs == 1:
-            _run_threads(Evaluator(study, plan).aggregate, manifest, pending, jobs, collector)
-        else:
-            with _child_processes(study, plan, jobs) as evaluate:
-                _run_threads(evaluate, manifest, pending, jobs, collector)
-    except (MemoryError, BrokenExecutor) as error:
-        raise IncompleteSweepError(
-            "A process ran out of memory or was killed. Finished work is kept; try again with fewer --jobs."
-        ) from error
+class LocalExecutor:
+    # Here, what fails once fails again.
+    attempts = 1
 
+    def __init__(self, job: Job, jobs: int) -> None:
+        self._job, self._grid, self._jobs = job, job.manifest.grid, min(jobs, len(job.pending))
+        self._started = ExitStack()
+        self._todo: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[tuple[int, Aggregate | Exception]] = queue.SimpleQueue()
 
-def _run_threads(evaluate: Evaluate, manifest: Manifest, pending: list[int], jobs: int, collector: Collector) -> None:
-    todo = deque(pending)
-    finished: queue.SimpleQueue[tuple[int, Floats] | Exception] = queue.SimpleQueue()
+    def run(self, collector: Collector) -> None:
+        try:
+            evaluate, batches = self._prepare()
+            # Daemons, unlike a ThreadPoolExecutor's threads, do not make Ctrl-C wait for a slow combination.
+            for _ in range(self._jobs):
+                threading.Thread(target=self._work, args=(evaluate,), daemon=True).start()
+            self._hand_out(batches, collector)
+        except (MemoryError, BrokenExecutor) as error:
+            raise IncompleteSweepError(
+                "A process ran out of memory or was killed. Finished work is kept; try again with fewer --jobs."
+            ) from error
+        finally:
+            self._stop(collector)
 
-    def work() -> None:
-        while True:
+    def close(self) -> None:
+        self._started.close()
+
+    def _prepare(self) -> tuple[Evaluate, list[list[int]]]:
+        """The pending positions come in batches, each of which needs one entry of the threads' cache."""
+        job, plan = self._job, self._job.manifest.plan
+        if not labels_are_compiled(plan):
+            room = usable_bytes() // max(1, matrix_bytes(int(job.study.volunteers.sizes.max())))
+            self._jobs = max(1, min(self._jobs, room))
+            if self._jobs > 1:
+                from crowdsweep.executors.child_processes import ChildProcesses
+
+                return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [job.pending]
+        cached_by = find_algorithm(plan.algorithm).cached_by
+        batches = itertools.groupby(job.pending, lambda position: self._grid.group_of(position, cached_by))
+        return Evaluator(job.study, plan, self._grid.ranges).aggregate, [list(batch) for _, batch in batches]
+
+    def _work(self, evaluate: Evaluate) -> None:
+        while (position := self._todo.get()) is not None:
             try:
-                position = todo.popleft()
-            except IndexError:
-                return
-            try:
-                finished.put((position, evaluate(manifest.grid[position])))
+                self._finished.put((position, evaluate(self._grid[position])))
             except Exception as error:
-                finished.put(error)
-                return
+                self._finished.put((position, error))
 
-    # Daemons, unlike a ThreadPoolExecutor's threads, do not make Ctrl-C wait for a slow combination.
-    for _ in range(jobs):
-        threading.Thread(target=work, daemon=True).start()
-    awaited = len(pending)
-    try:
-        while awaited:
-            with suppress(queue.Empty):
-                outcome = finished.get(timeout=_IDLE_FLUSH_SECONDS)
-                if isinstance(outcome, Exception):
-                    raise outcome
-                collector.succeed(*outcome)
-                awaited -= 1
-            collector.flush()
-    finally:
-        todo.clear()
-        while not finished.empty():
-            if not isinstance(outcome := finished.get(), Exception):
-                collector.succeed(*outcome)
+    def _hand_out(self, batches: list[list[int]], collector: Collector) -> None:
+        """No more batches are under way than the cache holds, which bounds the memory at any number of threads."""
+        waiting, under_way = deque(batches), deque[set[int]]()
+        while waiting or under_way:
+            if waiting and len(under_way) < CACHED_KEYS:
+                under_way.append(set(waiting[0]))
+                for position in waiting.popleft():
+                    self._todo.put(position)
+            elif not under_way[0]:
+                under_way.popleft()
+            else:
+                with suppress(queue.Empty):
+                    position, outcome = self._finished.get(timeout=_IDLE_FLUSH_SECONDS)
+                    _deliver(position, outcome, collector)
+                    for batch in under_way:
+                        batch.discard(position)
+                collector.flush()
 
-
-@contextmanager
-def _child_processes(study: Study, plan: Plan, jobs: int) -> Iterator[Evaluate]:
-    """scikit-learn holds the GIL. loky, unlike multiprocessing, needs no `__main__` guard in a script."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    def evaluate(combination: Combination) -> Floats:
-        # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
-        if hasattr(signal, "pthread_sigmask"):
-            resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        with handing_over:
-            # The study goes with each call: loky hangs if a child dies while being handed large start-up arguments.
-            call = pool.submit(_evaluate_in_child, study, plan, combination)
-            while not (call.running() or call.done()):
-                time.sleep(_HAND_OVER_SECONDS)
-        return cast(Floats, call.result())
-
-    # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
-    handing_over = threading.Lock()
-    pool = ProcessPoolExecutor(jobs, initializer=_start_child, initargs=(os.getpid(),))
-    try:
-        yield evaluate
-    finally:
-        with handing_over:
-            pool.shutdown(kill_workers=True)
+    def _stop(self, collector: Collector) -> None:
+        """Withdraw what has not begun, and keep what has finished."""
+        with suppress(queue.Empty):
+            while True:
+                self._todo.get_nowait()
+        for _ in range(self._jobs):
+            self._todo.put(None)
+        while not self._finished.empty():
+            position, outcome = self._finished.get()
+            if not isinstance(outcome, Exception):
+                collector.succeed(position, outcome)
 
 
-def _start_child(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-def _evaluate_in_child(study: Study, plan: Plan, combination: Combination) -> Floats:
-    return Evaluator(study, plan).aggregate(combination)
+def _deliver(position: int, outcome: Aggregate | Exception, collector: Collector) -> None:
+    if isinstance(outcome, MemoryError | BrokenExecutor | InputError):  # No fault of this one combination.
+        raise outcome
+    if isinstance(outcome, Exception):
+        collector.give_up(position, f"{type(outcome).__name__}: {outcome}")
+    else:
+        collector.succeed(position, outcome)

@@ -14,19 +14,18 @@ import redis
 from kombu.exceptions import KombuError
 
 from crowdsweep.executors.collector import Collector
+from crowdsweep.executors.executor import Job
 from crowdsweep.executors.fleet.sweep_in_redis import SweepInRedis, chunks
-from crowdsweep.executors.fleet.task_ledger import LOST_AFTER_SECONDS, TaskLedger
+from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, LOST_AFTER_SECONDS, TaskLedger
 from crowdsweep.executors.fleet.task_sender import TaskSender
-from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.settings import ORDINARY, URGENT
 from crowdsweep_common.queue.study_store import publish_study
-from crowdsweep_common.scoring.aggregate import parse_aggregate
+from crowdsweep_common.scoring.sums import parse_aggregate
 from crowdsweep_common.study.codec import hash_study
-from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
@@ -41,11 +40,15 @@ _WINDOW_PER_PROCESS = 64
 
 
 class FleetExecutor:
-    def __init__(self, broker: Broker, study: Study, manifest: Manifest, pending: list[int], resumed: bool) -> None:
+    attempts = ATTEMPTS
+
+    def __init__(self, job: Job, broker: Broker, resumed: bool) -> None:
         """`resumed` says that an earlier run may have left tasks or results in Redis."""
-        self._broker, self._study, self._folds = broker, study, manifest.folds_made
-        self._redis = SweepInRedis(broker, str(manifest.sweep_id))
-        self._sender = TaskSender(broker, hash_study(study), manifest)
+        manifest, pending = job.manifest, job.pending
+        self._broker, self._study, self._manifest = broker, job.study, manifest
+        self._study_hash = hash_study(job.study)
+        self._redis = SweepInRedis(broker, str(manifest.dispatch.sweep_id))
+        self._sender = TaskSender(broker, self._study_hash, manifest)
         self._ledger = TaskLedger(pending, lambda position: self._redis.task_id(manifest.grid[position]))
         self._resumed, self._begun = resumed, False
         self._processes = 0
@@ -117,7 +120,7 @@ class FleetExecutor:
 
     def _begin(self) -> None:
         was_cancelled = self._redis.clear_cancellation()
-        publish_study(self._redis.client, self._study)
+        publish_study(self._redis.client, self._study, self._study_hash)
         if self._resumed:
             self._ledger.take_unsent()  # As far as anyone knows, all are in flight.
             # With no task on its way from the queue to a worker, there is no need to look twice.
@@ -158,7 +161,7 @@ class FleetExecutor:
         _, started_on = self._gather(elsewhere, collector)
         self._redis.renew()
         republish = self._study_damaged and time.monotonic() >= self._next_republish
-        publish_study(self._redis.client, self._study, replace=republish)
+        publish_study(self._redis.client, self._study, self._study_hash, replace=republish)
         self._study_damaged = False
         if republish:
             self._next_republish = time.monotonic() + _REPUBLISH_SECONDS
@@ -194,7 +197,7 @@ class FleetExecutor:
         return len(finished), started_on
 
     def _take_result(self, task_id: str, result: dict[str, Any], collector: Collector) -> None:
-        if (aggregate := parse_aggregate(result.get("aggregate"), self._folds)) is not None:
+        if aggregate := parse_aggregate(result.get("aggregate"), self._manifest.sums, self._manifest.folds_made):
             collector.succeed(self._ledger.settle(task_id), aggregate)
         elif "refused" in result:
             worker, detail = result.get("worker"), result.get("detail")

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import redis
 
-from crowdsweep.completion import list_failures
 from crowdsweep.executors.fleet.sweep_in_redis import SweepInRedis
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import Manifest
@@ -29,9 +28,9 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     pending = [position for position in outcomes.pending() if position not in outcomes.failures]
     done, fleet_lines = int(outcomes.done.sum()), []
     uncollected = queued = held = 0
-    if broker := manifest.find_broker(url):
+    if broker := manifest.dispatch.find_broker(url):
         try:
-            with _connected(broker, manifest.sweep_id) as sweep:
+            with _connected(broker, manifest.dispatch.sweep_id) as sweep:
                 ids = {sweep.task_id(manifest.grid[position]) for position in pending}
                 waiting, workers = sweep.queued(), live_workers(sweep.client)
                 ready = {i for i, record in sweep.stored([*ids]) if "aggregate" in (record.get("result") or ())}
@@ -49,14 +48,20 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     yield f"Still to start: {len(pending) - uncollected - queued - held:,}"
     yield f"Failed: {len(outcomes.failures):,}"
     if outcomes.failures:
-        yield list_failures(manifest.grid, outcomes)
+        yield outcomes.list_failures(manifest.grid)
     yield from fleet_lines
 
 
 def cancel(manifest: Manifest, url: str | None = None) -> int:
     """Returns the number of tasks withdrawn."""
-    broker = manifest.find_broker(url)
-    if not (broker and manifest.sweep_id):
+    broker = manifest.dispatch.find_broker(url)
+    if not (broker and manifest.dispatch.sweep_id):
         return 0
-    with _connected(broker, manifest.sweep_id) as sweep:
+    with _connected(broker, manifest.dispatch.sweep_id) as sweep:
         return sweep.cancel()
+
+
+def withdraw(broker: Broker, sweep_id: str) -> int:
+    """Like `cancel`, for a caller that holds the folder's lock, and so has no collector to stop."""
+    with _connected(broker, sweep_id) as sweep:
+        return sweep.withdraw()

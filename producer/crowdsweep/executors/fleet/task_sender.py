@@ -15,8 +15,8 @@ class TaskSender:
     def __init__(self, broker: Broker, study_hash: str, manifest: Manifest) -> None:
         self._settings = celery_settings(broker)
         self._app = Celery("crowdsweep", config_source=self._settings, set_as_current=False, fixups=[])
-        self._sweep = describe_sweep(study_hash, manifest.plan)
-        self._grid, self._time_limit = manifest.grid, manifest.settings.time_limit
+        self._sweep = describe_sweep(study_hash, manifest.plan, manifest.grid.ranges)
+        self._grid, self._time_limit = manifest.grid, manifest.dispatch.time_limit
         self._producer = None
 
     def send(self, positions: Mapping[str, int], priority: int) -> None:
