@@ -7,33 +7,31 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from crowdsweep.analysis.edges import edge_warnings
-from crowdsweep.analysis.ranking import Ranking
-from crowdsweep.analysis.tables import all_table, ranked_table
-from crowdsweep.analysis.validation import validate
+from crowdsweep.analysis.findings import encode_findings, recall_or_analyse
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.tables import all_table, interval_table, ranked_table
 from crowdsweep.executors.collector import Collector
-from crowdsweep.executors.fleet.task_ledger import ATTEMPTS
-from crowdsweep.executors.local import all_cores, run_locally
-from crowdsweep.output import write_json, write_text
+from crowdsweep.executors.executor import Executor, Job
+from crowdsweep.executors.local import LocalExecutor, all_cores
+from crowdsweep.output import replacing, write_json
 from crowdsweep.progress import progress_bar
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.settings import require_number
 from crowdsweep.sweep_result import SweepResult
-from crowdsweep_common.errors import IncompleteSweepError, InputError
-from crowdsweep_common.grid import Grid, describe
+from crowdsweep.table_output import write_columns
+from crowdsweep_common.errors import IncompleteSweepError, InputError, require_number
+from crowdsweep_common.grid import Grid
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
-_FAILURES_NAMED = 20
-
 
 @dataclass(frozen=True)
 class Execution:
-    """Where the missing combinations are evaluated. Without a broker, that is here."""
+    """Where this run evaluates the missing combinations. Without a broker, that is here. None of it is stored."""
 
     broker: Broker | None = None
     jobs: int | None = None
@@ -47,51 +45,84 @@ class Execution:
             raise InputError("--detach needs a broker: give --broker, or set CROWDSWEEP_BROKER.")
 
 
+def withdraw_abandoned(folder: SweepFolder, earlier: Manifest | None, broker: Broker | None) -> None:
+    """Tasks left on a broker that the sweep no longer uses would only hold up other sweeps.
+
+    A copy of a folder leaves them alone: they are the original's.
+    """
+    if earlier is None or not earlier.dispatch.sweep_id or earlier.dispatch.sender not in (None, folder.identity):
+        return
+    if (abandoned := earlier.dispatch.find_broker()) and abandoned != broker:
+        from crowdsweep.executors.fleet.status import withdraw
+
+        try:
+            log.info(f"Withdrew {withdraw(abandoned, earlier.dispatch.sweep_id):,} queued tasks from {abandoned}.")
+        except InputError:
+            log.warning(f"Any tasks still queued at {abandoned} could not be withdrawn. They do no harm to this sweep.")
+
+
 def complete(
     folder: SweepFolder, manifest: Manifest, study: Study, outcomes: Outcomes, execution: Execution
 ) -> SweepResult | None:
     """None if the tasks were only enqueued. Needs the folder's lock."""
-    pending = manifest.grid.in_working_order(outcomes.pending())
-    if reused := len(manifest.grid) - len(pending):
-        log.info(f"{reused:,} of {len(manifest.grid):,} combinations are already finished.")
-    if pending and execution.broker:
-        from crowdsweep.executors.fleet.executor import FleetExecutor
+    pending = in_working_order(manifest.plan.algorithm, manifest.grid, outcomes.pending())
+    _describe_journal(manifest, outcomes)
+    if pending:
+        job = Job(manifest, study.aligned, pending)
+        executor: Executor
+        if execution.broker:
+            from crowdsweep.executors.fleet.executor import FleetExecutor
 
-        resumed = manifest.sweep_id is not None
-        manifest = replace(manifest, sweep_id=manifest.sweep_id or secrets.token_hex(6))
-        manifest.write(folder.manifest_file)
-        with closing(FleetExecutor(execution.broker, study.aligned, manifest, pending, resumed)) as fleet:
+            resumed = manifest.dispatch.sweep_id is not None
+            if not resumed:
+                job = replace(job, manifest=_record_sweep_id(folder, manifest, secrets.token_hex(6)))
+            executor = fleet = FleetExecutor(job, execution.broker, resumed)
             if execution.detach:
-                sent = fleet.enqueue_all()
+                with closing(fleet):
+                    sent = fleet.enqueue_all()
                 log.info(f"Enqueued {sent:,} tasks. Finish with: crowdsweep collect {shlex.quote(str(folder.path))}")
                 return None
-            with _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
-                fleet.run(collector)
-    elif pending:
-        with _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
-            run_locally(study.aligned, manifest, pending, execution.jobs or all_cores(), collector)
+        else:
+            executor = LocalExecutor(job, execution.jobs or all_cores())
+        with closing(executor), _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
+            executor.run(collector)
+        _require_no_failures(manifest.grid, outcomes, executor.attempts)
+    return write_outputs(folder, FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes))
+
+
+def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
+    if reused := int(outcomes.done.sum()):
+        log.info(f"{reused:,} of {len(manifest.grid):,} combinations are already finished.")
+    if outcomes.done.all():
+        return
+    if outcomes.damaged:
+        log.warning(f"Torn or damaged lines in the journal: {outcomes.damaged:,}. What they held is computed again.")
+    if outcomes.outdated:
+        log.warning(
+            f"This release corrects {manifest.plan.algorithm}, which outdates {outcomes.outdated:,} finished "
+            "combinations. They are computed again."
+        )
+
+
+def _record_sweep_id(folder: SweepFolder, manifest: Manifest, sweep_id: str | None) -> Manifest:
+    dispatch = replace(manifest.dispatch, sweep_id=sweep_id, sender=folder.identity if sweep_id else None)
+    folder.write_manifest(manifest := replace(manifest, dispatch=dispatch))
+    return manifest
+
+
+def _require_no_failures(grid: Grid, outcomes: Outcomes, attempts: int) -> None:
     if outcomes.failures:
+        failed = f"failed {attempts} times" if attempts > 1 else "failed"
         raise IncompleteSweepError(
-            f"{len(outcomes.failures):,} of {len(manifest.grid):,} combinations failed {ATTEMPTS} times:\n"
-            f"{list_failures(manifest.grid, outcomes)}\n"
+            f"{len(outcomes.failures):,} of {len(grid):,} combinations {failed}:\n{outcomes.list_failures(grid)}\n"
             "Everything else is kept. The same command tries these again; a grid without them needs no new work."
         )
-    if manifest.sweep_id:
-        manifest = replace(manifest, sweep_id=None)
-        manifest.write(folder.manifest_file)
-    return write_outputs(folder, manifest, study, outcomes)
-
-
-def list_failures(grid: Grid, outcomes: Outcomes) -> str:
-    lines = [f"  {describe(grid[position])}: {reason}" for position, reason in sorted(outcomes.failures.items())]
-    more = [f"  and {len(lines) - _FAILURES_NAMED:,} more, named in the journal"] * (len(lines) > _FAILURES_NAMED)
-    return "\n".join(lines[:_FAILURES_NAMED] + more)
 
 
 @contextmanager
 def _collecting(folder: SweepFolder, grid: Grid, outcomes: Outcomes, progress: bool) -> Iterator[Collector]:
     with (
-        closing(JournalWriter(folder.journal)) as journal,
+        closing(JournalWriter(folder.journal, outcomes.version)) as journal,
         progress_bar("Combinations", len(grid), int(outcomes.done.sum()), shown=progress) as show,
     ):
         try:
@@ -101,27 +132,23 @@ def _collecting(folder: SweepFolder, grid: Grid, outcomes: Outcomes, progress: b
             raise
 
 
-def rank_finished(folder: SweepFolder, manifest: Manifest, outcomes: Outcomes) -> Ranking:
-    if not outcomes.done.all():
-        raise IncompleteSweepError(
-            f"The sweep in {folder.path} is not finished ({outcomes.done.sum():,} of {len(manifest.grid):,} "
-            f"combinations). Finish it with: crowdsweep collect {shlex.quote(str(folder.path))}"
-        )
-    return Ranking(manifest.grid, outcomes.aggregates[:, 0], manifest.settings.objective, manifest.settings.min_f1)
+def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
+    ranking = sweep.ranking
+    tables = all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier)
+    for path, columns in zip(folder.tables, tables, strict=True):
+        write_columns(path, columns)
+    findings = recall_or_analyse(sweep, folder.statistics)
+    with replacing(folder.statistics, "wb") as file:
+        file.write(encode_findings(sweep, findings))
+    write_json(folder.validation, findings.validation)
+    if findings.uncertainty:
+        write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
+    if findings.classes:
+        write_columns(folder.classes, findings.classes)
+    for note in findings.notes:
+        log.warning(note)
+    if sweep.manifest.presentation.report:
+        from crowdsweep.report.page import write_page
 
-
-def write_outputs(folder: SweepFolder, manifest: Manifest, study: Study, outcomes: Outcomes) -> SweepResult:
-    ranking = rank_finished(folder, manifest, outcomes)
-    tables = (all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier))
-    for path, text in zip(folder.tables, tables, strict=True):
-        write_text(path, text)
-    validation = validate(study, manifest, outcomes.aggregates)
-    write_json(folder.validation, validation)
-    for warning in filter(None, [validation.get("note"), *edge_warnings(ranking)]):
-        log.warning(warning)
-    uncertainty = None
-    if manifest.settings.report:
-        from crowdsweep.report.page import write_report
-
-        uncertainty = write_report(folder, manifest, study, ranking, validation)
-    return SweepResult(tables, ranking, validation, uncertainty)
+        write_page(folder.report, sweep, findings)
+    return SweepResult(sweep, findings, folder.path)

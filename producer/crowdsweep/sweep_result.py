@@ -1,97 +1,111 @@
 """What a finished sweep gives back."""
 
-import io
-import math
+import html
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crowdsweep.analysis.bootstrap import Uncertainty
-from crowdsweep.analysis.ranking import Ranking
-from crowdsweep.analysis.tables import ranked_columns
-from crowdsweep_common.arrays import Floats
-from crowdsweep_common.grid import describe
+import numpy as np
+
+from crowdsweep.analysis.findings import Findings
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.tables import Columns, all_table, interval_table, ranked_table
+from crowdsweep.report.summary import frontier_lines, summary_lines
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FRONTIER_ROWS_SHOWN = 30
+    from plotly.graph_objects import Figure
 
 
 class SweepResult:
-    """The tables of a finished sweep, as in its folder. `print(result)` gives the summary.
+    """A finished sweep, as `sweep`, `collect` and `load` return it. Its tables are those of its folder.
 
-    `validation` is the content of validation.json.
+    Attributes
+    ----------
+    best : dict
+        The axes of the best row.
+    all, results, pareto, intervals, classes : DataFrame
+    validation : dict
+        The content of validation.json.
+    folder : Path
+        None if the sweep was not kept.
+
+    Examples
+    --------
+    >>> result = crowdsweep.sweep(volunteers, experts, min_samples=4, epsilon=[2, 12], shape_weight=1)
+    >>> result.best
+    {'min_samples': 4, 'epsilon': 12, 'shape_weight': 1.0}
     """
 
-    def __init__(
-        self,
-        tables: tuple[str, str, str],
-        ranking: Ranking,
-        validation: dict[str, Any],
-        uncertainty: Uncertainty | None,
-    ) -> None:
-        self._all, self._results, self._pareto = tables
-        self._ranking, self._uncertainty = ranking, uncertainty
-        self.validation = validation
+    def __init__(self, sweep: FinishedSweep, findings: Findings, folder: Path | None) -> None:
+        # A copy, to let go of what the analysis has cached, which can be large.
+        self._sweep, self._findings, self.folder = replace(sweep), findings, folder
+        self.validation: dict[str, Any] = findings.validation
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The axes of the best row, whether or not it passes the filter."""
+        return self._sweep.best
 
     @cached_property
     def all(self) -> "pd.DataFrame":
         """Every combination in grid order, unrounded."""
-        return _frame(self._all)
+        return _frame(all_table(self._sweep.ranking))
 
     @cached_property
     def results(self) -> "pd.DataFrame":
         """The combinations that pass the filter, best first."""
-        return _frame(self._results)
+        return _frame(ranked_table(self._sweep.ranking, self._sweep.ranking.passing))
 
     @cached_property
     def pareto(self) -> "pd.DataFrame":
-        """The rows of `results` that no other row beats on both the score and delta."""
-        return _frame(self._pareto)
+        """The rows of `results` that no other row beats on both of its scores."""
+        return _frame(ranked_table(self._sweep.ranking, self._sweep.ranking.frontier))
+
+    @cached_property
+    def intervals(self) -> "pd.DataFrame | None":
+        """The frontier's 95% bootstrap intervals; None if there are too few images."""
+        uncertainty = self._findings.uncertainty
+        return _frame(interval_table(self._sweep.ranking, uncertainty)) if uncertainty else None
+
+    @cached_property
+    def classes(self) -> "pd.DataFrame | None":
+        """Each class's precision, recall and F1 under the best row; None unless both tables have classes."""
+        return _frame(self._findings.classes) if self._findings.classes else None
+
+    def plot(self) -> "Figure":
+        """The trade-off between the two scores, with a dot for each combination.
+
+        Returns
+        -------
+        plotly.graph_objects.Figure
+
+        Examples
+        --------
+        >>> figure = crowdsweep.sweep(volunteers, experts, shape_weight=1).plot()
+        >>> figure.layout.yaxis.title.text
+        'F1'
+        """
+        from plotly.graph_objects import Figure
+
+        from crowdsweep.report.charts import trade_off_figure
+
+        return Figure(trade_off_figure(self._sweep.ranking))
 
     def __str__(self) -> str:
-        ranking, name = self._ranking, self._ranking.objective
-        passing = ranking.passing
-        lines = [f"Combinations: {len(ranking.grid):,}", f"With {name} > {ranking.min_f1:g}: {len(passing):,}"]
-        if len(passing):
-            lines.append(f"{name} range: {_span(ranking.score[passing])}")
-            lines.append(f"delta range: {_span(ranking.delta[passing])}")
-        else:
-            lines.append("No combination passes the filter. A lower --min-f1 shows the best of them.")
-        lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}, at {describe(ranking.grid[ranking.best])}")
-        if self.validation["held_out"] is not None:
-            folds = len(self.validation["folds"])
-            lines.append(f"Held-out {name}: {self.validation['held_out']:.5f} ({folds} folds)")
-        if len(ranking.frontier):
-            lines += ["", "Pareto frontier:", *self._frontier_lines()]
-        return "\n".join(lines)
+        return "\n".join(summary_lines(self._sweep, self._findings) + frontier_lines(self._sweep, self._findings))
 
-    def _frontier_lines(self) -> list[str]:
-        frontier = self._ranking.frontier
-        shown = frontier[:_FRONTIER_ROWS_SHOWN]
-        columns = {"row": [str(row + 1) for row in range(len(shown))]}
-        columns |= {name: list(cells) for name, cells in ranked_columns(self._ranking, shown).items()}
-        for name in (self._ranking.objective, "delta"):
-            columns[name] = [f"{float(cell):.5f}" for cell in columns[name]]
-        if self._uncertainty:
-            intervals = self._uncertainty.score[: len(shown)]
-            columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in intervals]
-            columns["like the best"] = ["yes" if like else "no" for like in self._uncertainty.like_best[: len(shown)]]
-        padded = [
-            [cell.rjust(max(map(len, [name, *cells]))) for cell in [name, *cells]] for name, cells in columns.items()
-        ]
-        more = [f"... and {len(frontier) - len(shown):,} more, in pareto.csv"] * (len(frontier) > len(shown))
-        return ["  ".join(row) for row in zip(*padded, strict=True)] + more
+    def __repr__(self) -> str:
+        return "\n  ".join(["SweepResult", *summary_lines(self._sweep, self._findings)])
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(html.escape, summary_lines(self._sweep, self._findings) + self._findings.notes))
+        frontier = self.pareto if self.intervals is None else self.intervals
+        return f"<p>{lines}</p>{frontier.to_html(index=False, max_rows=10)}"
 
 
-def _span(values: Floats) -> str:
-    known = [value for value in values.tolist() if not math.isnan(value)]
-    return f"{min(known):.5f} to {max(known):.5f}" if known else "none, as nothing matched"
-
-
-def _frame(table: str) -> "pd.DataFrame":
+def _frame(columns: Columns) -> "pd.DataFrame":
     import pandas as pd
 
-    # pyarrow's parser gives back every float to the last bit; pandas' own may not.
-    frame = pd.read_csv(io.BytesIO(table.encode()), engine="pyarrow")
-    return frame.astype({name: float for name in frame if not pd.api.types.is_numeric_dtype(frame[name])})
+    return pd.DataFrame({name: values or np.empty(0) for name, values in columns.items()})

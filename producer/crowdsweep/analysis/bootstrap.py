@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.ranking import COMPARED_DECIMALS
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.scoring.aggregate import scores
+from crowdsweep_common.scoring.scores import Score
+from crowdsweep_common.scoring.sums import Sums
+from crowdsweep_common.space import in_working_order
 
 RESAMPLES = 2000
 MOST_ROWS = 50
@@ -23,23 +26,35 @@ class Uncertainty:
 
     positions: Integers
     score: Floats
-    delta: Floats
+    error: Floats
     # Whether the interval of the best row's lead over this one includes 0.
     like_best: Flags
 
 
-def bootstrap(positions: Integers, image_sums: Floats, objective: str, seed: int) -> Uncertainty:
-    """`image_sums` has shape (images, rows, len(Sums)). All rows share the same resamples."""
-    images = len(image_sums)
+def bootstrap_frontier(sweep: FinishedSweep) -> Uncertainty:
+    ranking, plan = sweep.ranking, sweep.manifest.plan
+    positions = ranking.frontier[:MOST_ROWS] if len(ranking.frontier) else np.array([ranking.best])
+    order = in_working_order(plan.algorithm, ranking.grid, positions.tolist())
+    sums = {at: sweep.evaluator.image_sums(ranking.grid[at]) for at in order}
+    needs = {*ranking.objective.needs, *ranking.error.needs}
+    image_sums = {name: np.column_stack([sums[at][name] for at in positions.tolist()]) for name in needs}
+    return bootstrap(positions, image_sums, ranking.objective, ranking.error, plan.seed)
+
+
+def bootstrap(positions: Integers, image_sums: Sums, objective: Score, error: Score, seed: int) -> Uncertainty:
+    """The sums have shape (images, rows). All rows share the same resamples."""
+    images = len(image_sums[objective.needs[0]])
     random = np.random.default_rng(seed)
-    resampled = []
+    resampled: dict[str, list[Floats]] = {name: [] for name in image_sums}
     for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
         draws = random.integers(images, size=(_RESAMPLES_AT_ONCE, images))
         times_drawn = np.array([np.bincount(draw, minlength=images) for draw in draws], dtype=np.float64)
-        resampled.append(np.tensordot(times_drawn, image_sums, 1))
-    values = scores(np.concatenate(resampled))
-    lead = (values[objective][:, :1] - values[objective]).round(COMPARED_DECIMALS)
-    return Uncertainty(positions, _interval(values[objective]), _interval(values["delta"]), _interval(lead)[:, 0] <= 0)
+        for name, values in image_sums.items():
+            resampled[name].append(times_drawn @ values)
+    sums = {name: np.concatenate(parts) for name, parts in resampled.items()}
+    loss = objective.loss(scores := objective.of(sums))
+    lead = (loss - loss[:, :1]).round(COMPARED_DECIMALS)
+    return Uncertainty(positions, _interval(scores), _interval(error.of(sums)), _interval(lead)[:, 0] <= 0)
 
 
 def _interval(values: Floats) -> Floats:

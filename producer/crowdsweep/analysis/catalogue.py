@@ -1,45 +1,73 @@
-"""The crowd's catalogue: one row for each cluster."""
+"""The tables of `apply`: the objects, the labelled marks, and the counts."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdsweep.analysis.centroids import find_centroids
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.reference import NOISE
+from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 
-def users_are_known(table: MarkTable) -> bool:
-    return bool((table.users[~np.isnan(table.geometry[:, 0])] != UNKNOWN_USER).all()) and bool(table.user_names)
+def named(names: Sequence[str], numbers: Integers) -> Any:
+    """A column of text. The number -1 is a blank."""
+    return pd.array([*names, ""], dtype="str").take(numbers)
 
 
-def _distinct_users(owners: Integers, users: Integers, size: int) -> Integers:
-    pairs = pd.DataFrame({"owner": owners, "user": users})[users != UNKNOWN_USER].drop_duplicates()
-    return np.bincount(pairs["owner"], minlength=size)
+def users_are_known(marks: Marks) -> bool:
+    return bool(marks.user_names) and not marks.without_user
 
 
-def build_catalogue(table: MarkTable, marks: Marks, labels: Integers) -> pd.DataFrame:
-    found, clustered = find_centroids(marks, labels), labels != NOISE
-    columns = {"file_rad": np.array(marks.names, dtype=object)[found.images], "cluster": found.labels}
-    columns |= {"x": found.xy[:, 0], "y": found.xy[:, 1], "marks": found.sizes}
-    for name, deviations in zip("xy", (marks.xy[clustered] - found.xy[found.row_of_mark]).T, strict=True):
-        columns[f"std_{name}"] = np.sqrt(np.bincount(found.row_of_mark, deviations**2) / found.sizes)
-    if users_are_known(table):
-        columns["volunteers"] = _distinct_users(found.row_of_mark, marks.users[clustered], len(found.sizes))
-        viewers = _distinct_users(table.images, table.users, len(marks.names))
-        columns["fraction"] = columns["volunteers"] / viewers[found.images]
+def _free_name(name: str, taken: dict[str, Any]) -> str:
+    """A user's name for a column, which must not displace one of ours."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def build_catalogue(objects: Objects) -> pd.DataFrame:
+    marks, owners = objects.marks, objects.owners
+    columns = {"file_rad": named(marks.names, objects.images), "cluster": objects.numbers}
+    columns |= dict(zip(marks.shape.columns, objects.geometry.T, strict=True)) | {"marks": objects.sizes}
+    for axis, name in enumerate("xy"):
+        deviations = marks.geometry[:, axis][objects.clustered] - objects.geometry[:, axis][owners]
+        columns[f"std_{name}"] = np.sqrt(np.bincount(owners, deviations**2) / objects.sizes)
+    if users_are_known(marks):
+        columns["volunteers"] = objects.volunteers
+        columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]
+    if objects.weights:
+        columns["share"] = objects.share
+    if marks.classes is not None and objects.classes is not None:
+        agreeing = marks.classes[objects.clustered] == objects.classes[owners]
+        columns["class"] = named(marks.class_names, objects.classes)
+        columns["class_share"] = np.bincount(owners, agreeing) / objects.sizes
     return pd.DataFrame(columns)
 
 
-def label_table(table: MarkTable, labels: Integers) -> pd.DataFrame:
+def label_table(table: MarkTable, objects: Objects) -> pd.DataFrame:
     """Each mark, in the order of its file, with its cluster."""
-    rows = table.grouped_rows
-    in_file_order = np.argsort(rows)
-    rows = rows[in_file_order]
-    columns = {"file_rad": np.array(table.image_names, dtype=object)[table.images[rows]]}
-    columns |= {"x": table.geometry[rows, 0], "y": table.geometry[rows, 1]}
-    if table.user_names:
-        columns["user"] = np.array([*table.user_names, ""], dtype=object)[table.users[rows]]
-    return pd.DataFrame(columns | {"cluster": labels[in_file_order]})
+    marks, order = objects.marks, np.argsort(table.grouped_rows)
+    columns = {"file_rad": named(marks.names, marks.image_of_mark()[order])}
+    columns |= dict(zip(marks.shape.columns, marks.geometry[order].T, strict=True))
+    if marks.user_names:
+        columns["user"] = named(marks.user_names, marks.users[order])
+    if marks.classes is not None:
+        columns["class"] = named(marks.class_names, marks.classes[order])
+    columns["cluster"] = objects.labels[order]
+    return pd.DataFrame(columns)
+
+
+def count_table(objects: Objects) -> pd.DataFrame:
+    """Every image that was seen. Viewers are blank where they are not known."""
+    marks = objects.marks
+    viewers = pd.Series(marks.viewers.counts)
+    if not viewers.all():
+        viewers = viewers.astype("Int64").where(viewers > 0)
+    columns = {"file_rad": marks.names, "viewers": viewers, "count": np.diff(objects.starts)}
+    for number, name in enumerate(marks.class_names):
+        own = objects.images[objects.classes == number]
+        columns[_free_name(name, columns)] = np.bincount(own, minlength=len(marks.names))
+    return pd.DataFrame(columns)

@@ -3,22 +3,26 @@
 import math
 from decimal import Decimal
 
-from crowdsweep.analysis.ranking import Ranking
-from crowdsweep_common.clustering.registry import AXES
-from crowdsweep_common.grid import option_name
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.errors import option_name
+from crowdsweep_common.space import Space
 
 _FURTHER_STEPS = 4
 
 
-def edge_warnings(ranking: Ranking) -> list[str]:
-    if not ranking.score[ranking.best] > 0:  # All tie, so the first row is best only by its place.
+def edge_warnings(sweep: FinishedSweep) -> list[str]:
+    ranking, axes = sweep.ranking, Space(sweep.manifest.plan.algorithm, sweep.study.volunteers.shape).axes
+    if (
+        ranking.objective.high_is_good and not ranking.score[ranking.best] > 0
+    ):  # All tie, so the first row is best only by its place.
         return []
     warnings = []
     for name, best in ranking.grid[ranking.best].items():
         values = ranking.grid.axes[name]
         if len(values) > 1 and best in (values[0], values[-1]):
             upward = best == values[-1]
-            if wider := _wider_range(name, [Decimal(str(value)) for value in values], upward):
+            if wider := _wider_range(axes[name], [Decimal(str(value)) for value in values], upward):
                 warnings.append(
                     f"The best {name}, {best}, is the {'highest' if upward else 'lowest'} on the grid, at its edge. "
                     f"Try {option_name(name)} {wider} (finished rows are reused)."
@@ -26,12 +30,11 @@ def edge_warnings(ranking: Ranking) -> list[str]:
     return warnings
 
 
-def _wider_range(name: str, values: list[Decimal], upward: bool) -> str | None:
+def _wider_range(axis: Axis, values: list[Decimal], upward: bool) -> str | None:
     """The same values and a few beyond, as an option's text; None where the axis itself ends."""
-    axis = AXES[name]
     edge, inner = (values[-1], values[-2]) if upward else (values[0], values[1])
     step = edge - inner
-    further = [value for i in range(1, _FURTHER_STEPS + 1) if axis.above < (value := edge + i * step) < axis.below]
+    further = [value for i in range(1, _FURTHER_STEPS + 1) if axis.allows(value := edge + i * step)]
     if not further:  # A whole step does not fit, so try halfway to the axis's end.
         halfway = (edge + (axis.below if upward else axis.above)) / 2
         further = [Decimal(math.ceil(halfway)) if axis.whole else halfway]

@@ -2,23 +2,25 @@
 
 import numpy as np
 
+from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.grid import Grid
-from crowdsweep_common.scoring.aggregate import scores
+from crowdsweep_common.scoring.scores import Score
+from crowdsweep_common.scoring.sums import Sums
 
 # Compared at this many decimals, so that the order of a summation decides nothing.
 COMPARED_DECIMALS = 12
 
 
-def best_first(score: Floats, delta: Floats) -> Integers:
-    """Score falling, then delta rising, then as given. NaN sorts last."""
-    return np.lexsort((delta.round(COMPARED_DECIMALS), -score.round(COMPARED_DECIMALS)))
+def best_first(loss: Floats, error: Floats) -> Integers:
+    """The objective's loss rising, then the error's, then as given. NaN sorts last."""
+    return np.lexsort((error.round(COMPARED_DECIMALS), loss.round(COMPARED_DECIMALS)))
 
 
-def pareto_frontier(score: Floats, delta: Floats) -> Integers:
-    """The rows that no other beats, best first. Tied rows all stay; a NaN delta never does."""
-    order = best_first(score, delta)
-    points = np.column_stack([score, delta]).round(COMPARED_DECIMALS)[order].tolist()
+def pareto_frontier(loss: Floats, error: Floats) -> Integers:
+    """The rows that no other beats, best first. Tied rows all stay; a NaN error never does."""
+    order = best_first(loss, error)
+    points = np.column_stack([loss, error]).round(COMPARED_DECIMALS)[order].tolist()
     frontier, last = [], [np.nan, np.inf]
     for row, point in zip(order.tolist(), points, strict=True):
         if point[1] < last[1] or point == last:
@@ -27,14 +29,24 @@ def pareto_frontier(score: Floats, delta: Floats) -> Integers:
     return np.array(frontier, dtype=np.int64)
 
 
+def losses(sums: Sums, *scores: Score) -> list[Floats]:
+    return [score.loss(score.of(sums)) for score in scores]
+
+
 class Ranking:
     """`passing`, `frontier` and `best` are positions in the grid."""
 
-    def __init__(self, grid: Grid, sums: Floats, objective: str, min_f1: float) -> None:
-        self.grid, self.objective, self.min_f1 = grid, objective, min_f1
-        self.scores = scores(sums)
-        self.score, self.delta = self.scores[objective], self.scores["delta"]
-        order = best_first(self.score, self.delta)
+    def __init__(self, manifest: Manifest, outcomes: Outcomes) -> None:
+        yardstick, sums = manifest.yardstick, outcomes.totals
+        objective, min_f1 = manifest.presentation.objective, manifest.presentation.min_f1
+        self.grid, self.objective, self.error = manifest.grid, yardstick.objectives[objective], yardstick.error
+        # Only a score that runs up to 1 has a filter.
+        self.min_f1 = min_f1 if self.objective.high_is_good else None
+        self.scores = yardstick.finish(sums)
+        self.score = self.scores[objective]
+        loss, error = losses(sums, self.objective, self.error)
+        self.passing = order = best_first(loss, error)
         self.best = int(order[0])
-        self.passing = order[self.score.round(COMPARED_DECIMALS)[order] > np.round(min_f1, COMPARED_DECIMALS)]
-        self.frontier = self.passing[pareto_frontier(self.score[self.passing], self.delta[self.passing])]
+        if self.min_f1 is not None:
+            self.passing = order[self.score.round(COMPARED_DECIMALS)[order] > np.round(min_f1, COMPARED_DECIMALS)]
+        self.frontier = self.passing[pareto_frontier(loss[self.passing], error[self.passing])]

@@ -1,48 +1,54 @@
-"""The sweep's tables as CSV text."""
+"""The sweep's tables, as columns of the very values that their files show."""
 
 import math
-from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
+from crowdsweep.analysis.bootstrap import Uncertainty
 from crowdsweep.analysis.ranking import Ranking
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
 
 SHOWN_DECIMALS = 5
+_DIGITS_OF_A_SMALL_DELTA = 4
+
+Columns = dict[str, list[Any]]
 
 
-def number_cells(values: Floats, decimals: int | None = None) -> Iterable[str]:
-    return (
-        "" if math.isnan(value) else repr(round(value, decimals) if decimals else value) for value in values.tolist()
-    )
+def shown_decimals(name: str, value: float) -> int:
+    """delta is in the unit of the marks, which may be a small one, such as degrees."""
+    if name != "delta" or not value > 0:
+        return SHOWN_DECIMALS
+    return max(SHOWN_DECIMALS, _DIGITS_OF_A_SMALL_DELTA - 1 - math.floor(math.log10(value)))
 
 
-def csv_text(columns: Mapping[str, Iterable[str]]) -> str:
-    return "\n".join([",".join(columns), *map(",".join, zip(*columns.values(), strict=True))]) + "\n"
+def _shown(name: str, values: Floats) -> list[float]:
+    return [round(value, shown_decimals(name, value)) for value in values.tolist()]
 
 
-def _axis_columns(grid: Grid, positions: Integers) -> dict[str, Iterable[str]]:
+def _axis_columns(grid: Grid, positions: Integers) -> Columns:
     steps = np.unravel_index(positions, grid.shape)
     return {
-        name: np.array([repr(value) for value in values], dtype=object)[step]
+        name: np.array(values, dtype=object)[step].tolist()
         for (name, values), step in zip(grid.axes.items(), steps, strict=True)
     }
 
 
-def all_table(ranking: Ranking) -> str:
-    columns = {name: number_cells(values) for name, values in ranking.scores.items()}
-    leading = {name: columns.pop(name) for name in ("F1", "delta")}
-    return csv_text(leading | _axis_columns(ranking.grid, np.arange(len(ranking.grid))) | columns)
+def all_table(ranking: Ranking) -> Columns:
+    scores = [(name, values.tolist()) for name, values in ranking.scores.items()]
+    return dict(scores[:2]) | _axis_columns(ranking.grid, np.arange(len(ranking.grid))) | dict(scores[2:])
 
 
-def ranked_columns(ranking: Ranking, positions: Integers) -> dict[str, Iterable[str]]:
-    return {
-        ranking.objective: number_cells(ranking.score[positions], SHOWN_DECIMALS),
-        "delta": number_cells(ranking.delta[positions], SHOWN_DECIMALS),
-        **_axis_columns(ranking.grid, positions),
-    }
+def ranked_table(ranking: Ranking, positions: Integers) -> Columns:
+    names = ranking.objective.name, ranking.error.name
+    scores = {name: _shown(name, ranking.scores[name][positions]) for name in names}
+    return scores | _axis_columns(ranking.grid, positions)
 
 
-def ranked_table(ranking: Ranking, positions: Integers) -> str:
-    return csv_text(ranked_columns(ranking, positions))
+def interval_table(ranking: Ranking, uncertainty: Uncertainty) -> Columns:
+    columns = ranked_table(ranking, uncertainty.positions)
+    for name, intervals in ((ranking.objective.name, uncertainty.score), (ranking.error.name, uncertainty.error)):
+        for end, values in zip(("low", "high"), intervals.T, strict=True):
+            columns[f"{name}_{end}"] = _shown(name, values)
+    return columns | {"like_best": uncertainty.like_best.tolist()}

@@ -5,44 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.ranking import best_first
-from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.arrays import Floats
-from crowdsweep_common.scoring.aggregate import scores
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.ranking import best_first, losses
 from crowdsweep_common.scoring.folds import assign_folds
-from crowdsweep_common.study.study import Study
+from crowdsweep_common.scoring.sums import Sums
 
 
-def possible_folds(study: Study, wanted: int) -> int:
-    """Groups are few by nature, so each becomes a fold if need be. Too few images give 1: no validation."""
-    if len(study.experts.names) < wanted:
-        return 1
-    return min(wanted, len(set(study.groups or study.experts.names)))
+def fold_choices(sweep: FinishedSweep) -> list[int]:
+    """For each fold, the position of the combination that is best on the others."""
+    folds, ranking, by_fold = range(sweep.manifest.folds_made), sweep.ranking, sweep.outcomes.by_fold
+    choices = []
+    for fold in folds:
+        others = [other for other in folds if other != fold]
+        elsewhere = {name: np.asarray(sum(sums[:, other] for other in others)) for name, sums in by_fold.items()}
+        choices.append(int(best_first(*losses(elsewhere, ranking.objective, ranking.error))[0]))
+    return choices
 
 
-def validate(study: Study, manifest: Manifest, aggregates: Floats) -> dict[str, Any]:
-    """The content of validation.json."""
-    settings, made, names = manifest.settings, manifest.folds_made, study.experts.names
-    validation: dict[str, Any] = {"objective": settings.objective, "held_out": None, "folds": []}
+def validate(sweep: FinishedSweep) -> dict[str, Any]:
+    plan, made, names = sweep.manifest.plan, sweep.manifest.folds_made, sweep.study.experts.names
+    validation: dict[str, Any] = {"objective": sweep.ranking.objective.name, "held_out": None, "folds": []}
     if made == 1:
-        few = f"images ({len(names)})" if len(names) < settings.folds else "groups (1)"
-        return validation | {"note": f"Too few {few} for {settings.folds} folds, so there is no held-out score."}
-    if made < settings.folds:
-        validation["note"] = f"Too few groups for {settings.folds} folds, so each of the {made} is one fold."
+        few = f"images ({len(names)})" if len(names) < plan.folds else "groups (1)"
+        return validation | {"note": f"Too few {few} for {plan.folds} folds, so there is no held-out score."}
+    if made < plan.folds:
+        validation["note"] = f"Too few groups for {plan.folds} folds, so each of the {made} is one fold."
 
-    def objective(sums: Floats) -> float | None:
-        value = float(scores(sums)[settings.objective])
+    def objective(sums: Sums) -> float | None:
+        value = float(sweep.ranking.objective.of(sums))
         return None if math.isnan(value) else value
 
-    fold_of_image = assign_folds(study, made, settings.seed)
-    by_fold = aggregates[:, 1:]
-    held_out = []
-    for fold in range(made):
-        elsewhere = scores(np.asarray(sum(by_fold[:, other] for other in range(made) if other != fold)))
-        chosen = int(best_first(elsewhere[settings.objective], elsewhere["delta"])[0])
-        held_out.append(by_fold[chosen, fold])
+    fold_of_image, choices = assign_folds(sweep.study, plan.folds, plan.seed), fold_choices(sweep)
+    held_out = {name: sums[choices, range(made)] for name, sums in sweep.outcomes.by_fold.items()}
+    for fold, chosen in enumerate(choices):
         images = [names[image] for image in np.flatnonzero(fold_of_image == fold)]
-        validation["folds"].append(
-            {"images": images, "chosen": manifest.grid[chosen], "score": objective(held_out[-1])}
-        )
-    return validation | {"held_out": objective(np.asarray(sum(held_out)))}
+        score = objective({name: sums[fold] for name, sums in held_out.items()})
+        validation["folds"].append({"images": images, "chosen": sweep.manifest.grid[chosen], "score": score})
+    return validation | {"held_out": objective({name: sums.cumsum()[-1] for name, sums in held_out.items()})}

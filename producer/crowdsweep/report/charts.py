@@ -23,7 +23,7 @@ def plain(values: Floats, decimals: int = 5) -> Any:
 def _thinned(ranking: Ranking, positions: Integers) -> Integers:
     if len(positions) <= _MOST_DOTS:
         return positions
-    points = np.column_stack([ranking.score[positions], ranking.delta[positions]])
+    points = np.column_stack([ranking.score[positions], ranking.scores[ranking.error.name][positions]])
     cells = ((points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-12) * _DOT_CELLS).astype(int)
     return positions[np.sort(np.unique(cells, axis=0, return_index=True)[1])]
 
@@ -32,13 +32,13 @@ def _dots(ranking: Ranking, positions: Integers) -> dict[str, Any]:
     shown = _thinned(ranking, positions)
     return {
         "score": plain(ranking.score[shown]),
-        "delta": plain(ranking.delta[shown]),
+        "delta": plain(ranking.scores[ranking.error.name][shown]),
         "settings": [list(ranking.grid[position].values()) for position in shown.tolist()],
     }
 
 
 def trade_off(ranking: Ranking) -> dict[str, Any]:
-    drawable = np.flatnonzero(~np.isnan(ranking.delta + ranking.score))
+    drawable = np.flatnonzero(~np.isnan(ranking.scores[ranking.error.name] + ranking.score))
     return {
         "all": _dots(ranking, drawable),
         "frontier": _dots(ranking, ranking.frontier),
@@ -68,3 +68,13 @@ def heat_maps(ranking: Ranking) -> list[dict[str, Any]]:
             sides.append({"name": name, "labels": labels, "best": labels[values.index(best[name]) // stride]})
         maps.append({"y": sides[0], "x": sides[1], "scores": plain(scores)})
     return maps
+
+
+def trade_off_figure(ranking: Ranking) -> dict[str, Any]:
+    dots = trade_off(ranking)
+    traces = [
+        {"name": name, "x": dots[name]["delta"], "y": dots[name]["score"], "mode": "markers"}
+        for name in ("all", "frontier", "best")
+    ]
+    titles = {"xaxis": {"title": {"text": ranking.error.name}}, "yaxis": {"title": {"text": ranking.objective.name}}}
+    return {"data": traces, "layout": titles}

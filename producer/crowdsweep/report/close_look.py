@@ -4,14 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.centroids import find_centroids
+from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.report.charts import plain
 from crowdsweep.report.pictures import Pictures
-from crowdsweep_common.arrays import Integers
-from crowdsweep_common.reference import NOISE, get_cluster_centroids
-from crowdsweep_common.scoring.aggregate import name_sums, scores
-from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
-from crowdsweep_common.study.study import Study
+from crowdsweep_common.clustering.algorithm import NOISE
 
 _WORST, _TYPICAL = 6, 4
 _MOST_DRAWN = 3000
@@ -22,25 +18,23 @@ def _every_nth(count: int) -> slice:
 
 
 class CloseLook:
-    """Takes an aligned study and its labels."""
-
-    def __init__(self, study: Study, labels: Integers, max_distance: float, objective: str) -> None:
-        self._marks, self._experts, self._labels = study.volunteers, study.experts, labels
-        sums, self._matched = CompiledScorer(study, max_distance).score(labels)
-        self._counts, self._scores, self._objective = name_sums(sums), scores(sums), objective
+    def __init__(self, sweep: FinishedSweep) -> None:
+        scorer, self._objects = sweep.evaluator.score, sweep.best_objects
+        self._marks, self._experts, self._labels = self._objects.marks, scorer.study.experts, self._objects.labels
+        self._counts, self._matched = scorer(self._objects), scorer.match(self._objects).partners
+        self._scores, self._objective = scorer.yardstick.finish(self._counts), sweep.ranking.objective.name
 
     @property
     def clusters(self) -> int:
-        return int(self._counts.clusters.sum())
+        return len(self._objects)
 
     def offsets(self) -> dict[str, Any] | None:
         """Centroid minus expert mark, over all matched pairs."""
         matched = self._matched != NOISE
         if not matched.any():
             return None
-        first_cluster = np.concatenate([[0], self._counts.clusters.cumsum()]).astype(int)
-        partners = (first_cluster[self._experts.image_of_mark()] + self._matched)[matched]
-        offsets = find_centroids(self._marks, self._labels).xy[partners] - self._experts.xy[matched]
+        partners = (self._objects.starts[self._experts.image_of_mark()] + self._matched)[matched]
+        offsets = self._objects.geometry[partners, :2] - self._experts.xy[matched]
         return {
             "pairs": len(offsets),
             "mean": offsets.mean(axis=0).tolist(),
@@ -51,8 +45,8 @@ class CloseLook:
     def examples(self, pictures: Pictures | None) -> dict[str, list[dict[str, Any]]]:
         """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
         counts = self._counts
-        errors = counts.clusters + counts.experts - 2 * counts.matches
-        candidates = np.flatnonzero((self._marks.sizes > 0) & (counts.clusters + counts.experts > 0))
+        errors = counts["clusters"] + counts["experts"] - 2 * counts["matches"]
+        candidates = np.flatnonzero((self._marks.sizes > 0) & (counts["clusters"] + counts["experts"] > 0))
         ranked = candidates[np.lexsort((-errors[candidates], self._scores[self._objective][candidates]))].tolist()
         worst = ranked[: min(_WORST, -(-len(ranked) // 2))]
         middle = max(len(worst), (len(ranked) - _TYPICAL) // 2)
@@ -65,11 +59,11 @@ class CloseLook:
         return {
             "name": name,
             "scores": {key: plain(values[image]) for key, values in self._scores.items()},
-            "counts": {key: int(getattr(self._counts, key)[image]) for key in ("clusters", "experts", "matches")},
+            "counts": {key: int(self._counts[key][image]) for key in ("clusters", "experts", "matches")},
             "thinned": shown.step > 1,
             "marks": plain(points[shown]),
             "labels": labels[shown].tolist(),
-            "centroids": plain(get_cluster_centroids(points, labels)),
+            "centroids": plain(self._objects.geometry[self._objects.images == image]),
             "experts": plain(self._experts.of_image(image)),
             "matched": self._matched[self._experts.rows(image)].tolist(),
             "picture": pictures.embed(name) if pictures else None,

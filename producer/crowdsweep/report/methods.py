@@ -7,15 +7,10 @@ from crowdsweep.analysis.bootstrap import RESAMPLES, Uncertainty
 from crowdsweep.analysis.ranking import Ranking
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.grid import MIN_VOLUNTEERS, describe
+from crowdsweep_common.grid import describe
+from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.study.study import Study
 
-_OBJECTIVES = {
-    "F1": "the mean over images of the F1 score",
-    "pooled_F1": "the F1 score of the counts pooled over images",
-    "pair_F": "the mean over images of the pair-counting F-measure between the clusters and a grouping of the "
-    "marks by their nearest expert mark",
-}
 _MOST_LISTED = 12
 
 
@@ -31,7 +26,7 @@ def _axis_in_words(name: str, values: tuple[float, ...]) -> str:
 def methods_paragraph(
     manifest: Manifest, study: Study, ranking: Ranking, held_out: float | None, uncertainty: Uncertainty | None
 ) -> str:
-    settings, grid, marks = manifest.settings, manifest.grid, study.volunteers
+    settings, grid, marks = manifest.plan, manifest.grid, study.volunteers
     by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
     axes = "; ".join(_axis_in_words(name, values) for name, values in grid.axes.items())
     interval = ""
@@ -43,18 +38,19 @@ def methods_paragraph(
     sentences = [
         f"We tuned the clustering of {len(marks.xy):,} marks{by_whom} against {len(study.experts.xy):,} expert marks "
         f"on {len(marks.names):,} images, using crowdsweep {manifest.crowdsweep_version}.",
-        f"Each image's marks were clustered with {find_algorithm(settings.algorithm).citation}, on the distance "
+        f"Each image's marks were clustered with {find_algorithm(settings.algorithm).method}, on the distance "
         "sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight.",
-        "Clusters with fewer than min_volunteers distinct volunteers were treated as noise."
-        * (MIN_VOLUNTEERS.name in grid.axes),
+        *(each.method for name, each in FILTERS.items() if name in grid.axes),
         "Cluster centroids were matched one to one with expert marks, closest pair first, up to a Euclidean distance "
         f"of {settings.max_distance:g}.",
-        f"We evaluated {len(grid):,} combinations ({axes}) and ranked them by {_OBJECTIVES[settings.objective]}, "
+        f"We evaluated {len(grid):,} combinations ({axes}) and ranked them by {ranking.objective.meaning}, "
         "breaking ties by delta, the mean over images of the mean distance between matched pairs.",
         f"The best combination ({describe(grid[ranking.best])}) scored {ranking.score[ranking.best]:.3f}{interval}.",
     ]
     if held_out is not None:
-        grouped = f", keeping images of the same {settings.group_by} together" if settings.group_by else ""
+        grouped = (
+            f", keeping images of the same {manifest.reading.group_by} together" if manifest.reading.group_by else ""
+        )
         sentences.append(
             "Since that score comes from the images used to choose the combination, we also ran "
             f"{manifest.folds_made}-fold cross-validation (seed {settings.seed}{grouped}): with each fold scored under "

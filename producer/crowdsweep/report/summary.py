@@ -1,0 +1,57 @@
+"""A finished sweep in a few lines of text."""
+
+import math
+
+from crowdsweep.analysis.findings import Findings
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.tables import ranked_table, shown_decimals
+from crowdsweep_common.arrays import Floats
+from crowdsweep_common.grid import describe
+
+_FRONTIER_ROWS_SHOWN = 30
+
+
+def _number(name: str, value: float) -> str:
+    return f"{value:.{shown_decimals(name, value)}f}"
+
+
+def _range_line(name: str, values: Floats) -> str:
+    known = [value for value in values.tolist() if not math.isnan(value)]
+    span = f"{_number(name, min(known))} to {_number(name, max(known))}" if known else "none, as nothing matched"
+    return f"{name} range: {span}"
+
+
+def summary_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
+    ranking, validation = sweep.ranking, findings.validation
+    name, passing = ranking.objective.name, ranking.passing
+    lines = [f"Combinations: {len(ranking.grid):,}"]
+    if ranking.min_f1 is not None:
+        lines.append(f"With {name} > {ranking.min_f1:g}: {len(passing):,}")
+    if len(passing):
+        lines += [_range_line(each, ranking.scores[each][passing]) for each in (name, ranking.error.name)]
+    else:
+        lines.append("No combination passes the filter. A lower --min-f1 shows the best of them.")
+    lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}, at {describe(sweep.best)}")
+    if validation["held_out"] is not None:
+        lines.append(f"Held-out {name}: {validation['held_out']:.5f} ({len(validation['folds'])} folds)")
+    if "expert_agreement" in validation:
+        lines.append(f"The experts' F1 against each other: {validation['expert_agreement']:.5f}")
+    return lines
+
+
+def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
+    ranking, uncertainty = sweep.ranking, findings.uncertainty
+    shown = ranking.frontier[:_FRONTIER_ROWS_SHOWN]
+    if not len(shown):
+        return []
+    columns = {"row": [str(row + 1) for row in range(len(shown))]}
+    for name, values in ranked_table(ranking, shown).items():
+        columns[name] = [_number(name, value) if name in ranking.scores else str(value) for value in values]
+    if uncertainty:
+        columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in uncertainty.score[: len(shown)]]
+        columns["like the best"] = ["yes" if like else "no" for like in uncertainty.like_best[: len(shown)]]
+    padded = [[cell.rjust(max(map(len, [name, *cells]))) for cell in [name, *cells]] for name, cells in columns.items()]
+    lines = ["", "Pareto frontier:", *("  ".join(row) for row in zip(*padded, strict=True))]
+    if more := len(ranking.frontier) - len(shown):
+        lines.append(f"... and {more:,} more, in pareto.csv")
+    return lines
