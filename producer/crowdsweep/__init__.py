@@ -10,47 +10,54 @@ from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
     from crowdsweep.cataloguing import apply as apply
+    from crowdsweep.collecting import collect as collect
     from crowdsweep.evaluation import evaluate as evaluate
     from crowdsweep.extraction import extract as extract
+    from crowdsweep.loading import load as load
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
     from crowdsweep.pairs.forms import Cluster as Cluster
     from crowdsweep.pairs.measure import f_measure as f_measure
     from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
     from crowdsweep.pairs.streams import iter_pairs as iter_pairs
+    from crowdsweep.reference import compute_custom_distance_matrix as compute_custom_distance_matrix
+    from crowdsweep.reference import compute_delta as compute_delta
+    from crowdsweep.reference import compute_f1_score as compute_f1_score
     from crowdsweep.reference import evaluate_all_images as evaluate_all_images
     from crowdsweep.reference import evaluate_image as evaluate_image
     from crowdsweep.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
+    from crowdsweep.reference import get_cluster_centroids as get_cluster_centroids
+    from crowdsweep.reference import greedy_match as greedy_match
+    from crowdsweep.reporting import write_report as write_report
     from crowdsweep.sweep_result import SweepResult as SweepResult
-    from crowdsweep.sweeping import collect as collect
     from crowdsweep.sweeping import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
     from crowdsweep_common.errors import InputError as InputError
-    from crowdsweep_common.reference import compute_custom_distance_matrix as compute_custom_distance_matrix
-    from crowdsweep_common.reference import compute_delta as compute_delta
-    from crowdsweep_common.reference import compute_f1_score as compute_f1_score
-    from crowdsweep_common.reference import get_cluster_centroids as get_cluster_centroids
-    from crowdsweep_common.reference import greedy_match as greedy_match
 
 _EXPORTS = {
-    "crowdsweep.sweep_result": ["SweepResult"],
     "crowdsweep.cataloguing": ["apply"],
+    "crowdsweep.collecting": ["collect"],
     "crowdsweep.evaluation": ["evaluate"],
     "crowdsweep.extraction": ["extract"],
-    "crowdsweep.reference": ["evaluate_all_images", "evaluate_image", "evaluate_single_hyperparams"],
-    "crowdsweep.sweeping": ["collect", "sweep"],
-    "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
-    "crowdsweep_common.reference": [
+    "crowdsweep.loading": ["load"],
+    "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
+    "crowdsweep.pairs.forms": ["Cluster"],
+    "crowdsweep.pairs.measure": ["f_measure"],
+    "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
+    "crowdsweep.reference": [
         "compute_custom_distance_matrix",
         "compute_delta",
         "compute_f1_score",
+        "evaluate_all_images",
+        "evaluate_image",
+        "evaluate_single_hyperparams",
         "get_cluster_centroids",
         "greedy_match",
     ],
-    "crowdsweep.pairs.forms": ["Cluster"],
-    "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
-    "crowdsweep.pairs.measure": ["f_measure"],
-    "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
+    "crowdsweep.reporting": ["write_report"],
+    "crowdsweep.sweep_result": ["SweepResult"],
+    "crowdsweep.sweeping": ["sweep"],
+    "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -1,24 +1,30 @@
 """`apply`: cluster every image under one setting."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import pandas as pd
 
-from crowdsweep.analysis.catalogue import build_catalogue, label_table, users_are_known
-from crowdsweep.completion import rank_finished
-from crowdsweep.output import PathLike, replacing, require_distinct, write_json
-from crowdsweep.reading.spreadsheet_text import protect
-from crowdsweep.reading.study import identify, read_volunteers, split_options
+from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table, users_are_known
+from crowdsweep.options import Options, space_of
+from crowdsweep.output import PathLike, write_json
+from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
-from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.settings import Settings, require_number
+from crowdsweep.setting import choose_setting
+from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.manifest_codec import encode_reading
+from crowdsweep.sweep_result import SweepResult
+from crowdsweep.table_output import table_paths, write_table
 from crowdsweep_common import __version__
-from crowdsweep_common.clustering.labelling import make_labeller
-from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import Combination, describe, ranges_of
+from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.errors import require_choice
+from crowdsweep_common.evaluate import ObjectFinder
+from crowdsweep_common.grid import describe, ranges_of
+from crowdsweep_common.plan import Plan
 
 log = logging.getLogger("crowdsweep")
 
@@ -26,80 +32,112 @@ log = logging.getLogger("crowdsweep")
 def apply(
     volunteers: Source,
     *,
-    from_sweep: PathLike | None = None,
+    from_sweep: PathLike | SweepResult | None = None,
     row: int | None = None,
     out: PathLike | None = None,
     labels: PathLike | None = None,
+    counts: PathLike | None = None,
+    returns: Literal["catalogue", "labels", "counts"] = "catalogue",
     algorithm: str | None = None,
-    engine: str = Settings.engine,
-    **options: Any,
+    min_samples: int | None = None,
+    epsilon: float | None = None,
+    shape_weight: float | None = None,
+    min_cluster_size: int | None = None,
+    cluster_selection_epsilon: float | None = None,
+    radius: float | None = None,
+    skill: int | None = None,
+    min_volunteers: int | None = None,
+    min_share: float | None = None,
+    shape: str | None = None,
+    class_column: str | None = None,
+    classes: str | None = None,
+    only_class: str | None = None,
+    viewers_column: str | None = None,
+    shift: str | tuple[float, float] | None = None,
+    engine: str = Plan.engine,
+    image_column: str | None = None,
+    x_column: str | None = None,
+    y_column: str | None = None,
+    width_column: str | None = None,
+    height_column: str | None = None,
+    r_column: str | None = None,
+    user_column: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip_bad_rows: bool | None = None,
+    **axes: float,
 ) -> pd.DataFrame:
-    """The catalogue of all the volunteers' images, as `crowdsweep apply` writes it.
+    """Cluster all the volunteers' images under one setting, as `crowdsweep apply` does.
 
-    The setting is the best of the sweep in the folder `from_sweep`, or that `row` of its frontier
-    (from 1), or is given as in `evaluate`: `min_samples=5, epsilon=18`. `options` also takes the
-    reader's options. `out` and `labels` name .csv or .parquet files to write.
+    Parameters
+    ----------
+    volunteers : path or DataFrame
+    from_sweep : path or SweepResult, optional
+        Takes the setting from this sweep's best row, and reads the table as the sweep did, unless told otherwise.
+    row : int, optional
+        Takes this row of its frontier instead, from 1.
+    out, labels, counts : path, optional
+        .csv or .parquet files to write: the catalogue; each mark with its cluster; each image's number of objects.
+    returns : {"catalogue", "labels", "counts"}
+        Which of those tables to return. It needs no file.
+    algorithm, min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill
+        The setting, in place of `from_sweep`, as in `evaluate`.
+    min_volunteers, min_share : number, optional
+    shape, class_column, classes, only_class, viewers_column, shift, engine, encoding, decimal, skip_bad_rows, **axes
+        As in `sweep`.
+    image_column, x_column, y_column, width_column, height_column, r_column, user_column
+        As in `sweep`.
+
+    Returns
+    -------
+    DataFrame
+        By default the catalogue: a row for each object.
+
+    Examples
+    --------
+    >>> result = crowdsweep.sweep(volunteers, experts, shape_weight=1)
+    >>> list(crowdsweep.apply(volunteers, from_sweep=result))[:5]
+    ['file_rad', 'cluster', 'x', 'y', 'marks']
+    >>> list(crowdsweep.apply(volunteers, min_samples=4, epsilon=12, returns="labels"))
+    ['file_rad', 'x', 'y', 'user', 'cluster']
     """
-    axes, reading = split_options(options)
-    if from_sweep is not None:
-        if axes or algorithm:
-            raise InputError("Give either a sweep (--from) or the settings as options, not both.")
-        algorithm, combination = _choice_of_sweep(SweepFolder(from_sweep), row)
-    elif row is not None or not axes:
-        raise InputError("Name a sweep with --from, or give the settings, as in --min-samples 5 --epsilon 18.")
-    else:
-        algorithm = algorithm or Settings.algorithm
-        combination = find_algorithm(algorithm).combination(axes)
-    outputs = [Path(path) for path in (out, labels) if path is not None]
-    if unknown := [path for path in outputs if path.suffix.lower() not in (".csv", ".parquet")]:
-        raise InputError(f"{unknown[0]} must end in .csv or .parquet.")
-    require_distinct([volunteers], outputs)
+    options = Options(locals())
+    setting = choose_setting(options, from_sweep, row)
+    plan, paths = replace(setting.plan, engine=engine), {"catalogue": out, "labels": labels, "counts": counts}
+    require_choice("returns", returns, paths)
+    outputs = table_paths(*paths.values()) + ([] if out is None else [Path(f"{out}.json")])
+    check_outputs([volunteers], outputs, setting.inputs)
 
-    table = read_volunteers(volunteers, reading)
-    marks = table.by_image()
-    mark_labels = make_labeller(marks, algorithm, engine, ranges_of(combination))(combination)
-    catalogue = build_catalogue(table, marks, mark_labels)
-    log.info(f"Clustered {len(marks.xy):,} marks in {len(marks.names):,} images: {algorithm}, {describe(combination)}")
-    if table.user_names and not users_are_known(table):
-        log.warning("Some marks have no user, so the columns `volunteers` and `fraction` are left out.")
-    if labels is not None:
-        _write_table(label_table(table, mark_labels), Path(labels))
+    table = read_volunteers(volunteers, setting.reading)
+    marks = with_learning(table.by_image(), plan)
+    combination = space_of(plan, setting.reading).combination(setting.values, marks)
+    objects = ObjectFinder(marks, plan, ranges_of(combination))(combination)
+    log.info(
+        f"Clustered {len(marks):,} marks in {len(marks.names):,} images: {plan.algorithm}, {describe(combination)}"
+    )
+    if marks.user_names and not users_are_known(marks):
+        log.warning(
+            "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "
+            f"The first is in {table.first_without_user}."
+        )
+
+    builders: dict[str, Callable[[], pd.DataFrame]] = {
+        "catalogue": cache(partial(build_catalogue, objects)),
+        "labels": cache(partial(label_table, table, objects)),
+        "counts": cache(partial(count_table, objects)),
+    }
+    for name, path in paths.items():
+        if path is not None:
+            write_table(builders[name](), path)
     if out is not None:
-        _write_table(catalogue, Path(out))
         record = {
             "crowdsweep_version": __version__,
             "input": identify(volunteers) | {"marks_sha256": marks.content_hash},
-            "algorithm": algorithm,
+            "algorithm": plan.algorithm,
             "settings": combination,
-            "sweep": None
-            if from_sweep is None
-            else {"folder": Path(from_sweep).resolve().name, "row": row and int(row)},
+            "sweep": setting.origin,
+            "classes": plan.classes,
+            "reading": encode_reading(setting.reading),
         }
         write_json(Path(f"{out}.json"), record)
-    return catalogue
-
-
-def _choice_of_sweep(folder: SweepFolder, row: int | None) -> tuple[str, Combination]:
-    manifest = folder.read_manifest()
-    ranking = rank_finished(folder, manifest, folder.read_outcomes(manifest))
-    if not len(ranking.passing if row is None else ranking.frontier):
-        raise InputError(
-            f"No combination in {folder.path} passes its filter: the best {ranking.objective} is "
-            f"{ranking.score[ranking.best]:.5f}. To use it all the same, lower --min-f1 with `crowdsweep collect`."
-        )
-    if row is None:
-        return manifest.settings.algorithm, manifest.grid[ranking.best]
-    require_number("row", row, 1, len(ranking.frontier), whole=True)
-    return manifest.settings.algorithm, manifest.grid[int(ranking.frontier[row - 1])]
-
-
-def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(**{name: table[name].map(protect) for name in ("file_rad", "user") if name in table})
-
-
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    with replacing(path, "wb") as file:
-        if path.suffix.lower() == ".parquet":
-            table.to_parquet(file, index=False)
-        else:
-            spreadsheet_safe(table).to_csv(file, index=False, lineterminator="\n")
+    return builders[returns]()

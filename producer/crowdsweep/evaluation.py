@@ -1,55 +1,116 @@
 """`evaluate`: one combination, image by image."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
+from crowdsweep.analysis.image_tables import image_table, match_table
+from crowdsweep.options import Options, space_of
+from crowdsweep.output import PathLike
 from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.study import read_study, split_options
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import read_study
 from crowdsweep.reading.tables import Source
-from crowdsweep.store.settings import Settings
-from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep.store.folder import check_outputs
+from crowdsweep.table_output import table_paths, write_table
+from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import ranges_of
-from crowdsweep_common.scoring.aggregate import name_sums, scores
+from crowdsweep_common.plan import Plan
 
 
 def evaluate(
     volunteers: Source,
     experts: Source,
     *,
+    algorithm: str = Plan.algorithm,
     min_samples: int | None = None,
     epsilon: float | None = None,
     shape_weight: float | None = None,
-    algorithm: str = Settings.algorithm,
-    max_distance: float = Settings.max_distance,
-    engine: str = Settings.engine,
-    **options: Any,
+    min_cluster_size: int | None = None,
+    cluster_selection_epsilon: float | None = None,
+    radius: float | None = None,
+    skill: int | None = None,
+    min_volunteers: int | None = None,
+    min_share: float | None = None,
+    matches: PathLike | None = None,
+    returns: Literal["images", "matches"] = "images",
+    max_distance: float | None = None,
+    min_iou: float | None = None,
+    matching: str | None = None,
+    shape: str = ReadOptions.shape,
+    class_column: str | None = None,
+    classes: str = Plan.classes,
+    only_class: str | None = None,
+    viewers_column: str | None = None,
+    count_column: str | None = None,
+    pool_experts: bool = False,
+    shift: str | tuple[float, float] | None = None,
+    engine: str = Plan.engine,
+    image_column: str | None = None,
+    x_column: str | None = None,
+    y_column: str | None = None,
+    width_column: str | None = None,
+    height_column: str | None = None,
+    r_column: str | None = None,
+    user_column: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip_bad_rows: bool = False,
+    **axes: float,
 ) -> pd.DataFrame:
-    """One combination's scores, with a row for each image of the expert table.
+    """One combination's scores, image by image, as `crowdsweep evaluate` prints them.
 
-    The columns are file_rad, F1, delta, pair_F, marks, clusters, experts and matches.
-    `shape_weight` is 1 unless given. `options` are those of `sweep`.
+    Parameters
+    ----------
+    volunteers, experts : path or DataFrame
+    algorithm : {"dbscan", "hdbscan", "consensus"}
+    min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill : number
+        One value for each of the algorithm's axes. `shape_weight` is 1 unless given, and consensus needs none.
+    min_volunteers, min_share : number, optional
+    matches : path, optional
+        A .csv or .parquet file to write, with a row for each match, false object and missed expert mark.
+    returns : {"images", "matches"}
+        Which table to return.
+    max_distance, min_iou, matching, shape, class_column, classes, only_class, viewers_column, count_column
+        As in `sweep`.
+    pool_experts, shift, engine, encoding, decimal, skip_bad_rows, **axes
+        As in `sweep`.
+    image_column, x_column, y_column, width_column, height_column, r_column, user_column
+        As in `sweep`.
 
+    Returns
+    -------
+    DataFrame
+        A row for each image of the expert table: file_rad, F1, delta, pair_F, marks, clusters, experts and matches.
+        Against counts, the columns are file_rad, marks, clusters, count and error.
+
+    Examples
+    --------
     >>> marks = pd.DataFrame({"file_rad": "a", "x": [0, 1, 2], "y": 0})
     >>> expert = pd.DataFrame({"file_rad": ["a"], "x": [4], "y": [4]})
     >>> evaluate(marks, expert, min_samples=3, epsilon=2)[["F1", "delta"]].to_numpy().tolist()
     [[1.0, 5.0]]
     """
-    axes, reading = split_options(
-        {"min_samples": min_samples, "epsilon": epsilon, "shape_weight": shape_weight} | options
-    )
-    combination = find_algorithm(algorithm).combination(axes)
-    settings = Settings(engine=engine, max_distance=max_distance)
+    options = Options(locals())
+    reading = options.reading()
+    plan = options.plan(reading)
+    space = space_of(plan, reading)
+    given = space.parse(options.axes)
+    space.require_one_each(given)
+    require_choice("returns", returns, ("images", "matches"))
+    if count_column and returns == "matches":
+        raise InputError("There are no matches to return: with count_column, the experts gave no marks.")
+    check_outputs([volunteers, experts], table_paths(matches))
+
     study = read_study(volunteers, experts, reading)
+    study = replace(study, volunteers=with_learning(study.volunteers, plan))
+    combination = space.combination(given, study.volunteers)
+    evaluator = Evaluator(study.aligned, plan, ranges_of(combination))
     describe_study(study)
-    study = study.aligned
-    plan = Plan(algorithm, engine, settings.max_distance, ranges_of(combination))
-    sums = Evaluator(study, plan).image_sums(combination)
-    per_image, counts = scores(sums), name_sums(sums)
-    return pd.DataFrame(
-        {"file_rad": study.experts.names}
-        | {name: per_image[name] for name in ("F1", "delta", "pair_F")}
-        | {"marks": study.volunteers.sizes}
-        | {name: getattr(counts, name).astype(int) for name in ("clusters", "experts", "matches")}
-    )
+    objects = evaluator.objects(combination)
+    if matches is not None:
+        write_table(match_table(evaluator.score, objects), matches)
+    return (match_table if returns == "matches" else image_table)(evaluator.score, objects)

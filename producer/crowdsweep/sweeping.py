@@ -1,178 +1,220 @@
-"""`sweep` and `collect`."""
+"""`sweep`: score every combination of a grid."""
 
 import logging
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal, overload
 
-from crowdsweep.analysis.validation import possible_folds
-from crowdsweep.completion import Execution, complete, write_outputs
+from crowdsweep.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike
 from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.study import identify, read_study, split_options
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import identify, read_study
 from crowdsweep.reading.tables import Source
+from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.settings import Settings
+from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest
 from crowdsweep.sweep_result import SweepResult
-from crowdsweep_common import SCORING_VERSION
-from crowdsweep_common.clustering.labelling import check_labelling
-from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.axes import AxisValues
+from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import AxisValues
+from crowdsweep_common.evaluate import check_work
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.scoring.folds import possible_folds
+from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.study.codec import hash_study
+from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
 
-@overload
-def sweep(volunteers: Source, experts: Source, *, detach: Literal[False] = False, **options: Any) -> SweepResult: ...
-@overload
-def sweep(volunteers: Source, experts: Source, *, detach: bool, **options: Any) -> SweepResult | None: ...
 def sweep(
     volunteers: Source,
     experts: Source,
     *,
     out: PathLike | None = None,
+    algorithm: str = Plan.algorithm,
     min_samples: AxisValues | None = None,
     epsilon: AxisValues | None = None,
     shape_weight: AxisValues | None = None,
-    algorithm: str = Settings.algorithm,
-    max_distance: float = Settings.max_distance,
-    min_f1: float = Settings.min_f1,
-    objective: str = Settings.objective,
-    folds: int = Settings.folds,
+    min_cluster_size: AxisValues | None = None,
+    cluster_selection_epsilon: AxisValues | None = None,
+    radius: AxisValues | None = None,
+    skill: AxisValues | None = None,
+    min_volunteers: AxisValues | None = None,
+    min_share: AxisValues | None = None,
+    max_distance: float | None = None,
+    min_iou: float | None = None,
+    matching: str | None = None,
+    objective: str | None = None,
+    min_f1: float | None = None,
+    shape: str = ReadOptions.shape,
+    class_column: str | None = None,
+    classes: str = Plan.classes,
+    only_class: str | None = None,
+    viewers_column: str | None = None,
+    count_column: str | None = None,
+    pool_experts: bool = False,
+    shift: str | tuple[float, float] | None = None,
+    folds: int = Plan.folds,
     group_by: str | None = None,
-    seed: int = Settings.seed,
-    engine: str = Settings.engine,
-    jobs: int | None = None,
-    broker: str | None = None,
-    detach: bool = False,
-    time_limit: float = Settings.time_limit,
+    seed: int = Plan.seed,
     report: bool = True,
     images: PathLike | None = None,
+    engine: str = Plan.engine,
+    jobs: int | None = None,
     progress: bool = False,
-    **options: Any,
+    broker: str | None = None,
+    detach: bool = False,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    image_column: str | None = None,
+    x_column: str | None = None,
+    y_column: str | None = None,
+    width_column: str | None = None,
+    height_column: str | None = None,
+    r_column: str | None = None,
+    user_column: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip_bad_rows: bool = False,
+    **axes: AxisValues,
 ) -> SweepResult | None:
-    """Score every combination of a grid, as `crowdsweep sweep` does.
+    """Score every combination of a grid against the experts, as `crowdsweep sweep` does.
 
-    Both tables are paths or DataFrames. An axis is a number, numbers, or text such as "4:24:2".
-    `options` takes the other axes (`min_volunteers`, `min_cluster_size`) and the reader's options
-    (`image_column`, `x_column`, `y_column`, `user_column`, `encoding`, `decimal`, `skip_bad_rows`).
+    Parameters
+    ----------
+    volunteers, experts : path or DataFrame
+        Tables with the columns `file_rad` (the image's name), `x`, `y` and perhaps `user`.
+    out : path, optional
+        The folder that keeps the sweep, and from which the same call resumes. Without it nothing is kept.
+    algorithm : {"dbscan", "hdbscan", "consensus"}
+    min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill : optional
+        The algorithm's axes: each a number, numbers, or text such as "4:24:2".
+    min_volunteers, min_share : optional
+        Further axes, which drop the objects of too few volunteers, or of too small a share of the viewers.
+    max_distance : float, default 100
+        The longest match between points.
+    min_iou : float, default 0.5
+        The least overlap of a match between boxes or circles.
+    matching : {"greedy", "optimal"}, default "greedy"
+    objective : {"F1", "pooled_F1", "pair_F"}, or with counts {"count_rmse", "count_mae"}
+        The score that ranks the rows; by default the first.
+    min_f1 : float, default 0.5
+        `results` keeps the rows whose objective is above this.
+    shape : {"point", "box", "circle"}
+        Boxes have the further columns `width` and `height`; circles, `r`.
+    class_column : str, optional
+        The column of each mark's class.
+    classes : {"vote", "separate"}
+        Whether an object takes its marks' most common class, or each class is clustered alone.
+    only_class : str, optional
+        Keeps this class's marks alone.
+    viewers_column : str, optional
+        The volunteers' column that says how many people saw the image.
+    count_column : str, optional
+        The experts' column of counts, where they gave a count for each image and no positions.
+    pool_experts : bool
+        Takes several experts on an image as one.
+    shift : (dx, dy), optional
+        Is added to every volunteer's mark.
+    folds, group_by, seed
+        For the held-out score: the number of folds, the experts' column whose groups stay together, and the seed.
+    report : bool
+        Whether to write report.html into `out`.
+    images : path, optional
+        A folder of pictures, on which the report draws the marks.
+    engine : {"fast", "sklearn"}
+    jobs : int, default all cores
+    progress : bool
+        Whether to show a progress bar.
+    broker, detach, time_limit
+        For a fleet: its Redis's URL, whether to return once the tasks are sent, and the seconds allowed for each.
+    image_column, x_column, y_column, width_column, height_column, r_column, user_column : str, optional
+        Other names for the usual columns.
+    encoding, decimal, skip_bad_rows
+        For text files: their encoding, their decimal sign, and whether to drop bad rows rather than stop.
+    **axes
+        The axes of an algorithm that you have added.
 
-    With `out` the sweep is kept in that folder and can be resumed; without, nothing is kept. With
-    `detach` the result is None while tasks are outstanding, and `collect` finishes later. Raises
-    InputError for bad options or input, and IncompleteSweepError if the sweep stops short.
+    Returns
+    -------
+    SweepResult
+        With `detach`, None while tasks are outstanding; `collect` finishes later.
+
+    Raises
+    ------
+    InputError
+        For bad options or input.
+    IncompleteSweepError
+        If the sweep stops short. Finished work is kept in `out`.
+
+    Examples
+    --------
+    >>> result = crowdsweep.sweep(volunteers, experts, min_samples="3:5", epsilon=[8, 12], shape_weight=1)
+    >>> len(result.all), list(result.pareto)
+    (6, ['F1', 'delta', 'min_samples', 'epsilon', 'shape_weight'])
     """
-    axes, reading = split_options(
-        {"min_samples": min_samples, "epsilon": epsilon, "shape_weight": shape_weight} | options
-    )
-    grid = find_algorithm(algorithm).grid(axes)
-    settings = Settings(
-        algorithm=algorithm,
-        engine=engine,
-        max_distance=max_distance,
-        min_f1=min_f1,
-        objective=objective,
-        folds=folds,
-        group_by=group_by,
-        seed=seed,
-        time_limit=time_limit,
-        report=bool(report) and out is not None,
-        images=_picture_folder(images),
-    )
+    options = Options(locals())
+    reading = options.reading()
+    plan = options.plan(reading)
+    space = space_of(plan, reading)
+    given = space.parse(options.axes)
+    presentation = replace(options.presentation(reading), report=bool(report) and out is not None)
     execution = Execution(Broker.parse(broker) if broker else None, jobs, detach, progress)
+    dispatch = Dispatch(execution.broker.url() if execution.broker else None, time_limit)
     if detach and out is None:
         raise InputError("A detached sweep needs a folder (`out`) to be collected into.")
     if execution.broker:
         execution.broker.check()
 
-    study = read_study(volunteers, experts, replace(reading, group_by=group_by))
-    describe_study(study)
-    check_labelling(study.aligned.volunteers, algorithm, engine, grid.ranges)
-    inputs = {
-        "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
-        "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
-    }
-    address = execution.broker.url() if execution.broker else None
-    manifest = Manifest(inputs, hash_study(study), possible_folds(study, settings.folds), grid, settings, address)
     with ExitStack() as stack:
         folder = SweepFolder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+        reading, study = _read_for(folder, volunteers, experts, reading)
+        study = replace(study, volunteers=with_learning(study.volunteers, plan))
+        grid = space.with_defaults(given, study.volunteers)
+        check_work(study.aligned.volunteers, plan, grid.ranges)
+        describe_study(study)
+        manifest = Manifest(
+            inputs={
+                "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
+                "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
+            },
+            reading=reading,
+            study_hash=hash_study(study),
+            plan=plan,
+            grid=grid,
+            folds_made=possible_folds(study, plan.folds),
+            sums=yardstick_for(counts=study.counts is not None).sums,
+            presentation=presentation,
+            dispatch=dispatch,
+        )
         stack.enter_context(folder.locked())
-        manifest = _adopt(folder, manifest, execution)
+        earlier = folder.earlier_manifest()
+        if earlier and earlier.first_format == 1 and earlier.study_hash == format_1.hash_as_then(study):
+            earlier = replace(earlier, study_hash=manifest.study_hash)
+        manifest = folder.adopt(manifest, earlier)
         folder.keep_snapshot(manifest, study)
-        return complete(folder, manifest, study, folder.read_outcomes(manifest), execution)
+        withdraw_abandoned(folder, earlier, execution.broker)
+        result = complete(folder, manifest, study, folder.read_outcomes(manifest), execution)
+    if result and out is None:
+        result.folder = None
+    return result
 
 
-def collect(
-    folder: PathLike,
-    *,
-    local: bool = False,
-    broker: str | None = None,
-    jobs: int | None = None,
-    min_f1: float | None = None,
-    objective: str | None = None,
-    report: bool | None = None,
-    progress: bool = False,
-) -> SweepResult:
-    """Finish the sweep in a folder, or write a finished one's tables again, as `crowdsweep collect` does.
-
-    What is missing goes through the broker that the sweep was sent to, unless `local` is set.
-    Options left as None keep the values that the folder has.
-    """
-    sweep_folder = SweepFolder(folder)
-    sweep_folder.read_manifest()  # Before the lock, which would create a mistyped folder.
-    with sweep_folder.locked():
-        manifest = sweep_folder.read_manifest()
-        settings = manifest.settings.changed(min_f1=min_f1, objective=objective, report=report)
-        study, outcomes = sweep_folder.read_study(manifest), sweep_folder.read_outcomes(manifest)
-        manifest = replace(manifest, settings=settings)
-        chosen = None
-        if not outcomes.done.all():
-            manifest = replace(manifest, scoring_version=SCORING_VERSION)
-            if not local and (chosen := manifest.find_broker(broker)):
-                try:
-                    chosen.check()
-                except InputError as error:
-                    raise InputError(f"{error} With --local, the rest is computed here instead.") from None
-                manifest = replace(manifest, broker=chosen.url())
-        execution = Execution(chosen, jobs, progress=progress)
-        result = complete(sweep_folder, _adopt(sweep_folder, manifest, execution), study, outcomes, execution)
-        assert result is not None
-        return result
-
-
-def rewrite_report(folder: PathLike, images: PathLike | None) -> Path:
-    sweep_folder = SweepFolder(folder)
-    sweep_folder.read_manifest()
-    with sweep_folder.locked():
-        manifest = sweep_folder.read_manifest()
-        manifest = replace(manifest, settings=manifest.settings.changed(report=True, images=_picture_folder(images)))
-        write_outputs(sweep_folder, manifest, sweep_folder.read_study(manifest), sweep_folder.read_outcomes(manifest))
-        sweep_folder.adopt(manifest)
-    return sweep_folder.report
-
-
-def _adopt(folder: SweepFolder, manifest: Manifest, execution: Execution) -> Manifest:
-    """Tasks left on a broker that the sweep no longer uses would only hold up other sweeps."""
-    earlier = folder.read_manifest() if folder.manifest_file.exists() else None
-    manifest = folder.adopt(manifest)
-    if earlier and earlier.sweep_id and earlier.find_broker() != execution.broker:
-        from crowdsweep.executors.fleet.status import cancel
-
-        try:
-            log.info(f"Withdrew {cancel(earlier):,} queued tasks from {earlier.broker}.")
-        except InputError:
-            log.warning(
-                f"Any tasks still queued at {earlier.broker} could not be withdrawn. They do no harm to this sweep."
-            )
-    return manifest
-
-
-def _picture_folder(images: PathLike | None) -> str | None:
-    if images is not None and not Path(images).is_dir():
-        raise InputError(f"--images: {images} is not a folder.")
-    return None if images is None else str(Path(images).resolve())
+def _read_for(
+    folder: SweepFolder, volunteers: Source, experts: Source, reading: ReadOptions
+) -> tuple[ReadOptions, Study]:
+    """The study, read as it was when the folder began."""
+    earlier = folder.earlier_manifest()
+    if earlier is None or earlier.first_format != 1 or reading.count_column:
+        return reading, read_study(volunteers, experts, reading)
+    log.info(f"{folder.path} began in format 1, so any several experts of an image stay pooled.")
+    reading = replace(reading, pool_experts=True)
+    study = read_study(volunteers, experts, reading)
+    if earlier.inputs["volunteers"]["marks_sha256"] != study.volunteers.content_hash:
+        then = folder.read_study(earlier).volunteers
+        if format_1.differs_by_blank_users(study.volunteers, then):
+            study = replace(study, volunteers=then)
+    return reading, study

@@ -1,0 +1,49 @@
+"""`load`: open a finished sweep."""
+
+from dataclasses import replace
+
+from crowdsweep.analysis.findings import recall_or_analyse
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.output import PathLike
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.sweep_result import SweepResult
+
+
+def load(folder: PathLike) -> SweepResult:
+    """Open the finished sweep in a folder. Nothing is written, so the folder may be read-only.
+
+    Parameters
+    ----------
+    folder : path
+
+    Returns
+    -------
+    SweepResult
+
+    Raises
+    ------
+    IncompleteSweepError
+        If the sweep is not finished; `collect` finishes it.
+
+    Examples
+    --------
+    >>> result = crowdsweep.sweep(volunteers, experts, out="run", shape_weight=1, report=False)
+    >>> crowdsweep.load("run").best == result.best
+    True
+    """
+    sweep, stored = finished_sweep(folder), SweepFolder(folder)
+    return SweepResult(sweep, recall_or_analyse(sweep, stored.statistics), stored.path)
+
+
+def finished_sweep(source: PathLike | SweepResult) -> FinishedSweep:
+    if isinstance(source, SweepResult):
+        return replace(source._sweep)  # What the caller caches in it goes with the copy.
+    folder = SweepFolder(source)
+    manifest = folder.read_manifest()
+    outcomes = folder.read_finished(manifest)
+    return FinishedSweep(manifest, folder.read_study(manifest), outcomes)
+
+
+def folder_of(source: PathLike | SweepResult) -> SweepFolder | None:
+    path = source.folder if isinstance(source, SweepResult) else source
+    return None if path is None else SweepFolder(path)

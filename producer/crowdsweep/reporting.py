@@ -1,0 +1,64 @@
+"""`write_report`: the page of a finished sweep."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.completion import write_outputs
+from crowdsweep.loading import finished_sweep, folder_of, load
+from crowdsweep.options import picture_folder
+from crowdsweep.output import PathLike, require_distinct
+from crowdsweep.report.page import write_page
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.sweep_result import SweepResult
+from crowdsweep_common.errors import InputError
+
+
+def write_report(sweep: PathLike | SweepResult, out: PathLike | None = None, *, images: PathLike | None = None) -> Path:
+    """Write a finished sweep's report, as `crowdsweep report` does.
+
+    Parameters
+    ----------
+    sweep : path or SweepResult
+    out : path, optional
+        The page to write. By default it is report.html in the sweep's folder.
+    images : path, optional
+        A folder of pictures to draw the marks on, in place of any that the sweep has.
+
+    Returns
+    -------
+    Path
+        The page.
+
+    Examples
+    --------
+    >>> result = crowdsweep.sweep(volunteers, experts, shape_weight=1)
+    >>> crowdsweep.write_report(result, "report.html").exists()
+    True
+    """
+    folder, pictures = folder_of(sweep), picture_folder(images)
+    if out is None and not isinstance(sweep, SweepResult):
+        return _write_into(SweepFolder(sweep), pictures)
+    if out is None and folder is None:
+        raise InputError("This sweep has no folder, so name the page to write: write_report(result, 'report.html').")
+    page = folder.report if folder and out is None else Path(str(out))
+    require_distinct([file for file in folder.files if file != folder.report] if folder else [], [page])
+    result = sweep if isinstance(sweep, SweepResult) else load(sweep)
+    write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
+    return page
+
+
+def _write_into(folder: SweepFolder, pictures: str | None) -> Path:
+    """The folder then keeps its report and its pictures up to date."""
+    folder.read_manifest()  # Before the lock, which would create a mistyped folder.
+    with folder.locked():
+        sweep = _with_report(finished_sweep(folder.path), pictures)
+        write_outputs(folder, sweep)
+        folder.write_manifest(sweep.manifest)
+    return folder.report
+
+
+def _with_report(sweep: FinishedSweep, pictures: str | None) -> FinishedSweep:
+    shown = sweep.manifest.presentation
+    shown = replace(shown, report=True, images=pictures or shown.images)
+    return replace(sweep, manifest=replace(sweep.manifest, presentation=shown))

@@ -1,0 +1,70 @@
+"""The one setting that `apply` uses: a sweep's, or the one that the options give."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.loading import folder_of
+from crowdsweep.options import Options, space_of
+from crowdsweep.output import PathLike
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.sweep_result import SweepResult
+from crowdsweep_common.errors import InputError, require_number
+from crowdsweep_common.plan import Plan
+from crowdsweep_common.space import Values
+
+
+@dataclass(frozen=True)
+class Setting:
+    reading: ReadOptions
+    plan: Plan
+    # One for each axis that is settled. The marks settle the others.
+    values: Values
+    # The sweep's folder and row, for the record.
+    origin: dict[str, Any] | None = None
+    # The sweep's `Manifest.inputs`.
+    inputs: dict[str, dict[str, Any]] | None = None
+
+
+def choose_setting(options: Options, sweep: PathLike | SweepResult | None, row: int | None) -> Setting:
+    if sweep is not None:
+        if options.axes or options.given.keys() & {"algorithm", "classes"}:
+            raise InputError("Give either a sweep (--from) or the settings as options, not both.")
+        return _setting_of_sweep(options, sweep, row)
+    if row is not None or not (options.axes or "algorithm" in options.given):
+        raise InputError(
+            "Name a sweep with --from, or give the settings, as in --min-samples 5 --epsilon 18. "
+            "With no expert to tune against, --algorithm consensus needs no setting."
+        )
+    reading = options.reading()
+    plan = options.plan(reading)
+    space = space_of(plan, reading)
+    values = space.parse(options.axes)
+    space.require_one_each(values)
+    return Setting(reading, plan, values)
+
+
+def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int | None) -> Setting:
+    """Of a folder, only the manifest and the journal are needed."""
+    if isinstance(sweep, SweepResult):
+        manifest, outcomes = sweep._sweep.manifest, sweep._sweep.outcomes
+    else:
+        manifest = SweepFolder(sweep).read_manifest()
+        outcomes = SweepFolder(sweep).read_finished(manifest)
+    ranking, folder = Ranking(manifest, outcomes), folder_of(sweep)
+    if not len(ranking.passing if row is None else ranking.frontier):
+        raise InputError(
+            f"No combination in {folder.path if folder else 'the sweep'} passes its filter: the best "
+            f"{ranking.objective.name} is {ranking.score[ranking.best]:.5f}. To use it all the same, lower --min-f1 "
+            "with `crowdsweep collect`."
+        )
+    position = ranking.best
+    if row is not None:
+        row = int(require_number("row", row, 1, len(ranking.frontier), whole=True))
+        position = int(ranking.frontier[row - 1])
+    if options.given.get("shape", manifest.reading.shape) != manifest.reading.shape:
+        raise InputError(f"The sweep's setting is for --shape {manifest.reading.shape}, and suits no other.")
+    values = {name: (value,) for name, value in manifest.grid[position].items()}
+    origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
+    return Setting(options.reading(manifest.reading), manifest.plan, values, origin, manifest.inputs)
