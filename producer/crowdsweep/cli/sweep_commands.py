@@ -2,27 +2,28 @@
 
 import logging
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 import crowdsweep
+from crowdsweep.cli import option_groups as groups
 from crowdsweep.cli import options as shared
 from crowdsweep.output import write_text
 from crowdsweep.reading.simulator import as_csv, simulate_study
-from crowdsweep.store.settings import Settings
+from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT
+from crowdsweep_common.plan import Plan
 
 log = logging.getLogger("crowdsweep")
-
-_VALIDATION = "Validation"
 
 
 def _show(result: object, folder: Path) -> None:
     if result is not None:
         print(result)
         report = folder / "report.html"
-        log.info(f"\nThe tables are in {folder}." + f" The report is {report}" * report.exists())
+        log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
 
 
 def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")] = Path("demo")) -> None:
@@ -36,57 +37,54 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")
     _show(crowdsweep.sweep(*tables, out=out, progress=True), out)
 
 
-@shared.with_axes_and_reading(grid=True)
+@dataclass
+class Validation:
+    folds: Annotated[int, Option(metavar="N", help="For the held-out score.")] = Plan.folds
+    group_by: Annotated[
+        str | None, Option(metavar="NAME", help="A column of the expert table: each of its groups stays in one fold.")
+    ] = None
+    seed: Annotated[int, Option(metavar="N", help="For the folds and the bootstrap.")] = Plan.seed
+
+
+@dataclass
+class Running(groups.Engine):
+    jobs: shared.Jobs = None
+    broker: shared.BrokerUrl = None
+    detach: Annotated[bool, Option("--detach", help="Send every task to the fleet, and exit.")] = False
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="For one task on a worker.")] = DEFAULT_TIME_LIMIT
+
+
+SWEEP_OPTIONS = {
+    "Grid (each axis a value, a comma list, or start:stop[:step])": groups.axes(grid=True),
+    "The experts": groups.Experts,
+    "The marks": groups.Marks,
+    "Validation": Validation,
+    "Where it runs": Running,
+    "Reading tables": groups.Reading,
+}
+
+
 def sweep(
+    context: Context,
     volunteers: shared.Volunteers,
     experts: shared.Experts,
     out: Annotated[Path, Option(metavar="DIR", help="The sweep folder. The same command resumes it.")],
-    algorithm: Annotated[str, shared.ALGORITHM] = Settings.algorithm,
-    max_distance: shared.MaxDistance = Settings.max_distance,
-    objective: Annotated[str, shared.OBJECTIVE] = Settings.objective,
-    min_f1: Annotated[float, shared.MIN_F1] = Settings.min_f1,
-    engine: shared.Engine = Settings.engine,
-    jobs: shared.Jobs = None,
+    objective: shared.Objective = None,
+    min_f1: shared.MinF1 = None,
     images: shared.Images = None,
     no_report: shared.NoReport = False,
-    folds: Annotated[int, Option(help="For the held-out score.", rich_help_panel=_VALIDATION)] = Settings.folds,
-    group_by: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN", help="Of the expert table: keeps each group in one fold.", rich_help_panel=_VALIDATION
-        ),
-    ] = None,
-    seed: Annotated[int, Option(help="For the folds and the bootstrap.", rich_help_panel=_VALIDATION)] = Settings.seed,
-    broker: shared.BrokerUrl = None,
-    detach: Annotated[
-        bool, Option("--detach", help="Enqueue everything and exit.", rich_help_panel=shared.FLEET)
-    ] = False,
-    time_limit: Annotated[
-        float, Option(metavar="SECONDS", help="For one task on a worker.", rich_help_panel=shared.FLEET)
-    ] = Settings.time_limit,
-    **options: Any,
 ) -> None:
-    """Score every combination of a grid against the experts' marks."""
+    """Score every combination of a grid against the experts."""
     result = crowdsweep.sweep(
         volunteers,
         experts,
         out=out,
-        algorithm=algorithm,
-        max_distance=max_distance,
         objective=objective,
         min_f1=min_f1,
-        engine=engine,
-        jobs=jobs,
         images=images,
         report=not no_report,
-        folds=folds,
-        group_by=group_by,
-        seed=seed,
-        broker=broker,
-        detach=detach,
-        time_limit=time_limit,
         progress=True,
-        **options,
+        **context.obj,
     )
     _show(result, out)
 
@@ -94,8 +92,8 @@ def sweep(
 def collect(
     folder: shared.Folder,
     local: Annotated[bool, Option("--local", help="Compute what is missing here.")] = False,
-    objective: Annotated[str | None, shared.OBJECTIVE] = None,
-    min_f1: Annotated[float | None, shared.MIN_F1] = None,
+    objective: shared.Objective = None,
+    min_f1: shared.MinF1 = None,
     jobs: shared.Jobs = None,
     no_report: shared.NoReport = False,
     broker: shared.OtherBroker = None,
@@ -116,6 +114,4 @@ def collect(
 
 def report(folder: shared.Folder, images: shared.Images = None) -> None:
     """Write report.html again."""
-    from crowdsweep.sweeping import rewrite_report
-
-    print(rewrite_report(folder, images))
+    print(crowdsweep.write_report(folder, images=images))

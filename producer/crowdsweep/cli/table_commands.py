@@ -5,13 +5,13 @@ import logging
 import math
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import crowdsweep
+from crowdsweep.cli import option_groups as groups
 from crowdsweep.cli import options as shared
-from crowdsweep.store.settings import Settings
 
 log = logging.getLogger("crowdsweep")
 
@@ -29,46 +29,45 @@ _FIGURE_NAMES = {
 }
 
 
-@shared.with_axes_and_reading(grid=False)
+EVALUATE_OPTIONS = {
+    "Setting": groups.axes(grid=False),
+    "The experts": groups.Experts,
+    "The marks": groups.Marks,
+    "Reading tables": groups.Reading,
+    "Where it runs": groups.Engine,
+}
+APPLY_OPTIONS = {heading: group for heading, group in EVALUATE_OPTIONS.items() if group is not groups.Experts}
+
+
 def evaluate(
+    context: Context,
     volunteers: shared.Volunteers,
     experts: shared.Experts,
-    algorithm: Annotated[str, shared.ALGORITHM] = Settings.algorithm,
-    max_distance: shared.MaxDistance = Settings.max_distance,
-    engine: shared.Engine = Settings.engine,
-    **options: Any,
+    matches: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write each match, false object and missed expert mark.")
+    ] = None,
 ) -> None:
     """Print one combination's scores as CSV, a row for each image."""
-    from crowdsweep.cataloguing import spreadsheet_safe
+    from crowdsweep.table_output import print_csv
 
-    rows = crowdsweep.evaluate(
-        volunteers, experts, algorithm=algorithm, max_distance=max_distance, engine=engine, **options
-    )
-    spreadsheet_safe(rows).to_csv(sys.stdout, index=False, lineterminator="\n")
-    log.info("Means: " + ", ".join(f"{name} {rows[name].mean():.5f}" for name in ("F1", "delta", "pair_F")))
+    rows = crowdsweep.evaluate(volunteers, experts, matches=matches, **context.obj)
+    print_csv(rows, sys.stdout)
+    scores = [name for name in ("F1", "delta", "pair_F", "error") if name in rows]
+    log.info("Means: " + ", ".join(f"{name} {rows[name].mean():.5f}" for name in scores))
 
 
-@shared.with_axes_and_reading(grid=False)
 def apply(
+    context: Context,
     volunteers: shared.Volunteers,
     out: Annotated[Path, Option(metavar="FILE", help="The catalogue: .csv or .parquet.")],
     from_sweep: Annotated[Path | None, Option("--from", metavar="DIR", help="Use this sweep's best row.")] = None,
-    row: Annotated[int | None, Option(help="Use this row of its frontier instead, from 1.")] = None,
+    row: Annotated[int | None, Option(metavar="N", help="Use this row of its frontier instead, from 1.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Also write each mark with its cluster.")] = None,
-    algorithm: Annotated[str | None, shared.ALGORITHM] = None,
-    engine: shared.Engine = Settings.engine,
-    **options: Any,
+    counts: Annotated[Path | None, Option(metavar="FILE", help="Also write each image's number of objects.")] = None,
 ) -> None:
     """Cluster every image under one setting, and write the catalogue."""
     catalogue = crowdsweep.apply(
-        volunteers,
-        out=out,
-        from_sweep=from_sweep,
-        row=row,
-        labels=labels,
-        algorithm=algorithm,
-        engine=engine,
-        **options,
+        volunteers, out=out, from_sweep=from_sweep, row=row, labels=labels, counts=counts, **context.obj
     )
     print(f"Wrote {len(catalogue):,} clusters to {out}, and the settings to {out}.json")
 
