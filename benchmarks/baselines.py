@@ -8,8 +8,9 @@ import numpy as np
 
 from benchmarks.measuring import seconds
 from benchmarks.workloads import Workload
-from crowdsweep_common import reference
+from crowdsweep import reference
 from crowdsweep_common.arrays import Floats
+from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.study.study import Study
 
@@ -26,7 +27,9 @@ def with_scikit_learn(images: Images, max_distance: float, combination: Combinat
     """The reference engine, spared pair_F."""
     scores = []
     for points, experts in images:
-        centroids = reference.get_cluster_centroids(points, reference.dbscan_labels(points, **combination))
+        matrix = reference.compute_custom_distance_matrix(points, combination["shape_weight"])
+        labels = dbscan_labels(matrix, combination["min_samples"], combination["epsilon"]) if len(points) else []
+        centroids = reference.get_cluster_centroids(points, labels)
         matches, distances = reference.greedy_match(centroids, experts, max_distance)
         f1 = reference.compute_f1_score(len(centroids), len(experts), len(matches))
         scores.append((f1, reference.compute_delta(distances)))

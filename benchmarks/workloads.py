@@ -9,12 +9,13 @@ import pandas as pd
 
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.clustering.dbscan.definition import DBSCAN
-from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination, Grid
-from crowdsweep_common.reference import DEFAULT_MAX_DISTANCE
+from crowdsweep_common.plan import Plan
+from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE
+from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
-from tests.support.studies import REFERENCE_STUDIES, SHARED, reference_files, simulated, write_study
+from tests.support.studies import REFERENCE_STUDIES, SHARED, grid_of, reference_files, simulated, write_study
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Workload:
 
     @cached_property
     def grid(self) -> Grid:
-        return DBSCAN.grid(self.options | {"max_distance": None})
+        return grid_of(self.options | {"max_distance": None})
 
     def sample(self, size: int) -> list[Combination]:
         """Spread over every axis, as the stride shares no factor with any axis's length."""
@@ -41,8 +42,8 @@ class Workload:
 
     def evaluate_whole_grid(self) -> None:
         """From nothing prepared, in a sweep's own order."""
-        evaluator = Evaluator(self.study, Plan("dbscan", "fast", self.max_distance, self.grid.ranges, folds=5))
-        for position in self.grid.in_working_order(range(len(self.grid))):
+        evaluator = Evaluator(self.study, Plan(max_distance=self.max_distance), self.grid.ranges)
+        for position in in_working_order("dbscan", self.grid, range(len(self.grid))):
             evaluator.aggregate(self.grid[position])
 
     def repeated(self, times: int, folder: Path) -> "Workload":

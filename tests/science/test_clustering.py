@@ -8,12 +8,11 @@ from sklearn.cluster import HDBSCAN
 import crowdsweep
 from crowdsweep.reading.marks import read_marks
 from crowdsweep_common.clustering.dbscan.compiled import largest_square_within
-from crowdsweep_common.clustering.dbscan.definition import DBSCAN
-from crowdsweep_common.clustering.labelling import make_labeller
-from crowdsweep_common.evaluate import Evaluator, Plan
+from crowdsweep_common.evaluate import Evaluator, ObjectFinder
 from crowdsweep_common.grid import ranges_of
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.study import Study
-from tests.support.studies import simulated, table
+from tests.support.studies import grid_of, simulated, table
 
 BORDER_BETWEEN_TWO = [0, 1, 2, 4, 8, 12, 14, 15, 16]
 ONE_USER = [(10, 10, "u"), (10, 10, "u"), (11, 10, "u")]
@@ -59,14 +58,16 @@ def test_both_engines_give_the_same_labels_and_scores(kind, seed):
     experts = {f"i{i}": [tuple(xy) for xy in random_points(random, kind)[: random.integers(9)]] for i in range(9)}
     study = Study(read_marks(table(**volunteers)).by_image(), read_marks(table(**experts)).by_image()).aligned
     axes = {"epsilon": [0.5, 1, math.sqrt(2), 2, 3, 5], "shape_weight": [0.1, 0.8, 1, 1.2, 1.9]}
-    grid = DBSCAN.grid(axes | {"min_samples": range(1, 4 + 3 * seed), "min_volunteers": [1, 3]})
-    fast, plain = (Evaluator(study, Plan("dbscan", engine, 3, grid.ranges)) for engine in ("fast", "sklearn"))
+    grid = grid_of(axes | {"min_samples": range(1, 4 + 3 * seed), "min_volunteers": [1, 3]})
+    fast, plain = (Evaluator(study, Plan(engine=engine, max_distance=3), grid.ranges) for engine in ("fast", "sklearn"))
     for position in random.choice(len(grid), 25, replace=False):
         combination = grid[position]
-        alone = make_labeller(study.volunteers, "dbscan", "fast", ranges_of(combination))
-        expected = plain.label(combination).tolist()
-        assert fast.label(combination).tolist() == alone(combination).tolist() == expected, combination
-        np.testing.assert_allclose(fast.image_sums(combination), plain.image_sums(combination), rtol=0, atol=1e-12)
+        alone = ObjectFinder(study.volunteers, Plan(), ranges_of(combination))(combination)
+        found, expected = fast.objects(combination), plain.objects(combination)
+        assert found.labels.tolist() == alone.labels.tolist() == expected.labels.tolist(), combination
+        sums = fast.score(found)
+        for name, values in plain.score(expected).items():
+            np.testing.assert_allclose(sums[name], values, rtol=0, atol=1e-12)
 
 
 def test_the_squared_limit_is_the_last_float_within_epsilon():

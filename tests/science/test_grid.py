@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from crowdsweep import InputError
-from crowdsweep_common.clustering.dbscan.definition import DBSCAN
+from tests.support.studies import grid_of
 
 
 def test_the_default_grid_is_stepped_in_decimal():
-    grid = DBSCAN.grid({})
+    grid = grid_of({})
     assert len(grid) == 847
     assert grid.axes["shape_weight"] == (0.9, 1.0, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9)
     assert list(grid) == [grid[position] for position in range(847)]
@@ -25,16 +25,16 @@ def test_the_default_grid_is_stepped_in_decimal():
     ],
 )
 def test_forms_of_an_axis(given, values):
-    assert DBSCAN.grid({"epsilon": given}).axes["epsilon"] == values
+    assert grid_of({"epsilon": given}).axes["epsilon"] == values
 
 
 @pytest.mark.parametrize("given", ["", "1,,2", "1:2:3:4", "nan", "inf", "1:2:0", "1:2:1e-300", "1e999999", [], "-1"])
 def test_a_bad_axis_is_named(given):
     with pytest.raises(InputError, match="--epsilon"):
-        DBSCAN.grid({"epsilon": given})
+        grid_of({"epsilon": given})
 
 
 def test_min_volunteers_1_is_the_same_as_none():
-    plain, wider = DBSCAN.grid({}), DBSCAN.grid({"min_volunteers": "1,2"})
+    plain, wider = grid_of({}), grid_of({"min_volunteers": "1,2"})
     assert list(wider.axes) == ["min_samples", "epsilon", "shape_weight", "min_volunteers"]
     assert (wider.position(plain[3]), plain.position(wider[6]), plain.position(wider[7])) == (6, 3, None)

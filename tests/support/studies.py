@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from crowdsweep.reading.simulator import Design, simulate_study
+from crowdsweep_common.geometry.shapes import POINT
+from crowdsweep_common.space import Space
 
 CHECKOUT = Path(__file__).parents[2]
 SHARED = CHECKOUT.parent / "shared"
@@ -26,6 +28,12 @@ REFERENCE_STUDIES = {
 }
 SMALL_GRID = {"min_samples": "3:5", "epsilon": "6:14:2", "shape_weight": "1:1.6:0.2"}
 SMALL_GRID_SIZE = 60
+
+
+def grid_of(axes, marks=None, algorithm="dbscan"):
+    """A sweep's grid. The marks are needed only for shapes, or for defaults that come from them."""
+    space = Space(algorithm, POINT if marks is None else marks.shape)
+    return space.with_defaults(space.parse(axes), marks)
 
 
 def flags(options):

@@ -9,16 +9,18 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
+from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluate import Evaluator
-from crowdsweep_common.queue import messages
 from crowdsweep_worker import app
 
 __all__ = ["app"]
 
 troubles = json.loads(os.environ["TROUBLES"])
-messages.SCORING_VERSION = troubles.get("scoring_version", messages.SCORING_VERSION)
+if "scoring_version" in troubles:
+    ALGORITHMS["dbscan"] = replace(ALGORITHMS["dbscan"], version=troubles["scoring_version"])
 evaluate = Evaluator.aggregate
 
 

@@ -192,6 +192,6 @@ def test_folders_of_format_1_open_and_resume(cli, out, name):
 
 def test_a_later_format_is_refused(cli, small_sweep, out):
     shutil.copytree(STORED / "format_1" / "finished", out)
-    (out / "sweep.json").write_text(json.dumps({"format_version": 2}))
+    (out / "sweep.json").write_text(json.dumps({"format_version": 3}))
     for command in (small_sweep, ["collect", out], ["status", out]):
-        assert "format version 2, from a later release" in cli(*command, status=2).err
+        assert "format version 3, from a later release" in cli(*command, status=2).err

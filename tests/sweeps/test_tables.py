@@ -67,7 +67,9 @@ def test_the_frontier_is_what_no_row_beats_whatever_the_last_bits():
         beaten = [
             ((score >= s) & (delta <= d) & ((score > s) | (delta < d))).any() for s, d in zip(score, delta, strict=True)
         ]
-        frontier = pareto_frontier(score + random.uniform(-1e-15, 1e-15, 12), delta + random.uniform(-1e-15, 1e-15, 12))
+        frontier = pareto_frontier(
+            -score + random.uniform(-1e-15, 1e-15, 12), delta + random.uniform(-1e-15, 1e-15, 12)
+        )
         assert sorted(frontier) == np.flatnonzero(~np.array(beaten) & ~np.isnan(delta)).tolist()
 
 

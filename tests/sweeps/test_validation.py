@@ -6,7 +6,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.analysis.bootstrap import bootstrap
-from crowdsweep_common.scoring.aggregate import Sums
+from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from tests.support.studies import SMALL_GRID, simulated, table, write_study
 
 
@@ -73,33 +73,32 @@ def test_too_few_images_still_give_tables(cli, tmp_path, out):
     assert len(pd.read_csv(out / "all.csv")) == 847
 
 
-def image_sums(f1):
-    ones = np.ones_like(f1)
-    return np.stack(Sums(ones, f1, 10 * f1, *[ones] * 6), axis=-1)
+def bootstrap_f1(f1):
+    sums = {"f1": f1, "delta": 10 * f1} | dict.fromkeys(("images", "images_with_matches"), np.ones_like(f1))
+    return bootstrap(np.arange(f1.shape[1]), sums, AGAINST_MARKS.usual_objective, AGAINST_MARKS.error, seed=0)
 
 
 def test_the_interval_covers_the_true_mean_95_times_in_100():
     samples = np.random.default_rng(0).uniform(0, 1, (80, 500))
-    intervals = bootstrap(np.arange(500), image_sums(samples), "F1", seed=0)
+    intervals = bootstrap_f1(samples)
     assert 0.92 < np.mean((intervals.score[:, 0] < 0.5) & (intervals.score[:, 1] > 0.5)) < 0.975
-    np.testing.assert_allclose(intervals.delta, 10 * intervals.score)
+    np.testing.assert_allclose(intervals.error, 10 * intervals.score)
 
 
 def test_pairing_sees_a_small_steady_lead_but_not_a_noisy_one():
     random = np.random.default_rng(0)
     best = random.uniform(0.2, 0.8, 100)
     noisy = best - 0.005 + np.tile([-0.1, 0.1], 50)
-    found = bootstrap(np.arange(4), image_sums(np.column_stack([best, best, best - 0.005, noisy])), "F1", seed=0)
+    found = bootstrap_f1(np.column_stack([best, best, best - 0.005, noisy]))
     assert found.like_best.tolist() == [True, True, False, True]
 
 
-def test_intervals_are_seeded_and_belong_to_the_report_step(cli, small_sweep, out):
+def test_intervals_are_seeded_and_need_no_report(cli, small_sweep, out):
     assert "Held-out F1: 0." in cli(*small_sweep).out
-    assert not (out / "intervals.csv").exists()
-    cli("report", out)
     first = pd.read_csv(out / "intervals.csv")
     assert ((first.F1_low < first.F1) & (first.F1_high > first.F1) & (first.delta_low < first.delta)).all()
     assert first.iloc[:, :5].equals(pd.read_csv(out / "pareto.csv"))
+    (out / "statistics.json").unlink()
     cli("report", out)
     assert first.equals(pd.read_csv(out / "intervals.csv"))
 
