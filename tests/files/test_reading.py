@@ -1,5 +1,7 @@
 import gzip
 import io
+import re
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -51,6 +53,8 @@ RIGHT = ("b", "c", "é"), [2, 0, 1], [[1.5, -2], [3, 4], [1234.25, 0.125]], [0, 
         CLEAN.replace("c,,,", "c,NA,NA,"),
         CLEAN.replace("-2", "\u22122"),
         CLEAN + "file_rad,x,y,user",
+        CLEAN.replace("1.5,-2", "1.5 px,-2px").replace("0.125", "0.125 Pixels"),
+        gzip.compress(CLEAN.encode()),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(read, content):
@@ -92,6 +96,9 @@ def test_image_names_are_text(read):
         ("A title\nimage;x;y\na;1;1\n", r"no column 'file_rad'. Its columns are 'image', 'x', 'y'.*--image-column"),
         ("file_rad,x,y\n", "empty"),
         ("", "empty"),
+        ('<?xml version="1.0" encoding="UTF-8"?>\n<Marker><MarkerX>14</MarkerX></Marker>\n', "not a table.*CSV.*COCO"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:10] + b"\xff" * 40, "Cannot read .*marks.csv"),
+        (b"\xfd7zXZ\0" + b"\xff" * 40, "Cannot read .*marks.csv"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
     ],
@@ -114,6 +121,39 @@ def test_two_sheets_of_marks_are_ambiguous(read, tmp_path):
     workbook.save(tmp_path / "marks.xlsx")
     with pytest.raises(InputError, match="'Crowd', 'Lab'"):
         read(None, "marks.xlsx")
+
+
+def test_a_decimal_sign_concerns_text_alone(read, tmp_path):
+    frame = table(a=[(1.125, 2.5)])
+    frame.to_parquet(tmp_path / "marks.parquet")
+    frame.to_excel(tmp_path / "marks.xlsx")
+    assert read(None, "marks.parquet", decimal=",")[2] == read(None, "marks.xlsx", decimal=",")[2] == [[1.125, 2.5]]
+    for source in (frame, frame.assign(y="2,5")):
+        assert read_marks(source, ReadOptions(decimal=",")).geometry.tolist() == [[1.125, 2.5]]
+
+
+@pytest.mark.parametrize(
+    ("stored", "right"),
+    [
+        (b"><f>2*D2</f><v>24</v>", [[24, 24]]),
+        (b' t="str"><f>""</f><v></v>', []),
+        (b"><f>2*D2</f><v />", None),
+        (b"><f>2*D2</f><v>0</v>", None),
+    ],
+)
+def test_a_formula_counts_only_if_it_has_been_calculated(read, tmp_path, stored, right):
+    workbook, written = openpyxl.Workbook(), io.BytesIO()
+    for row in (["file_rad", "x", "y", "half", "unread"], ["a", "=2*D2", "=2*D2", 12, "=1"]):
+        workbook.active.append(row)
+    workbook.save(written)
+    with zipfile.ZipFile(written) as parts, zipfile.ZipFile(tmp_path / "marks.xlsx", "w") as saved:
+        for name in parts.namelist():
+            saved.writestr(name, re.sub(rb"><f>2\*D2</f><v ?(/|></v)>", stored, parts.read(name)))
+    if right is not None:
+        assert read(None, "marks.xlsx")[2] == right
+        return
+    with pytest.raises(InputError, match="line 2, column 'x' is a formula without a stored value"):
+        read(None, "marks.xlsx", skip_bad_rows=True)
 
 
 def test_options_settle_what_is_ambiguous(read):

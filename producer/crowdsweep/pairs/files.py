@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.pairs.forms import Cluster, is_noise_label
-from crowdsweep.reading.sheets import as_text, open_text, reading_errors
+from crowdsweep.reading.sheets import MAX_JSON_BYTES, as_text, open_text, reading_errors
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
-
-MAX_JSON_BYTES = 500_000_000
 
 
 def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool = False) -> list[Cluster]:

@@ -1,17 +1,14 @@
 """A table's rows, many at a time, as columns."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep.reading.sheets import Row, as_text
+from crowdsweep.reading.sheets import as_text
 from crowdsweep.reading.tables import Table
 from crowdsweep_common.arrays import Flags, Floats, Integers
-
-_BATCH_ROWS = 16_384
 
 
 class Coded(NamedTuple):
@@ -31,13 +28,17 @@ class Batch:
     table: Table
     lines: Integers
     # Both by a column's position. Numbers are cells still to be read, unless the source had them typed.
-    texts: dict[int, Coded]
-    numbers: dict[int, Floats | Sequence[str]]
+    texts: Mapping[int, Coded]
+    numbers: Mapping[int, Floats | Sequence[str]]
+    # Where numbers were parsed from text, a row's cells as they were written.
+    written: Callable[[int], Sequence[str]] | None = None
 
     def place(self, row: int, column: int | None = None) -> str:
         return self.table.place(int(self.lines[row]), column)
 
     def cell(self, row: int, column: int) -> str:
+        if self.written:
+            return self.written(row)[column]
         if column in self.numbers:
             return as_text(self.numbers[column][row])
         return self.texts[column].cells[int(self.texts[column].codes[row])]
@@ -64,17 +65,3 @@ class BadRows:
         batch.table.reject_cell(int(batch.lines[row]), column, batch.cell(row, column), problem)
         batch.table.skipped += int(self._flags.sum()) - 1
         return np.flatnonzero(~self._flags)
-
-
-def read_batches(table: Table, texts: Sequence[int], numbers: Sequence[int]) -> Iterator[Batch]:
-    return _gathered(table, table.rows([*texts, *numbers]), texts, numbers)
-
-
-def _gathered(table: Table, rows: Iterator[Row], texts: Sequence[int], numbers: Sequence[int]) -> Iterator[Batch]:
-    while some := list(itertools.islice(rows, _BATCH_ROWS)):
-        yield Batch(
-            table,
-            np.array([line for line, _ in some]),
-            {column: Coded.of([cells[column] for _, cells in some]) for column in texts},
-            {column: [cells[column] for _, cells in some] for column in numbers},
-        )

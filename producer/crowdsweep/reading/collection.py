@@ -42,7 +42,7 @@ class _ValueOfImage:
 class Collection:
     def __init__(self, options: ReadOptions, of_experts: bool) -> None:
         self._options, self._of_experts = options, of_experts
-        self._numbers = CoordinateReader(options.decimal)
+        self.numbers = CoordinateReader(options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._two_groups)
         self._count_of = _ValueOfImage(self._two_counts, once=of_experts)
@@ -53,9 +53,10 @@ class Collection:
     def __len__(self) -> int:
         return sum(len(part[0]) for part in self._parts)
 
-    def add(self, batch: Batch, layout: Layout) -> None:
+    def add(self, batch: Batch, layout: Layout) -> Integers:
+        """Gives the rows that are kept."""
         bad = BadRows(batch)
-        geometry = read_geometry(batch, layout.geometry, self._numbers, bad)
+        geometry = read_geometry(batch, layout.geometry, self.numbers, bad)
         marked = ~np.isnan(geometry[:, 0])
         images = self._images.read(batch, layout.image)
         bad.note(images == NO_NAME, layout.image, "is blank, where the image's name should be")
@@ -65,7 +66,7 @@ class Collection:
             self._has_classes = True
             bad.note(marked & (classes == NO_NAME), layout.label, "is blank, where the mark's class should be")
         if layout.count is not None:
-            counts = read_counts(batch, layout.count, self._numbers, bad)
+            counts = read_counts(batch, layout.count, self.numbers, bad)
             if self._of_experts:
                 bad.note(np.isnan(counts), layout.count, "is blank, where the image's count should be")
 
@@ -79,9 +80,10 @@ class Collection:
         if not self._first_without_user and (unknown := (marked & (users == NO_NAME))[good]).any():
             self._first_without_user = batch.place(rows[unknown.argmax()])
         self._parts.append((images[good], users[good], classes[good], geometry[good]))
+        return rows
 
     def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
-        self._numbers.check_decimal_sign()
+        self.numbers.check_decimal_sign()
         options = self._options
         images, users, classes, geometry = map(np.concatenate, zip(*self._parts, strict=True))
         geometry += 0.0  # Turns -0.0 into 0.0, for the hash's sake.

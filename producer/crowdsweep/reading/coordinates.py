@@ -18,7 +18,7 @@ _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 _OTHER_SIGN = {".": ",", ",": "."}
 
 
-def usual_decimal_sign(table: Table) -> str:
+def _usual_sign(table: Table) -> str:
     return "," if table.separator == ";" else "."
 
 
@@ -28,7 +28,7 @@ class CoordinateReader:
         # For each decimal sign, the first cell that proves it, and the first that could group thousands.
         self._proofs: dict[str, str] = {}
         self._doubts: dict[str, str] = {}
-        self._takes_points = False
+        self._takes_points = decimal == "."
         self._has_unusual_sign = False
 
     def read(self, cell: str, table: Table, line: int, column: int) -> float:
@@ -62,9 +62,14 @@ class CoordinateReader:
             seen = self._doubts if plain and grouped else self._proofs
             if sign not in seen:
                 seen[sign] = f"{table.place(line, column)} has {cell.strip()!r}"
-            self._has_unusual_sign |= sign != usual_decimal_sign(table)
-            self._takes_points = "." in self._proofs and self._decimal != ","
+            self._has_unusual_sign |= sign != _usual_sign(table)
+            self._takes_points = self.settled_sign(table) == "."
         return value
+
+    def settled_sign(self, table: Table) -> str | None:
+        """The decimal sign, once plain numbers that have it can teach nothing more."""
+        usual = _usual_sign(table)
+        return self._decimal or next(iter(self._proofs), usual if usual in self._doubts else None)
 
     def check_decimal_sign(self) -> None:
         """Call after the last row: only the whole table can show what 1,234 means."""

@@ -49,14 +49,16 @@ class MarkTable:
     def grouped_rows(self) -> Integers:
         """The row of the table for each row of `by_image()`."""
         marked = np.flatnonzero(~np.isnan(self.geometry[:, 0]))
-        return marked[np.argsort(self.images[marked], kind="stable")]
+        # NumPy sorts 16 bits or fewer in linear time.
+        images = self.images.astype(np.min_scalar_type(len(self.image_names)))
+        return marked[np.argsort(images[marked], kind="stable")]
 
     def by_image(self) -> Marks:
         rows, images = self.grouped_rows, len(self.image_names)
         return Marks(
             names=self.image_names,
             starts=starts_of(np.bincount(self.images[rows], minlength=images)),
-            geometry=self.geometry[rows],
+            geometry=self.geometry.take(rows, axis=0),
             users=self.users[rows],
             viewers=self.viewers,
             shape=self.shape,

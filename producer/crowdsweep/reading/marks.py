@@ -2,7 +2,7 @@
 
 import shlex
 
-from crowdsweep.reading.batches import read_batches
+from crowdsweep.reading.batching import Batcher
 from crowdsweep.reading.collection import Collection
 from crowdsweep.reading.layout import find_layout, required_columns
 from crowdsweep.reading.mark_table import MarkTable
@@ -28,7 +28,7 @@ def read_marks(
             source, wanted, encoding=options.encoding, skip_bad_rows=options.skip_bad_rows, frame_name=frame_name
         ) as table:
             layout = find_layout(table, options, of_experts)
-            for batch in read_batches(table, layout.texts, layout.numbers):
+            for batch in Batcher(table, layout.texts, layout.numbers).batches(collection.numbers):
                 collection.add(batch, layout)
             if not len(collection):
                 rows = "good rows" if table.skipped else "rows"

@@ -1,5 +1,7 @@
 """Columns of names: of images, users, classes and groups."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
@@ -16,15 +18,13 @@ class Names:
 
     def __init__(self, blanks: Collection[str] = ()) -> None:
         self._blanks = dict.fromkeys(["", *blanks], NO_NAME)
-        self._number_of = dict(self._blanks)
+        self._number_of = defaultdict(itertools.count().__next__, self._blanks)
 
     def read(self, batch: Batch, column: int | None) -> Integers:
         if column is None:
             return np.full(len(batch.lines), NO_NAME, np.int32)
         cells, codes = batch.texts[column]
-        known, blanks = self._number_of, len(self._blanks)
-        numbers = [known.setdefault(name, len(known) - blanks) for name in map(batch.table.text, cells)]
-        return np.array(numbers, np.int32)[codes]
+        return np.fromiter(map(self._number_of.__getitem__, batch.table.texts(cells)), np.int32).take(codes)
 
     @property
     def met(self) -> list[str]:
@@ -38,4 +38,4 @@ class Names:
         order = sorted(np.flatnonzero(used[:-1]).tolist(), key=met.__getitem__)
         places = np.full(len(met) + 1, NO_NAME, np.int32)
         places[order] = np.arange(len(order))
-        return tuple(met[number] for number in order), places[numbers]
+        return tuple(map(met.__getitem__, order)), places.take(numbers)

@@ -1,6 +1,7 @@
 """The one reader of tables: finds the header and the columns, and names what is wrong with a row."""
 
 import logging
+import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from crowdsweep.reading.sheets import Row, Sheet, Sheets, open_file, open_frame, reading_errors
+from crowdsweep.reading.formats.text import open_delimited
+from crowdsweep.reading.formats.typed import open_frame, open_parquet
+from crowdsweep.reading.formats.workbook import open_workbook
+from crowdsweep.reading.sheets import FORMATS, Row, Sheet, Sheets, reading_errors
 from crowdsweep.reading.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, name_some
 
@@ -21,6 +25,10 @@ Wanted = Sequence[Sequence[str]]
 
 # How programs write a missing value, in lower case.
 BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm")
+UNREADABLE_TABLES = (".xls", ".ods", ".numbers", ".zip")
 
 log = logging.getLogger("crowdsweep")
 
@@ -42,10 +50,11 @@ class Table:
         self.name = name
         self.fraction_read: Callable[[], float] = opened.fraction_read
         self.skipped = 0
-        self._skip_bad_rows, self._first_problem = skip_bad_rows, ""
-        self._sheet, self._header_row = _find_header(name, opened.sheets, wanted)
-        self.header = self._sheet.head[self._header_row]
-        self.separator = self._sheet.separator
+        self._skip_bad_rows = skip_bad_rows
+        self._first_problem = math.inf, ""
+        self._sheet, self.header_row = _find_header(name, opened.sheets, wanted)
+        self.header = self._sheet.head[self.header_row]
+        self.separator, self.content = self._sheet.separator, self._sheet.content
 
     def column(self, name: str, exact_wins: bool = False) -> int | None:
         """The position of a column. `exact_wins` lets a name that the user typed settle x against X."""
@@ -67,16 +76,18 @@ class Table:
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         """Numbered rows as wide as the header, without blank rows and repeats of the header."""
+        return self.well_formed(self._sheet.body(self.header_row, list(dict.fromkeys(columns))), columns)
+
+    def well_formed(self, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Row]:
         header, first = self.header, columns[0]
         width, needed, first_name = len(header), max(columns) + 1, header[first]
-        for line, cells in self._sheet.body(self._header_row, list(dict.fromkeys(columns))):
+        for line, cells in rows:
             if len(cells) != width or not cells[first].strip() or cells[first] == first_name:
                 if not "".join(cells).strip() or cells == header:
                     continue
                 if len(cells) < needed or "".join(cells[width:]).strip():
-                    hint = " Are decimal commas or commas in a name unquoted?" * (
-                        len(cells) > width and self.separator == ","
-                    )
+                    split = len(cells) > width and self.separator == ","
+                    hint = " Are decimal commas or commas in a name unquoted?" if split else ""
                     shown = self.separator.join(cells)[:80]
                     self.reject(line, f": {shown!r} has {len(cells)} cells, and the header {width}.{hint}")
                     continue
@@ -84,6 +95,10 @@ class Table:
 
     def text(self, cell: str) -> str:
         return unprotect(cell.strip()) if self._sheet.protected else cell.strip()
+
+    def texts(self, cells: Sequence[str]) -> Iterator[str]:
+        """The `text` of each, more quickly."""
+        return map(self.text if "'" in "".join(cells) else str.strip, cells)
 
     def place(self, line: int, column: int | None = None) -> str:
         row = f"{self.name}, {self._sheet.unit} {line}"
@@ -98,12 +113,12 @@ class Table:
         if not self._skip_bad_rows:
             raise InputError(f"{message} Mend it, or drop such rows with --skip-bad-rows.")
         self.skipped += 1
-        self._first_problem = self._first_problem or message
+        self._first_problem = min(self._first_problem, (line, message))
 
     def report_skipped(self) -> None:
         if self.skipped:
             rows = "row" if self.skipped == 1 else "rows"
-            log.warning(f"Skipped {self.skipped:,} bad {rows}. The first: {self._first_problem}")
+            log.warning(f"Skipped {self.skipped:,} bad {rows}. The first: {self._first_problem[1]}")
 
 
 def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) -> MissingColumnsError:
@@ -133,7 +148,24 @@ def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet,
     if not rows:
         raise InputError(f"{name} is empty.")
     likeliest = min(rows, key=lambda cells: (len(missing(cells)), -min(sum(map(bool, cells)), 3)))
+    if len(missing(likeliest)) == len(wanted) and "".join(rows[0]).lstrip().startswith(("<", "{", "[")):
+        raise InputError(f"{name} is not a table. {FORMATS}")
     raise _missing_columns(name, missing(likeliest), likeliest)
+
+
+def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack) -> Sheets:
+    """The suffix names the format; anything unknown is delimited text."""
+    suffix = path.suffix.lower()
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.")
+    if suffix in UNREADABLE_TABLES:
+        raise InputError(f"{path}: {suffix} files cannot be read. Save the table as CSV, xlsx or Parquet.")
+    raw = stack.enter_context(path.open("rb"))
+    if suffix in PARQUET:
+        return open_parquet(path, raw, limited, stack)
+    if suffix in WORKBOOKS:
+        return open_workbook(path, raw)
+    return open_delimited(path, raw, encoding, limited, stack)
 
 
 @contextmanager
@@ -152,7 +184,7 @@ def open_table(
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened = open_file(Path(name), encoding, limited, stack) if is_file else open_frame(source)
+        opened = _open_file(Path(name), encoding, limited, stack) if is_file else open_frame(source)
         table = Table(name, opened, wanted, skip_bad_rows)
         yield table
     table.report_skipped()

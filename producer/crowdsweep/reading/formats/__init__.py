@@ -1,0 +1,1 @@
+"""Each file format as sheets of numbered rows. `tables` finds the header among them."""

@@ -1,0 +1,101 @@
+"""Excel workbooks."""
+
+import itertools
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from crowdsweep.reading import sheets
+from crowdsweep.reading.sheets import Row, Sheet, Sheets, as_text, require_at_most
+from crowdsweep_common.errors import InputError
+
+_FORMULA_TAG = re.compile(rb"[</:]f[ >]")
+
+
+class _Uncalculated(str):
+    """The cell of a formula that was written by a program, and has never been through a spreadsheet."""
+
+
+@contextmanager
+def _workbook_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path} is not a readable xlsx workbook: {error}.") from error
+
+
+def open_workbook(path: Path, raw: IO[bytes]) -> Sheets:
+    import openpyxl
+
+    require_at_most(path, path.stat().st_size, sheets.MAX_XLSX_BYTES, "bytes")
+    with _workbook_errors(path):
+        archive = zipfile.ZipFile(raw)
+        require_at_most(path, sum(part.file_size for part in archive.infolist()), sheets.MAX_TEXT_BYTES, "bytes")
+        values = openpyxl.load_workbook(raw, read_only=True, data_only=True)
+        if _has_formulas(archive):
+            formulas = openpyxl.load_workbook(raw, read_only=True)
+            # A writer that calculates nothing asks for it to be done, and may store 0 in the meantime.
+            stale = any(
+                b'fullCalcOnLoad="1"' in archive.read(name)
+                for name in archive.namelist()
+                if name.endswith("workbook.xml")
+            )
+            rows = [_with_formulas(each, formulas[each.title], stale) for each in values]
+        else:
+            rows = [_values(each) for each in values]
+    return Sheets([_sheet(path, each.title, own) for each, own in zip(values, rows, strict=True)])
+
+
+def _has_formulas(archive: zipfile.ZipFile) -> bool:
+    """A quick look, which spares most workbooks a second reading."""
+    for name in archive.namelist():
+        if "worksheets/" in name:
+            with archive.open(name) as part:
+                if any(map(_FORMULA_TAG.search, iter(partial(part.read, 2**20), b""))):
+                    return True
+    return False
+
+
+def _cells(worksheet: Any, values_only: bool = False) -> Any:
+    worksheet.reset_dimensions()  # Some programs state the wrong size, which would cut rows off.
+    return worksheet.iter_rows(values_only=values_only)
+
+
+def _values(worksheet: Any) -> Iterator[list[str]]:
+    return ([as_text(value) for value in row] for row in _cells(worksheet, values_only=True))
+
+
+def _with_formulas(values: Any, formulas: Any, stale: bool) -> Iterator[list[str]]:
+    def text(stored: Any, written: Any) -> str:
+        # A formula whose result is empty text has no value either, but it has the type.
+        lacking = (stored.value is None and stored.data_type != "str") or (stale and stored.value == 0)
+        return _Uncalculated() if written.data_type == "f" and lacking else as_text(stored.value)
+
+    return (list(map(text, *rows)) for rows in zip(_cells(values), _cells(formulas), strict=True))
+
+
+def _sheet(path: Path, title: str, unchecked: Iterator[list[str]]) -> Sheet:
+    def checked() -> Iterator[list[str]]:
+        with _workbook_errors(path):
+            yield from unchecked
+
+    rows = checked()
+    head = list(itertools.islice(rows, sheets.HEADER_SEARCH_ROWS))
+
+    def body(header: int, columns: Sequence[int]) -> Iterator[Row]:
+        width = len(head[header])
+        for line, cells in enumerate(itertools.chain(head[header + 1 :], rows), header + 2):
+            cells = (cells + [""] * width)[:width]
+            for column in columns:
+                if isinstance(cells[column], _Uncalculated):
+                    raise InputError(
+                        f"{path}, line {line}, column {head[header][column]!r} is a formula without a stored value. "
+                        "Open the workbook in a spreadsheet and save it, so that its formulas are calculated."
+                    )
+            yield line, cells
+
+    return Sheet(head, body, title=title)

@@ -1,0 +1,135 @@
+"""Whole columns, through Arrow, must give what the rows give: the same bits, or the same message."""
+
+import gzip
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from crowdsweep import InputError
+from crowdsweep.reading import arrow, batching, sheets
+from crowdsweep.reading.batching import Batcher
+from crowdsweep.reading.marks import read_marks
+from crowdsweep.reading.options import ReadOptions
+
+ODD_NUMBERS = [
+    "",
+    "NA",
+    "null",
+    "-nan",
+    "inf",
+    "1_0",
+    "1.234",
+    '"1,234"',
+    '"1,5"',
+    "2,5",
+    "2.5",
+    " 7 ",
+    "+3",
+    "4 px",
+    "0x1",
+]
+ODD_NAMES = ["", " ", " a ", "'=a", '"a,b;c"', '"a\nb"', ' "a"', '"a', 'a"b', '"a"b', '"a""b"', "é", "NA", "file_rad"]
+ODD_LINES = ["", " ", ",,,", "total", "file_rad,x,y,user", "a,1,1,ann,", "a,1,1"]
+
+
+def outcome(source, **options):
+    try:
+        table = read_marks(source, ReadOptions(**options))
+    except InputError as error:
+        return str(error)
+    arrays = table.images, table.users, table.geometry
+    return table.image_names, table.user_names, table.first_without_user, [array.tobytes() for array in arrays]
+
+
+def row_by_row(source, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Batcher, "batches", lambda self, reader: self._of_rows(self.table.rows(self._needed)))
+        return outcome(source, **options)
+
+
+def text_with_one_oddity(draw):
+    separator, sign = draw.choice([",.", ";,", ";.", "\t."])
+    digits = draw.choice([0, 2, 3])
+    rows = [
+        [draw.choice(["a", '"b"']), *(f"{draw.uniform(1, 99):.{digits}f}".replace(".", sign) for _ in "xy"), "ann"]
+        for _ in range(20)
+    ]
+    row, column = draw.choice(rows), draw.randrange(5)
+    if column < 4:
+        row[column] = draw.choice(ODD_NUMBERS if column in (1, 2) else ODD_NAMES)
+    else:
+        row[:] = draw.choice(ODD_LINES).split(",")
+    rows[-1][-1] = ""  # Its line is then named.
+    ending = draw.choice(["\n", "\r\n", "\r"])
+    return ending.join(map(separator.join, [["file_rad", "x", "y", "user"], *rows])) + ending * draw.randrange(3)
+
+
+@pytest.fixture
+def parsed_by_arrow(monkeypatch):
+    """Makes a few rows a block. Gives what Arrow made of each."""
+    results, parse = [], arrow.parse_text
+    monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", 3)
+    monkeypatch.setattr(batching, "BLOCK_BYTES", 90)
+    monkeypatch.setattr(arrow, "parse_text", lambda *given: results.append(parse(*given)) or results[-1])
+    return results
+
+
+def test_blocks_of_text_give_what_the_rows_give(tmp_path, parsed_by_arrow, caplog):
+    draw, path = random.Random(0), tmp_path / "marks.csv"
+    for _ in range(200):
+        text, encoding = text_with_one_oddity(draw), draw.choice(["utf-8", "utf-8-sig", "utf-16"])
+        path.write_bytes(draw.choice([bytes, gzip.compress])(text.encode(encoding)))
+        options = {"skip_bad_rows": draw.random() < 0.3, "decimal": draw.choice([None, None, None, ".", ","])}
+        options["encoding"] = encoding if encoding == "utf-16" else None
+        caplog.clear()
+        assert outcome(path, **options) == row_by_row(path, **options), (text, options)
+        assert len(set(caplog.messages)) <= 1, (text, options)
+    assert sum(map(bool, parsed_by_arrow)) > 200
+
+
+def test_arrow_reads_the_bits_that_float_reads(tmp_path, parsed_by_arrow, monkeypatch):
+    monkeypatch.setattr(batching, "BLOCK_BYTES", 2**20)
+    cells = [
+        f"{value:.{digits}g}" for digits in (3, 16, 17, 25) for value in np.random.default_rng(0).lognormal(0, 5, 500)
+    ]
+    cells += ["1.00000000000000011102230246251565404236316680908203125", "2.2250738585072011e-308", "4.9e-324"]
+    (tmp_path / "marks.csv").write_text("file_rad,x,y\n" + "".join(f"a,{cell},0.5\n" for cell in cells))
+    assert read_marks(tmp_path / "marks.csv").geometry[:, 0].tolist() == list(map(float, cells))
+    assert [bool(result) for result in parsed_by_arrow] == [True]
+
+
+def test_a_bad_byte_is_noticed_in_a_column_that_is_not_read(tmp_path, parsed_by_arrow):
+    (tmp_path / "marks.csv").write_bytes(b"file_rad,x,y,note\n" + (b"a,1,1," + b"-" * 999 + b"\n") * 20 + b"a,1,1,\xe9")
+    assert "--encoding" in outcome(tmp_path / "marks.csv")
+
+
+FRAME = pd.DataFrame({"file_rad": [" b", "a", None, "a"], "x": [0.1, -0.0, None, None], "y": [1, 2, None, None]})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"user": ["NA", "bo", None, "ann"]},
+        {"user": [7, None, None, 10]},
+        {"user": pd.array([2**62 + 1, None, None, 10], "Int64"), "y": pd.array([1, 2, None, None], "UInt8")},
+        {"user": pd.Categorical(["bo", None, None, "ann"], ["unused", "bo", "ann"]), "x": FRAME.x.astype("float32")},
+        {"file_rad": [1.5, 2, None, 2]},
+    ],
+)
+def test_typed_columns_never_become_rows(tmp_path, monkeypatch, columns):
+    frame = FRAME.assign(**columns)
+    frame.to_parquet(tmp_path / "marks.parquet")
+    sources = frame, frame.iloc[1:], tmp_path / "marks.parquet"
+    right = [row_by_row(source) for source in sources]
+    assert not any(isinstance(each, str) for each in right)
+    monkeypatch.delattr(Batcher, "_of_rows")
+    assert [outcome(source) for source in sources] == right
+
+
+def test_columns_of_mixed_types_are_read_and_a_bad_number_is_named():
+    mixed = read_marks(FRAME.assign(file_rad=["b", 7, None, 7.0], x=["0.1", 0, None, None]))
+    assert (mixed.image_names, mixed.by_image().xy.tolist()) == (("7", "b"), [[0, 2], [0.1, 1]])
+    assert "row 4, column 'y': '' is blank" in outcome(FRAME.assign(x=[1, 1, None, 1]))
+    assert "row 2, column 'x': 'inf' is past the limit" in outcome(FRAME.assign(x=[1, np.inf, None, None]))
