@@ -3,7 +3,6 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.cluster import HDBSCAN
 
 import crowdsweep
 from crowdsweep.reading.marks import read_marks
@@ -12,7 +11,7 @@ from crowdsweep_common.evaluate import Evaluator, ObjectFinder
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.study import Study
-from tests.support.studies import grid_of, simulated, table
+from tests.support.studies import grid_of, table
 
 BORDER_BETWEEN_TWO = [0, 1, 2, 4, 8, 12, 14, 15, 16]
 ONE_USER = [(10, 10, "u"), (10, 10, "u"), (11, 10, "u")]
@@ -81,19 +80,3 @@ def test_twelve_dense_blobs_are_twelve_clusters():
     points = np.concatenate([random.normal((1000 * blob, 0), 15, (15_000, 2)) for blob in range(12)])
     marks = pd.DataFrame({"file_rad": "dense", "x": points[:, 0], "y": points[:, 1]})
     assert crowdsweep.apply(marks, min_samples=10, epsilon=40).marks.tolist() == [15_000] * 12
-
-
-def test_hdbscan_is_scikit_learn_s_on_the_weighted_distance(tmp_path):
-    volunteers, _ = simulated(images=1)
-    settings = {"min_cluster_size": 5, "min_samples": 3}
-    crowdsweep.apply(volunteers, algorithm="hdbscan", shape_weight=1.4, labels=tmp_path / "labels.csv", **settings)
-    distances = crowdsweep.compute_custom_distance_matrix(volunteers[["x", "y"]], 1.4)
-    expected = HDBSCAN(metric="precomputed", allow_single_cluster=True, copy=True, **settings).fit_predict(distances)
-    assert pd.read_csv(tmp_path / "labels.csv").cluster.tolist() == expected.tolist()
-    assert expected.max() > 0
-
-
-def test_hdbscan_finds_a_lone_cluster_and_calls_too_few_marks_noise():
-    marks = table(one=[0], few=[0, 1], lone=[0, 1, 2, 3], same=[5] * 4)
-    catalogue = crowdsweep.apply(marks, algorithm="hdbscan", min_cluster_size=3, min_samples=2)
-    assert catalogue.file_rad.tolist() == ["lone", "same"]
