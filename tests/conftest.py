@@ -74,18 +74,22 @@ def fleet(lab):
     return Fleet(lab)
 
 
-@pytest.fixture
-def page():
-    """A page of headless Chromium, whose `problems` are its console errors."""
+@pytest.fixture(scope="session")
+def browser():
+    """Headless Chromium, started once for each process of pytest."""
     from playwright.sync_api import sync_playwright
 
     executable = next(filter(None, map(shutil.which, BROWSERS)), None) or pytest.skip("no Chromium on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-quic"])
-        opened = browser.new_page(viewport={"width": 1280, "height": 900})
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A page with cookies and storage of its own, whose `problems` are its console errors."""
+    with browser.new_page(viewport={"width": 1280, "height": 900}) as opened:
         opened.set_default_timeout(90_000)
         opened.problems = []
         opened.on("console", lambda message: message.type == "error" and opened.problems.append(message.text))
         opened.on("pageerror", lambda error: opened.problems.append(str(error)))
         yield opened
-        browser.close()
