@@ -9,6 +9,7 @@ from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike
 from crowdsweep.reading.description import describe_study
+from crowdsweep.reading.extract_record import find_extract_record
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import identify, read_study
 from crowdsweep.reading.tables import Source
@@ -189,6 +190,7 @@ def sweep(
             sums=yardstick_for(counts=study.counts is not None).sums,
             presentation=presentation,
             dispatch=dispatch,
+            extract=find_extract_record(volunteers),
         )
         stack.enter_context(folder.locked())
         earlier = folder.earlier_manifest()

@@ -2,10 +2,13 @@
 
 import json
 
+import pandas as pd
 import pytest
 
+import crowdsweep
 from crowdsweep.reading.extract_record import exclusions_in_words, find_extract_record
 from tests.support.exports import point, row, unreached
+from tests.support.studies import SHARED, needs_shared
 
 ROWS = (
     row(point(1), point(1), point(2, r=3), user="secret"),
@@ -45,3 +48,43 @@ def test_a_damaged_record_is_not_cited(extract, out, damage):
     extract(*ROWS)
     (out / "extract.json").write_text(damage((out / "extract.json").read_text()))
     assert find_extract_record(out / "volunteers.csv") is None
+
+
+@pytest.mark.slow
+def test_a_sweep_stores_the_record_and_its_methods_state_the_exclusions(extract, cli, out, tmp_path):
+    result, _ = extract(*ROWS, expert="lab")
+    run, grid = tmp_path / "sweep", {"min_samples": 1, "epsilon": 5, "shape_weight": 1}
+    crowdsweep.sweep(out / "volunteers.csv", out / "experts.csv", out=run, report=False, **grid)
+    crowdsweep.sweep(result.volunteers, result.experts, out=run, report=False, **grid)
+    assert json.loads((run / "sweep.json").read_text())["extract"] == find_extract_record(out / "volunteers.csv")
+    (out / "extract.json").unlink()
+    cli("report", run)
+    assert "Of 5 classifications, we excluded 1 (repeat classification: 1)." in (run / "report.html").read_text()
+
+
+@needs_shared
+@pytest.mark.slow
+def test_a_real_export_becomes_a_catalogue_with_classes(cli, out):
+    export = SHARED / "zooniverse" / "everglades" / "classifications.csv"
+    cli("extract", export, "--out", out, "--task", "T0", "--classes", "--field", "site")
+    marks = pd.read_csv(out / "volunteers.csv")
+    assert (marks.x.count(), marks["class"].nunique()) == (2722, 10)
+    subjects = (each for cell in pd.read_csv(export).subject_data for each in json.loads(cell).items())
+    assert dict(zip(marks.file_rad, marks.site, strict=True)) == {int(key): data["site"] for key, data in subjects}
+
+    setting = "--min-samples", 1, "--epsilon", 10, "--class-column", "class", "--classes", "separate"
+    cli("apply", out / "volunteers.csv", "--out", out / "catalogue.csv", *setting)
+    catalogue = pd.read_csv(out / "catalogue.csv")
+    assert catalogue.groupby("class").marks.sum().to_dict() == marks["class"].value_counts().to_dict()
+
+
+@needs_shared
+@pytest.mark.slow
+def test_a_real_export_of_circles_becomes_a_report(cli, out, tmp_path):
+    export, run = SHARED / "zooniverse" / "andromeda" / "classifications.csv", tmp_path / "sweep"
+    cli("extract", export, "--out", out, "--shape", "circle", "--classes")
+    tables = out / "volunteers.csv", out / "experts.csv"
+    assert [pd.read_csv(table).r.count() for table in tables] == [46, 14]
+    cli("sweep", *tables, "--out", run, "--shape", "circle", "--class-column", "class", "--min-samples", "1,2")
+    assert pd.read_csv(run / "all.csv").F1.max() > 0
+    assert "Of 63 classifications, we excluded 24 (repeat classification: 24)." in (run / "report.html").read_text()

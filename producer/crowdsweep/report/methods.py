@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from crowdsweep.analysis.bootstrap import RESAMPLES, Uncertainty
 from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.reading.extract_record import exclusions_in_words
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import describe
@@ -36,6 +37,7 @@ def methods_paragraph(
             f" (95% percentile bootstrap interval {low:.3f} to {high:.3f}; {RESAMPLES:,} resamples of the images)"
         )
     sentences = [
+        exclusions_in_words(manifest.extract) if manifest.extract else "",
         f"We tuned the clustering of {len(marks.xy):,} marks{by_whom} against {len(study.experts.xy):,} expert marks "
         f"on {len(marks.names):,} images, using crowdsweep {manifest.crowdsweep_version}.",
         f"Each image's marks were clustered with {find_algorithm(settings.algorithm).method}, on the distance "

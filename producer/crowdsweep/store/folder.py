@@ -144,6 +144,7 @@ def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:
     return replace(
         manifest,
         sums=stored.sums,
+        extract=manifest.extract or stored.extract,
         first_format=stored.first_format,
         presentation=replace(now, images=now.images or before.images),
         dispatch=replace(manifest.dispatch, sweep_id=stored.dispatch.sweep_id, sender=stored.dispatch.sender),

@@ -50,7 +50,8 @@ def notices(doubts: Doubts, account: Account, choices: Choices, contents: Conten
     if contents.is_extract and choices.drop_unreached:
         yield f"--drop-unreached: {_BLANKS_OF_AN_EXTRACT} All are taken as answers."
     elif contents.is_extract and doubts.overtaken:
-        yield f"Dropped {counted(doubts.overtaken, 'blank row')} for the same user's later marks: {_BLANKS_OF_AN_EXTRACT}"
+        blanks = counted(doubts.overtaken, "blank row")
+        yield f"Dropped {blanks} for the same user's later marks: {_BLANKS_OF_AN_EXTRACT}"
     if account.outside_marks:
         yield f"Kept {counted(account.outside_marks, 'mark')} outside the image; --drop-outside drops them."
     if doubts.shared_image_name:
