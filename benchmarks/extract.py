@@ -1,44 +1,81 @@
-"""`extract` on a simulated export of 2 GB."""
+"""`extract` on simulated exports, against the first release and, if it is at hand, panoptes_aggregation."""
 
 import csv
+import filecmp
 import json
+import os
 import random
+from pathlib import Path
 
-from benchmarks.measuring import Metered, fresh_path, show
+from benchmarks.measuring import Cost, Metered, show, side_by_side
+from benchmarks.released import RELEASE, released_environment
 from benchmarks.workloads import Workload
 from tests.support.processes import Lab
 
-_BYTES = 2 * 10**9
+_ROWS = 80_000
+_TIMES_LARGER = 5
 _VIEWS_OF_A_SUBJECT = 20
+# Names the panoptes_aggregation command, which needs an environment of its own.
+_PANOPTES = "PANOPTES_AGGREGATION"
+_PANOPTES_CONFIG = {
+    "workflow_id": 1,
+    "workflow_version": "1.1",
+    "extractor_config": {"point_extractor_by_frame": [{"task": "T0", "tools": [0]}]},
+}
 
 
 def _row(number: int, draw: random.Random) -> dict[str, object]:
-    subject = number // _VIEWS_OF_A_SUBJECT
-    marks = [
-        {"x": 1e3 * draw.random(), "y": 4e2 * draw.random(), "tool": 0, "frame": 0, "details": []} for _ in range(5)
-    ]
+    subject, user = number // _VIEWS_OF_A_SUBJECT, draw.randrange(50_000)
+    tool = {"tool": 0, "frame": 0, "details": [], "tool_label": "Nest"}
+    marks = [{"x": 1e3 * draw.random(), "y": 4e2 * draw.random()} | tool for _ in range(5)]
+    sizes = [{"naturalWidth": 1000, "naturalHeight": 400}]
     return {
         "classification_id": number,
-        "user_name": f"simulated_{draw.randrange(50_000)}",
+        "user_name": f"simulated_{user}",
+        "user_id": user,
         "workflow_id": 1,
         "workflow_version": "1.1",
         "created_at": "2020-01-01 00:00:00 UTC",
         "gold_standard": "",
-        "metadata": json.dumps({"user_agent": "x" * 400}),
+        "metadata": json.dumps({"session": f"{user:064x}", "user_agent": "x" * 240, "subject_dimensions": sizes}),
         "annotations": json.dumps([{"task": "T0", "value": marks}]),
         "subject_data": json.dumps({subject: {"retired": None, "Filename": f"{subject}.png"}}),
         "subject_ids": subject,
     }
 
 
-def measure(lab: Lab, workloads: list[Workload]) -> None:
-    export, draw = lab.folder / "simulated_export.csv", random.Random(0)
-    rows = size = 0
+def _simulate(folder: Path, rows: int) -> Path:
+    export, draw = folder / f"simulated_{rows}.csv", random.Random(0)
     with export.open("w", newline="") as file:
         writer = csv.DictWriter(file, _row(0, draw))
         writer.writeheader()
-        while size < _BYTES:
-            size += writer.writerow(_row(rows, draw))
-            rows += 1
-    cost = Metered(lab, "extract", export, "--out", fresh_path(lab)).cost()
-    show(f"extract, on 2 GB in {rows:,} rows", cost.megabytes, "MB", f"{cost.seconds:.0f} s", most=500)
+        writer.writerows(_row(number, draw) for number in range(rows))
+    return export
+
+
+def measure(lab: Lab, workloads: list[Workload]) -> None:
+    export, release = _simulate(lab.folder, _ROWS), released_environment(lab.folder)
+
+    def extract(source: Path, out: str, env: dict[str, str] | None = None) -> Cost:
+        return Metered(lab, "extract", source, "--out", lab.folder / out, env=env).cost()
+
+    now, then = side_by_side(
+        3, lambda: extract(export, "now").cpu_seconds, lambda: extract(export, "then", release).cpu_seconds
+    )
+    if not filecmp.cmp(lab.folder / "now/volunteers.csv", lab.folder / "then/volunteers.csv", shallow=False):
+        raise AssertionError(f"extract writes another table than {RELEASE} does")
+    detail = f"{_ROWS:,} rows, {export.stat().st_size / 1e6:.0f} MB; {now:.1f} s of CPU against {then:.1f} s"
+    show(f"extract against {RELEASE}", then / now, "times as fast", detail, least=3)
+
+    small, large = (extract(each, "now").megabytes for each in (export, _simulate(lab.folder, _TIMES_LARGER * _ROWS)))
+    detail = f"{large:.0f} MB against {small:.0f} MB"
+    show(f"memory for {_TIMES_LARGER} times the rows", large / small, "times", detail, most=1.25)
+
+    if command := os.environ.get(_PANOPTES):
+        config = lab.folder / "extractor.yaml"
+        config.write_text(json.dumps(_PANOPTES_CONFIG))
+        theirs = Metered(lab, "extract", export, config, "--dir", lab.folder, program=[command]).cost()
+        detail = f"it takes {theirs.cpu_seconds:.0f} s of CPU and {theirs.megabytes:,.0f} MB; one round"
+        show("extract against panoptes_aggregation", theirs.cpu_seconds / now, "times as fast", detail)
+    else:
+        print(f"  panoptes_aggregation is not timed: set {_PANOPTES} to its command")
