@@ -1,12 +1,11 @@
 """Reads a clustering from a table with the columns `id,cluster`, or from a JSON list of clusters."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from crowdsweep.pairs.forms import Cluster, is_noise_label
-from crowdsweep.reading.sheets import MAX_JSON_BYTES, as_text, open_text, reading_errors
+from crowdsweep.reading.sheets import as_text, load_json
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
 
@@ -30,17 +29,11 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
         raise InputError(f"{path} is empty: it has a header, and no rows.")
     noise = [member for label, own in members.items() if is_noise_label(label) for member in own]
     clusters = [Cluster(own) for label, own in members.items() if not is_noise_label(label)]
-    return clusters + [Cluster(noise, noise=True)] * bool(noise)
+    return [*clusters, Cluster(noise, noise=True)] if noise else clusters
 
 
 def _read_json(path: Path, encoding: str | None) -> list[Cluster]:
-    with reading_errors(str(path), encoding), path.open("rb") as binary:
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_JSON_BYTES:,} bytes.")
-        try:
-            entries = json.load(open_text(binary, encoding))
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is not valid JSON: {error}.") from None
+    entries = load_json(path, encoding)
     if not isinstance(entries, list):
         raise InputError(f'{path} must hold a list of clusters, as in [{{"members": [1, 2]}}].')
     return [_cluster(entry, f"{path}, cluster {position}") for position, entry in enumerate(entries)]

@@ -62,6 +62,5 @@ class BadRows:
         if not self._firsts:
             return slice(None)
         batch, (row, column, problem) = self._batch, min(self._firsts, key=lambda first: first[0])
-        batch.table.reject_cell(int(batch.lines[row]), column, batch.cell(row, column), problem)
-        batch.table.skipped += int(self._flags.sum()) - 1
+        batch.table.reject_cell(int(batch.lines[row]), column, batch.cell(row, column), problem, int(self._flags.sum()))
         return np.flatnonzero(~self._flags)

@@ -2,31 +2,32 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep_common.errors import InputError, name_some
-from crowdsweep_common.study.viewers import UNKNOWN_USER
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 log = logging.getLogger("crowdsweep")
 
 _CLASSES_SHOWN = 30
 
 
-def check_named_columns(tables: Sequence[MarkTable]) -> None:
+def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
     """A column that an option names may be missing from one table of a study, but not from all that need it."""
-    volunteers = tables[0]
-    for named, standard in sorted(volunteers.lacks.items()):
-        needing = [table for table in tables if table.object_counts is None or standard == "file_rad"]
-        if all(named in table.lacks for table in needing):
-            columns = name_some(volunteers.header, 30)
-            raise InputError(f"{volunteers.source} has no column {named!r}. Its columns are {columns}.")
+    with_marks = [table for table in tables if table.object_counts is None]
+    needs = [(options.image_column, tables), *((name, with_marks) for name in options.geometry_columns.values())]
+    for name, needing in needs:
+        if name not in inherited and all(name in table.lacks for table in needing):
+            columns = name_some(tables[0].header, 30)
+            raise InputError(f"{tables[0].source} has no column {name!r}. Its columns are {columns}.")
     for table in tables:
-        for named, standard in table.lacks.items():
-            log.info(f"{table.source} has no column {named!r}, so its column {standard!r} is read.")
+        for name, substitute in table.lacks.items():
+            log.info(f"{table.source} has no column {name!r}, so {substitute} is read.")
 
 
 def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
@@ -89,4 +90,16 @@ def _warn_of_lacking(table: MarkTable, other: MarkTable, only: str | None) -> No
         log.warning(
             f"{table.source} lacks these classes of {other.source}, which therefore match nothing: "
             f"{name_some(lacking, _CLASSES_SHOWN)}."
+        )
+
+
+def note_unknown_viewers(marks: Marks, options: ReadOptions) -> None:
+    """For a caller that uses shares: a table without blank rows has often lost those who marked nothing."""
+    if options.viewers_column or options.only_class is not None or not marks.user_names:
+        return
+    marking = Viewers.of_rows(marks.image_of_mark(), marks.users, len(marks.names))
+    if np.array_equal(marking.counts, marks.viewers.counts):
+        log.info(
+            "Every viewer in the table has marked something, so any who marked nothing are unknown, and shares may be "
+            "too high. Give each of them a blank row, or give the number of viewers with --viewers-column."
         )

@@ -7,12 +7,11 @@ import numpy as np
 
 from crowdsweep.reading.batches import BadRows, Batch
 from crowdsweep.reading.coordinates import CoordinateReader
-from crowdsweep.reading.layout import Layout
+from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.names import NO_NAME, Names
 from crowdsweep.reading.numbers import read_counts, read_geometry
-from crowdsweep.reading.options import ReadOptions
-from crowdsweep_common.arrays import Integers
+from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.geometry.shapes import find_shape
 
@@ -40,26 +39,30 @@ class _ValueOfImage:
 
 
 class Collection:
-    def __init__(self, options: ReadOptions, of_experts: bool) -> None:
-        self._options, self._of_experts = options, of_experts
-        self.numbers = CoordinateReader(options.decimal)
+    def __init__(self, request: Request) -> None:
+        self._options, self._of_experts = request.options, request.of_experts
+        self._shape = find_shape(request.options.shape)
+        self.numbers = CoordinateReader(request.options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._two_groups)
-        self._count_of = _ValueOfImage(self._two_counts, once=of_experts)
+        self._count_of = _ValueOfImage(self._two_counts, once=request.of_experts)
         self._parts: list[tuple[Any, ...]] = []
-        self._has_classes = False
+        self._rows = 0
+        self._has_classes = bool(request.options.class_column) and not request.of_experts
         self._first_without_user = ""
 
     def __len__(self) -> int:
-        return sum(len(part[0]) for part in self._parts)
+        return self._rows
 
     def add(self, batch: Batch, layout: Layout) -> Integers:
         """Gives the rows that are kept."""
         bad = BadRows(batch)
-        geometry = read_geometry(batch, layout.geometry, self.numbers, bad)
+        columns = layout.geometry
+        geometry = read_geometry(batch, columns, self.numbers, bad) if columns else self._no_marks(len(batch.lines))
         marked = ~np.isnan(geometry[:, 0])
         images = self._images.read(batch, layout.image)
-        bad.note(images == NO_NAME, layout.image, "is blank, where the image's name should be")
+        if isinstance(layout.image, int):
+            bad.note(images == NO_NAME, layout.image, "is blank, where the image's name should be")
         users = self._users.read(batch, layout.user)
         classes = np.where(marked, self._classes.read(batch, layout.label), NO_NAME)
         if layout.label is not None:
@@ -80,7 +83,16 @@ class Collection:
         if not self._first_without_user and (unknown := (marked & (users == NO_NAME))[good]).any():
             self._first_without_user = batch.place(rows[unknown.argmax()])
         self._parts.append((images[good], users[good], classes[good], geometry[good]))
+        self._rows += len(rows)
         return rows
+
+    def add_unmarked(self, image: str, user: str | None) -> None:
+        names = self._images.repeat(image, 1), self._users.repeat(user, 1), self._classes.repeat(None, 1)
+        self._parts.append((*names, self._no_marks(1)))
+        self._rows += 1
+
+    def _no_marks(self, rows: int) -> Floats:
+        return np.full((rows, len(self._shape.columns)), np.nan)
 
     def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
         self.numbers.check_decimal_sign()
@@ -95,11 +107,11 @@ class Collection:
         if self._of_experts and options.group_by:
             met = self._groups.met
             groups = tuple(met[each] for each in self._for_all(self._group_of, image_names, source, options.group_by))
-        if counted := options.count_column if self._of_experts else options.viewers_column:
+        counted = options.count_column if self._of_experts else options.viewers_column
+        if counted and counted not in lacks:
             counts = np.array(self._for_all(self._count_of, image_names, source, counted), np.int64)
-        shape = find_shape(options.shape)
-        if self._of_experts and counted:
-            geometry = np.full((len(images), len(shape.columns)), np.nan)
+        if self._has_classes and ((classes == NO_NAME) & ~np.isnan(geometry[:, 0])).any():
+            raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
         return MarkTable(
             source=source,
             image_names=image_names,
@@ -109,7 +121,7 @@ class Collection:
             users=users,
             classes=classes if self._has_classes else None,
             geometry=geometry,
-            shape=shape,
+            shape=self._shape,
             groups=groups,
             viewer_counts=None if self._of_experts else counts,
             object_counts=counts if self._of_experts else None,

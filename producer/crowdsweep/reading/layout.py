@@ -1,92 +1,163 @@
 """Which column of a table holds what."""
 
 import logging
+from collections.abc import Container
 from dataclasses import dataclass
 
+from crowdsweep.reading.folders import Member
 from crowdsweep.reading.options import ReadOptions
-from crowdsweep.reading.tables import Table
+from crowdsweep.reading.tables import Table, Wanted
 from crowdsweep_common.errors import InputError, option_name
 
 log = logging.getLogger("crowdsweep")
+
+# napari counts its axes as an array does: rows first.
+_NAPARI = {"x": "axis-1", "y": "axis-0"}
 
 
 @dataclass(frozen=True)
 class Layout:
     """Positions in the header; None for what the table does not have, or is not asked for."""
 
-    image: int
+    # Text is the name that a folder gives to all the table's rows.
+    image: int | str
+    user: int | str | None
     # x, y and the extents; empty in a table of counts.
     geometry: list[int]
-    user: int | None
     label: int | None
     group: int | None
     # The viewers in the volunteers' table, and the objects in the experts'.
     count: int | None
-    # Columns that an option names and this table lacks, with the standard ones read in their place.
+    # Columns that an option names and this table lacks, with what is read in their place.
     lacks: dict[str, str]
 
     @property
     def texts(self) -> list[int]:
-        return [column for column in (self.image, self.user, self.label, self.group) if column is not None]
+        return [column for column in (self.image, self.user, self.label, self.group) if isinstance(column, int)]
 
     @property
     def numbers(self) -> list[int]:
         return self.geometry if self.count is None else [*self.geometry, self.count]
 
 
-def required_columns(options: ReadOptions, of_experts: bool) -> dict[str, str | None]:
-    """The name that the user gave, if any, for each standard column that the table must have."""
-    if of_experts and options.count_column:
-        return {"file_rad": options.image_column}
-    return options.renamed
+@dataclass(frozen=True)
+class Request:
+    """What is asked of one of a study's two sources."""
+
+    options: ReadOptions
+    of_experts: bool = False
+    # Names of columns that come from a sweep, and were not given for this source.
+    inherited: Container[str] = ()
+
+    @property
+    def count_column(self) -> str | None:
+        return self.options.count_column if self.of_experts else self.options.viewers_column
+
+    @property
+    def geometry(self) -> dict[str, str | None]:
+        """The name that the user gave, if any, for each standard column."""
+        return {} if self.of_experts and self.count_column else self.options.geometry_columns
+
+    @property
+    def has_users(self) -> bool:
+        return not (self.of_experts and (self.options.pool_experts or self.count_column))
+
+    def wanted(self, in_folder: bool) -> Wanted:
+        """What a header is known by."""
+        given = self.geometry if in_folder else {"file_rad": self.options.image_column} | self.geometry
+        wanted = [list(filter(None, (name, usual, _NAPARI.get(usual)))) for usual, name in given.items()]
+        return [*wanted, [self.count_column]] if self.of_experts and self.count_column else wanted
 
 
-def find_layout(table: Table, options: ReadOptions, of_experts: bool) -> Layout:
-    def named(name: str | None) -> int | None:
-        return table.required_column(name, True) if name else None
+class _Finder:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.lacks: dict[str, str] = {}
 
-    required = required_columns(options, of_experts)
-    lacks = {name: usual for usual, name in required.items() if name and table.column(name, True) is None}
-    image, *geometry = (
-        table.required_column(name, True) if name and name not in lacks else table.required_column(standard)
-        for standard, name in required.items()
-    )
-    if not of_experts:
-        user = named(options.user_column) if options.user_column else table.column("user")
-        layout = Layout(image, geometry, user, named(options.class_column), None, named(options.viewers_column), lacks)
-    elif options.count_column:
-        layout = Layout(image, [], None, None, named(options.group_by), named(options.count_column), lacks)
+    def named(self, name: str | None) -> int | None:
+        return self.table.column(name, True) if name else None
+
+    def required(self, name: str | None) -> int | None:
+        return self.table.required_column(name, True) if name else None
+
+    def named_or_usual(self, name: str | None, usual: str, last_resort: str = "nothing") -> int | None:
+        if (column := self.named(name)) is None:
+            column = self.table.column(usual)
+            if name:
+                self.lacks[name] = last_resort if column is None else f"its column {usual!r}"
+        return column
+
+    def coordinate(self, name: str | None, usual: str) -> int:
+        table = self.table
+        if (column := self.named_or_usual(name, usual, f"its column {_NAPARI.get(usual)!r}")) is not None:
+            return column
+        if table.column("vertex-index") is not None:
+            raise InputError(f"{table.name} holds the corners of napari shapes. Only a layer of points can be read.")
+        if table.column("axis-2") is not None:
+            raise InputError(f"{table.name} has more than two axes. Choose two with --x-column and --y-column.")
+        return table.required_column(_NAPARI[usual])
+
+
+def find_layout(table: Table, request: Request, member: Member | None) -> Layout:
+    """For a table in a folder, `member` supplies the image and the user, unless the table has their columns."""
+    options, find = request.options, _Finder(table)
+    image: int | str | None = find.named_or_usual(options.image_column, "file_rad", "each file's name")
+    user = member.user(has_images=image is not None) if member else None
+    if image is None:
+        assert member is not None
+        image = member.stem
+    geometry = [find.coordinate(name, usual) for usual, name in request.geometry.items()]
+    if request.of_experts:
+        user_column = _expert_column(find, options) if request.has_users else None
+        label = find.named(options.class_column) if geometry else None
+        group, count = find.required(options.group_by), find.required(options.count_column)
     else:
-        label = table.column(options.class_column, True) if options.class_column else None
-        layout = Layout(image, geometry, _expert_column(table, options), label, named(options.group_by), None, lacks)
-    _require_different(table, layout, options, of_experts)
+        user_column, count = _volunteer_columns(find, request, user is not None)
+        label, group = find.required(options.class_column), None
+    named = user if request.has_users else None
+    layout = Layout(image, named if user_column is None else user_column, geometry, label, group, count, find.lacks)
+    _require_different(table, layout, request)
     return layout
 
 
-def _expert_column(table: Table, options: ReadOptions) -> int | None:
-    if options.pool_experts:
-        return None
+def _expert_column(find: _Finder, options: ReadOptions) -> int | None:
     try:
-        named = table.column(options.user_column, True) if options.user_column else None
-        return table.column("user") if named is None else named
+        named = find.named(options.user_column)
+        return find.table.column("user") if named is None else named
     except InputError as error:
         log.warning(f"{error} Until then its experts are taken as one.")
         return None
 
 
-def _require_different(table: Table, layout: Layout, options: ReadOptions, of_experts: bool) -> None:
-    fields = ["image_column", *(f"{name}_column" for name in list(options.renamed)[1:])]
-    columns = dict(zip(fields, [layout.image, *layout.geometry], strict=False))
-    for field, column in (
-        ("class_column", layout.label),
-        ("count_column" if of_experts else "viewers_column", layout.count),
+def _volunteer_columns(find: _Finder, request: Request, folder_names_user: bool) -> tuple[int | None, int | None]:
+    """Those of the user and of the number of viewers."""
+    user_name, viewers_name = request.options.user_column, request.options.viewers_column
+    if not folder_names_user and user_name not in request.inherited:
+        find.required(user_name)
+    user = find.named_or_usual(
+        user_name, "user", "the name of each subfolder or file" if folder_names_user else "no user"
+    )
+    if (
+        viewers_name
+        and viewers_name in request.inherited
+        and find.named(viewers_name) is None
+        and (user is not None or folder_names_user)
     ):
-        if column is not None:
-            columns[field] = column
+        find.lacks[viewers_name] = "the number of each image's users"
+        return user, None
+    return user, find.required(viewers_name)
+
+
+def _require_different(table: Table, layout: Layout, request: Request) -> None:
+    columns: dict[str, int | str | None] = {
+        "image": layout.image,
+        **dict(zip(request.geometry, layout.geometry, strict=True)),
+    }
+    columns |= {"class": layout.label, "count" if request.of_experts else "viewers": layout.count}
     taken: dict[int, str] = {}
-    for field, column in columns.items():
-        if taken.setdefault(column, field) != field:
+    for role, column in columns.items():
+        if isinstance(column, int) and taken.setdefault(column, role) != role:
             raise InputError(
-                f"{option_name(taken[column])} and {option_name(field)} must name different columns, "
+                f"{option_name(taken[column])}-column and {option_name(role)}-column must name different columns, "
                 f"but in {table.name} both are {table.header[column].strip()!r}."
             )

@@ -33,7 +33,7 @@ class MarkTable:
     viewer_counts: Integers | None
     object_counts: Integers | None
     header: tuple[str, ...]
-    # Columns that an option names and this table lacks, with the standard ones read in their place.
+    # Columns that an option names and this table lacks, with what is read in their place.
     lacks: dict[str, str]
     # The file and line of the first mark that has no user, if any.
     first_without_user: str

@@ -20,11 +20,15 @@ class Names:
         self._blanks = dict.fromkeys(["", *blanks], NO_NAME)
         self._number_of = defaultdict(itertools.count().__next__, self._blanks)
 
-    def read(self, batch: Batch, column: int | None) -> Integers:
-        if column is None:
-            return np.full(len(batch.lines), NO_NAME, np.int32)
+    def read(self, batch: Batch, column: int | str | None) -> Integers:
+        """In place of a column's position, text is the name on every row."""
+        if not isinstance(column, int):
+            return self.repeat(column, len(batch.lines))
         cells, codes = batch.texts[column]
         return np.fromiter(map(self._number_of.__getitem__, batch.table.texts(cells)), np.int32).take(codes)
+
+    def repeat(self, name: str | None, rows: int) -> Integers:
+        return np.full(rows, self._number_of[(name or "").strip()], np.int32)
 
     @property
     def met(self) -> list[str]:

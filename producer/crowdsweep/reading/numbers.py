@@ -36,8 +36,6 @@ def read_numbers(batch: Batch, column: int, reader: CoordinateReader, bad: BadRo
 
 def read_geometry(batch: Batch, columns: Sequence[int], reader: CoordinateReader, bad: BadRows) -> Floats:
     """From the columns of x, y and the extents. A row has all of them, or none."""
-    if not columns:
-        return np.full((len(batch.lines), 2), np.nan)
     values = [read_numbers(batch, column, reader, bad) for column in columns]
     blanks = [np.isnan(each) for each in values]
     marked = ~np.logical_and.reduce(blanks)

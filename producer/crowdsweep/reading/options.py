@@ -52,10 +52,9 @@ class ReadOptions:
             object.__setattr__(self, "shift", _parse_shift(self.shift))
 
     @property
-    def renamed(self) -> dict[str, str | None]:
-        """The name that the user gave, if any, for each standard column that a table must have."""
-        geometry = {name: getattr(self, f"{name}_column") for name in find_shape(self.shape).columns}
-        return {"file_rad": self.image_column} | geometry
+    def geometry_columns(self) -> dict[str, str | None]:
+        """The name that the user gave, if any, for each of the shape's columns."""
+        return {name: getattr(self, f"{name}_column") for name in find_shape(self.shape).columns}
 
 
 def _parse_shift(shift: Any) -> tuple[float, float]:

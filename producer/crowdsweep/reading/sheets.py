@@ -1,12 +1,14 @@
 """What every format is opened as, and the limits of all."""
 
 import io
+import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Number
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
 from crowdsweep_common.errors import InputError
 
@@ -15,6 +17,7 @@ MAX_TEXT_BYTES = 2_000_000_000
 MAX_XLSX_BYTES = 100_000_000
 MAX_JSON_BYTES = 500_000_000
 MAX_FILES = 200_000
+MAX_FIELDS = 200
 MAX_CELL_CHARACTERS = 16_000_000
 HEADER_SEARCH_ROWS = 50
 
@@ -79,6 +82,16 @@ def open_text(binary: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         raise InputError(f"--encoding: there is no text encoding named {encoding!r}.") from None
 
 
-def require_at_most(name: object, found: int, limit: int, unit: str) -> None:
+def load_json(path: Path, encoding: str | None) -> Any:
+    with reading_errors(str(path), encoding), path.open("rb") as binary:
+        require_at_most(path, path.stat().st_size, MAX_JSON_BYTES, "bytes", advice="")
+        text = open_text(binary, encoding).read()
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+
+
+def require_at_most(name: object, found: int, limit: int, unit: str, advice: str = " Split it by image.") -> None:
     if found > limit:
-        raise InputError(f"{name} is past the limit of {limit:,} {unit}. Split it by image.")
+        raise InputError(f"{name} is past the limit of {limit:,} {unit}.{advice}")

@@ -1,10 +1,14 @@
 """Reads a study's two tables, and checks that they belong together."""
 
 import hashlib
+import json
 import os
+from collections.abc import Container
 from pathlib import Path
 
 from crowdsweep.reading.checks import check_classes, check_experts, check_named_columns, check_viewers
+from crowdsweep.reading.extract_record import sha256_of
+from crowdsweep.reading.folders import is_folder, list_folder
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
@@ -17,14 +21,27 @@ def identify(source: Source) -> dict[str, str | None]:
     """An input's name and hash, for the record."""
     if not isinstance(source, str | os.PathLike):
         return {"name": "DataFrame", "sha256": None}
-    with Path(source).open("rb") as file:
-        return {"name": Path(source).name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    path = Path(source)
+    if not is_folder(path):
+        return {"name": path.name, "sha256": sha256_of(path)}
+    tables = [(member.subfolder, member.path.name, sha256_of(member.path)) for member in list_folder(path).members]
+    return {"name": path.resolve().name, "sha256": hashlib.sha256(json.dumps(tables).encode()).hexdigest()}
 
 
-def read_volunteers(source: Source, options: ReadOptions, experts: MarkTable | None = None) -> MarkTable:
-    volunteers = read_marks(source, options, frame_name="The volunteer DataFrame")
+def read_volunteers(
+    source: Source,
+    options: ReadOptions,
+    experts: MarkTable | None = None,
+    *,
+    inherited: Container[str] = (),
+    keep_columns: bool = False,
+) -> MarkTable:
+    """`inherited` are names of columns that come from a sweep, which the source may therefore lack."""
+    volunteers = read_marks(
+        source, options, inherited=inherited, keep_columns=keep_columns, frame_name="The volunteer DataFrame"
+    )
     tables = [volunteers] if experts is None else [volunteers, experts]
-    check_named_columns(tables)
+    check_named_columns(tables, options, inherited)
     check_viewers(volunteers, options)
     check_classes(tables, options)
     return volunteers.only(options.only_class).shifted(options.shift)

@@ -1,7 +1,6 @@
 """The one reader of tables: finds the header and the columns, and names what is wrong with a row."""
 
 import logging
-import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -22,13 +21,16 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 # A header is a row that has, for each entry, a column under one of its names.
 Wanted = Sequence[Sequence[str]]
+# Takes a path and an encoding.
+Opener = Callable[[Path, str | None], Sheets]
 
 # How programs write a missing value, in lower case.
 BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
-UNREADABLE_TABLES = (".xls", ".ods", ".numbers", ".zip")
+_UNREADABLE_TABLES = (".xls", ".ods", ".numbers", ".zip")
+_NO_TABLES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".roi", ".npy", ".npz", ".mat", ".rds", ".h5")
 
 log = logging.getLogger("crowdsweep")
 
@@ -45,13 +47,36 @@ class MissingColumnsError(InputError):
         self.found = {header_key(name) for name in found}
 
 
+class EmptyTableError(InputError):
+    """There is not even a header."""
+
+
+class Skipped:
+    """The bad rows of one source, which may be several tables. Unless they are allowed, the first is an error."""
+
+    def __init__(self, allowed: bool) -> None:
+        self._allowed = allowed
+        self.count = 0
+        self._first: tuple[str, int, str] | None = None
+
+    def add(self, table: str, line: int, message: str, rows: int = 1) -> None:
+        if not self._allowed:
+            raise InputError(f"{message} Mend it, or drop such rows with --skip-bad-rows.")
+        self.count += rows
+        self._first = min(filter(None, [self._first, (table, line, message)]))
+
+    def report(self) -> None:
+        if self._first:
+            log.warning(
+                f"Skipped {self.count:,} bad {'row' if self.count == 1 else 'rows'}. The first: {self._first[2]}"
+            )
+
+
 class Table:
-    def __init__(self, name: str, opened: Sheets, wanted: Wanted, skip_bad_rows: bool) -> None:
+    def __init__(self, name: str, opened: Sheets, wanted: Wanted, skipped: Skipped) -> None:
         self.name = name
         self.fraction_read: Callable[[], float] = opened.fraction_read
-        self.skipped = 0
-        self._skip_bad_rows = skip_bad_rows
-        self._first_problem = math.inf, ""
+        self._skipped = skipped
         self._sheet, self.header_row = _find_header(name, opened.sheets, wanted)
         self.header = self._sheet.head[self.header_row]
         self.separator, self.content = self._sheet.separator, self._sheet.content
@@ -89,7 +114,8 @@ class Table:
                     split = len(cells) > width and self.separator == ","
                     hint = " Are decimal commas or commas in a name unquoted?" if split else ""
                     shown = self.separator.join(cells)[:80]
-                    self.reject(line, f": {shown!r} has {len(cells)} cells, and the header {width}.{hint}")
+                    problem = f"{shown!r} has {len(cells)} cells, and the header {width}.{hint}"
+                    self._skipped.add(self.name, line, f"{self.place(line)}: {problem}")
                     continue
             yield line, cells
 
@@ -104,21 +130,12 @@ class Table:
         row = f"{self.name}, {self._sheet.unit} {line}"
         return row if column is None else f"{row}, column {self.header[column].strip()!r}"
 
-    def reject_cell(self, line: int, column: int, cell: str, problem: str) -> None:
-        self.reject(line, f": {cell[:80]!r} {problem}.", column)
+    def reject_cell(self, line: int, column: int, cell: str, problem: str, rows: int = 1) -> None:
+        self._skipped.add(self.name, line, f"{self.place(line, column)}: {cell[:80]!r} {problem}.", rows)
 
-    def reject(self, line: int, problem: str, column: int | None = None) -> None:
-        """Stop at a bad row, or with --skip-bad-rows count it."""
-        message = self.place(line, column) + problem
-        if not self._skip_bad_rows:
-            raise InputError(f"{message} Mend it, or drop such rows with --skip-bad-rows.")
-        self.skipped += 1
-        self._first_problem = min(self._first_problem, (line, message))
-
-    def report_skipped(self) -> None:
-        if self.skipped:
-            rows = "row" if self.skipped == 1 else "rows"
-            log.warning(f"Skipped {self.skipped:,} bad {rows}. The first: {self._first_problem[1]}")
+    @property
+    def skipped(self) -> int:
+        return self._skipped.count
 
 
 def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) -> MissingColumnsError:
@@ -144,22 +161,26 @@ def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet,
     if headers:
         return next(iter(headers.values()))
     # For the message, the likeliest header: the most wanted columns, then the first with several cells.
-    rows = [cells for sheet in sheets if sheet.separator != " " for cells in sheet.head if any(cells)]
-    if not rows:
-        raise InputError(f"{name} is empty.")
+    rows = [cells for sheet in sheets if sheet.separator != " " for cells in sheet.head if "".join(cells).strip()]
+    if not any(map(str.strip, (cell.strip(",;|") for cells in rows for cell in cells))):
+        raise EmptyTableError(f"{name} is empty.")
     likeliest = min(rows, key=lambda cells: (len(missing(cells)), -min(sum(map(bool, cells)), 3)))
     if len(missing(likeliest)) == len(wanted) and "".join(rows[0]).lstrip().startswith(("<", "{", "[")):
         raise InputError(f"{name} is not a table. {FORMATS}")
     raise _missing_columns(name, missing(likeliest), likeliest)
 
 
-def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack) -> Sheets:
+def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack, open_json: Opener | None) -> Sheets:
     """The suffix names the format; anything unknown is delimited text."""
     suffix = path.suffix.lower()
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file.")
-    if suffix in UNREADABLE_TABLES:
+    if suffix in _UNREADABLE_TABLES:
         raise InputError(f"{path}: {suffix} files cannot be read. Save the table as CSV, xlsx or Parquet.")
+    if suffix == ".json" and open_json:
+        return open_json(path, encoding)
+    if suffix in _NO_TABLES:
+        raise InputError(f"{path} is not a table. {FORMATS}")
     raw = stack.enter_context(path.open("rb"))
     if suffix in PARQUET:
         return open_parquet(path, raw, limited, stack)
@@ -177,14 +198,19 @@ def open_table(
     skip_bad_rows: bool = False,
     limited: bool = True,
     frame_name: str = "The DataFrame",
+    skipped: Skipped | None = None,
+    open_json: Opener | None = None,
 ) -> Iterator[Table]:
-    """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream."""
+    """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream.
+
+    A caller that counts the bad rows of several tables gives `skipped` in place of `skip_bad_rows`, and reports them.
+    """
+    own = Skipped(skip_bad_rows)
     is_file = isinstance(source, str | os.PathLike)
     if not is_file and not hasattr(source, "iloc"):
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened = _open_file(Path(name), encoding, limited, stack) if is_file else open_frame(source)
-        table = Table(name, opened, wanted, skip_bad_rows)
-        yield table
-    table.report_skipped()
+        opened = _open_file(Path(name), encoding, limited, stack, open_json) if is_file else open_frame(source)
+        yield Table(name, opened, wanted, skipped or own)
+    own.report()

@@ -1,0 +1,108 @@
+"""COCO JSON, in and out, with pycocotools as the oracle."""
+
+import json
+
+import pytest
+from pycocotools.coco import COCO
+
+from crowdsweep import InputError
+from crowdsweep.reading import sheets
+from crowdsweep.reading.marks import read_marks
+from crowdsweep.reading.options import ReadOptions
+
+BOXES = ReadOptions(shape="box", class_column="species")
+DOCUMENT = {
+    "images": [
+        {"id": 7, "file_name": "b.jpg", "width": 640, "height": 480, "site": "north"},
+        {"id": 0, "file_name": "a.jpg", "width": 640, "height": 480, "site": "south"},
+        {"id": 3, "file_name": "empty.jpg", "width": 640, "height": 480, "site": "south"},
+    ],
+    "categories": [{"id": 2, "name": "gull"}, {"id": 0, "name": "tern"}],
+    "annotations": [
+        {"id": 1, "image_id": 7, "category_id": 0, "bbox": [10, 20, 30, 41], "attributes": {"age": "chick"}},
+        {"id": 2, "image_id": 0, "category_id": 2, "bbox": [0.1, 1.125, 0.2, 5], "attributes": {"age": "adult"}},
+        {"id": 3, "image_id": 7, "category_id": 2, "bbox": [1, 2, 3, 4], "attributes": {"age": "adult"}},
+    ],
+}
+
+
+def save(path, **changes):
+    path.write_text(json.dumps(DOCUMENT | changes))
+    return path
+
+
+def objects_by_pycocotools(path):
+    coco, found = COCO(path), {}
+    for number, image in coco.imgs.items():
+        annotations = coco.loadAnns(coco.getAnnIds(imgIds=[number]))
+        boxes = [(each["bbox"], coco.cats[each["category_id"]]["name"]) for each in annotations]
+        found[image["file_name"]] = [(x + w / 2, y + h / 2, w, h, name) for (x, y, w, h), name in boxes]
+    return found
+
+
+def test_boxes_classes_and_empty_images_are_read(tmp_path):
+    path = save(tmp_path / "marks.json")
+    marks = read_marks(path, BOXES).by_image()
+    rows = [
+        (*box, marks.class_names[number]) for box, number in zip(marks.geometry.tolist(), marks.classes, strict=True)
+    ]
+    assert {name: rows[marks.rows(image)] for image, name in enumerate(marks.names)} == objects_by_pycocotools(path)
+    assert read_marks(path, ReadOptions(decimal=",")).by_image().geometry.tolist() == marks.xy.tolist()
+
+
+def test_fields_of_images_and_annotations_are_columns(tmp_path):
+    table = read_marks(save(tmp_path / "marks.json"), ReadOptions(class_column="age", group_by="site"), of_experts=True)
+    assert (table.class_names, table.groups) == (("adult", "chick"), ("south", "north", "south"))
+
+
+def test_a_folder_has_a_file_for_each_volunteer(tmp_path):
+    save(tmp_path / "ann.json")
+    save(tmp_path / "bo.json", images=[{"id": 1, "file_name": "b.jpg"}], annotations=[])
+    marks = read_marks(tmp_path, BOXES).by_image()
+    assert (marks.user_names, marks.users.tolist(), marks.viewers.counts.tolist()) == (
+        ("ann", "bo"),
+        [0] * 3,
+        [1, 2, 1],
+    )
+
+
+def annotated(**fields):
+    return {"annotations": [*DOCUMENT["annotations"], DOCUMENT["annotations"][0] | fields]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (annotated(image_id=9), "annotation number 4: no image has the id 9"),
+        *((annotated(bbox=box), "number 4: 'bbox' must be four numbers") for box in (None, [1], "1234", [1e999] * 4)),
+        (annotated(bbox=[1, 1, 0, 1]), "annotation number 4, column 'width': '0' is not above 0"),
+        (annotated(category_id=9), "annotation number 4, column 'species': '' is blank"),
+        ({"images": [*DOCUMENT["images"], {"id": 7, "file_name": "c.jpg"}]}, "also has the id 7"),
+        ({"images": [*DOCUMENT["images"], {"id": 8, "file_name": "a.jpg"}]}, "two images named 'a.jpg'"),
+        ({"images": [{"id": 7}]}, "image number 1: it must have an 'id' and a 'file_name'"),
+        ({"annotations": {"1": {}}}, "'annotations' must be a list"),
+        ({"images": [], "annotations": []}, "is empty"),
+    ],
+)
+def test_what_is_wrong_in_a_coco_file_is_named(tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        read_marks(save(tmp_path / "marks.json", **changes), BOXES)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("[]", "not COCO JSON.*CSV"), ('{"images": [', "not valid JSON")])
+def test_other_json_is_refused(tmp_path, text, cause):
+    (tmp_path / "marks.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_marks(tmp_path / "marks.json")
+
+
+@pytest.mark.parametrize("limit", ["MAX_JSON_BYTES", "MAX_FIELDS", "MAX_ROWS"])
+def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(sheets, limit, 2)
+    with pytest.raises(InputError, match="past the limit of 2 "):
+        read_marks(save(tmp_path / "marks.json"))
+
+
+def test_a_crowd_is_one_mark_with_a_warning(tmp_path, caplog):
+    assert len(read_marks(save(tmp_path / "marks.json", **annotated(iscrowd=1))).by_image()) == 4
+    assert "(iscrowd)" in caplog.text
