@@ -19,10 +19,23 @@ def count_pairs(
 ) -> PairCounts:
     """How many ordered pairs are in both clusterings, in the first alone, and in the second alone.
 
-    A clustering is a sequence of labels (-1 is noise) or a list of `Cluster`. A cluster yields every
-    (a, b) of its members. With `noise_special`, noise yields only (a, a); with
-    `hierarchical_special`, a may also be in any ancestor; without `self_pairs`, no (a, a) counts.
+    Parameters
+    ----------
+    first, second : sequence of labels, or list of Cluster
+        The label -1 or "noise" is noise. A cluster yields every (a, b) of its members.
+    noise_special : bool
+        Noise yields only (a, a).
+    hierarchical_special : bool
+        a may also be in any ancestor of the cluster.
+    self_pairs : bool
+        Whether (a, a) counts.
 
+    Returns
+    -------
+    in_both, in_first, in_second : int
+
+    Examples
+    --------
     >>> count_pairs([0, 0, 0, 1, 1, 1], [0, 0, -1, -1, -1, 1])
     PairCounts(in_both=10, in_first=8, in_second=4)
     """
@@ -47,8 +60,24 @@ def compare_clusterings(
     hierarchical_special: bool = False,
     self_pairs: bool = True,
 ) -> float:
-    """The pair-counting F-measure, with `first` as the reference. See `count_pairs`.
+    """The pair-counting F-measure of two clusterings.
 
+    Parameters
+    ----------
+    first, second : sequence of labels, or list of Cluster
+        The reference, and the clustering to judge.
+    beta : float
+        The weight of recall against precision.
+    noise_special, hierarchical_special, self_pairs : bool
+        As in `count_pairs`.
+
+    Returns
+    -------
+    float
+        NaN when there are no pairs.
+
+    Examples
+    --------
     >>> compare_clusterings([0, 0, 0, 1, 1, 1], [0, 0, -1, -1, -1, 1])
     0.625
     """

@@ -20,8 +20,18 @@ _NOISE_TEXT = re.compile(r"noise|[-\u2212]1([.,]0*)?(e[+-]?0+)?", re.IGNORECASE)
 class Cluster:
     """One cluster of a list. Clusters may overlap, and may leave objects out.
 
-    `members` are the objects' ids, where a repeat counts once; against labels, an object's id is
-    its position. `parents` are positions in the same list.
+    Parameters
+    ----------
+    members : collection
+        The objects' ids, where a repeat counts once. Against labels, an object's id is its position.
+    noise : bool
+    parents : sequence of int
+        Positions in the same list.
+
+    Examples
+    --------
+    >>> crowdsweep.count_pairs([Cluster([0, 1]), Cluster([1, 2])], [0, 0, 0])
+    PairCounts(in_both=7, in_first=1, in_second=2)
     """
 
     members: Collection[Hashable]

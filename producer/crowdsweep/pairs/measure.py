@@ -20,8 +20,22 @@ def check_beta(beta: float) -> None:
 
 
 def f_measure(in_both: int, in_first: int, in_second: int, beta: float = 1.0) -> float:
-    """The F-measure with the first clustering as the reference; NaN when there are no pairs.
+    """The F-measure of three pair counts, with the first clustering as the reference.
 
+    Parameters
+    ----------
+    in_both, in_first, in_second : int
+        As `count_pairs` gives them.
+    beta : float
+        The weight of recall against precision.
+
+    Returns
+    -------
+    float
+        NaN when there are no pairs.
+
+    Examples
+    --------
     >>> f_measure(10, 8, 4)
     0.625
     """

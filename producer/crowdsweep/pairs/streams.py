@@ -14,8 +14,21 @@ Pair = tuple[Any, Any]
 def iter_pairs(
     clustering: Clustering, *, noise_special: bool = False, hierarchical_special: bool = False, self_pairs: bool = True
 ) -> Iterator[Pair]:
-    """The ordered pairs of a clustering, sorted and lazily; a pair that two clusters yield comes twice.
+    """The ordered pairs of a clustering, one by one.
 
+    Parameters
+    ----------
+    clustering : sequence of labels, or list of Cluster
+    noise_special, hierarchical_special, self_pairs : bool
+        As in `count_pairs`.
+
+    Returns
+    -------
+    iterator of (a, b)
+        Sorted. A pair that two clusters yield comes twice.
+
+    Examples
+    --------
     >>> list(iter_pairs(["a", "b", "a"]))
     [(0, 0), (0, 2), (1, 1), (2, 0), (2, 2)]
     """
@@ -42,6 +55,17 @@ def _all_pairs(clusters: list[Cluster], noise_special: bool, above: dict[int, se
 def count_sorted_pairs(first: Iterable[Pair], second: Iterable[Pair]) -> PairCounts:
     """Count two sorted streams of pairs in one pass.
 
+    Parameters
+    ----------
+    first, second : iterable of (a, b)
+        Sorted, as `iter_pairs` gives them.
+
+    Returns
+    -------
+    in_both, in_first, in_second : int
+
+    Examples
+    --------
     >>> count_sorted_pairs(iter_pairs([0, 0, 1]), iter_pairs([0, 1, 1]))
     PairCounts(in_both=3, in_first=2, in_second=2)
     """
