@@ -38,3 +38,8 @@ def test_min_volunteers_1_is_the_same_as_none():
     plain, wider = grid_of({}), grid_of({"min_volunteers": "1,2"})
     assert list(wider.axes) == ["min_samples", "epsilon", "shape_weight", "min_volunteers"]
     assert (wider.position(plain[3]), plain.position(wider[6]), plain.position(wider[7])) == (6, 3, None)
+
+
+def test_a_row_with_an_unknown_axis_has_no_position():
+    grid = grid_of({})
+    assert (grid.position(grid[3] | {"min_share": 0}), grid.position(grid[3] | {"gap": 1})) == (3, None)

@@ -77,6 +77,10 @@ def tables_of(folder):
     return {name: (folder / name).read_bytes() for name in TABLES}
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def journal_lines(folder):
     journal = folder / "journal.jsonl"
     return journal.read_bytes().count(b"\n") if journal.exists() else 0

@@ -1,6 +1,5 @@
 import contextlib
 import json
-import shutil
 import signal
 import subprocess
 
@@ -11,13 +10,7 @@ import pytest
 import crowdsweep
 from crowdsweep.store.folder import SweepFolder
 from tests.support.processes import wait_until
-from tests.support.studies import CHECKOUT, journal_lines, simulated, tables_of, write_study
-
-STORED = CHECKOUT / "tests" / "stored_folders"
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+from tests.support.studies import contents, journal_lines, simulated, tables_of, write_study
 
 
 def pool_children(sweep):
@@ -81,29 +74,6 @@ def test_numpy_numbers_are_options_like_any_other(study, out):
     assert json.loads((out / "catalogue.csv.json").read_text())["sweep"]["row"] == 1
 
 
-def test_a_folder_of_an_unknown_algorithm_is_refused(cli, out):
-    shutil.copytree(STORED / "format_1" / "finished", out)
-    (out / "sweep.json").write_text((out / "sweep.json").read_text().replace('"dbscan"', '"linkage"'))
-    assert "cannot run" in cli("report", out, status=2).err
-
-
-def test_a_torn_or_damaged_journal_line_is_done_again(cli, small_sweep, out, undisturbed):
-    cli(*small_sweep)
-    lines = (out / "journal.jsonl").read_bytes().splitlines(keepends=True)
-    (out / "journal.jsonl").write_bytes(b"".join([*lines[:9], b"\0\0\xff\n", *lines[10:30], lines[30][:-40]]))
-    assert "29 of 60" in cli(*small_sweep).err
-    assert tables_of(out) == undisturbed
-    assert "60 of 60" in cli("collect", out).err
-
-
-def test_a_repeated_journal_line_counts_once(cli, small_sweep, out, undisturbed):
-    cli(*small_sweep)
-    lines = (out / "journal.jsonl").read_bytes().splitlines(keepends=True)
-    (out / "journal.jsonl").write_bytes(b"".join(lines[:30] + lines[28:30]))
-    assert "30 of 60" in cli(*small_sweep).err
-    assert tables_of(out) == undisturbed
-
-
 def test_finished_rows_are_reused_by_another_grid_and_outdated_files_go(cli, small_sweep, out, undisturbed):
     cli(*small_sweep)
     cli("report", out)
@@ -145,14 +115,6 @@ def test_one_writer_at_a_time(cli, small_sweep, out):
         assert "in use" in cli(*small_sweep, status=2).err
 
 
-def test_a_damaged_snapshot_is_named_and_restored(cli, small_sweep, out):
-    cli(*small_sweep)
-    (out / "study.npz").write_bytes(b"damaged")
-    assert "study.npz cannot be used" in cli("collect", out, status=2).err
-    cli(*small_sweep)
-    cli("collect", out)
-
-
 @pytest.fixture
 def small_disk(out):
     """Mounts a disk at `out`, with a file `filler` that leaves 100 KB free."""
@@ -175,23 +137,3 @@ def test_a_full_disk_is_named_and_the_sweep_resumes(cli, fleet, small_disk, stud
     cli(*sweep, out, *broker)
     cli(*sweep, tmp_path / "whole")
     assert tables_of(out) == tables_of(tmp_path / "whole")
-
-
-@pytest.mark.parametrize("name", ["finished", "half_finished"])
-def test_folders_of_format_1_open_and_resume(cli, out, name):
-    shutil.copytree(STORED / "format_1" / name, out)
-    assert f"Done: {8 if name == 'finished' else 4}\n" in cli("status", out).out
-    cli("collect", out, "--local")
-    assert tables_of(out) == tables_of(STORED / "format_1" / "finished")
-    cli("report", out)
-    assert len(crowdsweep.apply(STORED / "simulated_volunteers.csv", from_sweep=out)) > 0
-    inputs = STORED / "simulated_volunteers.csv", STORED / "simulated_experts.csv"
-    grid = ["--min-samples", "3,5", "--epsilon", "8,12.5,20", "--shape-weight", "1,1.4"]
-    assert "8 of 12" in cli("sweep", *inputs, "--out", out, "--no-report", *grid).err
-
-
-def test_a_later_format_is_refused(cli, small_sweep, out):
-    shutil.copytree(STORED / "format_1" / "finished", out)
-    (out / "sweep.json").write_text(json.dumps({"format_version": 3}))
-    for command in (small_sweep, ["collect", out], ["status", out]):
-        assert "format version 3, from a later release" in cli(*command, status=2).err

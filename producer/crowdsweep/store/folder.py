@@ -139,6 +139,8 @@ def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, d
 def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:
     """What a sweep inherits from its folder."""
     before, now = stored.presentation, manifest.presentation
+    if not set(manifest.yardstick.objectives[now.objective].needs) <= set(stored.sums):
+        raise InputError(f"This folder is older than the score {now.objective}. To rank by it, choose another --out.")
     if before.objective != now.objective:
         log.info(f"The objective changes from {before.objective} to {now.objective} (--objective).")
     return replace(

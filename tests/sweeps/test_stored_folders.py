@@ -1,0 +1,90 @@
+"""Folders that releases have stored open whole, and resume. They are never edited."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import crowdsweep
+from tests.support.studies import CHECKOUT, contents
+
+STORED = CHECKOUT / "tests" / "stored_folders"
+INPUTS = STORED / "simulated_volunteers.csv", STORED / "simulated_experts.csv"
+GRID = ["--min-samples", "3,5", "--epsilon", "8,12.5", "--shape-weight", "1,1.4"]
+
+
+def assert_same_results(folder, stored):
+    """A later release may add keys to validation.json."""
+    for name in ("all.csv", "results.csv", "pareto.csv"):
+        assert (folder / name).read_bytes() == (stored / name).read_bytes()
+    now, then = (json.loads((each / "validation.json").read_text()) for each in (folder, stored))
+    assert now.items() >= then.items()
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(("name", "done"), [("finished", 8), ("half_finished", 4)])
+def test_folders_of_format_1_open_and_resume(cli, out, name, done):
+    shutil.copytree(STORED / "format_1" / name, out)
+    assert f"Done: {done}\n" in cli("status", out).out
+    assert f"{done} of 8" in cli("collect", out, "--local").err
+    assert_same_results(out, STORED / "format_1" / "finished")
+    cli("report", out)
+    assert len(crowdsweep.apply(INPUTS[0], from_sweep=out)) > 0
+    sweep = ["sweep", *INPUTS, "--out", out, "--no-report", *GRID]
+    assert "8 of 12" in cli(*sweep, "--epsilon", "8,12.5,20").err
+    assert "8 of 16" in cli(*sweep, "--min-share", "0,0.3").err
+
+
+def test_loading_format_1_changes_nothing():
+    folder = STORED / "format_1" / "finished"
+    before = contents(folder)
+    assert crowdsweep.load(folder).all.equals(pd.read_csv(folder / "all.csv", engine="pyarrow"))
+    assert contents(folder) == before
+
+
+def test_format_1_keeps_its_experts_pooled_and_its_volunteer_called_na(cli, out):
+    shutil.copytree(STORED / "format_1" / "pooled", out)
+    journal = out / "journal.jsonl"
+    journal.write_text(journal.read_text().splitlines(keepends=True)[0])
+    inputs = STORED / "format_1" / "blank_user_volunteers.csv", STORED / "format_1" / "two_experts.csv"
+    grid = ["--min-samples", "2,3", "--epsilon", 5, "--shape-weight", 1, "--min-volunteers", 3]
+    for finished in (1, 2):
+        assert f"{finished} of 2" in cli("sweep", *inputs, "--out", out, "--no-report", *grid).err
+        assert_same_results(out, STORED / "format_1" / "pooled")
+    assert pd.read_csv(out / "all.csv").F1.tolist() == [2 / 3] * 2
+
+
+def test_a_lost_digit_in_format_1_is_noticed_too(cli, out):
+    shutil.copytree(STORED / "format_1" / "finished", out)
+    edit(out / "journal.jsonl", "[[5.0,4.6273", "[[5.0,46273")
+    assert "7 of 8" in cli("collect", out).err
+    assert_same_results(out, STORED / "format_1" / "finished")
+
+
+def test_a_folder_opens_without_a_later_setting_or_sum(cli, small_sweep, out):
+    cli(*small_sweep)
+    everything, manifest = pd.read_csv(out / "all.csv"), json.loads((out / "sweep.json").read_text())
+    del manifest["settings"]["matching"], manifest["settings"]["shape"], manifest["auto"]
+    manifest["sums"].remove("pair_f")
+    (out / "sweep.json").write_text(json.dumps(manifest))
+    assert "60 of 60" in cli(*small_sweep).err
+    assert pd.read_csv(out / "all.csv").equals(everything.drop(columns="pair_F"))
+    assert "older than the score pair_F" in cli("collect", out, "--objective", "pair_F", status=2).err
+
+
+def test_a_folder_of_an_unknown_algorithm_is_refused(cli, out):
+    shutil.copytree(STORED / "format_1" / "finished", out)
+    edit(out / "sweep.json", '"dbscan"', '"linkage"')
+    assert "cannot run" in cli("report", out, status=2).err
+
+
+def test_a_later_format_is_refused(cli, small_sweep, out):
+    shutil.copytree(STORED / "format_1" / "finished", out)
+    (out / "sweep.json").write_text(json.dumps({"format_version": 3}))
+    for command in (small_sweep, ["collect", out], ["status", out]):
+        assert "format version 3, from a later release" in cli(*command, status=2).err
