@@ -3,12 +3,23 @@ import pkgutil
 import subprocess
 import sys
 
-import pytest
-
 import crowdsweep
 from tests.support.studies import CHECKOUT, tables_of
 
 HEAVY = {"numba", "pandas", "sklearn", "celery"}
+# A package imports only from the layers below its own.
+LAYERS = [
+    ["crowdsweep.__main__", "crowdsweep_worker"],
+    ["crowdsweep.cli"],
+    ["crowdsweep", "crowdsweep.services"],
+    ["crowdsweep.report"],
+    ["crowdsweep.analysis", "crowdsweep.executors"],
+    ["crowdsweep.store"],
+    ["crowdsweep.pairs", "crowdsweep.table_output"],
+    ["crowdsweep.reading"],
+    ["crowdsweep.output", "crowdsweep.progress"],
+    ["crowdsweep_common"],
+]
 RELEASED_NAMES = """
     Cluster IncompleteSweepError InputError SweepResult apply collect compare_clusterings
     compute_custom_distance_matrix compute_delta compute_f1_score count_pairs count_sorted_pairs evaluate
@@ -17,13 +28,22 @@ RELEASED_NAMES = """
 """
 
 
-def packages_imported_in(folder):
-    for file in (CHECKOUT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield node.module.split(".")[0]
+def imports():
+    """Each source module's name with each of our modules that it imports, inside functions too."""
+    for root in ("common", "worker", "producer"):
+        for file in (CHECKOUT / root).glob("*/**/*.py"):
+            module = ".".join(file.relative_to(CHECKOUT / root).with_suffix("").parts).removesuffix(".__init__")
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                    names = (prefix + alias.name for alias in node.names)
+                    yield from ((module, name) for name in names if name.startswith("crowdsweep"))
+
+
+def package_of(name):
+    """Modules that no layer names are the verbs."""
+    packages = [package for layer in LAYERS for package in layer]
+    return max((package for package in packages if f"{name}.".startswith(f"{package}.")), key=len)
 
 
 def packages_loaded_by(*arguments):
@@ -32,16 +52,12 @@ def packages_loaded_by(*arguments):
     return {line.split("|")[-1].strip().split(".")[0] for line in lines if line.startswith("import time:")}
 
 
-@pytest.mark.parametrize(
-    ("folder", "allowed"),
-    [
-        ("common", {"crowdsweep_common"}),
-        ("worker", {"crowdsweep_common", "crowdsweep_worker"}),
-        ("producer", {"crowdsweep_common", "crowdsweep"}),
-    ],
-)
-def test_imports_run_one_way(folder, allowed):
-    assert {name for name in packages_imported_in(folder) if name.startswith("crowdsweep")} == allowed
+def test_imports_run_one_way():
+    depth = {package: number for number, layer in enumerate(LAYERS) for package in layer}
+    between = {(package_of(module), package_of(imported)) for module, imported in imports()}
+    assert {package for pair in between for package in pair} == set(depth)
+    assert [(user, used) for user, used in between if user != used and depth[user] >= depth[used]] == []
+    assert {used for user, used in between if user == "crowdsweep_worker" and "_" not in used} == set()
 
 
 def test_the_public_names_are_these_and_no_module_shadows_one():
