@@ -5,9 +5,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep_common import memory
-from tests.support.studies import simulated, table
-
-both_engines = pytest.mark.parametrize("engine", ["fast", "sklearn"])
+from tests.support.studies import both_engines, simulated, table
 
 
 def score(volunteers, experts, engine, **options):

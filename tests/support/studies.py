@@ -14,6 +14,7 @@ SHARED = CHECKOUT.parent / "shared"
 TABLES = ("all.csv", "results.csv", "pareto.csv", "validation.json")
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is not beside the checkout")
+both_engines = pytest.mark.parametrize("engine", ["fast", "sklearn"])
 
 REFERENCE_STUDIES = {
     "mars_simulated": {},
@@ -25,6 +26,20 @@ REFERENCE_STUDIES = {
         "max_distance": 4,
     },
     "spots_dense": {"min_samples": "3,5,9", "epsilon": "1:5", "shape_weight": "0.8,1,1.2,1.5", "max_distance": 4},
+}
+_CELLS = {"shape": "box", "class_column": "class", "min_samples": "2,4,6", "epsilon": "0.3:0.6:0.1"}
+_SPOTS = {"min_samples": "3,5,8", "epsilon": "3,4.5,6", "shape_weight": 1, "max_distance": 10}
+EXPECTED_TABLES = {
+    ("pedestrian_boxes", "expected.csv"): {
+        "shape": "box",
+        "min_samples": "2,3",
+        "epsilon": "0.3,0.5",
+        "min_share": "0.25,0.5",
+    },
+    ("cell_boxes", "expected.csv"): _CELLS,
+    ("cell_boxes", "expected_separate.csv"): _CELLS | {"classes": "separate"},
+    ("spots_three_experts", "expected.csv"): _SPOTS,
+    ("spots_three_experts", "expected_optimal.csv"): _SPOTS | {"matching": "optimal"},
 }
 SMALL_GRID = {"min_samples": "3:5", "epsilon": "6:14:2", "shape_weight": "1:1.6:0.2"}
 SMALL_GRID_SIZE = 60
@@ -44,8 +59,8 @@ def reference_files(name):
     return SHARED / "data" / name / "volunteers.csv", SHARED / "data" / name / "experts.csv"
 
 
-def assert_matches_expected(folder, name):
-    expected = pd.read_csv(SHARED / "data" / name / "expected.csv")
+def assert_matches_expected(folder, name, file="expected.csv"):
+    expected = pd.read_csv(SHARED / "data" / name / file)
     pd.testing.assert_frame_equal(pd.read_csv(folder / "all.csv"), expected, rtol=0, atol=1e-12, check_dtype=False)
 
 
