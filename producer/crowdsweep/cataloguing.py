@@ -1,5 +1,6 @@
 """`apply`: cluster every image under one setting."""
 
+import json
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +12,9 @@ import pandas as pd
 
 from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table, users_are_known
 from crowdsweep.options import Options, space_of
-from crowdsweep.output import PathLike, write_json
+from crowdsweep.output import PathLike, write_json, write_text
+from crowdsweep.reading.checks import note_unknown_viewers
+from crowdsweep.reading.formats.coco_writer import as_coco
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.setting import choose_setting
@@ -21,7 +24,7 @@ from crowdsweep.sweep_result import SweepResult
 from crowdsweep.table_output import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.labelling import with_learning
-from crowdsweep_common.errors import require_choice
+from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.evaluate import ObjectFinder
 from crowdsweep_common.grid import describe, ranges_of
 from crowdsweep_common.plan import Plan
@@ -35,7 +38,9 @@ def apply(
     from_sweep: PathLike | SweepResult | None = None,
     row: int | None = None,
     out: PathLike | None = None,
+    format: str = "table",
     labels: PathLike | None = None,
+    keep_columns: bool = False,
     counts: PathLike | None = None,
     returns: Literal["catalogue", "labels", "counts"] = "catalogue",
     algorithm: str | None = None,
@@ -78,6 +83,10 @@ def apply(
         Takes this row of its frontier instead, from 1.
     out, labels, counts : path, optional
         .csv or .parquet files to write: the catalogue; each mark with its cluster; each image's number of objects.
+    format : {"table", "coco"}
+        With "coco", `out` is a .json file of COCO annotations.
+    keep_columns : bool
+        Adds the columns of `volunteers` that are not read to the labelled marks.
     returns : {"catalogue", "labels", "counts"}
         Which of those tables to return. It needs no file.
     algorithm, min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill
@@ -105,10 +114,11 @@ def apply(
     setting = choose_setting(options, from_sweep, row)
     plan, paths = replace(setting.plan, engine=engine), {"catalogue": out, "labels": labels, "counts": counts}
     require_choice("returns", returns, paths)
-    outputs = table_paths(*paths.values()) + ([] if out is None else [Path(f"{out}.json")])
-    check_outputs([volunteers], outputs, setting.inputs)
+    if keep_columns and labels is None and returns != "labels":
+        raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
+    check_outputs([volunteers], _output_paths(paths, format), setting.inputs)
 
-    table = read_volunteers(volunteers, setting.reading)
+    table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
     marks = with_learning(table.by_image(), plan)
     combination = space_of(plan, setting.reading).combination(setting.values, marks)
     objects = ObjectFinder(marks, plan, ranges_of(combination))(combination)
@@ -120,6 +130,8 @@ def apply(
             "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "
             f"The first is in {table.first_without_user}."
         )
+    else:
+        note_unknown_viewers(marks, setting.reading)
 
     builders: dict[str, Callable[[], pd.DataFrame]] = {
         "catalogue": cache(partial(build_catalogue, objects)),
@@ -127,8 +139,13 @@ def apply(
         "counts": cache(partial(count_table, objects)),
     }
     for name, path in paths.items():
-        if path is not None:
-            write_table(builders[name](), path)
+        if path is None:
+            continue
+        built = builders[name]()
+        if name == "catalogue" and format == "coco":
+            write_text(Path(path), json.dumps(as_coco(built, marks), allow_nan=False) + "\n")
+        else:
+            write_table(built, path, kept=_after_cluster(built) if name == "labels" else ())
     if out is not None:
         record = {
             "crowdsweep_version": __version__,
@@ -141,3 +158,19 @@ def apply(
         }
         write_json(Path(f"{out}.json"), record)
     return builders[returns]()
+
+
+def _after_cluster(labels: pd.DataFrame) -> list[str]:
+    names = labels.columns.tolist()
+    return names[names.index("cluster") + 1 :]
+
+
+def _output_paths(paths: dict[str, PathLike | None], form: str) -> list[Path]:
+    require_choice("--format", form, ("table", "coco"))
+    out, *others = paths.values()
+    is_json = out is not None and Path(out).suffix.lower() == ".json"
+    if is_json != (form == "coco"):
+        raise InputError("A catalogue in COCO JSON needs both --format coco and an --out that ends in .json.")
+    if out is None:
+        return table_paths(*others)
+    return [*([Path(out)] if is_json else table_paths(out)), *table_paths(*others), Path(f"{out}.json")]

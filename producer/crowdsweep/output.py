@@ -53,9 +53,14 @@ def write_json(path: Path, content: object) -> None:
 
 
 def require_distinct(inputs: list[object], outputs: list[Path]) -> None:
-    """Refuse to write over an input, or to write two things to one file."""
+    """Refuse to write over an input or into one, or to write two things to one file."""
     taken = {Path(source).resolve() for source in inputs if isinstance(source, str | os.PathLike)}
+    folders = {path for path in taken if os.path.isdir(path)}  # noqa: PTH112
     for output in outputs:
         if output.resolve() in taken:
             raise InputError(f"{output} would overwrite an input or another output. Choose another name.")
+        if folder := next((path for path in output.resolve().parents if path in folders), None):
+            raise InputError(
+                f"{output} is in the folder of tables {folder}, and would be read as one. Choose another place."
+            )
         taken.add(output.resolve())

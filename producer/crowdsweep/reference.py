@@ -159,7 +159,7 @@ def compute_delta(match_distances: Sequence[float]) -> float:
 def _points_by_image(table: pd.DataFrame) -> dict[str, Floats]:
     if table.empty:
         return {}
-    marks = read_marks(table[[name for name in table if name != "user"]], ReadOptions()).by_image()
+    marks = read_marks(table, ReadOptions(pool_experts=True), of_experts=True).by_image()
     return {name: marks.of_image(image) for image, name in enumerate(marks.names)}
 
 

@@ -25,6 +25,8 @@ class Setting:
     origin: dict[str, Any] | None = None
     # The sweep's `Manifest.inputs`.
     inputs: dict[str, dict[str, Any]] | None = None
+    # The names of columns that come from the sweep, and not from an option.
+    inherited: frozenset[str] = frozenset()
 
 
 def choose_setting(options: Options, sweep: PathLike | SweepResult | None, row: int | None) -> Setting:
@@ -67,4 +69,6 @@ def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int 
         raise InputError(f"The sweep's setting is for --shape {manifest.reading.shape}, and suits no other.")
     values = {name: (value,) for name, value in manifest.grid[position].items()}
     origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
-    return Setting(options.reading(manifest.reading), manifest.plan, values, origin, manifest.inputs)
+    stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
+    inherited = frozenset(name for field, name in stored.items() if field not in options.given)
+    return Setting(options.reading(manifest.reading), manifest.plan, values, origin, manifest.inputs, inherited)

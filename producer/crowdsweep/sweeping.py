@@ -4,10 +4,12 @@ import logging
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
-from crowdsweep.output import PathLike
+from crowdsweep.output import PathLike, require_distinct
+from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.extract_record import find_extract_record
 from crowdsweep.reading.options import ReadOptions
@@ -23,6 +25,7 @@ from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluate import check_work
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.folds import possible_folds
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.study.codec import hash_study
@@ -167,6 +170,7 @@ def sweep(
     dispatch = Dispatch(execution.broker.url() if execution.broker else None, time_limit)
     if detach and out is None:
         raise InputError("A detached sweep needs a folder (`out`) to be collected into.")
+    require_distinct([volunteers, experts], [] if out is None else [Path(out)])
     if execution.broker:
         execution.broker.check()
 
@@ -177,6 +181,8 @@ def sweep(
         grid = space.with_defaults(given, study.volunteers)
         check_work(study.aligned.volunteers, plan, grid.ranges)
         describe_study(study)
+        if MIN_SHARE.axis.name in grid.ranges:
+            note_unknown_viewers(study.volunteers, reading)
         manifest = Manifest(
             inputs={
                 "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},

@@ -1,7 +1,8 @@
 """Writes tables, so that users' names stay text in a spreadsheet."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -12,9 +13,15 @@ from crowdsweep_common.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
+
 
 def _safe(cell: object) -> object:
     return protect(cell) if isinstance(cell, str) else cell
+
+
+def _safe_unless_number(cell: object) -> object:
+    return cell if isinstance(cell, str) and _SIGNED_NUMBER.fullmatch(cell) else _safe(cell)
 
 
 def write_columns(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
@@ -34,15 +41,19 @@ def table_paths(*paths: PathLike | None) -> list[Path]:
     return given
 
 
-def print_csv(table: "pd.DataFrame", file: IO[str]) -> None:
-    text = {str(name): table[name].map(_safe) for name in table.select_dtypes(exclude=["number", "bool"])}
+def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -> None:
+    """`kept` columns were copied from an input as text, in which -1.5 is a number and no name."""
+    text = {
+        str(name): column.map(_safe_unless_number if name in kept else _safe)
+        for name, column in table.select_dtypes(exclude=["number", "bool"]).items()
+    }
     table.assign(**text).rename(columns=protect).to_csv(file, index=False, lineterminator="\n")
 
 
-def write_table(table: "pd.DataFrame", path: PathLike) -> None:
+def write_table(table: "pd.DataFrame", path: PathLike, kept: Container[str] = ()) -> None:
     parquet = Path(path).suffix.lower() == ".parquet"
     with replacing(Path(path), "wb" if parquet else "w") as file:
         if parquet:
             table.to_parquet(file, index=False)
         else:
-            print_csv(table, file)
+            print_csv(table, file, kept)

@@ -2,13 +2,17 @@
 
 import json
 
+import numpy as np
 import pytest
 from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
+import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
+from tests.support.studies import simulated, table
 
 BOXES = ReadOptions(shape="box", class_column="species")
 DOCUMENT = {
@@ -51,8 +55,15 @@ def test_boxes_classes_and_empty_images_are_read(tmp_path):
 
 
 def test_fields_of_images_and_annotations_are_columns(tmp_path):
-    table = read_marks(save(tmp_path / "marks.json"), ReadOptions(class_column="age", group_by="site"), of_experts=True)
-    assert (table.class_names, table.groups) == (("adult", "chick"), ("south", "north", "south"))
+    read = read_marks(save(tmp_path / "marks.json"), ReadOptions(class_column="age", group_by="site"), of_experts=True)
+    assert (read.class_names, read.groups) == (("adult", "chick"), ("south", "north", "south"))
+
+
+def test_other_fields_can_be_kept(tmp_path):
+    path = save(tmp_path / "marks.json")
+    labels = crowdsweep.apply(path, min_samples=1, epsilon=1, returns="labels", keep_columns=True)
+    first = {"width": 30, "class": "tern", "id": 1, "age": "chick", "image_id": 7, "image_width": 640, "site": "north"}
+    assert labels.iloc[0].to_dict().items() >= first.items()
 
 
 def test_a_folder_has_a_file_for_each_volunteer(tmp_path):
@@ -106,3 +117,31 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
 def test_a_crowd_is_one_mark_with_a_warning(tmp_path, caplog):
     assert len(read_marks(save(tmp_path / "marks.json", **annotated(iscrowd=1))).by_image()) == 4
     assert "(iscrowd)" in caplog.text
+
+
+def test_boxes_are_written_as_they_were_read_and_can_be_scored(cli, tmp_path):
+    truth = save(
+        tmp_path / "truth.json", annotations=[each | {"area": 1, "iscrowd": 0} for each in DOCUMENT["annotations"]]
+    )
+    options = "--shape", "box", "--class-column", "class", "--min-samples", 1, "--epsilon", 0.5
+    cli("apply", truth, *options, "--format", "coco", "--out", tmp_path / "found.json")
+    assert objects_by_pycocotools(tmp_path / "found.json") == objects_by_pycocotools(truth)
+    found = COCO(tmp_path / "found.json")
+    scoring = COCOeval(found, found.loadRes(json.loads((tmp_path / "found.json").read_text())["annotations"]), "bbox")
+    for step in (scoring.evaluate, scoring.accumulate, scoring.summarize):
+        step()
+    assert scoring.stats[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("shape", "epsilon"), [("point", 12), ("box", 0.5), ("circle", 0.5)])
+def test_a_written_catalogue_reads_back(tmp_path, shape, epsilon):
+    out, volunteers = tmp_path / "found.json", simulated(3, shape=shape)[0]
+    catalogue = crowdsweep.apply(volunteers, shape=shape, min_samples=4, epsilon=epsilon, format="coco", out=out)
+    read = read_marks(out, ReadOptions(shape=shape))
+    np.testing.assert_allclose(read.geometry, catalogue[list(read.shape.columns)], rtol=1e-14)
+    assert [each["score"] for each in COCO(out).anns.values()] == catalogue.fraction.tolist()
+
+
+def test_images_without_objects_are_listed(tmp_path):
+    crowdsweep.apply(table(a=[0], b=[]), min_samples=2, epsilon=1, format="coco", out=tmp_path / "found.json")
+    assert objects_by_pycocotools(tmp_path / "found.json") == {"a": [], "b": []}

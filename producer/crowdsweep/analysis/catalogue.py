@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
@@ -19,13 +20,6 @@ def named(names: Sequence[str], numbers: Integers) -> Any:
 
 def users_are_known(marks: Marks) -> bool:
     return bool(marks.user_names) and not marks.without_user
-
-
-def _free_name(name: str, taken: dict[str, Any]) -> str:
-    """A user's name for a column, which must not displace one of ours."""
-    while name in taken:
-        name += "_"
-    return name
 
 
 def build_catalogue(objects: Objects) -> pd.DataFrame:
@@ -48,7 +42,7 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
 
 
 def label_table(table: MarkTable, objects: Objects) -> pd.DataFrame:
-    """Each mark, in the order of its file, with its cluster."""
+    """Each mark, in the order of its file, with its cluster, and then any columns that were kept."""
     marks, order = objects.marks, np.argsort(table.grouped_rows)
     columns = {"file_rad": named(marks.names, marks.image_of_mark()[order])}
     columns |= dict(zip(marks.shape.columns, marks.geometry[order].T, strict=True))
@@ -57,6 +51,8 @@ def label_table(table: MarkTable, objects: Objects) -> pd.DataFrame:
     if marks.classes is not None:
         columns["class"] = named(marks.class_names, marks.classes[order])
     columns["cluster"] = objects.labels[order]
+    for name, values in table.other_columns.items():
+        columns[free_name(name, columns)] = values.take(table.grouped_rows[order])
     return pd.DataFrame(columns)
 
 
@@ -69,5 +65,5 @@ def count_table(objects: Objects) -> pd.DataFrame:
     columns = {"file_rad": marks.names, "viewers": viewers, "count": np.diff(objects.starts)}
     for number, name in enumerate(marks.class_names):
         own = objects.images[objects.classes == number]
-        columns[_free_name(name, columns)] = np.bincount(own, minlength=len(marks.names))
+        columns[free_name(name, columns)] = np.bincount(own, minlength=len(marks.names))
     return pd.DataFrame(columns)

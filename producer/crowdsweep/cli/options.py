@@ -8,7 +8,7 @@ from typer import Argument, Option
 _READING = "Reading tables"
 FLEET = "Fleet"
 
-Volunteers = Annotated[Path, Argument(help="The volunteers' marks: file_rad, x, y and perhaps user.")]
+Volunteers = Annotated[Path, Argument(help="The volunteers' marks: a table (file_rad, x, y, user), a folder or COCO.")]
 Experts = Annotated[Path, Argument(help="The experts' marks: file_rad, x, y.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A sweep folder.")]
 Objective = Annotated[

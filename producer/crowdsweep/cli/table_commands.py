@@ -59,15 +59,25 @@ def evaluate(
 def apply(
     context: Context,
     volunteers: shared.Volunteers,
-    out: Annotated[Path, Option(metavar="FILE", help="The catalogue: .csv or .parquet.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The catalogue: .csv or .parquet, or .json for COCO.")],
+    form: Annotated[str, Option("--format", metavar="table|coco", help="The catalogue's format.")] = "table",
     from_sweep: Annotated[Path | None, Option("--from", metavar="DIR", help="Use this sweep's best row.")] = None,
     row: Annotated[int | None, Option(metavar="N", help="Use this row of its frontier instead, from 1.")] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Also write each mark with its cluster.")] = None,
+    keep_columns: Annotated[bool, Option("--keep-columns", help="Keep the input's other columns in --labels.")] = False,
     counts: Annotated[Path | None, Option(metavar="FILE", help="Also write each image's number of objects.")] = None,
 ) -> None:
     """Cluster every image under one setting, and write the catalogue."""
     catalogue = crowdsweep.apply(
-        volunteers, out=out, from_sweep=from_sweep, row=row, labels=labels, counts=counts, **context.obj
+        volunteers,
+        out=out,
+        from_sweep=from_sweep,
+        row=row,
+        labels=labels,
+        format=form,
+        keep_columns=keep_columns,
+        counts=counts,
+        **context.obj,
     )
     print(f"Wrote {len(catalogue):,} clusters to {out}, and the settings to {out}.json")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from crowdsweep.reading.batches import Batch
 from crowdsweep.reading.formats.typed import TypedColumns
 from crowdsweep.reading.layout import Layout
-from crowdsweep.reading.sheets import TypedNumber
+from crowdsweep.reading.sheets import TypedNumber, as_text
 from crowdsweep.reading.tables import Table
 from crowdsweep_common.arrays import Integers
 
@@ -69,6 +69,11 @@ def free_name(name: str, taken: Container[str]) -> str:
 def join_columns(parts: Sequence[pd.DataFrame | int]) -> dict[str, Any]:
     """A number stands for so many rows without any column."""
     frames = [pd.DataFrame(index=range(part)) if isinstance(part, int) else part for part in parts]
-    if len(frames) > 1:  # Blanks must not turn whole numbers into floats.
-        frames = [frame.convert_dtypes(convert_string=False, convert_floating=False) for frame in frames]
-    return {str(name): column.array for name, column in pd.concat(frames, ignore_index=True).items()}
+    joined = pd.concat(frames, ignore_index=True)
+    return {str(name): _without_mixed_types(column).array for name, column in joined.items()}
+
+
+def _without_mixed_types(column: pd.Series) -> pd.Series:
+    """Text among numbers makes all of them text, as Parquet cannot hold both."""
+    mixed = column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+    return column.map(as_text, na_action="ignore") if mixed else column

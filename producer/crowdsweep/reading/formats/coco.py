@@ -110,10 +110,6 @@ def _as_table(columns: dict[str, list[Any]], rows: int) -> Sheets:
     def frame(chosen: Sequence[int]) -> Any:
         import pandas as pd
 
-        def column(values: list[Any]) -> Any:
-            typed = pd.array(values)
-            return pd.array(list(map(as_text, values)), "str") if typed.dtype == "object" else typed
-
-        return pd.DataFrame({at: column(padded[at]) for at in chosen}, index=range(rows))
+        return pd.DataFrame({at: pd.array(padded[at]) for at in chosen}, index=range(rows))
 
     return TypedColumns(list(columns), values, frame).as_sheets(unit="annotation number")
