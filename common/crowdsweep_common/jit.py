@@ -24,6 +24,15 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
+def piece(function: Function) -> Function:
+    """A part of a kernel that only kernels call, and that makes no array.
+
+    It is compiled once however many call it, and counts no references, so passing it arrays is free.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 def inlined(function: Function) -> Function:
     """A small piece of a kernel, compiled as part of its callers."""
     return cast(Function, numba.njit(inline="always")(function))

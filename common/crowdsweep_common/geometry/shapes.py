@@ -20,6 +20,8 @@ class Shape:
     extents: tuple[str, ...]
     # Takes the columns of one mark, then those of another.
     distance: Callable[..., Any]
+    # How much of an extent lies on either side of the centre.
+    overhang: float
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -38,9 +40,9 @@ class Shape:
         return np.dtype([(column, np.float64) for column in self.columns], align=True)
 
 
-POINT = Shape("point", "points", (), point_distance)
-BOX = Shape("box", "boxes", ("width", "height"), box_distance)
-CIRCLE = Shape("circle", "circles", ("r",), circle_distance)
+POINT = Shape("point", "points", (), point_distance, 0)
+BOX = Shape("box", "boxes", ("width", "height"), box_distance, 0.5)
+CIRCLE = Shape("circle", "circles", ("r",), circle_distance, 1)
 SHAPES = {shape.name: shape for shape in (POINT, BOX, CIRCLE)}
 
 
