@@ -36,9 +36,6 @@ def _check_memory(marks: Marks, ranges: Ranges) -> None:
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     from crowdsweep_common.clustering.dbscan.compiled import CompiledDbscan
 
-    if marks.shape != POINT:
-        label = on_distances(dbscan_labels)(marks, ranges)
-        return lambda combination: label(combination).astype(np.int32)
     return CompiledDbscan(marks, ranges)
 
 

@@ -8,13 +8,13 @@ computed here, and only the thin fringe of each cluster is visited mark by mark.
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.dbscan.neighbour_kernels import NeighbourIndex
-from crowdsweep_common.jit import inlined, kernel
+from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex
+from crowdsweep_common.jit import kernel, piece
 
 _NOISE = -1
 
 
-@inlined
+@piece
 def _root(parents: Integers, mark: np.uint32) -> np.uint32:
     root = parents[parents[mark]]
     while parents[root] != root:
@@ -24,7 +24,7 @@ def _root(parents: Integers, mark: np.uint32) -> np.uint32:
     return np.uint32(root)
 
 
-@inlined
+@piece
 def _join_crowded(walk: Integers, steps: Floats, limit: float, parents: Integers) -> None:
     head = walk[0]
     for position in range(len(walk)):
@@ -33,7 +33,7 @@ def _join_crowded(walk: Integers, steps: Floats, limit: float, parents: Integers
         parents[mark] = head
 
 
-@inlined
+@piece
 def _select(within: Floats, beyond: Floats, limit: float, selected: Integers) -> int:
     """List the marks whose one distance is within the limit and whose other is beyond it."""
     count = 0
@@ -43,7 +43,7 @@ def _select(within: Floats, beyond: Floats, limit: float, selected: Integers) ->
     return count
 
 
-@inlined
+@piece
 def _number_clusters(core: Floats, limit: float, parents: Integers, labels: Integers) -> None:
     """By their first core mark. A root holds its cluster's number; other marks are their own roots."""
     for mark in range(len(labels)):

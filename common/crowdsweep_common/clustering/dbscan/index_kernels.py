@@ -1,0 +1,120 @@
+"""The neighbour index, and the steps of building it that all shapes share.
+
+`floor` and `limit` stand for the least and the largest epsilon: no combination tells apart two distances below the
+one, or two above the other. Arrays hold all images end to end; indices count from the start of their own image.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.jit import piece
+from crowdsweep_common.tournament import lower, take_cheapest
+
+
+class NeighbourIndex(NamedTuple):
+    """Linear in the marks, however dense they are. `depth` is the largest min_samples."""
+
+    # (depth, marks): each mark itself, then its nearest neighbours; infinitely far past the last.
+    neighbours: Integers
+    distances: Floats
+    # The marks in the order in which Prim's algorithm meets them under mutual reachability at
+    # full depth, and the step to each. The marks that have `depth` neighbours within some epsilon
+    # form clusters which are unbroken stretches of this walk, cut at the steps above epsilon.
+    walk: Integers
+    steps: Floats
+
+
+class Workbench(NamedTuple):
+    """Working space for one image, whose marks are arranged in positions that suit the search."""
+
+    mark: Integers
+    # One mark's nearest neighbours so far.
+    best: Floats
+    best_marks: Integers
+    # The distance at which a position has `depth` neighbours; infinite once the walk has passed it.
+    core: Floats
+    # Leads past the positions to which the walk can find no cheaper step.
+    skip: Integers
+    # A tournament over the cheapest known step to each position.
+    queue: Floats
+
+
+def make_workbench(marks: int, depth: int) -> Workbench:
+    return Workbench(
+        mark=np.empty(marks, np.uint32),
+        best=np.empty(depth),
+        best_marks=np.empty(depth, np.uint32),
+        core=np.empty(marks),
+        skip=np.empty(marks + 1, np.uint32),
+        queue=np.empty(2 * marks),
+    )
+
+
+@piece
+def begin_neighbours(bench: Workbench, position: int) -> None:
+    for rank in range(len(bench.best)):
+        bench.best[rank], bench.best_marks[rank] = np.inf, bench.mark[position]
+    bench.best[0] = 0.0
+
+
+@piece
+def add_neighbour(bench: Workbench, found: int, other: int, distance: float) -> None:
+    """`found` counts the mark itself, and the neighbours added before."""
+    best, best_marks = bench.best, bench.best_marks
+    rank = min(found, len(best) - 1)
+    while best[rank - 1] > distance:
+        best[rank], best_marks[rank] = best[rank - 1], best_marks[rank - 1]
+        rank -= 1
+    best[rank], best_marks[rank] = distance, bench.mark[other]
+
+
+@piece
+def store_neighbours(bench: Workbench, position: int, first: int, index: NeighbourIndex) -> None:
+    column = first + bench.mark[position]
+    for rank in range(len(bench.best)):
+        index.distances[rank, column], index.neighbours[rank, column] = bench.best[rank], bench.best_marks[rank]
+    bench.core[position] = bench.best[len(bench.best) - 1]
+
+
+@piece
+def begin_walk(bench: Workbench, first: int, marks: int, floor: float, index: NeighbourIndex) -> int:
+    """Start with the marks that are in no stretch, and so need no search. Return how many they are."""
+    for node in range(2 * marks):
+        bench.queue[node] = np.inf
+    visited, bench.skip[marks] = 0, marks
+    for position in range(marks):
+        bench.core[position] = max(bench.core[position], floor)
+        bench.skip[position] = position + (bench.core[position] == np.inf)
+        if bench.core[position] == np.inf:
+            index.walk[first + visited], index.steps[first + visited] = bench.mark[position], np.inf
+            visited += 1
+    return visited
+
+
+@piece
+def next_open(skip: Integers, start: int) -> Any:
+    position = skip[start]
+    while skip[position] != position:
+        skip[position] = skip[skip[position]]
+        position = skip[position]
+    return np.int64(position)
+
+
+@piece
+def take_step(bench: Workbench, marks: int, entry: int, index: NeighbourIndex) -> tuple[int, float]:
+    """Go to the cheapest position, or else to any that is left. Return it, and its core distance."""
+    index.steps[entry] = bench.queue[1]
+    position = take_cheapest(bench.queue, marks) if bench.queue[1] < np.inf else next_open(bench.skip, np.int64(0))
+    index.walk[entry], core = bench.mark[position], bench.core[position]
+    bench.core[position], bench.skip[position] = np.inf, position + 1
+    return position, core
+
+
+@piece
+def offer_step(bench: Workbench, marks: int, other: int, distance: float, limit: float) -> None:
+    step = max(distance, bench.core[other])
+    if (step <= limit) & (step < bench.queue[marks + other]):
+        lower(bench.queue, marks + other, step)
+        bench.skip[other] += step == bench.core[other]

@@ -1,0 +1,60 @@
+"""Compiled construction of the neighbour index for boxes and circles, which all combinations share."""
+
+import numpy as np
+
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.clustering.dbscan import index_kernels as shared
+from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
+from crowdsweep_common.geometry.forest import Forest
+from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
+from crowdsweep_common.geometry.kernels import distance
+from crowdsweep_common.jit import kernel, piece
+
+
+@piece
+def _find_neighbours(forest: Forest, tree: int, position: int, limit: float, bench: Workbench) -> None:
+    start, found = forest.starts[tree], np.int64(1)
+    mark = forest.marks[start + position]
+    home, step = home_leaf(forest, tree, mark), np.int64(0)
+    while True:
+        first, end, step = next_leaf(forest, tree, mark, home, step, limit)
+        for other in range(first - start, end - start):
+            gap = distance(mark, forest.marks[start + other], 1.0)
+            if gap <= limit and gap < bench.best[-1] and other != position:
+                shared.add_neighbour(bench, found, other, gap)
+                found += 1
+        if step == 0:
+            return
+
+
+@piece
+def _offer_steps(forest: Forest, tree: int, position: int, core: float, limit: float, bench: Workbench) -> None:
+    start, marks = forest.starts[tree], forest.starts[tree + 1] - forest.starts[tree]
+    mark = forest.marks[start + position]
+    home, step = home_leaf(forest, tree, mark), np.int64(0)
+    while True:
+        first, end, step = next_leaf(forest, tree, mark, home, step, limit)
+        other = shared.next_open(bench.skip, max(first - start, 0))
+        while other < end - start:
+            shared.offer_step(bench, marks, other, max(distance(mark, forest.marks[start + other], 1.0), core), limit)
+            other = shared.next_open(bench.skip, other + 1)
+        if step == 0:
+            return
+
+
+@kernel
+def index_shapes(
+    starts: Integers, forest: Forest, floor: float, limit: float, bench: Workbench, index: NeighbourIndex
+) -> None:
+    """Fill the part of `index` that belongs to the images in `starts`, each of which has a tree in `forest`."""
+    for tree in range(len(starts) - 1):
+        first, marks, start = starts[tree], starts[tree + 1] - starts[tree], forest.starts[tree]
+        for position in range(marks):
+            bench.mark[position] = forest.rows[start + position] - start
+        for position in range(marks):
+            shared.begin_neighbours(bench, position)
+            _find_neighbours(forest, tree, position, limit, bench)
+            shared.store_neighbours(bench, position, first, index)
+        for entry in range(first + shared.begin_walk(bench, first, marks, floor, index), first + marks):
+            position, core = shared.take_step(bench, marks, entry, index)
+            _offer_steps(forest, tree, position, core, limit, bench)
