@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.clustering.labelling import check_memory, make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
@@ -27,7 +28,11 @@ def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
 
 
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
-    return Objects(marks, labels, weights)
+    if not plan.compiled:
+        return Objects(marks, labels, weights)
+    from crowdsweep_common.scoring.compiled_objects import CompiledObjects
+
+    return CompiledObjects(marks, labels.astype(np.int32, copy=False), weights)
 
 
 class ObjectFinder:
@@ -74,8 +79,7 @@ class Scorer:
 
 def _make_matcher(study: Study, plan: Plan) -> Callable[[Objects], Matched]:
     reach = plan.reach(study.volunteers.shape)
-    simple = study.volunteers.shape == POINT and not (study.has_several_experts or study.scores_classes)
-    if not (plan.compiled and simple and plan.matching == "greedy" and not study.volunteers.learned):
+    if not plan.compiled:
         return PlainScorer(study, plan.matching, reach)
     from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
 

@@ -78,7 +78,15 @@ class Marks:
     @cached_property
     def by_user(self) -> Integers:
         """`order_by` the users, with each user's marks in file order."""
-        key = self.image_of_mark() * (int(self.users.max(initial=0)) + 2) + self.users
+        return self._stable_order(self.users)
+
+    @cached_property
+    def by_class(self) -> Integers:
+        """`order_by` the classes, with each class's marks in file order."""
+        return self._stable_order(np.zeros_like(self.users) if self.classes is None else self.classes)
+
+    def _stable_order(self, values: Integers) -> Integers:
+        key = self.image_of_mark() * (int(values.max(initial=0)) + 2) + values
         return self.within_image(np.argsort(key, kind="stable"))
 
     def select(self, names: Sequence[str]) -> "Marks":

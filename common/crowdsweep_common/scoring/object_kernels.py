@@ -1,0 +1,95 @@
+"""Compiled columns of `Objects`, to the same bits.
+
+Image i has the marks starts[i]:starts[i + 1] and the objects firsts[i]:firsts[i + 1]. Tallies have a row
+for each object after row 0, which takes the noise and so saves a branch.
+"""
+
+import numpy as np
+
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.jit import kernel, piece
+
+
+@piece
+def tally_row(first: int, label: int) -> np.uint32:
+    return np.uint32((first + label + 1) * (label >= 0))
+
+
+@kernel
+def find_means(
+    starts: Integers,
+    labels: Integers,
+    geometry: Floats,
+    weights: Floats | None,
+    firsts: Integers,
+    sizes: Integers,
+    masses: Floats,
+    means: Floats,
+) -> None:
+    """Fill the tallies `sizes` and `means`. These and `masses` start at 0."""
+    columns = geometry.shape[1]
+    for image in range(len(starts) - 1):
+        first = firsts[image]
+        for mark in range(np.uint32(starts[image]), np.uint32(starts[image + 1])):
+            row, weight = tally_row(first, labels[mark]), 1.0
+            if weights is not None:
+                weight = weights[mark]
+                masses[row] += weight
+            sizes[row] += 1
+            means[row, 0] += geometry[mark, 0] * weight
+            means[row, 1] += geometry[mark, 1] * weight
+            for column in range(2, columns):
+                means[row, column] += geometry[mark, column] * weight
+    for each in range(1, len(means)):
+        for column in range(columns):
+            means[each, column] /= sizes[each] if weights is None else masses[each]
+
+
+@kernel
+def weigh_volunteers(
+    starts: Integers,
+    labels: Integers,
+    users: Integers,
+    by_user: Integers,
+    of_user: Floats | None,
+    firsts: Integers,
+    latest: Integers,
+    totals: Floats,
+) -> None:
+    """Add each distinct user's weight, or 1, to the tally `totals`. The tally `latest` starts as no user."""
+    for image in range(len(starts) - 1):
+        for position in range(starts[image], starts[image + 1]):
+            mark = np.uint32(starts[image] + by_user[position])
+            row, user = tally_row(firsts[image], labels[mark]), users[mark]
+            totals[row] += (latest[row] != user) * (1.0 if of_user is None else of_user[user])
+            latest[row] = user
+
+
+@kernel
+def count_votes(
+    starts: Integers, labels: Integers, classes: Integers, by_class: Integers, firsts: Integers, polls: Integers
+) -> None:
+    """The tally `polls` starts at 0. Its columns are the leading class, its votes, the latest class, and its votes."""
+    for image in range(len(starts) - 1):
+        for position in range(starts[image], starts[image + 1]):
+            mark = np.uint32(starts[image] + by_class[position])
+            row, vote = tally_row(firsts[image], labels[mark]), classes[mark]
+            votes = polls[row, 3] * (polls[row, 2] == vote) + 1
+            polls[row, 2], polls[row, 3] = vote, votes
+            if votes > polls[row, 1]:
+                polls[row, 0], polls[row, 1] = vote, votes
+
+
+@kernel
+def close_ranks(
+    starts: Integers, labels: Integers, firsts: Integers, kept: Flags, numbers: Integers, new_labels: Integers
+) -> None:
+    """Fill `new_labels`, as the objects that are not kept become noise. `numbers` is a tally to work in."""
+    numbers[0] = -1
+    for image in range(len(starts) - 1):
+        first, count = firsts[image], 0
+        for each in range(first, firsts[image + 1]):
+            numbers[each + 1] = count if kept[each] else -1
+            count += kept[each]
+        for mark in range(np.uint32(starts[image]), np.uint32(starts[image + 1])):
+            new_labels[mark] = numbers[tally_row(first, labels[mark])]

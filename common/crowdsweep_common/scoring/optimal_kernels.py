@@ -1,0 +1,138 @@
+"""Compiled optimal matching, by shortest augmenting paths. A search only ever meets marks that are linked by reach.
+
+Each seeker in turn finds the cheapest way in: it takes a target, whose holder takes another, and so on until a
+free one is taken. Prices keep the costs from being negative, as Dijkstra's search needs. If no free target can
+be reached, one of the seekers on the way must go without. That is dearer than any distance, so it is not added
+to the prices, where it would swamp their digits: the targets that it concerns are flagged as scarce instead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.geometry.forest import Forest
+from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
+from crowdsweep_common.geometry.kernels import distance
+from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets, nearest_open
+from crowdsweep_common.tournament import clear_above, lower, take_cheapest
+
+
+class Market(NamedTuple):
+    """Working space, with an entry for each target."""
+
+    prices: Floats
+    scarce: Flags
+    # The cheapest known way to each, infinite between searches. Its last step starts at the holder of the
+    # target in `previous`, or at the newcomer if that is -1, and has the length in `steps`.
+    costs: Floats
+    previous: Integers
+    steps: Floats
+    # The targets that this search has met, and whether it has found the cheapest way to each.
+    met: Integers
+    settled: Flags
+    # A tournament over one tree's targets.
+    queue: Floats
+    # For each seeker, whether it has yet to find its way in.
+    waiting: Flags
+
+
+def open_market(targets: int, seekers: int) -> Market:
+    return Market(
+        prices=np.zeros(targets),
+        scarce=np.zeros(targets, np.bool_),
+        costs=np.full(targets, np.inf),
+        previous=np.empty(targets, np.int64),
+        steps=np.empty(targets),
+        met=np.empty(targets, np.int64),
+        settled=np.zeros(targets, np.bool_),
+        queue=np.full(2 * targets + 2, np.inf),
+        waiting=np.empty(seekers, np.bool_),
+    )
+
+
+@piece
+def _leaf(forest: Forest, tree: int, target: int) -> int:
+    return forest.starts[tree + 1] - 2 * forest.starts[tree] + target
+
+
+@piece
+def _search(
+    seekers: Seekers, newcomer: int, forest: Forest, tree: int, targets: Targets, reach: float, market: Market
+) -> tuple[int, float, int]:
+    """Return the last target of the cheapest way in, its cost, and how many targets were met.
+
+    If that target has a holder, the holder goes without. If it is -1, the newcomer does.
+    """
+    start, size = forest.starts[tree], forest.starts[tree + 1] - forest.starts[tree]
+    seeker, via, base, met, short = newcomer, -1, 0.0, 0, False
+    free, free_cost, spare, spare_cost = -1, np.inf, -1, 0.0
+    while True:
+        mark = seekers.marks[seeker]
+        home, step = home_leaf(forest, tree, mark), np.int64(0)
+        while True:
+            first, end, step = next_leaf(forest, tree, mark, home, step, min(reach, free_cost - base))
+            for target in range(np.uint32(first), np.uint32(end)):
+                gap = distance(mark, forest.marks[target], 1.0)
+                cost = base + gap + market.prices[target]
+                cheaper = (gap <= reach) & (cost < min(market.costs[target], free_cost))
+                if cheaper & (targets.classes[target] == seekers.classes[seeker]) & ~market.settled[target]:
+                    if market.costs[target] == np.inf:
+                        market.met[met] = target
+                        met += 1
+                    market.costs[target], market.previous[target], market.steps[target] = cost, via, gap
+                    if targets.holders[target] == NOBODY:
+                        free, free_cost = np.int64(target), cost
+                    elif short or not market.scarce[target]:
+                        lower(market.queue, _leaf(forest, tree, np.int64(target)), cost)
+            if step == 0:
+                break
+        if free < 0 and not short and market.queue[1] == np.inf:
+            short = True
+            for target in market.met[:met]:
+                if market.scarce[target]:
+                    lower(market.queue, _leaf(forest, tree, target), market.costs[target])
+        if market.queue[1] >= (spare_cost if short else free_cost):
+            return (spare, spare_cost, met) if short else (free, free_cost, met)
+        via = start + take_cheapest(market.queue, size)
+        market.settled[via] = True
+        seeker, base = targets.holders[via], market.costs[via] - market.prices[via] - targets.gaps[via]
+        if base < spare_cost:
+            spare, spare_cost = via, base
+
+
+@piece
+def _let_in(
+    seekers: Seekers, newcomer: int, forest: Forest, tree: int, targets: Targets, reach: float, market: Market
+) -> None:
+    last, cost, met = _search(seekers, newcomer, forest, tree, targets, reach, market)
+    short = last < 0 or targets.holders[last] != NOBODY
+    for target in market.met[:met]:
+        if market.settled[target]:
+            market.prices[target] += cost - market.costs[target]
+            market.scarce[target] = short
+        market.costs[target], market.settled[target] = np.inf, False
+        clear_above(market.queue, _leaf(forest, tree, target))
+    while last >= 0:
+        previous = market.previous[last]
+        targets.holders[last] = targets.holders[previous] if previous >= 0 else newcomer
+        targets.gaps[last], last = market.steps[last], previous
+
+
+@kernel
+def match_optimally(
+    seekers: Seekers, forest: Forest, targets: Targets, unheld: Targets, reach: float, market: Market
+) -> None:
+    """To start with, each target goes to the closest seeker whose nearest it is. `unheld` stays as `targets` began."""
+    for tree in range(len(forest.depths)):
+        for seeker in range(seekers.firsts[tree], seekers.ends[tree]):
+            target, gap = nearest_open(seekers, seeker, forest, tree, unheld, reach)
+            market.waiting[seeker] = target >= 0
+            if target >= 0 and gap < targets.gaps[target]:
+                if targets.holders[target] != NOBODY:
+                    market.waiting[targets.holders[target]] = True
+                targets.holders[target], targets.gaps[target], market.waiting[seeker] = seeker, gap, False
+        for seeker in range(seekers.firsts[tree], seekers.ends[tree]):
+            if market.waiting[seeker]:
+                _let_in(seekers, seeker, forest, tree, targets, reach, market)
