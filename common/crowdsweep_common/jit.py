@@ -10,9 +10,13 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A plain integer. numba would compile a piece once more for a literal, and mixes an unsigned with a signed to a float.
+signed = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:

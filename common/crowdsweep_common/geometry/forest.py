@@ -29,9 +29,9 @@ class Forest(NamedTuple):
 def plant_forest(shape: Shape, starts: Integers, geometry: Floats) -> Forest:
     depths = np.frexp(np.maximum(np.diff(starts) - 1, 0) // _LEAF_MARKS)[1].astype(np.int64)
     node_starts = starts_of(np.where(depths > 0, 2 << depths, 0))  # A lone leaf needs no box.
-    rows, boxes = np.arange(len(geometry)), np.zeros((node_starts[-1], 4))
+    rows = _in_tree_order(starts, depths, geometry) if depths.any() else np.arange(len(geometry))
+    boxes = np.zeros((node_starts[-1], 4))
     if depths.any():
-        rows = _in_tree_order(starts, depths, geometry)
         halves = shape.overhang * geometry[rows, 2:] if shape.extents else np.zeros(2)
         _fill_boxes(boxes, starts, node_starts, geometry[rows, :2], halves)
     return Forest(starts, depths, shape.records(geometry[rows]), rows, node_starts, boxes)

@@ -8,7 +8,7 @@ from typing import Any
 
 from crowdsweep_common.geometry.forest import Forest
 from crowdsweep_common.geometry.kernels import least_distance
-from crowdsweep_common.jit import piece
+from crowdsweep_common.jit import piece, signed
 
 
 @piece
@@ -17,7 +17,7 @@ def home_leaf(forest: Forest, tree: int, mark: Any) -> int:
     for _ in range(forest.depths[tree]):
         left = root + 2 * node
         node = 2 * node + (least_distance(mark, forest.boxes, left + 1) < least_distance(mark, forest.boxes, left))
-    return node - (1 << forest.depths[tree])
+    return signed(node - (1 << forest.depths[tree]))
 
 
 @piece

@@ -12,7 +12,7 @@ from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.geometry.forest import Forest
 from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
 from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.jit import kernel, piece, signed
 
 NOBODY = 2**31 - 1
 
@@ -39,7 +39,7 @@ def nearest_open(
     """The nearest target that prefers this seeker to its holder, or -1. Ties go to the earlier, on both sides."""
     mark, own_class = seekers.marks[seeker], seekers.classes[seeker]
     nearest, nearest_row, least = -1, NOBODY, reach
-    home, step = home_leaf(forest, tree, mark), np.int64(0)
+    home, step = home_leaf(forest, tree, mark), signed(0)
     while True:
         first, end, step = next_leaf(forest, tree, mark, home, step, least)
         for target in range(np.uint32(first), np.uint32(end)):
@@ -47,7 +47,7 @@ def nearest_open(
             preferred = (gap < held) | ((gap == held) & (seeker < targets.holders[target]))
             nearer = (gap < least) | ((gap == least) & (row < nearest_row))
             if preferred & nearer & (targets.classes[target] == own_class):
-                nearest, nearest_row, least = np.int64(target), row, gap
+                nearest, nearest_row, least = signed(target), row, gap
         if step == 0:
             return nearest, least
 

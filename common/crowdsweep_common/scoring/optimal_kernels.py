@@ -14,7 +14,7 @@ from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.geometry.forest import Forest
 from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
 from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.jit import kernel, piece, signed
 from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets, nearest_open
 from crowdsweep_common.tournament import clear_above, lower, take_cheapest
 
@@ -54,7 +54,7 @@ def open_market(targets: int, seekers: int) -> Market:
 
 @piece
 def _leaf(forest: Forest, tree: int, target: int) -> int:
-    return forest.starts[tree + 1] - 2 * forest.starts[tree] + target
+    return signed(forest.starts[tree + 1] - 2 * forest.starts[tree] + target)
 
 
 @piece
@@ -70,7 +70,7 @@ def _search(
     free, free_cost, spare, spare_cost = -1, np.inf, -1, 0.0
     while True:
         mark = seekers.marks[seeker]
-        home, step = home_leaf(forest, tree, mark), np.int64(0)
+        home, step = home_leaf(forest, tree, mark), signed(0)
         while True:
             first, end, step = next_leaf(forest, tree, mark, home, step, min(reach, free_cost - base))
             for target in range(np.uint32(first), np.uint32(end)):
@@ -83,9 +83,9 @@ def _search(
                         met += 1
                     market.costs[target], market.previous[target], market.steps[target] = cost, via, gap
                     if targets.holders[target] == NOBODY:
-                        free, free_cost = np.int64(target), cost
+                        free, free_cost = signed(target), cost
                     elif short or not market.scarce[target]:
-                        lower(market.queue, _leaf(forest, tree, np.int64(target)), cost)
+                        lower(market.queue, _leaf(forest, tree, signed(target)), cost)
             if step == 0:
                 break
         if free < 0 and not short and market.queue[1] == np.inf:

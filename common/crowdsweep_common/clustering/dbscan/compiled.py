@@ -36,11 +36,12 @@ class CompiledDbscan:
         self._most_marks = int(marks.sizes.max())
         if marks.shape == POINT:
             self._orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
-            self._limit_for, fill = largest_square_within, self._index_points
-        else:
-            self._limit_for, fill = float, self._index_shapes
         self._floor, self._limit = map(self._limit_for, self._bounds["epsilon"])
+        fill = self._index_points if marks.shape == POINT else self._index_shapes
         self._index_for = SharedCache(marks, self._empty_index, fill)
+
+    def _limit_for(self, epsilon: float) -> float:
+        return largest_square_within(epsilon) if self._marks.shape == POINT else float(epsilon)
 
     def _empty_index(self) -> NeighbourIndex:
         depth, size = self._depth, len(self._marks)

@@ -4,12 +4,12 @@
 one, or two above the other. Arrays hold all images end to end; indices count from the start of their own image.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.jit import piece
+from crowdsweep_common.jit import piece, signed
 from crowdsweep_common.tournament import lower, take_cheapest
 
 
@@ -94,19 +94,19 @@ def begin_walk(bench: Workbench, first: int, marks: int, floor: float, index: Ne
 
 
 @piece
-def next_open(skip: Integers, start: int) -> Any:
+def next_open(skip: Integers, start: int) -> int:
     position = skip[start]
     while skip[position] != position:
         skip[position] = skip[skip[position]]
         position = skip[position]
-    return np.int64(position)
+    return signed(position)
 
 
 @piece
 def take_step(bench: Workbench, marks: int, entry: int, index: NeighbourIndex) -> tuple[int, float]:
     """Go to the cheapest position, or else to any that is left. Return it, and its core distance."""
     index.steps[entry] = bench.queue[1]
-    position = take_cheapest(bench.queue, marks) if bench.queue[1] < np.inf else next_open(bench.skip, np.int64(0))
+    position = take_cheapest(bench.queue, marks) if bench.queue[1] < np.inf else next_open(bench.skip, signed(0))
     index.walk[entry], core = bench.mark[position], bench.core[position]
     bench.core[position], bench.skip[position] = np.inf, position + 1
     return position, core

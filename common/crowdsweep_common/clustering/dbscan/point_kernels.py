@@ -10,7 +10,7 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.jit import kernel, piece, signed
 
 
 class Bands(NamedTuple):
@@ -84,7 +84,7 @@ def _sort_into_bands(
 
 @piece
 def _find_neighbours(position: int, weight: float, limit: float, bands: Bands, bench: Workbench) -> None:
-    x, y, best, last, found = bands.x, bands.y, bench.best, len(bench.best) - 1, np.int64(1)
+    x, y, best, last, found = bands.x, bands.y, bench.best, len(bench.best) - 1, signed(1)
     for side in (1, 0, 2):
         for direction in (-1, 1):  # Outwards, until x alone puts a mark too far away.
             middle, end = bands.windows[position, side, 1], bands.windows[position, side, 1 + direction]
@@ -124,7 +124,7 @@ def index_points(
         for entry in range(first + shared.begin_walk(bench, first, marks, floor, index), end):
             position, core = shared.take_step(bench, marks, entry, index)
             for side in range(3):
-                other = shared.next_open(bench.skip, np.int64(bands.windows[position, side, 0]))
+                other = shared.next_open(bench.skip, signed(bands.windows[position, side, 0]))
                 while other < bands.windows[position, side, 2]:
                     distance = _distance(bands.x, bands.y, position, other, weight)
                     shared.offer_step(bench, marks, other, max(distance, core), limit)

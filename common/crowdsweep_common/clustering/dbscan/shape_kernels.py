@@ -1,21 +1,19 @@
 """Compiled construction of the neighbour index for boxes and circles, which all combinations share."""
 
-import numpy as np
-
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
 from crowdsweep_common.geometry.forest import Forest
 from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
 from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.jit import kernel, piece, signed
 
 
 @piece
 def _find_neighbours(forest: Forest, tree: int, position: int, limit: float, bench: Workbench) -> None:
-    start, found = forest.starts[tree], np.int64(1)
+    start, found = forest.starts[tree], signed(1)
     mark = forest.marks[start + position]
-    home, step = home_leaf(forest, tree, mark), np.int64(0)
+    home, step = home_leaf(forest, tree, mark), signed(0)
     while True:
         first, end, step = next_leaf(forest, tree, mark, home, step, limit)
         for other in range(first - start, end - start):
@@ -31,7 +29,7 @@ def _find_neighbours(forest: Forest, tree: int, position: int, limit: float, ben
 def _offer_steps(forest: Forest, tree: int, position: int, core: float, limit: float, bench: Workbench) -> None:
     start, marks = forest.starts[tree], forest.starts[tree + 1] - forest.starts[tree]
     mark = forest.marks[start + position]
-    home, step = home_leaf(forest, tree, mark), np.int64(0)
+    home, step = home_leaf(forest, tree, mark), signed(0)
     while True:
         first, end, step = next_leaf(forest, tree, mark, home, step, limit)
         other = shared.next_open(bench.skip, max(first - start, 0))
