@@ -9,7 +9,8 @@ import redis
 from celery.worker import state
 
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.presence import BEAT_SECONDS, Presence, announce, depart
+from crowdsweep_common.queue.presence import Presence, announce, depart
+from crowdsweep_common.queue.timers import Timer
 
 
 class Heartbeat:
@@ -27,13 +28,13 @@ class Heartbeat:
     def stop(self, **_: object) -> None:
         self._stopped.set()
         if self._thread:
-            self._thread.join(BEAT_SECONDS)
+            self._thread.join(Timer.BEAT.seconds)
 
     def _beat(self, worker: Any) -> None:
         identity, client = uuid.uuid4().hex, self._broker.client()  # Names need not be unique.
         while not self._stopped.is_set():
             with contextlib.suppress(redis.RedisError):
                 announce(client, identity, Presence(worker.hostname, worker.concurrency, list(state.requests)))
-            self._stopped.wait(BEAT_SECONDS)
+            self._stopped.wait(Timer.BEAT.seconds)
         with contextlib.suppress(redis.RedisError):
             depart(client, identity)

@@ -13,12 +13,11 @@ from crowdsweep_common.queue import messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.settings import celery_settings
+from crowdsweep_common.queue.timers import Timer
 from crowdsweep_common.study.codec import DamagedStudyError
 from crowdsweep_worker.evaluators import evaluator_for, load_kernels
 from crowdsweep_worker.heartbeat import Heartbeat
 
-# Otherwise a worker that refuses everything, being the quickest, would take most of the queue.
-_REFUSAL_PAUSE_SECONDS = 0.25
 # Flower needs only F1 and delta, and spelling out the whole aggregate for it is slow.
 _SHOWN_CHARACTERS = 64
 
@@ -52,5 +51,5 @@ def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, An
 
 
 def _refuse(task: Any, reason: Refusal, detail: str) -> dict[str, Any]:
-    time.sleep(_REFUSAL_PAUSE_SECONDS)
+    time.sleep(Timer.REFUSAL_PAUSE.seconds)
     return messages.refuse(reason, task.request.hostname, detail)

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.queue.timers import Timer
 
 if TYPE_CHECKING:
     import redis
 
 BROKER_VARIABLE = "CROWDSWEEP_BROKER"
-# Without timeouts, a connection whose packets are dropped would hang for a quarter of an hour.
-CONNECT_SECONDS = 3
-SOCKET_SECONDS = 8
 
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 # The URL is not repeated: a mistake in it could put the password anywhere.
@@ -90,8 +88,8 @@ class Broker:
             username=self.username or None,
             password=self.password or None,
             ssl=self.tls,
-            socket_connect_timeout=CONNECT_SECONDS,
-            socket_timeout=SOCKET_SECONDS,
+            socket_connect_timeout=Timer.CONNECT.seconds,
+            socket_timeout=Timer.SOCKET.seconds,
             socket_keepalive=True,
             retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),  # Callers must learn of every outage.
             **self.tls_options,

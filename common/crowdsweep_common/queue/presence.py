@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 
 import redis
 
-BEAT_SECONDS = 1.0
-ALIVE_SECONDS = 6
+from crowdsweep_common.queue.timers import Timer
 
 _ROSTER = "crowdsweep:workers"
 
@@ -25,9 +24,9 @@ def _key(identity: str) -> str:
 
 def announce(client: redis.Redis, identity: str, presence: Presence) -> None:
     commands = client.pipeline()
-    commands.set(_key(identity), json.dumps(asdict(presence)), ex=ALIVE_SECONDS)
+    commands.set(_key(identity), json.dumps(asdict(presence)), px=Timer.ALIVE.milliseconds)
     commands.sadd(_ROSTER, _key(identity))
-    commands.expire(_ROSTER, ALIVE_SECONDS)
+    commands.pexpire(_ROSTER, Timer.ALIVE.milliseconds)
     commands.execute()
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from crowdsweep_common.queue.broker import CONNECT_SECONDS, SOCKET_SECONDS, Broker
+from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.timers import Timer
 
 QUEUE = "crowdsweep"
 # Redis keeps a list for each priority, and empties the lower number first.
@@ -31,10 +32,10 @@ def celery_settings(broker: Broker) -> dict[str, Any]:
             "ack_emulation": False,
             "priority_steps": [URGENT, ORDINARY],
             "sep": ":",
-            "socket_timeout": SOCKET_SECONDS,
-            "socket_connect_timeout": CONNECT_SECONDS,
+            "socket_timeout": Timer.SOCKET.seconds,
+            "socket_connect_timeout": Timer.CONNECT.seconds,
             "socket_keepalive": True,
-            "health_check_interval": SOCKET_SECONDS,
+            "health_check_interval": Timer.SOCKET.seconds,
         },
         "task_acks_late": True,
         # Tells a task that died with its worker from one that merely waited there.
@@ -48,9 +49,9 @@ def celery_settings(broker: Broker) -> dict[str, Any]:
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,
         "result_backend_always_retry": True,
-        "result_backend_max_sleep_between_retries_ms": 2000,
+        "result_backend_max_sleep_between_retries_ms": Timer.RECONNECT.milliseconds,
         "result_backend_transport_options": {"additional_connection_errors": ["redis.OutOfMemoryError"]},
-        "redis_socket_timeout": SOCKET_SECONDS,
-        "redis_socket_connect_timeout": CONNECT_SECONDS,
+        "redis_socket_timeout": Timer.SOCKET.seconds,
+        "redis_socket_connect_timeout": Timer.CONNECT.seconds,
         "redis_socket_keepalive": True,
     }

@@ -18,9 +18,10 @@ from filelock import FileLock, Timeout
 
 from crowdsweep.output import writing_errors
 from crowdsweep.services.launch import Launch, flower_launch, require_free_port, worker_launch
-from crowdsweep_common.errors import IncompleteSweepError, InputError
+from crowdsweep_common.errors import InputError, WorkStoppedError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
+from crowdsweep_common.queue.timers import Timer
 
 log = logging.getLogger("crowdsweep")
 
@@ -28,8 +29,6 @@ LOOPBACK = "127.0.0.1"
 
 _STOP_SECONDS = 8
 _CHECK_SECONDS = 0.1
-# A process that dies sooner than this would only die again.
-_SETTLED_SECONDS = 5
 
 
 def find_redis_server() -> str:
@@ -78,8 +77,8 @@ def _watch(services: list[_Service], stopping: threading.Event, until: Callable[
     while not stopping.wait(_CHECK_SECONDS):
         for service in services:
             if service.process.poll() is not None:
-                if time.monotonic() - service.started < _SETTLED_SECONDS:
-                    raise IncompleteSweepError(f"{service.name} stopped as it started; see {service.log_file}.")
+                if time.monotonic() - service.started < Timer.SETTLED.seconds:
+                    raise WorkStoppedError(f"{service.name} stopped as it started; see {service.log_file}.")
                 log.warning(f"{service.name} stopped, and is started again; see {service.log_file}.")
                 service.finish(deadline=0)
                 service.start()

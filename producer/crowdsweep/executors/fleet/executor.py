@@ -16,7 +16,7 @@ from kombu.exceptions import KombuError
 from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.executor import Job
 from crowdsweep.executors.fleet.sweep_in_redis import SweepInRedis, chunks
-from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, LOST_AFTER_SECONDS, TaskLedger
+from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
 from crowdsweep.executors.fleet.task_sender import TaskSender
 from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.queue.broker import Broker
@@ -24,6 +24,7 @@ from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.settings import ORDINARY, URGENT
 from crowdsweep_common.queue.study_store import publish_study
+from crowdsweep_common.queue.timers import Timer
 from crowdsweep_common.scoring.sums import parse_aggregate
 from crowdsweep_common.study.codec import hash_study
 
@@ -31,9 +32,6 @@ log = logging.getLogger("crowdsweep")
 
 _OUTAGES = (redis.RedisError, KombuError, OSError)
 _POLL_SECONDS = 0.04
-_AUDIT_SECONDS = 1.0
-_OUTAGE_PAUSE_SECONDS = 0.5
-_REPUBLISH_SECONDS = 5.0
 # Tasks in flight: enough to feed the fleet between polls, few enough to keep Redis small.
 _LEAST_WINDOW = 512
 _WINDOW_PER_PROCESS = 64
@@ -67,7 +65,7 @@ class FleetExecutor:
             self._count_workers()
             unseen = self._unrecorded(self._elsewhere())
             if unseen and self._processes:
-                time.sleep(LOST_AFTER_SECONDS)
+                time.sleep(Timer.LOST.seconds)
                 unseen = self._unrecorded(self._elsewhere())
             self._ledger.put_back(unseen)
             tasks = self._ledger.take_unsent()
@@ -91,7 +89,7 @@ class FleetExecutor:
                 self._ledger.forget_sightings()
                 self._next_audit = 0
                 collector.flush()
-                time.sleep(_OUTAGE_PAUSE_SECONDS)
+                time.sleep(Timer.OUTAGE_PAUSE.seconds)
         with suppress(*_OUTAGES):
             self._redis.withdraw()  # Copies of finished tasks, and tasks of an earlier grid.
 
@@ -108,7 +106,7 @@ class FleetExecutor:
         if (started := time.monotonic()) >= self._next_audit:
             self._audit(collector)
             # A detached sweep's queue can be long, and reading it must not become the main work.
-            self._next_audit = time.monotonic() + max(_AUDIT_SECONDS, 9 * (time.monotonic() - started))
+            self._next_audit = time.monotonic() + max(Timer.AUDIT.seconds, 9 * (time.monotonic() - started))
         self._send(self._ledger.take_unsent(self._window), ORDINARY)
         if arrived < span / 2 and self._ledger:
             time.sleep(_POLL_SECONDS)
@@ -164,7 +162,7 @@ class FleetExecutor:
         publish_study(self._redis.client, self._study, self._study_hash, replace=republish)
         self._study_damaged = False
         if republish:
-            self._next_republish = time.monotonic() + _REPUBLISH_SECONDS
+            self._next_republish = time.monotonic() + Timer.REPUBLISH.seconds
         self._count_workers()
 
         unseen = [task_id for task_id in elsewhere if task_id in self._ledger.in_flight]

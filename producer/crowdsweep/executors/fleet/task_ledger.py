@@ -4,9 +4,9 @@ import itertools
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable
 
+from crowdsweep_common.queue.timers import Timer
+
 ATTEMPTS = 3
-# Several heartbeats: a task just taken from the queue is not in its worker's list until the next.
-LOST_AFTER_SECONDS = 4.0
 
 
 class TaskLedger:
@@ -68,7 +68,7 @@ class TaskLedger:
     def lost(self, unseen: Collection[str], now: float) -> list[str]:
         """Given the tasks that are nowhere to be found now, those that have been so for long enough."""
         self._unseen_since = {task_id: self._unseen_since.get(task_id, now) for task_id in unseen}
-        return [task_id for task_id, since in self._unseen_since.items() if now - since >= LOST_AFTER_SECONDS]
+        return [task_id for task_id, since in self._unseen_since.items() if now - since >= Timer.LOST.seconds]
 
     def forget_sightings(self) -> None:
         self._unseen_since.clear()
