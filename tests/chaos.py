@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import logging
 import os
 import random
@@ -22,7 +21,7 @@ from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep.services.fleet import find_redis_server
 from crowdsweep_common.queue.settings import QUEUE_KEYS
 from tests.support.network import hosts
-from tests.support.processes import CROWDSWEEP, Lab, wait_until, worker_command
+from tests.support.processes import Lab, wait_until
 from tests.support.studies import journal_lines, simulated, tables_of, write_study
 
 COMBINATIONS, FAULTS_IN_A_SWEEP = 847, 5
@@ -43,10 +42,7 @@ class Chaos:
         self.out.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", self.out], check=True)
         lab.callback(subprocess.run, ["umount", "--lazy", self.out])
-        self.env = {
-            "CROWDSWEEP_BROKER": f"redis://:word@{self.server.address}",
-            "TROUBLES": json.dumps({"delay": 0.06}),
-        }
+        self.url = f"redis://:word@{self.server.address}"
         self.client = redis.Redis(unix_socket_path=str(lab.folder / "redis.sock"), password="word")
         self.start_redis(fresh=True)
         self.workers = [self.start_worker(machine) for machine in self.machines]
@@ -61,11 +57,11 @@ class Chaos:
         wait_until(self.client.ping)
 
     def start_worker(self, machine):
-        return self.lab.start(*machine.prefix, *worker_command(1, {"delay": True}), env=self.env)
+        return self.lab.worker(self.url, host=machine, delay=0.06)
 
     def start_producer(self):
         sweep = ["sweep", *self.study, "--out", self.out, "--no-report"]
-        self.producer = self.lab.start(*self.producer_host.prefix, *CROWDSWEEP, *sweep, env=self.env)
+        self.producer = self.lab.crowdsweep(*sweep, "--broker", self.url, host=self.producer_host)
         self.producer.says("Study:")  # Until then, a broker that is out of reach is an error.
 
     def a_while(self):

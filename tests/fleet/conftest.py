@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.processes import wait_until
+from tests.support.processes import SHORT_TIMERS, Lab, wait_until
 from tests.support.studies import journal_lines, tables_of
 
 
@@ -37,6 +37,18 @@ class Scene:
         output = sweep.ends_with(0)
         assert tables_of(self._out) == self._undisturbed
         return output
+
+
+@pytest.fixture(autouse=True)
+def _short_timers(monkeypatch):
+    for name, value in SHORT_TIMERS.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path, forks=True) as started:
+        yield started
 
 
 @pytest.fixture

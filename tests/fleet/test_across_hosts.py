@@ -1,10 +1,8 @@
-import json
-
 import psutil
 
 from crowdsweep.services.fleet import find_redis_server
 from tests.support.network import hosts
-from tests.support.processes import CROWDSWEEP, wait_until, worker_command
+from tests.support.processes import wait_until
 from tests.support.studies import journal_lines
 
 
@@ -13,10 +11,9 @@ def test_a_worker_and_then_the_producer_are_cut_off(lab, scene, small_sweep, out
     lab.start(*server.prefix, find_redis_server(), "--bind", server.address, "--requirepass", "word").says(
         "Ready to accept"
     )
-    troubles = {"hold": {"shape_weight": 1.4}}
-    env = {"CROWDSWEEP_BROKER": f"redis://:word@{server.address}", "TROUBLES": json.dumps(troubles)}
-    workers = [lab.start(*machine.prefix, *worker_command(1, troubles), env=env) for machine in machines]
-    sweep = lab.start(*producer.prefix, *CROWDSWEEP, *small_sweep, env=env)
+    url = f"redis://:word@{server.address}"
+    workers = [lab.worker(url, host=machine, hold={"shape_weight": 1.4}) for machine in machines]
+    sweep = lab.crowdsweep(*small_sweep, "--broker", url, host=producer)
     wait_until(lambda: len(scene.starts(shape_weight=1.4)) == 3 and journal_lines(out) == 30)
 
     machines[0].cut_off()

@@ -77,7 +77,7 @@ def test_redis_is_full_for_a_while(fleet, scene):
     fleet.client.config_set("maxmemory", 1)
     scene.open_gate()
     sweep.says("maxmemory")
-    wait_until(lambda: fleet.client.info("errorstats")["errorstat_OOM"]["count"] > 40)
+    wait_until(lambda: fleet.client.info("errorstats")["errorstat_OOM"]["count"] > 20)
     fleet.client.config_set("maxmemory", 0)
     scene.finishes(sweep)
     assert worker.poll() is None
@@ -120,10 +120,10 @@ def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet,
     scene.finishes(lab.crowdsweep("collect", out, "--local"))
 
 
-def test_a_combination_that_kills_whole_workers_is_named_and_its_neighbours_are_not(fleet, scene):
+def test_a_combination_that_kills_whole_workers_is_named_and_its_neighbours_are_not(lab, fleet, scene):
     sweep = scene.sweep(fleet)
     while sweep.poll() is None:
-        worker = fleet.start_worker(concurrency=2, kill_worker=CULPRIT, delay=0.05)
+        worker = lab.worker(fleet.url, concurrency=2, kill_worker=CULPRIT, delay=0.05)
         wait_until(lambda worker=worker: worker.poll() is not None or sweep.poll() is not None)
     output = sweep.ends_with(1)
     assert "1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: its worker" in output

@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import io
 import json
 import pickle
@@ -63,16 +64,21 @@ def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undistur
     assert tables_of(out) == undisturbed
 
     def flower_page(path):
-        try:
-            return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
-        except urllib.error.HTTPError:
-            return ""
+        return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
+
+    def knows_the_worker():
+        with contextlib.suppress(urllib.error.HTTPError):
+            return "result_backend" in flower_page(f"worker/{name}")
 
     wait_until(lambda: listens(port))
     name = texts[-2].split()[-3]
-    wait_until(lambda: "result_backend" in flower_page(f"worker/{name}"))
-    texts += map(flower_page, ["", "tasks", "broker", f"worker/{name}", "workers?json=1", "metrics"])
-    assert "127.0.0.1" in flower_page("broker")
+    wait_until(knows_the_worker)
+    # Each page has to show what it is for, which on two of them is the very address that has the password.
+    address = f"@127.0.0.1:{fleet.port}/2"
+    proofs = {"": "workers-table", "tasks": "tasks-table", "broker": address, f"worker/{name}": address}
+    for path, proof in (proofs | {"workers?json=1": name, "metrics": "flower_worker_online"}).items():
+        texts.append(flower_page(path))
+        assert proof in texts[-1], path
     # A worker that is answering Flower waits for Redis in silence, so the outage is shown to a new one.
     flower.kill_all()
     (worker,) = fleet.workers()

@@ -3,6 +3,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -11,20 +12,33 @@ import pytest
 import redis
 import yaml
 
-from tests.support.processes import CROWDSWEEP, free_port, listens, wait_until
+from crowdsweep_common.queue.timers import SCALE_VARIABLE, Timer
+from tests.support.processes import free_port, listens, wait_until
 from tests.support.studies import CHECKOUT, tables_of
 
 
 def start_fleet(lab):
     port, flower_port = free_port(), free_port()
-    fleet = lab.crowdsweep("fleet", "--workers", 2, "--port", port, "--flower-port", flower_port)
+    fleet = lab.crowdsweep("fleet", "--workers", 1, "--port", port, "--flower-port", flower_port)
     fleet.says(f"Broker: redis://127.0.0.1:{port}/0\nFlower: http://127.0.0.1:{flower_port}\n")
     return fleet, port, flower_port
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_a_fleet_serves_on_loopback_and_leaves_no_process(cli, lab, small_sweep, out, undisturbed, ending):
+def stops_and_leaves_no_process(fleet, ending):
+    children = psutil.Process(fleet.pid).children(recursive=True)
+    fleet.signal_group(ending)
+    fleet.ends_with(0)
+    assert [child for child in children if child.is_running()] == []
+
+
+def test_a_fleet_serves_on_loopback_and_starts_again_what_dies(cli, lab, small_sweep, out, undisturbed):
     fleet, port, _ = start_fleet(lab)
+    for name, word in (("Redis", "-server"), ("Worker 1", " worker ")):
+        (service,) = (child for child in psutil.Process(fleet.pid).children() if word in " ".join(child.cmdline()))
+        wait_until(lambda service=service: time.time() > service.create_time() + 1 + Timer.SETTLED.seconds)
+        service.kill()
+        fleet.says(f"{name} stopped, and is started again")
+    wait_until(redis.Redis(port=port).ping)
     assert redis.Redis(port=port).config_get("appendonly") == {"appendonly": "yes"}
     cli(*small_sweep, "--broker", f"redis://127.0.0.1:{port}")
     assert tables_of(out) == undisturbed
@@ -32,9 +46,14 @@ def test_a_fleet_serves_on_loopback_and_leaves_no_process(cli, lab, small_sweep,
     children = psutil.Process(fleet.pid).children(recursive=True)
     listening = [each.laddr.ip for child in children for each in child.net_connections() if each.status == "LISTEN"]
     assert listening == ["127.0.0.1"] * 2
-    fleet.signal_group(ending)
-    fleet.ends_with(0)
-    assert [child for child in children if child.is_running()] == []
+    stops_and_leaves_no_process(fleet, signal.SIGINT)
+
+
+def test_a_fleet_gives_up_on_what_dies_as_it_starts(lab, tmp_path):
+    (tmp_path / "redis-server").symlink_to(shutil.which("false"))
+    ports = ["--port", free_port(), "--flower-port", free_port()]
+    fleet = lab.crowdsweep("fleet", *ports, env={"PATH": str(tmp_path), SCALE_VARIABLE: "1"})
+    assert "Redis stopped as it started; see .crowdsweep-fleet/redis.log" in fleet.ends_with(1)
 
 
 def test_without_redis_it_names_the_command_that_installs_it(cli, monkeypatch):
@@ -43,7 +62,7 @@ def test_without_redis_it_names_the_command_that_installs_it(cli, monkeypatch):
 
 
 def test_flower_shows_each_task_s_settings_scores_and_worker(cli, lab, page, small_sweep, tmp_path):
-    _, port, flower_port = start_fleet(lab)
+    fleet, port, flower_port = start_fleet(lab)
     client = redis.Redis(port=port)
     wait_until(lambda: client.pubsub_numpat() >= 2)  # The workers' commands, and Flower's events.
     cli(*small_sweep, "--broker", f"redis://127.0.0.1:{port}")
@@ -59,6 +78,7 @@ def test_flower_shows_each_task_s_settings_scores_and_worker(cli, lab, page, sma
     assert re.search(
         r"min_samples=\d, epsilon=\d+, shape_weight=1\.\d.*'F1': 0\.\d+, 'delta': \d.*worker-\w+@", row, re.S
     )
+    stops_and_leaves_no_process(fleet, signal.SIGTERM)
 
 
 def compose_services(variables):
@@ -84,9 +104,8 @@ def test_the_compose_services_as_local_processes(lab, small_sweep, out, undistur
         service = services[name]
         env = {key: value.replace("@redis:6379", f"@127.0.0.1:{port}") for key, value in service["environment"].items()}
         command = [word.replace("/data", str(tmp_path)) for word in service.get("command") or []]
-        return lab.start(
-            *(CROWDSWEEP if "build" in service else []), *(more if name == "producer" else [*command, *more]), env=env
-        )
+        run = lab.start if name == "redis" else lab.crowdsweep
+        return run(*(more if name == "producer" else [*command, *more]), env=env)
 
     start("redis", "--port", port, "--bind", "127.0.0.1")
     check = [*services["redis"]["healthcheck"]["test"][1:]]

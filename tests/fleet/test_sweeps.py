@@ -65,7 +65,7 @@ def test_one_readable_task_a_combination_and_nothing_left_behind(cli, lab, fleet
 
 
 def test_collecting_beside_busy_workers_sends_nothing_twice(cli, fleet, scene, small_sweep, lab, out):
-    fleet.workers(2, delay=0.1)
+    fleet.workers(2, delay=0.05)
     cli(*small_sweep, "--broker", fleet.url, "--detach")
     scene.finishes(lab.crowdsweep("collect", out))
     assert len(scene.starts()) == fleet.calls("lpush") == 60
@@ -76,7 +76,7 @@ def test_with_no_worker_it_says_so_and_waits_and_workers_may_come_and_go(fleet, 
     sweep.says(f"No worker is alive, so the tasks wait. Start one: crowdsweep worker --broker {fleet.url}")
     (first,) = fleet.workers(delay=0.3)
     wait_until(lambda: journal_lines(out) >= 2)
-    first.terminate()
+    first.send_signal(signal.SIGTERM)
     first.ends_with(0)
     assert journal_lines(out) < 60
     fleet.workers()

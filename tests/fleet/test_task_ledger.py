@@ -1,5 +1,5 @@
-from crowdsweep.executors.fleet.task_ledger import LOST_AFTER_SECONDS, TaskLedger
-from crowdsweep_common.queue.presence import ALIVE_SECONDS
+from crowdsweep.executors.fleet.task_ledger import TaskLedger
+from crowdsweep_common.queue.timers import SCALE_VARIABLE, Timer
 
 
 def test_the_window_bounds_what_is_in_flight():
@@ -13,8 +13,12 @@ def test_the_window_bounds_what_is_in_flight():
 def test_a_task_is_lost_only_if_it_stays_unseen():
     ledger = TaskLedger(range(2), str)
     assert ledger.lost(["0", "1"], now=0) == ledger.lost(["0"], now=1) == []
-    assert ledger.lost(["0", "1"], now=LOST_AFTER_SECONDS) == ["0"]
-    assert ALIVE_SECONDS + LOST_AFTER_SECONDS < 20
+    assert ledger.lost(["0", "1"], now=Timer.LOST.seconds) == ["0"]
+
+
+def test_a_dead_worker_s_tasks_are_sent_again_within_12_seconds(monkeypatch):
+    monkeypatch.delenv(SCALE_VARIABLE)
+    assert Timer.ALIVE.seconds + Timer.LOST.seconds + 2 * Timer.AUDIT.seconds <= 12
 
 
 def test_after_two_dead_workers_the_last_attempts_run_one_at_a_time():

@@ -13,7 +13,7 @@ def ip(*arguments):
 
 class Host:
     def __init__(self, namespace, number, switch):
-        self.address = f"10.77.0.{number}"
+        self.namespace, self.address = namespace, f"10.77.0.{number}"
         self.prefix = ["ip", "netns", "exec", namespace]
         self._port = ["-n", switch, "link", "set", f"port{number}"]
         ip("-n", switch, "link", "add", f"port{number}", "type", "veth", "peer", "name", "eth0", "netns", namespace)

@@ -1,9 +1,12 @@
 """Real processes for tests and benchmarks: Redis, workers and the command itself."""
 
 import contextlib
+import ctypes
 import json
+import multiprocessing
 import os
 import random
+import runpy
 import signal
 import socket
 import subprocess
@@ -16,9 +19,12 @@ import redis
 from crowdsweep.services.fleet import find_redis_server
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
+from crowdsweep_common.queue.timers import SCALE_VARIABLE
 from tests.support.studies import CHECKOUT
 
 CROWDSWEEP = [sys.executable, "-m", "crowdsweep"]
+# Short, yet a process has to be starved for over two seconds before it is taken for dead.
+SHORT_TIMERS = {SCALE_VARIABLE: "0.25"}
 
 
 def wait_until(condition, seconds=90):
@@ -29,7 +35,7 @@ def wait_until(condition, seconds=90):
                 return result
         if time.monotonic() > deadline:
             raise TimeoutError(f"still not so after {seconds} s: {condition}")
-        time.sleep(0.05)
+        time.sleep(0.03)
 
 
 def free_port():
@@ -45,24 +51,8 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class Process(subprocess.Popen):
-    """In a process group of its own, with its output in a file."""
-
-    def __init__(self, command, log, env=None, cwd=None):
-        self.log = log
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("CROWDSWEEP_")}
-        with log.open("wb") as output:
-            super().__init__(
-                [str(word) for word in command],
-                env=inherited | {"PYTHONPATH": str(CHECKOUT)} | (env or {}),
-                cwd=cwd or log.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                # A shell starts background jobs with SIGINT ignored, and children would inherit that.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )
+class Process:
+    """In a process group of its own, with its output in a file. Has Popen's `pid`, `poll` and `wait`."""
 
     @property
     def output(self):
@@ -75,9 +65,12 @@ class Process(subprocess.Popen):
     def ends_with(self, status, seconds=120):
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.wait(seconds)
-        assert self.returncode == status, self.output
+        assert self.poll() == status, self.output
         assert "Traceback" not in self.output, self.output
         return self.output
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
 
     def signal_group(self, number):
         os.killpg(self.pid, number)
@@ -91,21 +84,86 @@ class Process(subprocess.Popen):
         self.wait()
 
 
+class Started(Process, subprocess.Popen):
+    def __init__(self, command, log, env, cwd, host):
+        self.log = log
+        with log.open("wb") as output:
+            super().__init__(
+                [*(host.prefix if host else []), *command],
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                # A shell starts background jobs with SIGINT ignored, and children would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+
+
+class Forked(Process):
+    """`python -m MODULE ...` as a fork of a process that has loaded preloaded.py, at a tenth of the cost."""
+
+    def __init__(self, command, log, env, cwd, host):
+        self.log = log
+        log.touch()
+        forks = multiprocessing.get_context("forkserver")
+        forks.set_forkserver_preload(["tests.support.preloaded"])
+        self._fork = forks.Process(target=_run_module, args=(command[2:], log, env, cwd, host and host.namespace))
+        self._fork.start()
+        self.pid = self._fork.pid
+
+    def poll(self):
+        return self._fork.exitcode
+
+    def wait(self, seconds=None):
+        self._fork.join(seconds)
+
+
+def _run_module(arguments, log, env, cwd, namespace):
+    os.setsid()
+    os.chdir(cwd)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    output = os.open(log, os.O_WRONLY | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(output, stream)
+    if namespace:
+        assert ctypes.CDLL(None).setns(os.open(f"/run/netns/{namespace}", os.O_RDONLY), 0) == 0
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = arguments
+    runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+
+
 class Lab(contextlib.ExitStack):
-    """Starts processes, and ends each of them when it closes."""
+    """Starts processes, and ends each of them when it closes. With `forks`, sweeps and workers are `Forked`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, forks=False):
         super().__init__()
-        self.folder, self._started = folder, 0
+        self.folder, self.forks, self._started = folder, forks, 0
 
-    def start(self, *command, **options):
+    def start(self, *command, env=None, cwd=None, host=None, fork=False):
         self._started += 1
-        process = Process(command, self.folder / f"process-{self._started}.log", **options)
+        inherited = {name: value for name, value in os.environ.items() if name != "CROWDSWEEP_BROKER"}
+        env = inherited | {"PYTHONPATH": str(CHECKOUT)} | (env or {})
+        log = self.folder / f"process-{self._started}.log"
+        process = (Forked if fork else Started)([str(word) for word in command], log, env, cwd or self.folder, host)
         self.callback(process.kill_all)
         return process
 
     def crowdsweep(self, *arguments, **options):
-        return self.start(*CROWDSWEEP, *arguments, **options)
+        return self.start(*CROWDSWEEP, *arguments, fork=self.forks, **options)
+
+    def worker(self, url, concurrency=1, host=None, **troubles):
+        """A plain worker, or with `troubles` that of troubled_worker.py."""
+        env = {"CROWDSWEEP_BROKER": url, "TROUBLES": json.dumps(troubles), "C_FORCE_ROOT": "1"}
+        if not (troubles or self.forks):
+            return self.crowdsweep("worker", "--concurrency", concurrency, env=env, host=host)
+        app = "tests.support.troubled_worker" if troubles else "crowdsweep_worker"
+        name = troubles.get("name", f"worker-{time.monotonic_ns()}")
+        options = ["--concurrency", concurrency, "--hostname", f"{name}@test", "--without-mingle", "--without-gossip"]
+        command = [sys.executable, "-m", "celery", "--quiet", "--app", app, "worker", *options]
+        return self.start(*command, env=env, host=host, fork=self.forks)
 
 
 class Fleet:
@@ -127,23 +185,11 @@ class Fleet:
         wait_until(self.client.ping)
 
     def workers(self, count=1, concurrency=1, **troubles):
-        """Plain workers, or with `troubles` those of troubled_worker.py. Returns once they are alive."""
+        """Returns once they are alive."""
         known = {worker.name for worker in live_workers(self.client)}
-        started = [self.start_worker(concurrency, **troubles) for _ in range(count)]
+        started = [self.lab.worker(self.url, concurrency, **troubles) for _ in range(count)]
         wait_until(lambda: len({worker.name for worker in live_workers(self.client)} - known) >= count)
         return started
 
-    def start_worker(self, concurrency=1, **troubles):
-        env = {"CROWDSWEEP_BROKER": self.url, "TROUBLES": json.dumps(troubles)}
-        return self.lab.start(*worker_command(concurrency, troubles), env=env)
-
     def calls(self, command):
         return self.client.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)
-
-
-def worker_command(concurrency, troubles):
-    if not troubles:
-        return [*CROWDSWEEP, "worker", "--concurrency", concurrency]
-    celery = [sys.executable, "-m", "celery", "--quiet", "--app", "tests.support.troubled_worker", "worker"]
-    name = troubles.get("name", f"troubled-{time.monotonic_ns()}")
-    return [*celery, "--concurrency", concurrency, "--hostname", f"{name}@test", "--without-mingle", "--without-gossip"]
