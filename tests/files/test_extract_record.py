@@ -27,9 +27,10 @@ def test_the_record_has_the_options_and_counts_but_no_volunteer(extract, out):
     assert "secret" not in str(record)
     assert exclusions_in_words(record) == (
         "The marks come from task T0 of Zooniverse workflow 7. "
-        "Of 5 classifications, we excluded 2 (version before 2.0: 1; repeat classification: 1). "
-        "Of 6 marks, we excluded 4 (version before 2.0: 1; circle, ellipse or rectangle: 1; copy of another mark: 1; "
-        "repeat classification: 1). We counted 1 classification that never reached the task as marking nothing."
+        "Of 5 classifications, we excluded 2 (repeat classification: 1; version before 2.0: 1). "
+        "Of 6 marks, we excluded 4 (circle, ellipse or rectangle: 1; copy of another mark: 1; "
+        "repeat classification: 1; version before 2.0: 1). "
+        "We counted 1 classification that never reached the task as marking nothing."
     )
 
 

@@ -57,7 +57,8 @@ def counted(count: int, noun: str) -> str:
 def _exclusions(read: int, noun: str, dropped: dict[str, int], options: dict[str, Any]) -> str:
     if not dropped:
         return f"Of {counted(read, noun)}, we excluded none."
-    reasons = "; ".join(f"{_without_options(reason, options)}: {count:,}" for reason, count in dropped.items())
+    commonest_first = sorted(dropped.items(), key=lambda each: (-each[1], each[0]))
+    reasons = "; ".join(f"{_without_options(reason, options)}: {count:,}" for reason, count in commonest_first)
     return f"Of {counted(read, noun)}, we excluded {sum(dropped.values()):,} ({reasons})."
 
 

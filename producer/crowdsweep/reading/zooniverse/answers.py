@@ -20,8 +20,7 @@ _NOT_GEOMETRY = ("details", "subtask")
 def read_annotations(annotations: Any, version: Version, toolbox: Toolbox) -> tuple[Answers, list[Drawing]]:
     answers: Answers = {}
     drawings: list[Drawing] = []
-    pending = [*annotations]
-    pending.reverse()
+    pending = [*annotations][::-1]
     while pending:
         annotation = pending.pop()
         values, answer = annotation.get("value"), FOREIGN

@@ -11,6 +11,9 @@ _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _LONGEST_SPREADSHEET_CELL = 32_767
 
+# The width and height of each frame.
+Sizes = dict[int, tuple[float, float]]
+
 
 class _Dimensions(msgspec.Struct, rename="camel", gc=False):
     natural_width: float | None = None
@@ -22,14 +25,16 @@ class Metadata(msgspec.Struct, gc=False):
     # One for each frame.
     subject_dimensions: list[_Dimensions | None] | None = None
 
-    def sizes(self) -> list[tuple[float, float]]:
-        """Zeros for a frame that had not loaded, or is no picture."""
-        return [
-            (frame.natural_width or 0.0, frame.natural_height or 0.0) if frame else (0.0, 0.0)
-            for frame in self.subject_dimensions or ()
-        ]
+    def sizes(self) -> Sizes:
+        """Without the frames that had not loaded, or are no pictures."""
+        sizes = {}
+        for number, frame in enumerate(self.subject_dimensions or ()):
+            if frame and frame.natural_width and frame.natural_height:
+                sizes[number] = frame.natural_width, frame.natural_height
+        return sizes
 
 
+_JSON = msgspec.json.Decoder()
 _METADATA = msgspec.json.Decoder(Metadata, strict=False)
 
 
@@ -39,7 +44,7 @@ def parse_metadata(text: str) -> Metadata:
 
 def parse_json(text: str) -> Any:
     try:
-        return msgspec.json.decode(text)
+        return _JSON.decode(text)
     except msgspec.DecodeError:
         pass
     try:

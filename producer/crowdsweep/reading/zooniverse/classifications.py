@@ -17,6 +17,7 @@ from crowdsweep.reading.zooniverse.answers import (
 )
 from crowdsweep.reading.zooniverse.cells import (
     Metadata,
+    Sizes,
     parse_json,
     parse_list,
     parse_metadata,
@@ -50,7 +51,7 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
     subject: str
     image: str
     fields: list[str]
-    sizes: list[tuple[float, float]]
+    sizes: Sizes
     drawings: list[Drawing]
 
 
@@ -157,7 +158,7 @@ class ClassificationReader:
             subject=subject,
             image=image,
             fields=fields,
-            sizes=metadata.sizes() if drawings else [],
+            sizes=metadata.sizes() if drawings else {},
             drawings=drawings,
         )
 

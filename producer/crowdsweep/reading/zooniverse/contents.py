@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from math import isnan
 
 from crowdsweep.reading.zooniverse.answers import Answers
 from crowdsweep.reading.zooniverse.drawings import Drawing, Toolbox, Version
@@ -39,7 +38,7 @@ class Contents:
         drawn = self.drawn
         for tool, x, y, _ in drawings:
             drawn[tool] += 1
-            if isnan(x + y):
+            if x != x or y != y:
                 self.incomplete[tool] += 1
         if gold_user:
             self.gold_rows[gold_user] += 1

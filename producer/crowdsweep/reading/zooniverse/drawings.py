@@ -103,15 +103,25 @@ class Toolbox:
         for mark in values:
             if not isinstance(mark, dict):
                 continue
-            get = mark.get
-            layout = (get("tool"), get("toolIndex"), get("toolType"), get("tool_label"), get("frame"), *mark)
+            layout = (
+                tuple(mark),
+                mark.get("tool"),
+                mark.get("toolIndex"),
+                mark.get("toolType"),
+                mark.get("tool_label"),
+                mark.get("frame"),
+            )
             if (place := layouts.get(layout)) is None:
                 if mark.keys().isdisjoint(_SIGNS_OF_A_DRAWING):
                     continue
                 place = layouts[layout] = self._place(_tool_of(version, task, mark))
             tool = tools[place]
-            x, y = _number(get(tool.x_key)), _number(get(tool.y_key))
-            rest = tuple([_number(get(key)) for key in tool.parameters]) if tool.parameters else ()
+            x, y = mark.get(tool.x_key), mark.get(tool.y_key)
+            if not (type(x) is float and type(y) is float and abs(x) + abs(y) <= MAX_COORDINATE):
+                x, y = _number(x), _number(y)
+            rest: tuple[float, ...] = ()
+            for key in tool.parameters:
+                rest += (_number(mark.get(key)),)
             if tool.by_corner:
                 x, y = x + rest[0] / 2, y + rest[1] / 2
             drawings.append((place, x, y, rest))

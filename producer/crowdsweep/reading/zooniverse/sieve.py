@@ -1,12 +1,16 @@
 """Which of a classification's drawings become marks."""
 
-from math import isnan
+from collections import Counter
+from math import inf, isnan
 
 from crowdsweep.reading.zooniverse.account import Account
+from crowdsweep.reading.zooniverse.cells import Sizes
 from crowdsweep.reading.zooniverse.choices import DRAWN_AS, Choices, is_named
 from crowdsweep.reading.zooniverse.drawings import EXTENTS, POINT, Drawing, Tool
 
 HAS_A_CENTRE = "circle, ellipse or rectangle (see --centres)"
+_OUTSIDE = "outside the image"
+_UNKNOWN_SIZE = inf, inf
 
 
 def reason_against(tool: Tool, choices: Choices) -> str | None:
@@ -29,46 +33,43 @@ class Sieve:
         self._extents = len(choices.extents)
         self.kept = [0] * len(tools)
 
-    def keep(self, drawings: list[Drawing], sizes: list[tuple[float, float]]) -> list[Drawing]:
+    def keep(self, drawings: list[Drawing], sizes: Sizes) -> list[Drawing]:
+        if len(set(drawings)) < len(drawings) and not self._choices.keep_repeats:
+            drawings = self._without_copies(drawings)
         marks: list[Drawing] = []
-        reasons, extents, dropped = self._reasons, self._extents, self._account.dropped_marks
+        reasons, frames, extents, kept = self._reasons, self._frames, self._extents, self.kept
         for drawing in drawings:
-            place, x, y, rest = drawing
-            if reason := reasons[place]:
-                dropped[reason] += 1
-            elif isnan(x + y):
-                dropped["missing coordinate"] += 1
-            elif extents and (reason := self._reason_against_extents(self._tools[place], rest)):
-                dropped[reason] += 1
+            place, x, y, _ = drawing
+            if not (reason := reasons[place]):
+                width, height = sizes.get(frames[place], _UNKNOWN_SIZE)
+                # Most drawings are points well inside their image, and need no closer look.
+                if extents or not (0.0 <= x <= width and 0.0 <= y <= height):
+                    reason = self._fault(drawing, sizes)
+                    if reason == _OUTSIDE and not self._choices.drop_outside:
+                        self._account.outside_marks += 1
+                        reason = None
+            if reason:
+                self._account.dropped_marks[reason] += 1
             else:
                 marks.append(drawing)
-        if len(set(marks)) < len(marks) and not self._choices.keep_repeats:
-            marks = self._leaving(marks, list(dict.fromkeys(marks)), "copy of another mark")
-        if sizes and len(inside := self._inside(marks, sizes)) < len(marks):
-            if self._choices.drop_outside:
-                marks = self._leaving(marks, inside, "outside the image")
-            else:
-                self._account.outside_marks += len(marks) - len(inside)
-        kept = self.kept
-        for mark in marks:
-            kept[mark[0]] += 1
+                kept[place] += 1
         return marks
 
-    def _leaving(self, marks: list[Drawing], left: list[Drawing], reason: str) -> list[Drawing]:
-        self._account.drop(reason, 0, len(marks) - len(left))
-        return left
+    def _without_copies(self, drawings: list[Drawing]) -> list[Drawing]:
+        counts = Counter(drawings)
+        for drawing, count in counts.items():
+            reason = self._reasons[drawing[0]] or self._fault(drawing, {}) or "copy of another mark"
+            self._account.drop(reason, 0, count - 1)
+        return list(counts)
 
-    def _inside(self, marks: list[Drawing], sizes: list[tuple[float, float]]) -> list[Drawing]:
-        """A mark on a frame of unknown size is taken to be inside."""
-        inside, frames, known = [], self._frames, range(len(sizes))
-        for mark in marks:
-            place, x, y, _ = mark
-            width, height = sizes[frames[place]] if frames[place] in known else (0.0, 0.0)
-            if (0.0 <= x <= width and 0.0 <= y <= height) or not (width and height):
-                inside.append(mark)
-        return inside
-
-    def _reason_against_extents(self, tool: Tool, rest: tuple[float, ...]) -> str | None:
+    def _fault(self, drawing: Drawing, sizes: Sizes) -> str | None:
+        place, x, y, rest = drawing
+        tool = self._tools[place]
+        if isnan(x + y):
+            return "missing coordinate"
         if not all(extent > 0 for extent in rest[: self._extents]):
             return "no extent"
-        return "rotated rectangle" if "angle" in tool.parameters and rest[self._extents] % 180 > 0 else None
+        if self._extents and "angle" in tool.parameters and rest[self._extents] % 180 > 0:
+            return "rotated rectangle"
+        size = sizes.get(tool.frame)
+        return _OUTSIDE if size and not (0 <= x <= size[0] and 0 <= y <= size[1]) else None

@@ -8,7 +8,7 @@ import msgspec
 
 from crowdsweep.reading.zooniverse.classifications import Classification
 
-_BATCH_ROWS = 200
+_BATCH_ROWS = 100
 _BATCH = msgspec.msgpack.Decoder(list[Classification])
 
 # Only the small columns are sorted. The rows themselves are read back in file order, a batch at a time.
@@ -60,14 +60,14 @@ class Spool:
 
     def _store(self) -> None:
         rows, self._waiting = self._waiting, []
+        if not rows:
+            return
+        keys: list[object] = []
+        for r in rows:
+            keys += r.line, r.route, r.user, r.subject, r.image, int(r.gold), r.time, r.number, r.session or ""
+        # One statement takes half the time of executemany.
+        self._database.execute("insert into keys values " + ",".join(["(?,?,?,?,?,?,?,?,?)"] * len(rows)), keys)
         self._database.execute("insert into batches values (?)", [msgspec.msgpack.encode(rows)])
-        self._database.executemany(
-            "insert into keys values (?,?,?,?,?,?,?,?,?)",
-            [
-                (r.line, r.route, r.user, r.subject, r.image, int(r.gold), r.time, r.number, r.session or "")
-                for r in rows
-            ],
-        )
 
     def find_repeats(self, looks: Iterable[tuple[int, bool]]) -> None:
         """Call after the last `add`, with each route that counts, and whether it may not have reached the task."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import IO
 
 import msgspec
@@ -15,15 +16,18 @@ _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
 _encode = msgspec.json.Encoder().encode
 
 
+@lru_cache(maxsize=4096)
 def text_cell(text: str) -> str:
     text = protect(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def number_cells(numbers: tuple[float, ...]) -> str:
+def _number_cells(rows: list[tuple[float, ...]]) -> list[str]:
     """As `repr` writes them. msgspec finds the same digits many times faster, but spells tiny numbers otherwise."""
-    text = _encode(numbers).decode()[1:-1]
-    return ",".join(map(repr, numbers)) if "e" in text or "0.0000" in text else text
+    text = _encode(rows).decode()
+    if "e" in text or "0.0000" in text:
+        return [",".join(map(repr, row)) for row in rows]
+    return text[2:-2].split("],[")
 
 
 def _field_cell(text: str) -> str:
@@ -36,15 +40,19 @@ class MarkWriter:
 
     def __init__(self, file: IO[str], choices: Choices, tools: list[Tool], columns: Collection[str]) -> None:
         self._write, self._with_users, self._extents = file.write, "user" in columns, len(choices.extents)
-        self._classes = [f",{text_cell(tool.name)}" if choices.classes else "" for tool in tools]
-        self._no_class = "," if choices.classes else ""
+        self._classes = [text_cell(tool.name) for tool in tools] if choices.classes else []
         self._write(",".join(map(text_cell, columns)) + "\n")
 
     def write(self, image: str, marks: list[Drawing], user_cell: str, fields: list[str]) -> None:
         image, user = text_cell(image), f",{user_cell}" if self._with_users else ""
         end = "".join([f",{_field_cell(value)}" for value in fields]) + "\n" if fields else "\n"
         if not marks:
-            self._write(f"{image},,{',' * self._extents}{user}{self._no_class}{end}")
-        for tool, x, y, rest in marks:
-            geometry = number_cells((x, y, *rest[: self._extents]) if self._extents else (x, y))
-            self._write(f"{image},{geometry}{user}{self._classes[tool]}{end}")
+            self._write(f"{image},,{',' * self._extents}{user}{',' if self._classes else ''}{end}")
+            return
+        extents = self._extents
+        cells = _number_cells([(x, y, *rest[:extents]) if extents else (x, y) for _, x, y, rest in marks])
+        if self._classes:
+            cells = [f"{each}{user},{self._classes[mark[0]]}" for each, mark in zip(cells, marks, strict=True)]
+        else:
+            end = user + end
+        self._write(f"{image}," + f"{end}{image},".join(cells) + end)
