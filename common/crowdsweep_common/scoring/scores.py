@@ -21,10 +21,16 @@ class Score:
     finish: Callable[..., Floats] = np.divide
     # Otherwise it is an error, of which the size should be small.
     high_is_good: bool = True
+    # Whether it can be below 0.
+    signed: bool = False
     # Whether a sweep can be ranked by it.
     can_be_objective: bool = False
     # Gives each image's sums, for those that matching does not give.
     measure: Callable[[Study, Objects], Sums] | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -np.inf if self.signed else 0, 1 if self.high_is_good else np.inf
 
     def of(self, sums: Sums) -> Floats:
         """NaN where it is undefined."""
@@ -121,6 +127,7 @@ AGAINST_COUNTS = Yardstick(
             "the mean over images of the number of objects minus the expert's count",
             ("error", "images"),
             high_is_good=False,
+            signed=True,
             measure=_count_errors,
         ),
         Score(

@@ -1,23 +1,24 @@
-"""How much the frontier's scores owe to the particular images: a paired percentile bootstrap."""
+"""How much the frontier's scores owe to the particular images, or groups: a paired percentile bootstrap."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.ranking import COMPARED_DECIMALS
+from crowdsweep.analysis.ranking import COMPARED_DECIMALS, Ranking, losses
+from crowdsweep.analysis.units import add_by_unit, unit_of_image, widening
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.scoring.scores import Score
 from crowdsweep_common.scoring.sums import Sums
-from crowdsweep_common.space import in_working_order
 
 RESAMPLES = 2000
 MOST_ROWS = 50
 FEWEST_IMAGES = 5
 
 _PERCENTILES = (2.5, 97.5)
-_RESAMPLES_AT_ONCE = 100
+_RESAMPLES_AT_ONCE, _DRAWS_AT_ONCE = 100, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,33 +32,64 @@ class Uncertainty:
     like_best: Flags
 
 
-def bootstrap_frontier(sweep: FinishedSweep) -> Uncertainty:
-    ranking, plan = sweep.ranking, sweep.manifest.plan
-    positions = ranking.frontier[:MOST_ROWS] if len(ranking.frontier) else np.array([ranking.best])
-    order = in_working_order(plan.algorithm, ranking.grid, positions.tolist())
-    sums = {at: sweep.evaluator.image_sums(ranking.grid[at]) for at in order}
-    needs = {*ranking.objective.needs, *ranking.error.needs}
-    image_sums = {name: np.column_stack([sums[at][name] for at in positions.tolist()]) for name in needs}
-    return bootstrap(positions, image_sums, ranking.objective, ranking.error, plan.seed)
+def rows_with_intervals(ranking: Ranking) -> Integers:
+    return ranking.frontier[:MOST_ROWS] if len(ranking.frontier) else np.array([ranking.best])
 
 
-def bootstrap(positions: Integers, image_sums: Sums, objective: Score, error: Score, seed: int) -> Uncertainty:
-    """The sums have shape (images, rows). All rows share the same resamples."""
-    images = len(image_sums[objective.needs[0]])
-    random = np.random.default_rng(seed)
-    resampled: dict[str, list[Floats]] = {name: [] for name in image_sums}
-    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
-        draws = random.integers(images, size=(_RESAMPLES_AT_ONCE, images))
-        times_drawn = np.array([np.bincount(draw, minlength=images) for draw in draws], dtype=np.float64)
-        for name, values in image_sums.items():
+def bootstrap_frontier(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Uncertainty:
+    """`image_sums` has those of the `rows_with_intervals`."""
+    ranking, units = sweep.ranking, unit_of_image(sweep.study)
+    positions = rows_with_intervals(ranking)
+    sums = side_by_side([image_sums[at] for at in positions.tolist()], units)
+    wider = widening(int(units.max()) + 1) if sweep.study.groups else 1
+    return bootstrap(positions, sums, ranking.objective, ranking.error, sweep.manifest.plan.seed, wider)
+
+
+def side_by_side(rows: Sequence[Sums], units: Integers) -> Sums:
+    """From each row's sums by image, to sums of shape (units, rows)."""
+    return {name: np.column_stack([add_by_unit(row[name], units) for row in rows]) for name in rows[0]}
+
+
+def bootstrap(
+    positions: Integers, unit_sums: Sums, objective: Score, error: Score, seed: int, wider: float = 1
+) -> Uncertainty:
+    """The sums have shape (units, rows). All rows share the same resamples."""
+    resampled, totals = resample(unit_sums, seed), _totals(unit_sums)
+    scores, errors = (
+        _interval(score.of(resampled), score.of(totals), wider).clip(*score.bounds) for score in (objective, error)
+    )
+    return Uncertainty(positions, scores, errors, like_the_first(objective, unit_sums, resampled, wider))
+
+
+def resample(unit_sums: Sums, seed: int) -> Sums:
+    """From sums of shape (units, rows) to those of shape (RESAMPLES, rows)."""
+    units, random = len(next(iter(unit_sums.values()))), np.random.default_rng(seed)
+    at_once = min(_RESAMPLES_AT_ONCE, max(_DRAWS_AT_ONCE // units, 1))
+    resampled: dict[str, list[Floats]] = {name: [] for name in unit_sums}
+    for done in range(0, RESAMPLES, at_once):
+        draws = random.integers(units, size=(min(at_once, RESAMPLES - done), units))
+        times_drawn = np.array([np.bincount(draw, minlength=units) for draw in draws], dtype=np.float64)
+        for name, values in unit_sums.items():
             resampled[name].append(times_drawn @ values)
-    sums = {name: np.concatenate(parts) for name, parts in resampled.items()}
-    loss = objective.loss(scores := objective.of(sums))
-    lead = (loss - loss[:, :1]).round(COMPARED_DECIMALS)
-    return Uncertainty(positions, _interval(scores), _interval(error.of(sums)), _interval(lead)[:, 0] <= 0)
+    return {name: np.concatenate(parts) for name, parts in resampled.items()}
 
 
-def _interval(values: Floats) -> Floats:
+def like_the_first(objective: Score, unit_sums: Sums, resampled: Sums, wider: float) -> Flags:
+    """Whether the interval of the first row's lead over each row includes 0."""
+
+    def lead(sums: Sums) -> Floats:
+        [loss] = losses(sums, objective)
+        return (loss - loss[..., :1]).round(COMPARED_DECIMALS)
+
+    return _interval(lead(resampled), lead(_totals(unit_sums)), wider)[:, 0] <= 0
+
+
+def _totals(unit_sums: Sums) -> Sums:
+    return {name: values.sum(axis=0) for name, values in unit_sums.items()}
+
+
+def _interval(values: Floats, estimates: Floats, wider: float) -> Floats:
     """Resamples in which a score is undefined are left out; if all are, so is the interval."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.asarray(np.nanpercentile(values, _PERCENTILES, axis=0)).T
+        ends = np.nanpercentile(values, _PERCENTILES, axis=0)
+    return np.asarray(ends + (wider - 1) * (ends - estimates)).T

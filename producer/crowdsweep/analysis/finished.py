@@ -1,5 +1,6 @@
 """A sweep whose every combination is in."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.scoring.sums import Sums
+from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 
 
@@ -40,3 +43,15 @@ class FinishedSweep:
     @cached_property
     def best_objects(self) -> Objects:
         return self.evaluator.objects(self.best)
+
+    @cached_property
+    def best_sums(self) -> Sums:
+        return self.evaluator.score(self.best_objects)
+
+    def image_sums(self, positions: Iterable[int]) -> Mapping[int, Sums]:
+        """Each image's sums for the objective and the error, under each of these combinations."""
+        ranking, found = self.ranking, {}
+        for at in in_working_order(self.manifest.plan.algorithm, ranking.grid, set(positions)):
+            sums = self.best_sums if at == ranking.best else self.evaluator.image_sums(ranking.grid[at])
+            found[at] = {name: sums[name].copy() for name in (*ranking.objective.needs, *ranking.error.needs)}
+        return found

@@ -1,6 +1,7 @@
 """Cross-validation from the folds' sums: what the choice of the best combination is really worth."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,16 @@ def fold_choices(sweep: FinishedSweep) -> list[int]:
         elsewhere = {name: np.asarray(sum(sums[:, other] for other in others)) for name, sums in by_fold.items()}
         choices.append(int(best_first(*losses(elsewhere, ranking.objective, ranking.error))[0]))
     return choices
+
+
+def held_out_sums(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Sums:
+    """Each image's sums under its own fold's choice. `image_sums` has them under each of the `fold_choices`."""
+    plan, choices = sweep.manifest.plan, fold_choices(sweep)
+    fold_of_image = assign_folds(sweep.study, plan.folds, plan.seed)
+    return {
+        name: np.choose(fold_of_image, [image_sums[chosen][name] for chosen in choices])
+        for name in sweep.ranking.objective.needs
+    }
 
 
 def validate(sweep: FinishedSweep) -> dict[str, Any]:

@@ -1,0 +1,51 @@
+"""The 95% interval of the held-out score.
+
+A percentile bootstrap covers too seldom where images or groups are few, or scores are near 1: see the benchmark
+`coverage`. So the standard error is a jackknife's, and the interval is built on it as for a proportion in a survey.
+"""
+
+import math
+
+import numpy as np
+
+from crowdsweep.analysis.tables import SHOWN_DECIMALS
+from crowdsweep.analysis.units import add_by_unit, t_quantile
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.scoring.scores import Score
+from crowdsweep_common.scoring.sums import Sums
+
+# Completes "Its 95% interval is ..." in the report's methods paragraph.
+METHOD = "based on Student's t and a jackknife standard error"
+
+
+def held_out_interval(image_sums: Sums, units: Integers, objective: Score) -> list[float] | None:
+    """From each image's sums under its own fold's choice. None if the score rests on fewer than two units."""
+    by_unit = {name: add_by_unit(image_sums[name], units) for name in objective.needs}
+    totals = {name: sums.cumsum()[-1] for name, sums in by_unit.items()}
+    informative = np.any(list(by_unit.values()), axis=0)
+    without_one = objective.of({name: totals[name] - sums[informative] for name, sums in by_unit.items()})
+    score, count = float(objective.of(totals)), len(without_one)
+    if count < 2:
+        return None
+    error, t = math.sqrt((count - 1) * float(np.var(without_one))), t_quantile(count)
+    if objective.high_is_good:
+        low, high = _about_a_share(score, error, t, int(informative[units].sum()))
+    else:
+        low, high = _about_a_size(score, error, t)
+    scale = 10**SHOWN_DECIMALS
+    return [max(math.floor(low * scale), 0) / scale, math.ceil(high * scale) / scale]
+
+
+def _about_a_share(score: float, error: float, t: float, images: int) -> tuple[float, float]:
+    """Wilson's interval, for as many trials as would give this error. For a score of 0 or 1, one an image."""
+    spread = score * (1 - score)
+    pull = t * t * (error * error / spread if spread > 0 else 1 / images)
+    centre, half = score + pull / 2, math.sqrt(pull * spread + pull * pull / 4)
+    return (centre - half) / (1 + pull), min((centre + half) / (1 + pull), 1)
+
+
+def _about_a_size(score: float, error: float, t: float) -> tuple[float, float]:
+    """Even on a log scale, as the error of a mean size grows with it."""
+    relative = t * error / score if score else 0
+    factor = relative + math.sqrt(1 + relative * relative)
+    return score / factor, score * factor
