@@ -1,0 +1,136 @@
+"""The probability that the expert would have marked an object, from what the volunteers' marks say of it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdsweep.analysis.catalogue import users_are_known
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.logistic import Fit, fit_by_newton, probability
+from crowdsweep.analysis.matches import NONE, find_matches
+from crowdsweep.analysis.units import unit_of_image
+from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.scoring.objects import Objects
+
+# Completes "Each object's confidence came from ..." in the report's methods paragraph.
+METHOD = (
+    "a ridge logistic regression of whether the expert marked it on the number, scatter and, where known, "
+    "volunteers and classes of its marks"
+)
+_BINS = 10
+
+Features = dict[str, Floats]
+
+
+def describe_objects(objects: Objects) -> Features:
+    """All the features that these marks allow."""
+    marks, owners, sizes = objects.marks, objects.owners, objects.sizes
+    largest = np.zeros(len(marks.names))
+    np.maximum.at(largest, objects.images, sizes)
+    own, centres = (column[objects.clustered] for column in marks.geometry.T), objects.geometry.T
+    distances = marks.shape.distance(*own, *(column[owners] for column in centres))
+    features = {
+        "marks": np.log(sizes),
+        "marks_against_the_largest": np.log(sizes / largest[objects.images]),
+        "scatter": np.bincount(owners, distances, len(objects)) / sizes,
+    }
+    if users_are_known(marks):
+        features["volunteers"] = np.log(objects.volunteers)
+        if marks.viewers.counts[objects.images].all():
+            features |= {"share": objects.share, "log_share": np.log(objects.share)}
+    if marks.classes is not None and objects.classes is not None:
+        agreeing = marks.classes[objects.clustered] == objects.classes[owners]
+        features["class_share"] = np.bincount(owners, agreeing, len(objects)) / sizes
+    return features
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How good the confidence is on images that it was not fitted on."""
+
+    objects: int
+    brier: float
+    # That of giving every object the share of the other folds' objects that match.
+    constant_brier: float
+    # The reliability curve: for each bin of objects, its mean confidence, the share that match, and its size.
+    predicted: list[float]
+    observed: list[float]
+    sizes: list[int]
+
+
+class Calibrator:
+    """Learns from some objects on the expert's images, using only the features `among` those named."""
+
+    def __init__(self, sweep: FinishedSweep, objects: Objects, fit: Fit, among: Iterable[str] | None = None) -> None:
+        features, matches = describe_objects(objects), find_matches(sweep.evaluator.score, objects)
+        self.names = [name for name in among or features if name in features]
+        self._table, self._fit = np.column_stack([features[name] for name in self.names]), fit
+        found = (matches.objects != NONE) & (matches.experts != NONE)
+        # The share of the image's experts who marked each object.
+        self._marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
+        study, plan = sweep.study, sweep.manifest.plan
+        folds = assign_folds(study, plan.folds, plan.seed) if sweep.manifest.folds_made > 1 else unit_of_image(study)
+        self._folds = folds[objects.images]
+
+    def confidence(self, features: Features) -> Floats:
+        model = self._learn(np.ones(len(self._marked), bool), self.features_help)
+        return model(np.column_stack([features[name] for name in self.names]))
+
+    @cached_property
+    def features_help(self) -> bool:
+        """Otherwise every object gets the constant. With objects in just one fold there is no telling."""
+        return not self._can_hold_out or self._brier(self._predictions) < self._brier(self._constants)
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        if not self._can_hold_out:
+            return None
+        predictions = self._predictions if self.features_help else self._constants
+        _, bins = np.unique(np.minimum((predictions * _BINS).astype(int), _BINS - 1), return_inverse=True)
+        sizes = np.bincount(bins)
+        predicted, observed = ((np.bincount(bins, values) / sizes).tolist() for values in (predictions, self._marked))
+        briers = self._brier(predictions), self._brier(self._constants)
+        return Calibration(len(predictions), *briers, predicted, observed, sizes.tolist())
+
+    @property
+    def _can_hold_out(self) -> bool:
+        return bool(self._folds.min() < self._folds.max())
+
+    @cached_property
+    def _predictions(self) -> Floats:
+        return self._out_of_fold(with_features=True)
+
+    @cached_property
+    def _constants(self) -> Floats:
+        return self._out_of_fold(with_features=False)
+
+    def _brier(self, predictions: Floats) -> float:
+        """Against each of an image's experts in turn."""
+        return float(np.mean(self._marked * (1 - predictions) ** 2 + (1 - self._marked) * predictions**2))
+
+    def _out_of_fold(self, with_features: bool) -> Floats:
+        predictions = np.empty(len(self._marked))
+        for fold in np.unique(self._folds):
+            inside = self._folds == fold
+            predictions[inside] = self._learn(~inside, with_features)(self._table[inside])
+        return predictions
+
+    def _learn(self, rows: Flags, with_features: bool) -> Callable[[Floats], Floats]:
+        """One more object, average and half marked, keeps the answer short of 1 where every object matches."""
+        known, marked = self._table[rows], np.append(self._marked[rows], 0.5)
+        if not with_features:
+            return lambda table: np.full(len(table), marked.mean())
+        centre, varies = known.mean(axis=0), known.std(axis=0) > 1e-9 * np.abs(known).max(axis=0)
+        scale = np.where(varies, known.std(axis=0), np.inf)
+        coefficients = self._fit((np.vstack([known, centre]) - centre) / scale, marked)
+        return lambda table: probability((table - centre) / scale, coefficients)
+
+
+def calibration(sweep: FinishedSweep) -> Calibration | None:
+    """What `apply --confidence` would find for the best row. None against counts, or with too few objects."""
+    if sweep.study.counts is not None or not len(sweep.best_objects):
+        return None
+    return Calibrator(sweep, sweep.best_objects, fit_by_newton).calibration
