@@ -145,6 +145,8 @@ def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
         write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
     if findings.classes:
         write_columns(folder.classes, findings.classes)
+    if findings.validation["doubts"]:
+        log.warning("The scores are in doubt. The summary says why, and so does `doubts` in validation.json.")
     for note in findings.notes:
         log.warning(note)
     if sweep.manifest.presentation.report:

@@ -1,4 +1,4 @@
-"""Warns when the best combination lies on the edge of the grid, where a better one may lie beyond."""
+"""Warns when many combinations tie, or else when the best lies on the grid's edge, where a better may lie beyond."""
 
 import math
 from decimal import Decimal
@@ -9,14 +9,21 @@ from crowdsweep_common.errors import option_name
 from crowdsweep_common.space import Space
 
 _FURTHER_STEPS = 4
+_MANY_TIES = 5
 
 
-def edge_warnings(sweep: FinishedSweep) -> list[str]:
+def grid_warnings(sweep: FinishedSweep, doubted: bool) -> list[str]:
+    ranking = sweep.ranking
+    if len(ranking.tied) >= _MANY_TIES:
+        return [
+            f"{len(ranking.tied):,} of the {len(ranking.grid):,} combinations tie for the best "
+            f"{ranking.objective.name}, so this study cannot choose between them."
+        ]
+    return [] if doubted else _edge_warnings(sweep)
+
+
+def _edge_warnings(sweep: FinishedSweep) -> list[str]:
     ranking, axes = sweep.ranking, Space(sweep.manifest.plan.algorithm, sweep.study.volunteers.shape).axes
-    if (
-        ranking.objective.high_is_good and not ranking.score[ranking.best] > 0
-    ):  # All tie, so the first row is best only by its place.
-        return []
     warnings = []
     for name, best in ranking.grid[ranking.best].items():
         values = ranking.grid.axes[name]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.bootstrap import FEWEST_IMAGES, Uncertainty, bootstrap_frontier
+from crowdsweep.analysis.bootstrap import FEWEST_IMAGES, Uncertainty, bootstrap_frontier, rows_with_intervals
+from crowdsweep.analysis.chance import by_chance
 from crowdsweep.analysis.classes import class_scores
-from crowdsweep.analysis.edges import edge_warnings
+from crowdsweep.analysis.doubts import find_doubts
+from crowdsweep.analysis.edges import grid_warnings
 from crowdsweep.analysis.experts import expert_agreement
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.held_out import held_out_interval
+from crowdsweep.analysis.offsets import Offset, find_offset
 from crowdsweep.analysis.tables import Columns
-from crowdsweep.analysis.validation import validate
+from crowdsweep.analysis.units import unit_of_image
+from crowdsweep.analysis.validation import fold_choices, held_out_sums, validate
 from crowdsweep.store.sealed import seal, unseal
 from crowdsweep_common import __version__
+from crowdsweep_common.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -29,24 +36,49 @@ class Findings:
     uncertainty: Uncertainty | None = None
     # The content of classes.csv.
     classes: Columns | None = None
+    offset: Offset | None = None
+    # How many rows have the best row's objective, itself included.
+    ties: int = 1
 
 
 def analyse(sweep: FinishedSweep) -> Findings:
-    study, validation = sweep.study.aligned, validate(sweep)
-    notes = [*filter(None, [validation.get("note")]), *edge_warnings(sweep)]
+    study, ties = sweep.study.aligned, len(sweep.ranking.tied)
+    validation: dict[str, Any] = validate(sweep) | {"held_out_interval": None, "chance": None, "doubts": []}
+    notes = [validation["note"]] if "note" in validation else []
     if sweep.is_outdated:
         notes.append(
-            f"These rows are from another release's {sweep.manifest.plan.algorithm}, so no intervals are worked out "
-            "for them. For today's rows, run the sweep into a new folder."
+            f"These rows are from another release's {sweep.manifest.plan.algorithm}, so they get no intervals and no "
+            "test against chance. For today's rows, run the sweep into a new folder."
         )
-        return Findings(validation, notes)
+        return Findings(validation, notes + grid_warnings(sweep, doubted=False), ties=ties)
+
+    validation["held_out_interval"], uncertainty = _intervals(sweep)
+    chance = by_chance(sweep)
+    doubts = find_doubts(sweep, chance, validation["held_out"])
+    validation |= {"chance": None if math.isnan(chance.score) else chance.score, "doubts": doubts}
     if study.has_several_experts:
         validation["expert_agreement"] = expert_agreement(study, sweep.manifest.plan)
+    notes += grid_warnings(sweep, bool(doubts)) + _lacks_for_intervals(study)
     classes = class_scores(sweep.evaluator.score, sweep.best_objects) if study.scores_classes else None
+    offset = find_offset(sweep, bool(doubts)) if study.counts is None else None
+    return Findings(validation, notes, uncertainty, classes, offset, ties)
+
+
+def _lacks_for_intervals(study: Study) -> list[str]:
     if len(study.experts.names) < FEWEST_IMAGES:
-        notes.append(f"Too few images for bootstrap intervals, which need at least {FEWEST_IMAGES}.")
-        return Findings(validation, notes, None, classes)
-    return Findings(validation, notes, bootstrap_frontier(sweep), classes)
+        return [f"Too few images for bootstrap intervals, which need at least {FEWEST_IMAGES}."]
+    return ["Too few groups for bootstrap intervals, which need at least 2."] if len(set(study.groups)) == 1 else []
+
+
+def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | None]:
+    """The held-out score's and the frontier's, which share the work of clustering again."""
+    rows = [] if _lacks_for_intervals(sweep.study) else rows_with_intervals(sweep.ranking).tolist()
+    choices = fold_choices(sweep) if sweep.manifest.folds_made > 1 else []
+    image_sums, interval = sweep.image_sums(rows + choices), None
+    if choices:
+        held_out = held_out_sums(sweep, image_sums)
+        interval = held_out_interval(held_out, unit_of_image(sweep.study), sweep.ranking.objective)
+    return interval, bootstrap_frontier(sweep, image_sums) if rows else None
 
 
 def _stamp(sweep: FinishedSweep) -> str:
@@ -58,7 +90,8 @@ def _stamp(sweep: FinishedSweep) -> str:
 
 def encode_findings(sweep: FinishedSweep, findings: Findings) -> bytes:
     uncertainty = findings.uncertainty and {name: array.tolist() for name, array in vars(findings.uncertainty).items()}
-    return seal(vars(findings) | {"uncertainty": uncertainty, "stamp": _stamp(sweep)})
+    offset = findings.offset and vars(findings.offset)
+    return seal(vars(findings) | {"uncertainty": uncertainty, "offset": offset, "stamp": _stamp(sweep)})
 
 
 def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:
@@ -68,5 +101,6 @@ def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:
         if stored and stored.pop("stamp") == _stamp(sweep):
             if arrays := stored["uncertainty"]:
                 stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
+            stored["offset"] = stored["offset"] and Offset(**stored["offset"])
             return Findings(**stored)
     return analyse(sweep)

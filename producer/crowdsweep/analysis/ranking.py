@@ -47,6 +47,8 @@ class Ranking:
         loss, error = losses(sums, self.objective, self.error)
         self.passing = order = best_first(loss, error)
         self.best = int(order[0])
+        # The rows that the objective cannot tell from the best, itself included.
+        self.tied = order[loss.round(COMPARED_DECIMALS)[order] == loss.round(COMPARED_DECIMALS)[self.best]]
         if self.min_f1 is not None:
             self.passing = order[self.score.round(COMPARED_DECIMALS)[order] > np.round(min_f1, COMPARED_DECIMALS)]
         self.frontier = self.passing[pareto_frontier(loss[self.passing], error[self.passing])]

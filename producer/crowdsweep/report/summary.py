@@ -1,6 +1,7 @@
 """A finished sweep in a few lines of text."""
 
 import math
+from typing import Any
 
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
@@ -24,19 +25,39 @@ def _range_line(name: str, values: Floats) -> str:
 def summary_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
     ranking, validation = sweep.ranking, findings.validation
     name, passing = ranking.objective.name, ranking.passing
-    lines = [f"Combinations: {len(ranking.grid):,}"]
+    lines = [*_doubt_lines(validation["doubts"]), f"Combinations: {len(ranking.grid):,}"]
     if ranking.min_f1 is not None:
         lines.append(f"With {name} > {ranking.min_f1:g}: {len(passing):,}")
     if len(passing):
         lines += [_range_line(each, ranking.scores[each][passing]) for each in (name, ranking.error.name)]
     else:
         lines.append("No combination passes the filter. A lower --min-f1 shows the best of them.")
-    lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}, at {describe(sweep.best)}")
+    setting = ", which is in doubt" if validation["doubts"] else f", at {describe(sweep.best)}"
+    lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}{setting}")
+    return lines + _validation_lines(name, validation) + _suggestions(findings)
+
+
+def _doubt_lines(doubts: list[str]) -> list[str]:
+    if not doubts:
+        return []
+    return ["Do not rely on these scores. No setting is recommended.", *(f"- {doubt}" for doubt in doubts), ""]
+
+
+def _validation_lines(name: str, validation: dict[str, Any]) -> list[str]:
+    lines = []
     if validation["held_out"] is not None:
-        lines.append(f"Held-out {name}: {validation['held_out']:.5f} ({len(validation['folds'])} folds)")
+        ends = validation["held_out_interval"]
+        interval = f", 95% interval {ends[0]:.3f} to {ends[1]:.3f}" if ends else ""
+        lines.append(f"Held-out {name}: {validation['held_out']:.5f} ({len(validation['folds'])} folds){interval}")
+    if validation["chance"] is not None:
+        lines.append(f"{name} by chance: {validation['chance']:.5f}")
     if "expert_agreement" in validation:
         lines.append(f"The experts' F1 against each other: {validation['expert_agreement']:.5f}")
     return lines
+
+
+def _suggestions(findings: Findings) -> list[str]:
+    return [findings.offset.advice] if findings.offset and findings.offset.advice else []
 
 
 def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:

@@ -1,0 +1,98 @@
+"""Reasons to believe that a sweep's scores mean nothing."""
+
+import math
+
+import numpy as np
+
+from crowdsweep.analysis.causes import Alignment
+from crowdsweep.analysis.chance import Chance
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.nearness import expert_spacing
+from crowdsweep_common.geometry.shapes import POINT
+
+_STANDARD_ERRORS = 3
+# Matches are clearly above chance if they go this share of the way from chance to the most that there could be ...
+_LEAST_HEADWAY = 0.3
+_LEAST_RATIO = 1.1
+# ... or if, on a hard task, they are many times as many.
+_HARD_TASK_RATIO, _HARD_TASK_LEAD = 4, 10
+# A count's error is clearly below chance at this share of it; or at the second, if that is beyond luck.
+_SURELY_LESS_ERROR, _LESS_ERROR = 0.5, 0.9
+_MOST_SPACINGS = 3
+# The expert's marks may lie this many times as far from the volunteers' as those do from their own objects.
+_WITHIN_THE_CROWD = 3
+
+
+def find_doubts(sweep: FinishedSweep, chance: Chance, held_out: float | None) -> list[str]:
+    study, ranking = sweep.study.aligned, sweep.ranking
+    score = float(ranking.score[ranking.best]) if held_out is None else held_out
+    scored = f"The {'best' if held_out is None else 'held-out'} {ranking.objective.name}, {score:.3f},"
+    if study.counts is not None:
+        if _counts_beat_chance(sweep, chance, score):
+            return []
+        return [
+            f"{scored} is not clearly below the {chance.score:.3f} that the same objects get by chance, against the "
+            "counts of other images. Check that both tables name the images alike, and that the grid suits the marks."
+        ]
+    if not (study.volunteers.sizes * study.experts.sizes).any():
+        return ["No image has marks in both tables, so nothing could match."]
+    doubts = []
+    if not (score > chance.score and _matches_beat_chance(sweep, chance)):
+        doubts.append(
+            f"{scored} is not clearly above the {chance.score:.3f} that the same objects get by chance, against "
+            "expert marks moved at random."
+        )
+    doubts += _of_the_match_distance(sweep)
+    doubts += _of_the_tables(sweep, already_doubted=bool(doubts))
+    return doubts
+
+
+def _counts_beat_chance(sweep: FinishedSweep, chance: Chance, score: float) -> bool:
+    counts = sweep.study.counts
+    assert counts is not None
+    if counts.min() == counts.max():  # No shuffle changes anything, so the rival is to find nothing at all.
+        return bool(score <= _SURELY_LESS_ERROR * counts.max())
+    beyond_luck = chance.score - _STANDARD_ERRORS * float(chance.scores.std())
+    return score <= max(_SURELY_LESS_ERROR * chance.score, min(_LESS_ERROR * chance.score, beyond_luck))
+
+
+def _matches_beat_chance(sweep: FinishedSweep, chance: Chance) -> bool:
+    """Judged on matches whatever the objective: empty images and a poor grid lower a score, but not its meaning."""
+    sums = sweep.best_sums
+    matches, lucky = float(sums["matches"].sum()), float(chance.sums["matches"].mean())
+    most = float(np.minimum(sums["clusters"], sums["experts"]).sum())
+    lead = matches - lucky
+    if matches <= _LEAST_RATIO * lucky or lead <= _STANDARD_ERRORS * math.sqrt(lucky * (1 - lucky / most)):
+        return False
+    return lead >= _LEAST_HEADWAY * (most - lucky) or (matches >= _HARD_TASK_RATIO * lucky and lead >= _HARD_TASK_LEAD)
+
+
+def _of_the_match_distance(sweep: FinishedSweep) -> list[str]:
+    study, reach = sweep.study.aligned, sweep.manifest.plan.max_distance
+    if study.experts.shape != POINT or not 0 < _MOST_SPACINGS * (spacing := expert_spacing(study)) < reach:
+        return []
+    return [
+        f"The match distance, {reach:g}, dwarfs the spacing of the expert's marks, which are typically {spacing:.3g} "
+        "apart: an object can match a mark that is not its own. Give a smaller --max-distance, or use --auto."
+    ]
+
+
+def _of_the_tables(sweep: FinishedSweep, already_doubted: bool) -> list[str]:
+    alignment = Alignment(sweep.study.aligned, sweep.manifest.reading.shift)
+    if (cause := alignment.cause) and (cause.grave or already_doubted):
+        return [f"The two tables' marks do not line up. The likely cause is that {cause.words}."]
+    if alignment.other_images_fit_as_well and alignment.gap > _WITHIN_THE_CROWD * _scatter(sweep):
+        return [
+            "The volunteers' marks are no nearer to the expert's marks on their own image than to those on another. "
+            "Check that both tables name the images alike."
+        ]
+    return []
+
+
+def _scatter(sweep: FinishedSweep) -> float:
+    """The typical distance from a mark to its object's centre, on the first marks that have one."""
+    objects, most = sweep.best_objects, 10_000
+    if not len(objects):
+        return 0
+    offsets = objects.marks.xy[np.flatnonzero(objects.clustered)[:most]] - objects.geometry[objects.owners[:most], :2]
+    return math.sqrt(np.median((offsets * offsets).sum(axis=1)))
