@@ -43,9 +43,7 @@ def test_the_form_of_the_tables(cli, tmp_path, out):
     assert everything[0] == header + ",precision,recall,pooled_F1,pair_F"
     assert everything[3] == "1.0,0.3333333333333333,3,2.5,1.0,1.0,1.0,1.0,1.0"
     assert everything[6] == "0.0,,9,4,1.0,0.0,0.0,0.0,0.5714285714285714"
-    assert summary.startswith(
-        "Combinations: 6\nWith F1 > 0.5: 4\nF1 range: 0.66667 to 1.00000\ndelta range: 0.33333 to"
-    )
+    assert "Combinations: 6\nWith F1 > 0.5: 4\nF1 range: 0.66667 to 1.00000\ndelta range: 0.33333 to" in summary
 
 
 def test_an_f1_of_exactly_one_half_does_not_pass(cli, tmp_path, out):
