@@ -89,7 +89,7 @@ class SweepResult:
         """
         from plotly.graph_objects import Figure
 
-        from crowdsweep.report.charts import trade_off_figure
+        from crowdsweep.report.sections.trade_off import trade_off_figure
 
         return Figure(trade_off_figure(self._sweep.ranking))
 

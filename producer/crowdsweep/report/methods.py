@@ -1,18 +1,118 @@
-"""The methods paragraph, from sweep.json and the sweep's findings."""
+"""The methods paragraph. Each function gives the sentences on one subject that are true of this sweep."""
 
 import itertools
+from collections.abc import Iterator
 from decimal import Decimal
 
-from crowdsweep.analysis.bootstrap import RESAMPLES, Uncertainty
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.bootstrap import RESAMPLES
+from crowdsweep.analysis.findings import Findings
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.overview import Overview
 from crowdsweep.reading.extract_record import exclusions_in_words
-from crowdsweep.store.manifest import Manifest
+from crowdsweep.report.words import amount, counted, fixed, interval, listed, percent
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import describe
 from crowdsweep_common.scoring.filters import FILTERS
-from crowdsweep_common.study.study import Study
 
 _MOST_LISTED = 12
+_MATCHINGS = {
+    "greedy": "closest pair first",
+    "optimal": "so as to make the most pairs and, of those, the ones with the least total distance",
+}
+_CLASS_MODES = {
+    "vote": "The classes were clustered together, and an object took the most common class among its marks.",
+    "separate": "Each class was clustered alone.",
+}
+
+
+def methods_paragraph(sweep: FinishedSweep, findings: Findings, facts: Overview) -> str:
+    sentences = (
+        *_study(sweep, facts),
+        *_clustering(sweep),
+        *_matching(sweep, facts),
+        *_search(sweep),
+        *_result(sweep, findings, facts),
+        *_validation(sweep, findings),
+    )
+    return " ".join(sentences)
+
+
+def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
+    manifest, study = sweep.manifest, sweep.study.aligned
+    marks, reading = study.volunteers, manifest.reading
+    if manifest.extract:
+        yield exclusions_in_words(manifest.extract)
+    noun, plural = (marks.shape.name, marks.shape.plural) if marks.shape.extents else ("mark", "marks")
+    by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
+    reference = counted(len(study.experts), f"expert {noun}", f"expert {plural}")
+    if study.counts is not None:
+        reference = f"an expert's counts ({counted(facts.expected, 'object')} in all)"
+    yield (
+        f"We tuned the clustering of {counted(len(marks), noun, plural)}{by_whom} against {reference} "
+        f"on {counted(facts.images, 'image')}, using crowdsweep {manifest.crowdsweep_version}."
+    )
+    if facts.left_out:
+        yield f"We left out {counted(facts.left_out, 'other image')}, for which there was no reference."
+    if viewers := facts.viewers:
+        spread = f"a median of {counted(viewers.median, 'viewer')} (from {viewers.least:,} to {viewers.most:,})"
+        yield f"Each image had {counted(viewers.most, 'viewer') if viewers.least == viewers.most else spread}."
+    if reading.only_class is not None:
+        yield f"Only the class “{reading.only_class}” was used."
+    if reading.shift:
+        dx, dy = reading.shift
+        yield f"Every volunteer's mark was first shifted by {dx:.12g} in x and {dy:.12g} in y."
+
+
+def _clustering(sweep: FinishedSweep) -> Iterator[str]:
+    plan, axes, marks = sweep.manifest.plan, sweep.manifest.grid.axes, sweep.study.volunteers
+    algorithm = find_algorithm(plan.algorithm)
+    yield f"Each image's marks were clustered with {algorithm.method}."
+    if marks.shape.extents:
+        yield f"The distance between two {marks.shape.plural} was 1 minus their intersection over union (IoU)."
+    elif "shape_weight" in axes:
+        yield "The distance in clustering was sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight."
+    yield from (each.method for name, each in FILTERS.items() if name in axes)
+    if not algorithm.weigh:  # One that weighs its marks says how.
+        yield "Each cluster became an object, at the mean of its marks."
+    if len(marks.class_names) > 1:
+        yield _CLASS_MODES[plan.classes]
+
+
+def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
+    plan, study = sweep.manifest.plan, sweep.study.aligned
+    if study.counts is not None:
+        return
+    limit = f"up to a Euclidean distance of {plan.max_distance:.12g}"
+    if study.volunteers.shape.extents:
+        limit = f"at an IoU of {plan.min_iou:.12g} or more"
+    alike = " of their own class" if study.scores_classes else ""
+    yield f"Objects were matched one to one with expert marks{alike}, {_MATCHINGS[plan.matching]}, {limit}."
+    if study.volunteers.classes is not None and not study.scores_classes:
+        yield "The expert marks had no classes, so the scores take no notice of class."
+    if study.has_several_experts:
+        yield "An image with several experts was scored against each, and its scores and counts are the means."
+    if sweep.manifest.reading.pool_experts:
+        yield "The expert marks on an image were taken as one set, whoever made them."
+    if facts.empty_images:
+        fate = "any object there counts as false"
+        if sweep.ranking.objective.name == "F1":
+            fate = "such an image has an F1 of 0, whatever is found there"
+        yield f"The reference was empty on {amount(facts.empty_images)} of the images; {fate}."
+
+
+def _search(sweep: FinishedSweep) -> Iterator[str]:
+    grid, objective, error = sweep.manifest.grid, sweep.ranking.objective, sweep.ranking.error
+    axes = "; ".join(_axis_in_words(name, values) for name, values in grid.axes.items())
+    if len(grid) == 1:
+        yield f"We evaluated 1 combination by {objective.meaning}."
+    else:
+        tie_break = error.name if objective.high_is_good else f"the size of {error.name}"
+        yield (
+            f"We evaluated {len(grid):,} combinations ({axes}) and ranked them by {objective.meaning}, "
+            f"breaking ties by {tie_break}, {error.meaning}."
+        )
+    if sweep.manifest.auto:
+        yield f"The values of {listed(sweep.manifest.auto)} were derived from the study's own marks."
 
 
 def _axis_in_words(name: str, values: tuple[float, ...]) -> str:
@@ -24,38 +124,33 @@ def _axis_in_words(name: str, values: tuple[float, ...]) -> str:
     return f"{name} {', '.join(map(str, values))}"
 
 
-def methods_paragraph(
-    manifest: Manifest, study: Study, ranking: Ranking, held_out: float | None, uncertainty: Uncertainty | None
-) -> str:
-    settings, grid, marks = manifest.plan, manifest.grid, study.volunteers
-    by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
-    axes = "; ".join(_axis_in_words(name, values) for name, values in grid.axes.items())
-    interval = ""
-    if uncertainty:
-        low, high = uncertainty.score[0]
-        interval = (
-            f" (95% percentile bootstrap interval {low:.3f} to {high:.3f}; {RESAMPLES:,} resamples of the images)"
+def _result(sweep: FinishedSweep, findings: Findings, facts: Overview) -> Iterator[str]:
+    scores, within = facts.scores, ""
+    if findings.uncertainty:
+        within = (
+            f" (95% percentile bootstrap interval {interval(findings.uncertainty.score[0])}; "
+            f"{RESAMPLES:,} resamples of the images)"
         )
-    sentences = [
-        exclusions_in_words(manifest.extract) if manifest.extract else "",
-        f"We tuned the clustering of {len(marks.xy):,} marks{by_whom} against {len(study.experts.xy):,} expert marks "
-        f"on {len(marks.names):,} images, using crowdsweep {manifest.crowdsweep_version}.",
-        f"Each image's marks were clustered with {find_algorithm(settings.algorithm).method}, on the distance "
-        "sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight.",
-        *(each.method for name, each in FILTERS.items() if name in grid.axes),
-        "Cluster centroids were matched one to one with expert marks, closest pair first, up to a Euclidean distance "
-        f"of {settings.max_distance:g}.",
-        f"We evaluated {len(grid):,} combinations ({axes}) and ranked them by {ranking.objective.meaning}, "
-        "breaking ties by delta, the mean over images of the mean distance between matched pairs.",
-        f"The best combination ({describe(grid[ranking.best])}) scored {ranking.score[ranking.best]:.3f}{interval}.",
-    ]
-    if held_out is not None:
-        grouped = (
-            f", keeping images of the same {manifest.reading.group_by} together" if manifest.reading.group_by else ""
+    which = "The best combination" if len(sweep.manifest.grid) > 1 else "That combination"
+    yield f"{which} ({describe(sweep.best)}) scored {fixed(scores[sweep.ranking.objective.name])}{within}."
+    bias = f", a count bias of {percent(facts.relative_bias)}" if facts.expected else ""
+    found = f"It found {counted(facts.objects, 'object')} where the reference has {amount(facts.expected)}{bias}"
+    if "precision" in scores:
+        found += f"; its precision was {fixed(scores['precision'])} and its recall {fixed(scores['recall'])}"
+    yield f"{found}."
+    if (agreement := findings.validation.get("expert_agreement")) is not None:
+        yield f"The mean F1 of one expert's marks against another's was {fixed(agreement)}."
+
+
+def _validation(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
+    manifest, validation = sweep.manifest, findings.validation
+    if validation["held_out"] is not None:
+        group_by, ends = manifest.reading.group_by, validation.get("held_out_interval")
+        grouped = f", keeping images of the same {group_by} together" if group_by else ""
+        within = f" (95% interval {interval(ends)})" if ends else ""
+        yield (
+            "Since the best score comes from the images used to choose the combination, we also ran "
+            f"{manifest.folds_made}-fold cross-validation (seed {manifest.plan.seed}{grouped}): with each fold scored "
+            f"under the combination that was best on the others, the held-out score was "
+            f"{fixed(validation['held_out'])}{within}."
         )
-        sentences.append(
-            "Since that score comes from the images used to choose the combination, we also ran "
-            f"{manifest.folds_made}-fold cross-validation (seed {settings.seed}{grouped}): with each fold scored under "
-            f"the combination that was best on the others, the held-out score was {held_out:.3f}."
-        )
-    return " ".join(filter(None, sentences))

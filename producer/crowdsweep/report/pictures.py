@@ -4,7 +4,7 @@ import base64
 import io
 import logging
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,6 +12,13 @@ from PIL import Image, ImageOps
 log = logging.getLogger("crowdsweep")
 
 _LONGEST_SIDE = 1400
+
+
+class Picture(NamedTuple):
+    # A data URL, and the picture's size in the marks' coordinates.
+    source: str
+    width: int
+    height: int
 
 
 class Pictures:
@@ -26,8 +33,7 @@ class Pictures:
             for name in {str(relative), str(relative.with_suffix("")), path.name, path.stem}:
                 self._by_name.setdefault(name, []).append(path)
 
-    def embed(self, image: str) -> dict[str, Any] | None:
-        """The picture as a data URL, with its size in the marks' coordinates."""
+    def embed(self, image: str) -> Picture | None:
         found = self._by_name.get(image, [])
         if len(found) != 1:
             log.warning(
@@ -45,7 +51,7 @@ class Pictures:
         encoded = io.BytesIO()
         picture.save(encoded, "JPEG", quality=85)
         source = "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
-        return {"source": source, "width": width, "height": height}
+        return Picture(source, width, height)
 
 
 def _eight_bits(picture: Image.Image) -> Image.Image:

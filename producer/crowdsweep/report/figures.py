@@ -1,0 +1,66 @@
+"""What all the figures share. A figure is Plotly's JSON, which the page draws as it is."""
+
+import html
+import math
+from typing import Any
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+# Okabe and Ito's colours, for colour-blind readers. Vermilion is kept for what is wrong or best.
+BLUE, SKY, VERMILION = "#0072b2", "#56b4e9", "#d55e00"
+GREY, INK, WHITE = "#9aa3ad", "#1b2430", "#ffffff"
+PALETTE = (BLUE, "#e69f00", "#009e73", "#cc79a7", SKY, "#d2c520", "#5d3a9b", "#7a4b1e")
+
+# Of the dots under the pointer, Plotly prefers the smallest, down to this size; among these, the last drawn.
+HOVERED_SIZE = 6
+_DIGITS_OF_A_SPAN = 6
+
+
+def figure(traces: list[Trace], height: int, **layout: Any) -> Figure:
+    shared = {
+        "height": height,
+        "margin": {"l": 58, "r": 12, "t": 12, "b": 46},
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "plot_bgcolor": WHITE,
+    }
+    return {"data": traces, "layout": shared | layout}
+
+
+def axis(title: str, **more: Any) -> dict[str, Any]:
+    shared = {"gridcolor": "#eceff2", "zeroline": False, "automargin": True, "exponentformat": "e", "minexponent": 6}
+    return shared | {"title": {"text": title, "font": {"size": 13}, "standoff": 8}} | more
+
+
+def dots(name: str, points: Floats, marker: dict[str, Any], **more: Any) -> Trace:
+    """Nothing shows on hovering, unless `more` says what."""
+    place = {"x": plain(points[:, 0]), "y": plain(points[:, 1])}
+    return {"name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip"} | place | more
+
+
+def diagonal(end: float) -> dict[str, Any]:
+    line = {"color": GREY, "width": 1, "dash": "dash"}
+    return {"type": "line", "x0": 0, "y0": 0, "x1": end, "y1": end, "line": line, "layer": "below"}
+
+
+def plain(values: Floats) -> Any:
+    """Lists for JSON, with null for NaN, and no more decimals than the values' own scale calls for."""
+    known = values[~np.isnan(values)]
+    if known.size and (span := float(np.ptp(known))):
+        values = values.round(min(_DIGITS_OF_A_SPAN - math.floor(math.log10(span)), 300))
+    return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+
+
+def as_text(name: str) -> str:
+    """Plotly reads its text as markup, so a name from a user's table must pass through here."""
+    return html.escape(name, quote=False)
+
+
+def every_nth(count: int, most: int) -> slice:
+    return slice(None, None, max(1, math.ceil(count / most)))

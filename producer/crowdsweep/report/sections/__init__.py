@@ -1,0 +1,1 @@
+"""What each section's template, of the same name, is given. None leaves the section out."""

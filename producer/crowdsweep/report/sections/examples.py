@@ -1,0 +1,74 @@
+"""The worst images under the best combination, and some typical ones."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.matches import NONE
+from crowdsweep.report.panel import Drawn, Scene, panel_figure
+from crowdsweep.report.pictures import Pictures
+from crowdsweep_common.arrays import Integers
+
+_WORST, _TYPICAL = 6, 4
+
+
+def examples(sweep: FinishedSweep) -> dict[str, list[dict[str, Any]]]:
+    look = _CloseLook(sweep)
+    ranked = look.worst_first()
+    worst = ranked[: min(_WORST, math.ceil(len(ranked) / 2))]
+    middle = max(len(worst), (len(ranked) - _TYPICAL) // 2)
+    chosen = {"worst": worst, "typical": ranked[middle : middle + _TYPICAL]}
+    return {kind: [look.panel(image) for image in images.tolist()] for kind, images in chosen.items() if len(images)}
+
+
+class _CloseLook:
+    def __init__(self, sweep: FinishedSweep) -> None:
+        self._study, self._objects, self._objective = sweep.study.aligned, sweep.best_objects, sweep.ranking.objective
+        self._sums, folder = sweep.evaluator.score(self._objects), sweep.manifest.presentation.images
+        self._scores = self._objective.of(self._sums)
+        self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
+        self._pictures = Pictures(Path(folder)) if folder else None
+
+    def worst_first(self) -> Integers:
+        """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
+        study, found = self._study, np.diff(self._objects.starts)
+        expected = self._sums["experts"] if study.counts is None else study.counts
+        errors = found + expected - 2 * self._sums.get("matches", np.minimum(found, expected))
+        candidates = np.flatnonzero((study.volunteers.sizes > 0) & (found + expected > 0))
+        return candidates[np.lexsort((-errors[candidates], -self._objective.loss(self._scores[candidates])))]
+
+    def panel(self, image: int) -> dict[str, Any]:
+        objects, marks = self._objects, self._objects.marks
+        name, own = marks.names[image], slice(*objects.starts[image : image + 2])
+        experts, partners, caption = self._reference(image)
+        scene = Scene(
+            shape=marks.shape,
+            class_names=self._study.class_names if marks.classes is not None else (),
+            marks=Drawn.of(marks.geometry, marks.classes, marks.rows(image)),
+            labels=objects.labels[marks.rows(image)],
+            objects=Drawn.of(objects.geometry, objects.classes, own),
+            experts=experts,
+            partners=partners,
+            picture=self._pictures.embed(name) if self._pictures else None,
+        )
+        caption |= {"name": name, "score": self._scores[image], "objects": len(scene.objects.geometry)}
+        return caption | {"thinned": scene.is_thinned, "figure": panel_figure(scene)}
+
+    def _reference(self, image: int) -> tuple[Drawn | None, Integers, dict[str, Any]]:
+        """Of several experts, the one with whom the crowd agrees least."""
+        study = self._study
+        if self._matched is None:
+            assert study.counts is not None
+            return None, np.empty(0, int), {"count": study.counts[image]}
+        references = study.references
+        own = np.flatnonzero(references.images == image)
+        chosen = int(own[self._matched.sums["f1"][own].argmin()])
+        rows = references.marks.rows(chosen)
+        partners = self._matched.partners[rows]
+        caption = {"experts": len(partners), "matches": np.count_nonzero(partners != NONE)}
+        if len(own) > 1:
+            caption["expert"] = study.experts.user_names[references.keys[chosen]]
+        return Drawn.of(references.marks.geometry, study.reference_classes, rows), partners, caption

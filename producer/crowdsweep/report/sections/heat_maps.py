@@ -1,0 +1,88 @@
+"""For each pair of axes that vary, the best score over the other axes."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.tables import SHOWN_DECIMALS
+from crowdsweep.report.figures import INK, WHITE, Figure, axis, dots, every_nth, figure
+from crowdsweep_common.arrays import Floats
+
+_MOST_CELLS_A_SIDE = 40
+_MOST_TICKS = 12
+
+
+class _Side(NamedTuple):
+    name: str
+    # The place among the axis's values at which each cell starts, and what the cell holds.
+    starts: range
+    labels: list[str]
+    best: int
+
+
+def heat_maps(ranking: Ranking) -> dict[str, Any] | None:
+    varying = [name for name, values in ranking.grid.axes.items() if len(values) > 1]
+    sides = [_side(ranking, name) for name in varying]
+    if not sides:
+        return None
+    pairs = list(itertools.combinations(sides, 2)) or [(_Side("", range(1), [""], 0), sides[0])]
+    return {
+        "figures": {"-".join(filter(None, (y.name, x.name))): _heat_map(ranking, y, x) for y, x in pairs},
+        "has_ranges": any(side.starts.step > 1 for side in sides),
+    }
+
+
+def _side(ranking: Ranking, name: str) -> _Side:
+    values = ranking.grid.axes[name]
+    stride = math.ceil(len(values) / _MOST_CELLS_A_SIDE)
+    starts = range(0, len(values), stride)
+    held = [values[start : start + stride] for start in starts]
+    labels = [f"{own[0]} to {own[-1]}" if len(own) > 1 else str(own[0]) for own in held]
+    return _Side(name, starts, labels, values.index(ranking.grid[ranking.best][name]) // stride)
+
+
+def _best_in_cells(ranking: Ranking, y: _Side, x: _Side) -> Floats:
+    better = np.fmax if ranking.objective.high_is_good else np.fmin
+    scores, starts = ranking.score.reshape(ranking.grid.shape), {y.name: y.starts, x.name: x.starts}
+    for place, name in enumerate(ranking.grid.axes):
+        scores = better.reduceat(scores, starts.get(name, [0]), axis=place)
+    return scores.reshape(len(y.labels), len(x.labels))
+
+
+def _heat_map(ranking: Ranking, y: _Side, x: _Side) -> Figure:
+    """The cells are bars, since Plotly's own heat map is a bitmap, which blurs in an SVG file and in print."""
+    scores, objective = _best_in_cells(ranking, y, x), ranking.objective
+    rows, columns = (places.tolist() for places in np.nonzero(~np.isnan(scores)))
+    values = scores[rows, columns].round(SHOWN_DECIMALS).tolist()
+    settings = [f"<br>{side.name} %{{customdata[{place}]}}" for place, side in enumerate((x, y)) if side.name]
+    colour_bar = {"title": {"text": objective.name, "side": "right"}, "thickness": 10, "outlinewidth": 0}
+    cells = {
+        "type": "bar",
+        "x": columns,
+        "base": [row - 0.5 for row in rows],
+        "y": [1] * len(rows),
+        "width": 1,
+        "marker": {
+            "color": values,
+            "colorscale": "Viridis",
+            "reversescale": not objective.high_is_good,
+            "colorbar": colour_bar,
+        },
+        "customdata": [[x.labels[column], y.labels[row]] for row, column in zip(rows, columns, strict=True)],
+        "hovertemplate": f"{objective.name} %{{marker.color}}{''.join(settings)}<extra></extra>",
+    }
+    ring = dots(
+        "best", np.array([[x.best, y.best]], float), {"size": 9, "color": WHITE, "line": {"color": INK, "width": 2}}
+    )
+    layout = {"showlegend": False, "barmode": "overlay", "bargap": 0, "margin": {"l": 20, "r": 0, "t": 8, "b": 40}}
+    return figure([cells, ring], 300 if y.name else 170, xaxis=_axis(x), yaxis=_axis(y), **layout)
+
+
+def _axis(side: _Side) -> dict[str, Any]:
+    count = len(side.labels)
+    shown = every_nth(count, _MOST_TICKS)
+    ticks = {"tickvals": list(range(count))[shown], "ticktext": side.labels[shown]}
+    return axis(side.name, range=[-0.5, count - 0.5], showgrid=False, **ticks)
