@@ -43,6 +43,7 @@ def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
         objective=ranking.objective.name,
         error=ranking.error.name,
         best=sweep.best,
+        is_outdated=sweep.is_outdated,
         facts=facts,
         findings=findings,
         validation=findings.validation,
