@@ -12,7 +12,7 @@ def test_the_window_bounds_what_is_in_flight():
 
 def test_a_task_is_lost_only_if_it_stays_unseen():
     ledger = TaskLedger(range(2), str)
-    assert ledger.lost(["0", "1"], now=0) == ledger.lost(["0"], now=1) == []
+    assert ledger.lost(["0", "1"], now=0) == ledger.lost(["0"], now=Timer.LOST.seconds / 2) == []
     assert ledger.lost(["0", "1"], now=Timer.LOST.seconds) == ["0"]
 
 
