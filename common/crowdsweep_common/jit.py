@@ -1,11 +1,12 @@
 """How every kernel is compiled.
 
-There is no fastmath: fused or reordered arithmetic moves marks across epsilon. numba notices
-edits only in a kernel's own file: after changing a piece that other files' kernels call, delete `__pycache__`.
+There is no fastmath: fused or reordered arithmetic moves marks across epsilon. Nor is there numba's runtime, so a
+kernel makes no array: NumPy makes its working space. That is quicker to compile, to load and to run.
 """
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -13,33 +14,27 @@ import numba
 import numpy as np
 from numba.core import event
 
+from crowdsweep_common.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A plain integer. numba would compile a piece once more for a literal, and mixes an unsigned with a signed to a float.
 signed = cast(Callable[[Any], int], np.int64)
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def piece(function: Function) -> Function:
-    """A part of a kernel that only kernels call, and that makes no array.
-
-    It is compiled once however many call it, and counts no references, so passing it arrays is free.
-    """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
-
-
-def inlined(function: Function) -> Function:
-    """A small piece of a kernel, compiled as part of its callers."""
-    return cast(Function, numba.njit(inline="always")(function))
+    """A part of a kernel, which only kernels call. Passing it arrays costs nothing."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 @cache
