@@ -1,0 +1,1 @@
+"""Consensus: clustering that knows who made each mark. docs/consensus.md states the method."""

@@ -1,0 +1,205 @@
+"""The grouping in memory that is linear in an image's marks.
+
+Each group remembers only its cheapest merge, found among the groups in nearby cells, and a tournament finds the
+cheapest of those. A remembered merge may be out of date. But of any two groups, the one that looked last has seen
+the other as it is now, so no merge is cheaper than the tournament's winner.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
+from crowdsweep_common.geometry.kernels import distance, half_extents
+from crowdsweep_common.jit import inlined, kernel
+
+_NONE = -1
+_FARTHEST_CELL = 2.0**40
+_ROW_STRIDE = 40_503
+
+# A group goes by the row of its first mark. Its size is 0 once it has been merged into `parent`.
+GROUP = np.dtype(
+    [
+        ("cost", np.float64),
+        ("pair", np.int64),
+        *((name, np.int32) for name in ("partner", "partner_size", "size", "parent", "volunteers")),
+        # The chain of the groups in a bucket, and the chain of one mark for each of a group's volunteers.
+        *((name, np.int32) for name in ("bucket", "next_in_bucket", "user", "next_volunteer")),
+    ],
+    align=True,
+)
+
+
+class Search(NamedTuple):
+    radius: float
+    shape_weight: float
+    # A partner's centre is within `reach + stretch * half the group's extent` on each axis.
+    reach_x: float
+    reach_y: float
+    stretch: float
+    cell_width: float
+    cell_height: float
+
+
+class Scratch(NamedTuple):
+    """For the largest image. `buckets` and `tournament` are twice as long."""
+
+    groups: Any
+    totals: Floats
+    means: Floats
+    # The same memory as `means`.
+    records: Any
+    buckets: Integers
+    tournament: Integers
+    # For each user, whether the group at hand has a mark of theirs. All false between uses.
+    present: Any
+
+
+@inlined
+def _cell(position: float, side: float) -> int:
+    return int(np.floor(min(max(position / side, -_FARTHEST_CELL), _FARTHEST_CELL)))
+
+
+@inlined
+def _flag_volunteers(groups: Any, group: int, present: Any, flag: bool) -> None:
+    while group != _NONE:
+        present[groups[group].user] = flag
+        group = groups[group].next_volunteer
+
+
+@inlined
+def _may_merge(groups: Any, group: int, other: int, present: Any) -> bool:
+    forgiven = FORGIVEN_PERCENT * min(groups[group].volunteers, groups[other].volunteers)
+    while other != _NONE and forgiven >= 0:
+        forgiven -= 100 * present[groups[other].user]
+        other = groups[other].next_volunteer
+    return bool(forgiven >= 0)
+
+
+@kernel
+def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int) -> None:
+    own, mean = groups[group], records[group]
+    half_width, half_height = half_extents(mean)
+    across, down = search.reach_x + search.stretch * half_width, search.reach_y + search.stretch * half_height
+    left, right = _cell(mean.x - across, search.cell_width), _cell(mean.x + across, search.cell_width)
+    top, bottom = _cell(mean.y - down, search.cell_height), _cell(mean.y + down, search.cell_height)
+    if (right - left + 1.0) * (bottom - top + 1.0) >= len(buckets):
+        left, right, bottom = 0, len(buckets) - 1, top
+
+    least, partner = np.inf, _NONE
+    _flag_volunteers(groups, group, present, True)
+    for row in range(top, bottom + 1):
+        for column in range(left, right + 1):
+            other = buckets[(row * _ROW_STRIDE + column) & (len(buckets) - 1)]
+            while other != _NONE:
+                gap = distance(mean, records[other], search.shape_weight)
+                n, m = np.float64(own.size), np.float64(groups[other].size)
+                cost = gap * gap * (n * m) / (n + m)
+                better = cost < least or (cost == least and other < partner)
+                if better and gap <= search.radius and _may_merge(groups, group, other, present):
+                    least, partner = cost, other
+                other = groups[other].next_in_bucket
+    _flag_volunteers(groups, group, present, False)
+    own.cost, own.partner, own.partner_size = least, partner, groups[partner].size
+    own.pair = (min(group, partner) << 32) + max(group, partner)
+
+
+@inlined
+def _enter(groups: Any, records: Any, buckets: Integers, search: Search, group: int) -> None:
+    row, column = _cell(records[group].y, search.cell_height), _cell(records[group].x, search.cell_width)
+    bucket = (row * _ROW_STRIDE + column) & (len(buckets) - 1)
+    groups[group].bucket, groups[group].next_in_bucket = bucket, buckets[bucket]
+    buckets[bucket] = group
+
+
+@inlined
+def _leave(groups: Any, buckets: Integers, group: int) -> None:
+    own = groups[group]
+    before = buckets[own.bucket]
+    if before == group:
+        buckets[own.bucket] = own.next_in_bucket
+    else:
+        while groups[before].next_in_bucket != group:
+            before = groups[before].next_in_bucket
+        groups[before].next_in_bucket = own.next_in_bucket
+
+
+@inlined
+def _merge(groups: Any, totals: Floats, means: Floats, present: Any, first: int, second: int) -> None:
+    kept, gone = groups[first], groups[second]
+    kept.size += gone.size
+    gone.size, gone.parent, gone.cost = 0, first, np.inf
+    for column in range(totals.shape[1]):
+        totals[first, column] += totals[second, column]
+        means[first, column] = totals[first, column] / kept.size
+    _flag_volunteers(groups, first, present, True)
+    mark = second
+    while mark != _NONE:
+        following = groups[mark].next_volunteer
+        if not present[groups[mark].user]:
+            groups[mark].next_volunteer, kept.next_volunteer = kept.next_volunteer, mark
+            kept.volunteers += 1
+        mark = following
+    _flag_volunteers(groups, first, present, False)
+
+
+@inlined
+def _play(groups: Any, tournament: Integers, node: int) -> None:
+    left, right = tournament[2 * node], tournament[2 * node + 1]
+    one, other = groups[left], groups[right]
+    tournament[node] = left if one.cost < other.cost or (one.cost == other.cost and one.pair < other.pair) else right
+
+
+@inlined
+def _replay(groups: Any, tournament: Integers, leaf: int) -> None:
+    while leaf > 1:
+        leaf >>= 1
+        _play(groups, tournament, leaf)
+
+
+@kernel
+def group_images(
+    starts: Integers, geometry: Floats, users: Integers, search: Search, scratch: Scratch, labels: Integers
+) -> None:
+    groups, totals, means, records, all_buckets, tournament, present = scratch
+    for image in range(len(starts) - 1):
+        start, count = starts[image], starts[image + 1] - starts[image]
+        bucket_count = 1
+        while bucket_count < count:
+            bucket_count *= 2
+        buckets = all_buckets[:bucket_count]
+        for bucket in range(bucket_count):
+            buckets[bucket] = _NONE
+
+        for mark in range(count):
+            own = groups[mark]
+            own.size, own.volunteers, own.user, own.next_volunteer = 1, 1, users[start + mark], _NONE
+            for column in range(totals.shape[1]):
+                totals[mark, column] = means[mark, column] = geometry[start + mark, column]
+            _find_partner(groups, records, buckets, present, search, mark)
+            _enter(groups, records, buckets, search, mark)
+            tournament[count + mark] = mark
+        for node in range(count - 1, 0, -1):
+            _play(groups, tournament, node)
+
+        while count and groups[tournament[1]].cost < np.inf:
+            group = np.int64(tournament[1])
+            partner = np.int64(groups[group].partner)
+            _leave(groups, buckets, group)
+            if groups[partner].size == groups[group].partner_size:
+                _leave(groups, buckets, partner)
+                group, gone = min(group, partner), max(group, partner)
+                _merge(groups, totals, means, present, group, gone)
+                _replay(groups, tournament, count + gone)
+            _find_partner(groups, records, buckets, present, search, group)
+            _enter(groups, records, buckets, search, group)
+            _replay(groups, tournament, count + group)
+
+        made = 0
+        for mark in range(count):
+            if groups[mark].size:
+                labels[start + mark] = made
+                made += 1
+            else:
+                labels[start + mark] = labels[start + groups[mark].parent]
