@@ -26,8 +26,9 @@ class Weights(NamedTuple):
     # An object's share is the sum of `of_user` over its volunteers, divided by `of_viewers` for its image.
     of_user: Floats
     of_viewers: Floats
-    # An object's geometry is the mean of its marks', under these weights.
+    # An object's geometry is the mean of its marks' rows of `geometry`, under the weights `of_mark`.
     of_mark: Floats
+    geometry: Floats
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Algorithm:
     # Raised whenever a change alters its labels, so that old and new rows are never mixed.
     version: int = 1
     # Runs once, on all the volunteers' images, and gives `Marks.learned`. It may refuse the marks.
-    learn: Callable[[Marks], Mapping[str, Floats]] | None = None
+    # It is told whether it may use kernels, and must learn the very same either way.
+    learn: Callable[[Marks, bool], Mapping[str, Floats]] | None = None
     weigh: Callable[[Marks, Combination], Weights | None] | None = None
 
 

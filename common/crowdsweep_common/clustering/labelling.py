@@ -15,7 +15,7 @@ from crowdsweep_common.study.marks import Marks
 def with_learning(marks: Marks, plan: Plan) -> Marks:
     """All the volunteers' marks, with whatever the algorithm learns from them as a whole."""
     learn = find_algorithm(plan.algorithm).learn
-    return replace(marks, learned=learn(marks)) if learn else marks
+    return replace(marks, learned=learn(marks, plan.compiled)) if learn else marks
 
 
 def labels_are_compiled(plan: Plan) -> bool:

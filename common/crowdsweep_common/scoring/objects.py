@@ -62,19 +62,21 @@ class Objects:
 
     @cached_property
     def geometry(self) -> Floats:
-        weights = self.weights.of_mark[self.clustered] if self.weights else None
-        return mean_geometry(self.marks.geometry[self.clustered], self.owners, len(self), weights)
+        if self.weights is None:
+            return mean_geometry(self.marks.geometry[self.clustered], self.owners, len(self))
+        geometry, weights = self.weights.geometry[self.clustered], self.weights.of_mark[self.clustered]
+        return mean_geometry(geometry, self.owners, len(self), weights)
 
     @cached_property
     def volunteers(self) -> Integers:
         """Distinct users. Like `share`, it needs the user of every mark."""
-        return np.bincount(self._members[0], minlength=len(self))
+        return np.bincount(self.members[0], minlength=len(self))
 
     @cached_property
     def share(self) -> Floats:
         if self.weights is None:
             return self.volunteers / self.marks.viewers.counts[self.images]
-        owners, users = self._members
+        owners, users = self.members
         return np.bincount(owners, self.weights.of_user[users], len(self)) / self.weights.of_viewers[self.images]
 
     @cached_property
@@ -86,7 +88,8 @@ class Objects:
         return classes[np.lexsort((-votes, owners))][np.searchsorted(owners, np.arange(len(self)))]
 
     @cached_property
-    def _members(self) -> tuple[Integers, Integers]:
+    def members(self) -> tuple[Integers, Integers]:
+        """The row and the user of each volunteer of each object."""
         return self._distinct(self.marks.users)[:2]
 
     def _distinct(self, values: Integers) -> tuple[Integers, Integers, Integers]:
