@@ -1,11 +1,12 @@
 """The algorithms on offer. Their axes become options and columns by being listed here."""
 
 from crowdsweep_common.clustering.algorithm import Algorithm
+from crowdsweep_common.clustering.consensus.definition import CONSENSUS
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN
 from crowdsweep_common.errors import require_choice
 
-ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN)}
+ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN, CONSENSUS)}
 
 
 def find_algorithm(name: str) -> Algorithm:

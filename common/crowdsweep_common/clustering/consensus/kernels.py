@@ -184,8 +184,8 @@ def group_images(
             _play(groups, tournament, node)
 
         while count and groups[tournament[1]].cost < np.inf:
-            group = np.int64(tournament[1])
-            partner = np.int64(groups[group].partner)
+            group: Any = np.int64(tournament[1])
+            partner = groups[group].partner
             _leave(groups, buckets, group)
             if groups[partner].size == groups[group].partner_size:
                 _leave(groups, buckets, partner)
