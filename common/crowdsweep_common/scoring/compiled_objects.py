@@ -25,10 +25,8 @@ class CompiledObjects(Objects):
     def _means(self) -> tuple[Integers, Floats]:
         marks, rows = self.marks, len(self) + 1
         sizes, means = np.zeros(rows, np.int64), np.zeros((rows, marks.geometry.shape[1]))
-        weights = self.weights.of_mark if self.weights else None
-        kernels.find_means(
-            marks.starts, self.labels, marks.geometry, weights, self.starts, sizes, np.zeros(rows), means
-        )
+        geometry, weights = (self.weights.geometry, self.weights.of_mark) if self.weights else (marks.geometry, None)
+        kernels.find_means(marks.starts, self.labels, geometry, weights, self.starts, sizes, np.zeros(rows), means)
         return sizes[1:], means[1:]
 
     @cached_property

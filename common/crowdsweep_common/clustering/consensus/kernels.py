@@ -12,7 +12,7 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
 from crowdsweep_common.geometry.kernels import distance, half_extents
-from crowdsweep_common.jit import inlined, kernel
+from crowdsweep_common.jit import kernel, piece
 
 _NONE = -1
 _FARTHEST_CELL = 2.0**40
@@ -56,19 +56,19 @@ class Scratch(NamedTuple):
     present: Any
 
 
-@inlined
+@piece
 def _cell(position: float, side: float) -> int:
     return int(np.floor(min(max(position / side, -_FARTHEST_CELL), _FARTHEST_CELL)))
 
 
-@inlined
+@piece
 def _flag_volunteers(groups: Any, group: int, present: Any, flag: bool) -> None:
     while group != _NONE:
         present[groups[group].user] = flag
         group = groups[group].next_volunteer
 
 
-@inlined
+@piece
 def _may_merge(groups: Any, group: int, other: int, present: Any) -> bool:
     forgiven = FORGIVEN_PERCENT * min(groups[group].volunteers, groups[other].volunteers)
     while other != _NONE and forgiven >= 0:
@@ -105,7 +105,7 @@ def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, se
     own.pair = (min(group, partner) << 32) + max(group, partner)
 
 
-@inlined
+@piece
 def _enter(groups: Any, records: Any, buckets: Integers, search: Search, group: int) -> None:
     row, column = _cell(records[group].y, search.cell_height), _cell(records[group].x, search.cell_width)
     bucket = (row * _ROW_STRIDE + column) & (len(buckets) - 1)
@@ -113,7 +113,7 @@ def _enter(groups: Any, records: Any, buckets: Integers, search: Search, group: 
     buckets[bucket] = group
 
 
-@inlined
+@piece
 def _leave(groups: Any, buckets: Integers, group: int) -> None:
     own = groups[group]
     before = buckets[own.bucket]
@@ -125,7 +125,7 @@ def _leave(groups: Any, buckets: Integers, group: int) -> None:
         groups[before].next_in_bucket = own.next_in_bucket
 
 
-@inlined
+@piece
 def _merge(groups: Any, totals: Floats, means: Floats, present: Any, first: int, second: int) -> None:
     kept, gone = groups[first], groups[second]
     kept.size += gone.size
@@ -144,14 +144,14 @@ def _merge(groups: Any, totals: Floats, means: Floats, present: Any, first: int,
     _flag_volunteers(groups, first, present, False)
 
 
-@inlined
+@piece
 def _play(groups: Any, tournament: Integers, node: int) -> None:
     left, right = tournament[2 * node], tournament[2 * node + 1]
     one, other = groups[left], groups[right]
     tournament[node] = left if one.cost < other.cost or (one.cost == other.cost and one.pair < other.pair) else right
 
 
-@inlined
+@piece
 def _replay(groups: Any, tournament: Integers, leaf: int) -> None:
     while leaf > 1:
         leaf >>= 1
