@@ -11,6 +11,7 @@ from typing import Literal
 import pandas as pd
 
 from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table, users_are_known
+from crowdsweep.analysis.skills import skill_table
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, write_json, write_text
 from crowdsweep.reading.checks import note_unknown_viewers
@@ -42,7 +43,8 @@ def apply(
     labels: PathLike | None = None,
     keep_columns: bool = False,
     counts: PathLike | None = None,
-    returns: Literal["catalogue", "labels", "counts"] = "catalogue",
+    skills: PathLike | None = None,
+    returns: Literal["catalogue", "labels", "counts", "skills"] = "catalogue",
     algorithm: str | None = None,
     min_samples: int | None = None,
     epsilon: float | None = None,
@@ -83,11 +85,13 @@ def apply(
         Takes this row of its frontier instead, from 1.
     out, labels, counts : path, optional
         .csv or .parquet files to write: the catalogue; each mark with its cluster; each image's number of objects.
+    skills : path, optional
+        Another: a row for each volunteer, with their weight and the rates behind it, whatever the algorithm.
     format : {"table", "coco"}
         With "coco", `out` is a .json file of COCO annotations.
     keep_columns : bool
         Adds the columns of `volunteers` that are not read to the labelled marks.
-    returns : {"catalogue", "labels", "counts"}
+    returns : {"catalogue", "labels", "counts", "skills"}
         Which of those tables to return. It needs no file.
     algorithm, min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill
         The setting, in place of `from_sweep`, as in `evaluate`.
@@ -112,7 +116,8 @@ def apply(
     """
     options = Options(locals())
     setting = choose_setting(options, from_sweep, row)
-    plan, paths = replace(setting.plan, engine=engine), {"catalogue": out, "labels": labels, "counts": counts}
+    plan = replace(setting.plan, engine=engine)
+    paths = {"catalogue": out, "labels": labels, "counts": counts, "skills": skills}
     require_choice("returns", returns, paths)
     if keep_columns and labels is None and returns != "labels":
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
@@ -137,11 +142,10 @@ def apply(
         "catalogue": cache(partial(build_catalogue, objects)),
         "labels": cache(partial(label_table, table, objects)),
         "counts": cache(partial(count_table, objects)),
+        "skills": cache(lambda: pd.DataFrame(skill_table(marks, plan.compiled))),
     }
-    for name, path in paths.items():
-        if path is None:
-            continue
-        built = builders[name]()
+    # All are built first, so that a refusal leaves no file behind.
+    for name, path, built in [(name, path, builders[name]()) for name, path in paths.items() if path is not None]:
         if name == "catalogue" and format == "coco":
             write_text(Path(path), json.dumps(as_coco(built, marks), allow_nan=False) + "\n")
         else:

@@ -66,6 +66,7 @@ def apply(
     labels: Annotated[Path | None, Option(metavar="FILE", help="Also write each mark with its cluster.")] = None,
     keep_columns: Annotated[bool, Option("--keep-columns", help="Keep the input's other columns in --labels.")] = False,
     counts: Annotated[Path | None, Option(metavar="FILE", help="Also write each image's number of objects.")] = None,
+    skills: Annotated[Path | None, Option(metavar="FILE", help="Also write each volunteer's skill.")] = None,
 ) -> None:
     """Cluster every image under one setting, and write the catalogue."""
     catalogue = crowdsweep.apply(
@@ -77,6 +78,7 @@ def apply(
         format=form,
         keep_columns=keep_columns,
         counts=counts,
+        skills=skills,
         **context.obj,
     )
     print(f"Wrote {len(catalogue):,} clusters to {out}, and the settings to {out}.json")
