@@ -5,6 +5,7 @@ from typing import Any
 
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.skills import can_judge_skills
 from crowdsweep.analysis.tables import ranked_table, shown_decimals
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.grid import describe
@@ -53,6 +54,8 @@ def _validation_lines(name: str, validation: dict[str, Any]) -> list[str]:
         lines.append(f"{name} by chance: {validation['chance']:.5f}")
     if "expert_agreement" in validation:
         lines.append(f"The experts' F1 against each other: {validation['expert_agreement']:.5f}")
+    if sweep.manifest.plan.algorithm == "dbscan" and can_judge_skills(sweep.study.volunteers):
+        lines.append("The marks have users, so try --algorithm consensus, which makes use of who made each.")
     return lines
 
 
