@@ -5,9 +5,7 @@ x-broker: &broker
 
 x-crowdsweep: &crowdsweep
   image: crowdsweep:local
-  build:
-    context: .
-    dockerfile: worker/Dockerfile
+  pull_policy: never
   init: true
   environment: *broker
   depends_on:
@@ -30,6 +28,10 @@ services:
 
   worker:
     <<: *crowdsweep
+    # For the other services too: two builds of one tag collide.
+    build:
+      context: .
+      dockerfile: worker/Dockerfile
     command: ["worker", "--concurrency", "${WORKER_CONCURRENCY:-1}"]
     restart: unless-stopped
 

@@ -98,6 +98,7 @@ def compose_services(variables):
 def test_the_compose_services_as_local_processes(lab, small_sweep, out, undisturbed, tmp_path):
     """Only the addresses, the ports and the folder /data are changed."""
     services = compose_services({"REDIS_PASSWORD": "secret", "FLOWER_LOGIN": "me:word"})
+    assert [name for name, service in services.items() if "build" in service] == ["worker"]
     port, flower_port = free_port(), free_port()
 
     def start(name, *more):
