@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+# The pinned versions have no wheels for some systems, such as Intel Macs and the newest Python.
+INSTALL = $(PIP) --only-binary :all: --constraint constraints.txt --editable $(1) || { \
+    echo "Not every pinned version has a wheel for this system. Taking the newest versions that have."; \
+    $(PIP) --prefer-binary --editable $(1); }
 AS_ROOT := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
-.PHONY: demo test lint bench chaos redis
+.PHONY: demo test test-quick lint bench chaos image redis
 
 demo: .venv/.installed
 	$(BIN)/crowdsweep demo
@@ -11,6 +15,9 @@ demo: .venv/.installed
 # Most tests wait on other processes, so more of them run at once than there are cores.
 test: .venv/.installed-dev redis
 	$(BIN)/pytest --quiet --numprocesses 4 $(ARGS)
+
+test-quick: .venv/.installed-dev
+	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow" $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -22,6 +29,9 @@ bench: .venv/.installed-dev .venv/.installed-bench redis
 
 chaos: .venv/.installed-dev redis
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+image: .venv/.installed-dev redis
+	$(BIN)/python -m tests.image $(ARGS)
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { \
@@ -36,9 +46,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) .
+	@echo Installing into .venv
+	@$(call INSTALL,.)
 	@touch $@
 
 .venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[$*]'
+	@echo Installing the $* tools into .venv
+	@$(call INSTALL,'.[$*]')
 	@touch $@

@@ -18,6 +18,12 @@ class Outcome(NamedTuple):
     err: str
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not {"lab", "page"}.isdisjoint(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _no_broker_from_outside(monkeypatch):
     monkeypatch.delenv("CROWDSWEEP_BROKER", raising=False)
