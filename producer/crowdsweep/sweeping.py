@@ -5,6 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
@@ -32,6 +33,9 @@ from crowdsweep_common.study.codec import hash_study
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
+
+# Not None itself, which would make every caller's editor ask for a check that only `detach` needs.
+_NoneIfDetached: TypeAlias = Any
 
 
 def sweep(
@@ -84,7 +88,7 @@ def sweep(
     decimal: str | None = None,
     skip_bad_rows: bool = False,
     **axes: AxisValues,
-) -> SweepResult | None:
+) -> SweepResult | _NoneIfDetached:
     """Score every combination of a grid against the experts, as `crowdsweep sweep` does.
 
     Parameters
