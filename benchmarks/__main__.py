@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, extract, fleet, pairs, scale
+from benchmarks import commands, engine, extract, fleet, pairs, reading, scale
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -23,6 +23,7 @@ PARTS = {
     "long": fleet.measure_long_sweep,
     "pairs": pairs.measure,
     "extract": extract.measure,
+    "reading": reading.measure,
 }
 
 
