@@ -1,6 +1,7 @@
 """Shapes, classes, viewers, several experts and counts, from the tables to the study."""
 
 import logging
+import re
 
 import pytest
 
@@ -23,8 +24,8 @@ def read(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "crowdsweep")
 
     def study_of(volunteers, experts=POINTS, **options):
-        (tmp_path / "crowd.csv").write_text(volunteers)
-        (tmp_path / "lab.csv").write_text(experts)
+        (tmp_path / "crowd.csv").write_bytes(volunteers.encode())
+        (tmp_path / "lab.csv").write_bytes(experts.encode())
         return read_study("crowd.csv", "lab.csv", ReadOptions(**options))
 
     return study_of
@@ -50,9 +51,15 @@ def test_classes_are_text_in_sorted_order(read, caplog):
     study = read(CLASSES, "file_rad,x,y,Class\na,1,1,10\na,1,1,9\na,1,1,Tern\na,1,1,gull\nb,,,ghost\n", **BY_CLASS)
     assert (study.volunteers.class_names, study.volunteers.classes.tolist()) == (("gull", "tern"), [1, 0, 1])
     assert study.experts.class_names == ("10", "9", "Tern", "gull")
-    assert "only in case or spacing, and are kept apart: 'Tern', 'tern'." in caplog.text
+    assert re.search("These classes differ only in case or spacing.*: 'Tern', 'tern'.", caplog.text)
     assert "lab.csv lacks these classes of crowd.csv, which therefore match nothing: 'tern'." in caplog.text
     assert "crowd.csv lacks these classes of lab.csv, which therefore match nothing: '10', '9', 'Tern'." in caplog.text
+
+
+def test_images_and_users_that_look_alike_are_kept_apart_with_a_warning(read, caplog):
+    study = read("file_rad,x,y,user\na,1,1,Zo\u00eb\nb 1,1,1,Zoe\u0308\n", POINTS + "b\u00a01,1,1\n")
+    assert (len(study.volunteers.user_names), study.aligned.volunteers.sizes.tolist()) == (2, [1, 0])
+    assert [message.split(" differ only")[0] for message in caplog.messages] == ["These images", "These users"]
 
 
 def test_an_expert_table_without_classes(read, caplog):
@@ -128,6 +135,8 @@ def test_a_missing_user_is_unknown_but_a_name_like_it_is_not(read):
         (POINTS, "file_rad,n\na,2.5\n", COUNTS, r"'2.5' is not a whole number"),
         (POINTS, "file_rad,n\na,\n", COUNTS, r"'' is blank, where the image's count"),
         (POINTS, "file_rad,n\na,2\nb,1\na,2\n", COUNTS, r"line 4, column 'n': image 'a' has two counts, 2 and 2"),
+        (POINTS, "file_rad,n\na,2\nb,1\nSumme,3\n", COUNTS, r"'Summe', is the sum of the others"),
+        (POINTS, 'file_rad,n\na,"1,234"\n', COUNTS, r"'1,234' is not a whole number.*--decimal"),
         (POINTS, POINTS, COUNTS, r"no column 'n'.*--count-column names a column of the expert table"),
         (POINTS, "file_rad,n\na,2\n", COUNTS | {"x_column": "xx"}, r"crowd.csv has no column 'xx'"),
         ("file_rad,x,y,user,n\na,1,1,ann,1\na,,,bo,1\n", POINTS, VIEWERS, r"'a' has fewer viewers than volunteers"),

@@ -1,7 +1,8 @@
 """What can be wrong with whole tables, or between the two of a study. The volunteers' comes first in `tables`."""
 
 import logging
-from collections import defaultdict
+import unicodedata
+from collections import Counter
 from collections.abc import Container, Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 log = logging.getLogger("crowdsweep")
 
-_CLASSES_SHOWN = 30
+_NAMES_SHOWN = 30
 
 
 def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
@@ -54,6 +55,18 @@ def check_experts(experts: MarkTable) -> None:
         )
 
 
+def check_counts(experts: MarkTable, volunteers: MarkTable) -> None:
+    """A row of totals would be one more image, whose error outweighs all the others."""
+    counts, last = experts.object_counts, experts.images[-1]
+    if counts is None or np.count_nonzero(counts) < 3 or 2 * counts[last] != counts.sum():
+        return
+    if (name := experts.image_names[last]) not in volunteers.image_names:
+        raise InputError(
+            f"{experts.source}: the last count, of {name!r}, is the sum of the others, and no volunteer saw such an "
+            "image. If it is a total, remove its row. If not, give the image a blank row in the volunteers' table."
+        )
+
+
 def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
     if not options.class_column:
         return
@@ -61,9 +74,8 @@ def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
     if only is not None and only not in volunteers.class_names:
         raise InputError(
             f"--only-class: {volunteers.source} has no mark of the class {only!r}. "
-            f"Its classes are {name_some(volunteers.class_names, _CLASSES_SHOWN) or 'none'}."
+            f"Its classes are {name_some(volunteers.class_names, _NAMES_SHOWN) or 'none'}."
         )
-    _warn_of_spellings(sorted({name for table in tables for name in table.class_names}))
     for experts in tables[1:]:
         if experts.classes is not None:
             _warn_of_lacking(experts, volunteers, only)
@@ -74,14 +86,22 @@ def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
         log.warning(f"{experts.source} {cause}, so {effect}.")
 
 
-def _warn_of_spellings(names: Sequence[str]) -> None:
-    spellings = defaultdict(list)
-    for name in names:
-        spellings["".join(name.split()).casefold()].append(name)
-    if alike := [name for same in spellings.values() if len(same) > 1 for name in same]:
-        log.warning(
-            f"These classes differ only in case or spacing, and are kept apart: {name_some(alike, _CLASSES_SHOWN)}."
-        )
+def check_spellings(tables: Sequence[MarkTable]) -> None:
+    """Such names are not merged, as they may be meant. Accents count however they are composed."""
+    kinds = {
+        "images": {name for table in tables for name in table.image_names},
+        "users": set(tables[0].user_names),
+        "classes": {name for table in tables for name in table.class_names},
+    }
+    for kind, names in kinds.items():
+        keys = ["".join(unicodedata.normalize("NFKC", name).split()).casefold() for name in names]
+        if len(set(keys)) < len(keys):
+            uses = Counter(keys)
+            alike = [name for key, name in sorted(zip(keys, names, strict=True)) if uses[key] > 1]
+            log.warning(
+                f"These {kind} differ only in case or spacing, or in how a letter is encoded, and are kept apart: "
+                f"{name_some(alike, _NAMES_SHOWN)}."
+            )
 
 
 def _warn_of_lacking(table: MarkTable, other: MarkTable, only: str | None) -> None:
@@ -89,7 +109,7 @@ def _warn_of_lacking(table: MarkTable, other: MarkTable, only: str | None) -> No
     if lacking := sorted(set(wanted) - set(table.class_names)):
         log.warning(
             f"{table.source} lacks these classes of {other.source}, which therefore match nothing: "
-            f"{name_some(lacking, _CLASSES_SHOWN)}."
+            f"{name_some(lacking, _NAMES_SHOWN)}."
         )
 
 

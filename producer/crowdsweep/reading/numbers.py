@@ -50,6 +50,8 @@ def read_geometry(batch: Batch, columns: Sequence[int], reader: CoordinateReader
 
 def read_counts(batch: Batch, column: int, reader: CoordinateReader, bad: BadRows) -> Floats:
     values = read_numbers(batch, column, reader, bad)
-    bad.note((values < 0) | (np.floor(values) < values), column, "is not a whole number of 0 or more")
+    bad.note(values < 0, column, "is not a whole number of 0 or more")
+    fraction = "is not a whole number (if its sign groups thousands, name the other sign with --decimal)"
+    bad.note(np.floor(values) < values, column, fraction)
     bad.note(values > MAX_COUNT, column, f"is past the limit of {MAX_COUNT:,}")
     return values

@@ -6,7 +6,14 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from crowdsweep.reading.checks import check_classes, check_experts, check_named_columns, check_viewers
+from crowdsweep.reading.checks import (
+    check_classes,
+    check_counts,
+    check_experts,
+    check_named_columns,
+    check_spellings,
+    check_viewers,
+)
 from crowdsweep.reading.extract_record import sha256_of
 from crowdsweep.reading.folders import is_folder, list_folder
 from crowdsweep.reading.mark_table import MarkTable
@@ -44,6 +51,7 @@ def read_volunteers(
     check_named_columns(tables, options, inherited)
     check_viewers(volunteers, options)
     check_classes(tables, options)
+    check_spellings(tables)
     return volunteers.only(options.only_class).shifted(options.shift)
 
 
@@ -52,6 +60,7 @@ def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Stu
     volunteer_table = read_volunteers(volunteers, options, expert_table)
     expert_table = expert_table.only(options.only_class)
     check_experts(expert_table)
+    check_counts(expert_table, volunteer_table)
     study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups, expert_table.object_counts)
     if set(study.volunteers.names).isdisjoint(study.experts.names):
         raise InputError(
