@@ -18,10 +18,10 @@ from crowdsweep.reading.tables import Table
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 # Less is read row by row in the time that importing pyarrow takes.
-_BYTES_WORTH_IMPORT = 2_000_000
-_BATCH_ROWS = 16_384
+_BYTES_WORTH_IMPORT = 1_000_000
+_BATCH_ROWS = 2_048
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from crowdsweep.reading.sheets import TypedNumber
 from crowdsweep.reading.tables import BLANKS, Table
@@ -13,6 +14,7 @@ PAST_THE_LIMIT = f"is past the limit of {MAX_COORDINATE:g}"
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?", re.ASCII)
+_PLAIN_CHARACTERS, _WHOLE_CHARACTERS = re.compile("[0-9.-]*"), re.compile("[0-9-]*")
 _UNIT = re.compile(r"(?<=[\d.,]) ?(px|pixels?)$", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
 _OTHER_SIGN = {".": ",", ",": "."}
@@ -40,6 +42,15 @@ class CoordinateReader:
             except ValueError:
                 pass
         return self._read_carefully(cell, table, line, column)
+
+    def read_plain(self, cells: Sequence[str]) -> list[float] | None:
+        """All at once; None unless each is a plain number or empty."""
+        if not (_PLAIN_CHARACTERS if self._takes_points else _WHOLE_CHARACTERS).fullmatch("".join(cells)):
+            return None
+        try:
+            return [float(cell or "nan") for cell in cells]
+        except ValueError:
+            return None
 
     def _read_carefully(self, cell: str, table: Table, line: int, column: int) -> float:
         text = _UNIT.sub("", cell.translate(_TYPOGRAPHY).strip())

@@ -36,7 +36,8 @@ class Names:
 
     def sort(self, numbers: Integers) -> tuple[tuple[str, ...], Integers]:
         """The names that these numbers stand for, sorted, and the numbers as places among them."""
-        met = self.met
+        if not (met := self.met):
+            return (), numbers
         used = np.zeros(len(met) + 1, bool)
         used[numbers] = True
         order = sorted(np.flatnonzero(used[:-1]).tolist(), key=met.__getitem__)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +19,14 @@ MAX_COUNT = 1_000_000_000
 def read_numbers(batch: Batch, column: int, reader: CoordinateReader, bad: BadRows) -> Floats:
     """NaN for a blank."""
     cells = batch.numbers[column]
-    if isinstance(cells, np.ndarray):
-        bad.note(np.abs(cells) > MAX_COORDINATE, column, PAST_THE_LIMIT)
-        return cells
+    plain = cells if isinstance(cells, np.ndarray) else reader.read_plain(cells)
+    values = _read_each(batch, column, reader, bad) if plain is None else np.asarray(plain)
+    bad.note(np.abs(values) > MAX_COORDINATE, column, PAST_THE_LIMIT)
+    return values
+
+
+def _read_each(batch: Batch, column: int, reader: CoordinateReader, bad: BadRows) -> Floats:
+    cells: Any = batch.numbers[column]
     values: list[float] = []
     problems = defaultdict(list)
     for line, cell in zip(batch.lines.tolist(), cells, strict=True):
