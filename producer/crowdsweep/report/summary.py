@@ -35,7 +35,7 @@ def summary_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
         lines.append("No combination passes the filter. A lower --min-f1 shows the best of them.")
     setting = ", which is in doubt" if validation["doubts"] else f", at {describe(sweep.best)}"
     lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}{setting}")
-    return lines + _validation_lines(name, validation) + _suggestions(findings)
+    return lines + _validation_lines(name, validation) + _suggestions(sweep, findings)
 
 
 def _doubt_lines(doubts: list[str]) -> list[str]:
@@ -54,13 +54,14 @@ def _validation_lines(name: str, validation: dict[str, Any]) -> list[str]:
         lines.append(f"{name} by chance: {validation['chance']:.5f}")
     if "expert_agreement" in validation:
         lines.append(f"The experts' F1 against each other: {validation['expert_agreement']:.5f}")
-    if sweep.manifest.plan.algorithm == "dbscan" and can_judge_skills(sweep.study.volunteers):
-        lines.append("The marks have users, so try --algorithm consensus, which makes use of who made each.")
     return lines
 
 
-def _suggestions(findings: Findings) -> list[str]:
-    return [findings.offset.advice] if findings.offset and findings.offset.advice else []
+def _suggestions(sweep: FinishedSweep, findings: Findings) -> list[str]:
+    lines = [findings.offset.advice] if findings.offset and findings.offset.advice else []
+    if sweep.manifest.plan.algorithm == "dbscan" and can_judge_skills(sweep.study.volunteers):
+        lines.append("The marks have users, so try --algorithm consensus, which makes use of who made each.")
+    return lines
 
 
 def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
