@@ -8,15 +8,18 @@ import numpy as np
 
 import crowdsweep
 
+POINTS = {"min_samples": "3,4", "epsilon": "8,12", "shape_weight": 1}
+ONE_SETTING = {"min_samples": 2, "epsilon": 5, "shape_weight": 1, "max_distance": 10}
+
 _VOID = {"meta", "link", "br"}
 
 
 class Page(HTMLParser):
-    """`text`, `rows` and `figures` are by the id of an element; `headings` are those of the sections."""
+    """`text`, `rows` and `figures` are by the id of an element."""
 
     def __init__(self, path):
         super().__init__()
-        self.rows, self.figures, self.headings = defaultdict(list), {}, []
+        self.rows, self.figures = defaultdict(list), {}
         self._open, self._words = [], defaultdict(str)
         self.feed(path.read_text(encoding="utf-8").partition("</main>")[0])
         self.text = {name: " ".join(words.split()) for name, words in self._words.items()}
@@ -39,8 +42,6 @@ class Page(HTMLParser):
             return
         for _, name in self._open:
             self._words[name] += data
-        if "h2" in tags:
-            self.headings.append(data)
         if "td" in tags or "th" in tags:
             self.rows[self._innermost][-1][-1] += data
 

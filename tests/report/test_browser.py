@@ -1,14 +1,21 @@
 """The page in Chromium."""
 
+import io
+import re
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import crowdsweep
+from tests.report.pages import ONE_SETTING
+from tests.report.test_pictures import write_deep_tiff
 from tests.support.studies import simulated, table
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)>{{7*7}}"
 MARKUP = '<b>x</b><a href="a">&lt;'
-ONE_SETTING = {"min_samples": 2, "epsilon": 5, "shape_weight": 1, "max_distance": 10, "min_f1": 0}
 
 
 @pytest.fixture
@@ -33,9 +40,8 @@ def place_of(page, figure, x, y):
     page.locator(f"#{figure}").scroll_into_view_if_needed()
     frame = page.locator(f"#{figure} .nsewdrag").bounding_box()
     (left, right), (bottom, top) = view_of(page, figure)
-    return frame["x"] + frame["width"] * (x - left) / (right - left), frame["y"] + frame["height"] * (y - top) / (
-        bottom - top
-    )
+    across, down = (x - left) / (right - left), (y - top) / (bottom - top)
+    return frame["x"] + across * frame["width"], frame["y"] + down * frame["height"]
 
 
 def view_of(page, figure):
@@ -99,3 +105,83 @@ def test_names_stay_text(show, out):
         assert page.locator(cells).all_inner_texts() == [HOSTILE, MARKUP]
     assert page.locator("#worst-0 .legendtext").all_text_contents()[-2:] == [HOSTILE[:23] + "…", MARKUP]
     assert hover(page, "worst-0", 50, 50)[0] == f"expert mark: {MARKUP}"
+
+
+def test_deep_pictures_have_contrast_and_marks_show_on_any_ground(show, out, tmp_path):
+    ramp = np.tile(np.arange(200, dtype=np.uint16) + 30, (100, 1))
+    hot = ramp.copy()
+    hot[3, 3] = 65535
+    Image.fromarray(hot).save(tmp_path / "hot.tif")
+    write_deep_tiff(tmp_path / "twelve_bits.tif", np.dstack([ramp] * 3))
+    for ground in ("white", "black"):
+        Image.new("RGB", (200, 100), ground).save(tmp_path / f"{ground}.png")
+    names = "black", "hot", "twelve_bits", "white"
+    volunteers, experts = (table(**dict.fromkeys(names, marks)) for marks in ([(96, 50)] * 2, [(104, 50)]))
+    crowdsweep.sweep(volunteers, experts, out=out, images=tmp_path, **ONE_SETTING)
+    page = show(out)
+
+    def greys(name, x, y):
+        figure = page.locator(f"figure[data-file={name}]").get_attribute("id")
+        across, down = place_of(page, figure, x, y)
+        patch = page.screenshot(clip={"x": across - 2, "y": down - 10, "width": 4, "height": 6})
+        return np.asarray(Image.open(io.BytesIO(patch)).convert("L"))
+
+    for name in ("hot", "twelve_bits"):
+        assert [greys(name, x, 80).mean() for x in (20, 100, 180)] == pytest.approx([25, 128, 230], abs=10)
+    for ground in ("white", "black"):
+        assert np.ptp(greys(ground, 104, 50)) > 150
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="no Poppler on PATH")
+@pytest.mark.parametrize("window", [390, 1280])
+def test_everything_fits_a4_and_no_heading_is_stranded(show, page, out, tmp_path, window):
+    grid = {"min_samples": "3,4", "epsilon": "8,12", "shape_weight": 1, "min_volunteers": 2, "min_share": 0.1}
+    crowdsweep.sweep(*simulated(images=5, classes=9), out=out, class_column="class", min_f1=0, **grid)
+    page.set_viewport_size({"width": window, "height": 800})
+    show(out, "#trade-off").pdf(path=tmp_path / "report.pdf", format="A4")
+    command = ["pdftotext", "-layout", tmp_path / "report.pdf", "-"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    # These lie at the right edges of the widest tables, of the first chart, and of the last.
+    assert re.search(r"recall\s+like the best", text)
+    assert re.search(r"class_9\s+missed\n\s*class_1", text)
+    assert text.count("clustered") == page.locator("figure[id^=worst], figure[id^=typical]").count() > 2
+    introductions = page.locator("h2, h2 + p:not(:last-child)").all_text_contents()
+    for sheet in text.split("\f")[:-1]:
+        last_line = " ".join(sheet.strip().splitlines()[-1].split())
+        assert not [
+            words for words in introductions if len(last_line) > 8 and " ".join(words.split()).endswith(last_line)
+        ]
+
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    edges = "all => all.map(each => Math.round(each.getBoundingClientRect().right))"
+    [paper] = page.locator("main").evaluate_all(edges)
+    assert max(page.locator("table, .main-svg").evaluate_all(edges)) == pytest.approx(paper, abs=1)
+
+
+def test_on_a_phone_a_swipe_scrolls_and_a_zoom_can_be_undone(browser, out):
+    crowdsweep.sweep(*simulated(images=2), out=out, **ONE_SETTING)
+    with browser.new_page(viewport={"width": 390, "height": 500}, has_touch=True, is_mobile=True) as page:
+        page.set_default_timeout(90_000)
+        page.goto((out / "report.html").as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        finger, opening = page.context.new_cdp_session(page), view_of(page, "worst-0")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        def swipe():
+            across, down = place_of(page, "worst-0", *np.mean(opening, axis=1))
+            top = page.evaluate("scrollY")
+            for kind, step in (("touchStart", 0), *(("touchMove", step) for step in (15, 30, 45))):
+                touch = {"x": across + step / 2, "y": down + step}
+                finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [touch]})
+            finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+            return top
+
+        page.wait_for_function("top => scrollY < top", arg=swipe())
+        assert view_of(page, "worst-0") == opening
+        assert page.is_hidden("#worst-0 .reset")
+        page.tap("#worst-0 .zoom")
+        swipe()
+        assert view_of(page, "worst-0") != opening
+        page.tap("#worst-0 .reset")
+        page.wait_for_selector("#worst-0 .reset", state="hidden")
+        assert view_of(page, "worst-0") == opening

@@ -1,6 +1,7 @@
 """What the page shows of each kind of study."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,12 @@ import pandas as pd
 import pytest
 
 import crowdsweep
+from crowdsweep.analysis.confidence import calibration
+from crowdsweep.loading import finished_sweep
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from tests.report.pages import Page, report_of
+from tests.report.pages import ONE_SETTING, POINTS, Page, report_of
 from tests.support.studies import simulated, table
-
-POINTS = {"min_samples": "3,4", "epsilon": "8,12", "shape_weight": 1}
-ONE_SETTING = {"min_samples": 2, "epsilon": 5, "shape_weight": 1, "max_distance": 10}
 
 
 def rows(columns, *values):
@@ -23,10 +23,7 @@ def rows(columns, *values):
 
 def test_a_plain_study_has_only_the_sections_that_apply(out):
     result, page = report_of(out, *simulated(), **POINTS)
-    assert {"Which is taken for which", "The classes", "The crowd's counts against the expert's"}.isdisjoint(
-        page.headings
-    )
-    assert {"agreement", "empty-images", "left-out", "doubt"}.isdisjoint(page.text)
+    assert {"classes", "counts", "agreement", "empty-images", "left-out", "doubt"}.isdisjoint(page.text)
     assert f"epsilon {result.best['epsilon']} " in page.text["recommendation"]
     assert f"held-out F1 is {result.validation['held_out']:.3f}" in page.text["recommendation"]
     best = result.intervals.iloc[0]
@@ -121,6 +118,41 @@ def test_empty_and_unseen_images_are_explained(out):
     assert "F1 of 0" not in page.text["main"]
 
 
+def test_chance_the_held_out_interval_and_the_confidence_stand_beside_the_score(out):
+    result, page = report_of(out, *simulated(images=30), **POINTS)
+    assert (
+        "(95% interval {:.3f} to {:.3f})".format(*result.validation["held_out_interval"]) in page.text["recommendation"]
+    )
+    assert page.text["chance"] == f"{result.validation['chance']:.3f}"
+    found = calibration(finished_sweep(result))
+    assert f"is {found.brier:.3f}, where a constant's is {found.constant_brier:.3f}" in page.text["brier"]
+    assert page.drawn("reliability", "objects", "lines+markers")[:, 1] == pytest.approx(found.observed, abs=1e-5)
+
+
+def test_a_steady_offset_is_shown_with_the_shift_that_mends_it(out):
+    volunteers, experts = simulated()
+    experts[["x", "y"]] += [5, -3]
+    _, page = report_of(out, volunteers, experts, **POINTS)
+    assert [float(part.split()[1]) for part in page.text["offset"].split(",")] == pytest.approx([-5, 3], abs=1)
+    shift = re.search(r"--shift=(\S+)", page.text["header"])[1]
+    assert "--shift" not in report_of(out / "again", volunteers, experts, shift=shift, **POINTS)[1].text["main"]
+
+
+def test_doubts_take_the_place_of_the_recommendation_and_of_the_results_to_publish(out):
+    volunteers, experts = simulated()
+    result, page = report_of(out, volunteers, experts.assign(y=experts.y.max() - experts.y), **POINTS)
+    assert page.text["doubt"].startswith("Do not rely on these scores")
+    assert {"recommendation", "own-score", "reliability"}.isdisjoint(page.text)
+    assert [doubt in page.text["header"] for doubt in result.validation["doubts"]] == [True, True]
+    assert page.text["methods"].startswith("The scores of this sweep are in doubt")
+    assert "The best combination" not in page.text["methods"]
+
+
+def test_a_setting_that_fails_the_filter_is_not_recommended(out):
+    _, page = report_of(out, *simulated(), min_f1=0.999, **POINTS)
+    assert page.text["recommendation"].startswith("No combination passes the filter of F1 > 0.999")
+
+
 @pytest.mark.parametrize("objective", ["F1", "pair_F"])
 def test_when_nothing_passes_or_even_matches(out, objective):
     experts = table(**{name: [0] for name in "abcde"})
@@ -134,9 +166,7 @@ def test_when_nothing_passes_or_even_matches(out, objective):
 def test_marks_are_drawn_at_any_scale(out, unit, origin):
     xy = origin + unit * np.array([(0, 0), (1, 0.37), (40.11, 7), (41, 9)])
     volunteers, experts = table(a=list(map(tuple, xy))), table(a=[tuple(xy[0])])
-    _, page = report_of(
-        out, volunteers, experts, min_samples=2, epsilon=5 * unit, shape_weight=1, max_distance=5 * unit
-    )
+    _, page = report_of(out, volunteers, experts, **ONE_SETTING | {"epsilon": 5 * unit, "max_distance": 5 * unit})
     assert (page.drawn("worst-0", "clustered", "markers") - xy) / unit == pytest.approx(0, abs=1e-3)
     assert np.ptp(page.figures["worst-0"]["layout"]["xaxis"]["range"]) / unit == pytest.approx(44, abs=2)
     assert float(page.text["delta"]) / unit == pytest.approx(np.hypot(0.5, 0.185), rel=2e-3)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats
+from crowdsweep_common.arrays import Floats, Integers
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
@@ -18,6 +18,7 @@ PALETTE = (BLUE, "#e69f00", "#009e73", "#cc79a7", SKY, "#d2c520", "#5d3a9b", "#7
 
 # Of the dots under the pointer, Plotly prefers the smallest, down to this size; among these, the last drawn.
 HOVERED_SIZE = 6
+_SMALLEST_SIZE, _SIZE_OF_ONE, _LARGEST_SIZE = 5, 8, 24
 _DIGITS_OF_A_SPAN = 6
 
 
@@ -38,10 +39,17 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
     return shared | {"title": {"text": title, "font": {"size": 13}, "standoff": 8}} | more
 
 
-def dots(name: str, points: Floats, marker: dict[str, Any], **more: Any) -> Trace:
-    """Nothing shows on hovering, unless `more` says what."""
+def dots(name: str, points: Floats, marker: dict[str, Any], says: str | None = None, **more: Any) -> Trace:
+    """`says` is the template of what hovering shows."""
+    hover = {"hovertemplate": f"{says}<extra></extra>"} if says else {"hoverinfo": "skip"}
     place = {"x": plain(points[:, 0]), "y": plain(points[:, 1])}
-    return {"name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip"} | place | more
+    return {"name": name, "mode": "markers", "marker": marker} | place | hover | more
+
+
+def dot_sizes(counts: Integers) -> Any:
+    """Areas in proportion to the counts, as far as a dot stays visible."""
+    of_one = min(_SIZE_OF_ONE, _LARGEST_SIZE / math.sqrt(counts.max()))
+    return np.maximum(of_one * np.sqrt(counts), _SMALLEST_SIZE).round(1).tolist()
 
 
 def diagonal(end: float) -> dict[str, Any]:

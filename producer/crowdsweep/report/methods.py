@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from decimal import Decimal
 
+from crowdsweep.analysis import chance, held_out
 from crowdsweep.analysis.bootstrap import RESAMPLES
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
@@ -26,15 +27,12 @@ _CLASS_MODES = {
 
 
 def methods_paragraph(sweep: FinishedSweep, findings: Findings, facts: Overview) -> str:
-    sentences = (
-        *_study(sweep, facts),
-        *_clustering(sweep),
-        *_matching(sweep, facts),
-        *_search(sweep),
-        *_result(sweep, findings, facts),
-        *_validation(sweep, findings),
+    done = [*_study(sweep, facts), *_clustering(sweep), *_matching(sweep, facts), *_search(sweep)]
+    if doubts := findings.validation["doubts"]:
+        return " ".join(["The scores of this sweep are in doubt, and are not fit to publish.", *doubts, *done])
+    return " ".join(
+        [*done, *_best(sweep, findings), *_totals(facts), *_yardsticks(sweep, findings), *_held_out(sweep, findings)]
     )
-    return " ".join(sentences)
 
 
 def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
@@ -85,7 +83,7 @@ def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     limit = f"up to a Euclidean distance of {plan.max_distance:.12g}"
     if study.volunteers.shape.extents:
         limit = f"at an IoU of {plan.min_iou:.12g} or more"
-    alike = " of their own class" if study.scores_classes else ""
+    alike = " of their own class" if study.scores_classes and len(study.class_names) > 1 else ""
     yield f"Objects were matched one to one with expert marks{alike}, {_MATCHINGS[plan.matching]}, {limit}."
     if study.volunteers.classes is not None and not study.scores_classes:
         yield "The expert marks had no classes, so the scores take no notice of class."
@@ -124,30 +122,39 @@ def _axis_in_words(name: str, values: tuple[float, ...]) -> str:
     return f"{name} {', '.join(map(str, values))}"
 
 
-def _result(sweep: FinishedSweep, findings: Findings, facts: Overview) -> Iterator[str]:
-    scores, within = facts.scores, ""
+def _best(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
+    ranking, within = sweep.ranking, ""
     if findings.uncertainty:
-        within = (
-            f" (95% percentile bootstrap interval {interval(findings.uncertainty.score[0])}; "
-            f"{RESAMPLES:,} resamples of the images)"
-        )
-    which = "The best combination" if len(sweep.manifest.grid) > 1 else "That combination"
-    yield f"{which} ({describe(sweep.best)}) scored {fixed(scores[sweep.ranking.objective.name])}{within}."
+        units = "the groups, widened for their number" if sweep.study.groups else "the images"
+        ends = interval(findings.uncertainty.score[0])
+        within = f" (95% percentile bootstrap interval {ends}; {RESAMPLES:,} resamples of {units})"
+    which = "The best combination" if len(ranking.grid) > 1 else "That combination"
+    yield f"{which} ({describe(sweep.best)}) scored {fixed(ranking.score[ranking.best])}{within}."
+    if findings.ties > 1:
+        yield f"It tied with {counted(findings.ties - 1, 'other')} on that score."
+
+
+def _totals(facts: Overview) -> Iterator[str]:
     bias = f", a count bias of {percent(facts.relative_bias)}" if facts.expected else ""
-    found = f"It found {counted(facts.objects, 'object')} where the reference has {amount(facts.expected)}{bias}"
-    if "precision" in scores:
-        found += f"; its precision was {fixed(scores['precision'])} and its recall {fixed(scores['recall'])}"
-    yield f"{found}."
+    yield f"It found {counted(facts.objects, 'object')} where the reference has {amount(facts.expected)}{bias}."
+    if "precision" in facts.scores:
+        precision, recall = (fixed(facts.scores[name]) for name in ("precision", "recall"))
+        yield f"Pooled over the images, its precision was {precision} and its recall {recall}."
+
+
+def _yardsticks(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
+    if (by_chance := findings.validation["chance"]) is not None:
+        yield f"By chance, {chance.method(sweep.study)}, the same objects scored {fixed(by_chance)}."
     if (agreement := findings.validation.get("expert_agreement")) is not None:
         yield f"The mean F1 of one expert's marks against another's was {fixed(agreement)}."
 
 
-def _validation(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
+def _held_out(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
     manifest, validation = sweep.manifest, findings.validation
     if validation["held_out"] is not None:
-        group_by, ends = manifest.reading.group_by, validation.get("held_out_interval")
+        group_by, ends = manifest.reading.group_by, validation["held_out_interval"]
         grouped = f", keeping images of the same {group_by} together" if group_by else ""
-        within = f" (95% interval {interval(ends)})" if ends else ""
+        within = f" (95% interval {interval(ends)}, {held_out.METHOD})" if ends else ""
         yield (
             "Since the best score comes from the images used to choose the combination, we also ran "
             f"{manifest.folds_made}-fold cross-validation (seed {manifest.plan.seed}{grouped}): with each fold scored "

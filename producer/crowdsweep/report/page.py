@@ -1,5 +1,6 @@
 """Writes report.html."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from crowdsweep.report.sections.examples import examples
 from crowdsweep.report.sections.frontier import frontier
 from crowdsweep.report.sections.heat_maps import heat_maps
 from crowdsweep.report.sections.offsets import offsets
+from crowdsweep.report.sections.reliability import reliability
 from crowdsweep.report.sections.trade_off import trade_off
 from crowdsweep_common.clustering.registry import find_algorithm
 
@@ -47,7 +49,6 @@ def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
         facts=facts,
         findings=findings,
         validation=findings.validation,
-        doubts=findings.validation.get("doubts"),
         sections=_sections(sweep, findings),
         methods=methods_paragraph(sweep, findings, facts),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
@@ -66,11 +67,13 @@ def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
     return sections | {
         "counts": counts(sweep),
         "classes": classes(sweep, findings),
-        "offsets": offsets(sweep),
+        "offsets": offsets(sweep, findings.offset),
+        "reliability": reliability(sweep, findings),
         "examples": examples(sweep),
     }
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("crowdsweep.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined

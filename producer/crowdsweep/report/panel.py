@@ -163,8 +163,8 @@ def _hover_targets(scene: Scene, outcomes: dict[str, Drawn]) -> Trace:
         for place in drawn.classes.tolist()
     ]
     centres = np.concatenate([drawn.geometry for drawn in outcomes.values()])
-    hover = {"text": texts, "hovertemplate": "%{text}<br>x %{x}, y %{y}<extra></extra>", "hoverinfo": "all"}
-    return dots("", centres, {}, mode="lines", line={"width": 0, "color": INK}, showlegend=False, **hover)
+    unseen = {"mode": "lines", "line": {"width": 0}, "showlegend": False}
+    return dots("", centres, {}, "%{text}<br>x %{x}, y %{y}", text=texts, **unseen)
 
 
 def _frame(scene: Scene) -> Floats:

@@ -27,7 +27,7 @@ def examples(sweep: FinishedSweep) -> dict[str, list[dict[str, Any]]]:
 class _CloseLook:
     def __init__(self, sweep: FinishedSweep) -> None:
         self._study, self._objects, self._objective = sweep.study.aligned, sweep.best_objects, sweep.ranking.objective
-        self._sums, folder = sweep.evaluator.score(self._objects), sweep.manifest.presentation.images
+        self._sums, folder = sweep.best_sums, sweep.manifest.presentation.images
         self._scores = self._objective.of(self._sums)
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
         self._pictures = Pictures(Path(folder)) if folder else None

@@ -84,8 +84,7 @@ def _hovered(ranking: Ranking, name: str, positions: Integers, marker: dict[str,
     columns = ranked_table(ranking, positions)
     lines = "<br>".join(f"{column} %{{customdata[{place}]}}" for place, column in enumerate(columns))
     rows = [list(map(str, row)) for row in zip(*columns.values(), strict=True)]
-    hover = {"customdata": rows, "hovertemplate": f"{lines}<extra></extra>", "hoverinfo": "all"}
-    return dots(name, _points(ranking)[positions], marker, **hover)
+    return dots(name, _points(ranking)[positions], marker, lines, customdata=rows)
 
 
 def _filter(ranking: Ranking) -> list[dict[str, Any]]:
