@@ -144,7 +144,11 @@ def test_everything_fits_a4_and_no_heading_is_stranded(show, page, out, tmp_path
     # These lie at the right edges of the widest tables, of the first chart, and of the last.
     assert re.search(r"recall\s+like the best", text)
     assert re.search(r"class_9\s+missed\n\s*class_1", text)
-    assert text.count("clustered") == page.locator("figure[id^=worst], figure[id^=typical]").count() > 2
+    assert (
+        len(re.findall(r"noise\s+clustered", text))
+        == page.locator("figure[id^=worst], figure[id^=typical]").count()
+        > 2
+    )
     introductions = page.locator("h2, h2 + p:not(:last-child)").all_text_contents()
     for sheet in text.split("\f")[:-1]:
         last_line = " ".join(sheet.strip().splitlines()[-1].split())

@@ -80,7 +80,7 @@ def test_the_figures_are_those_of_the_tables(out):
     volunteers, experts = simulated()
     volunteers = volunteers[volunteers.user % 7 > 0]
     result, page = report_of(out, volunteers, experts, **POINTS | {"min_samples": "3:5"})
-    best, validation = result.all.loc[result.all.F1.idxmax()], result.validation
+    best, validation = result.all.sort_values(["F1", "delta"], ascending=[False, True]).iloc[0], result.validation
     viewers = volunteers.groupby("file_rad").user.nunique()
     objects, expected = len(crowdsweep.apply(volunteers, from_sweep=result)), experts.x.count()
     low, high = validation["held_out_interval"]
