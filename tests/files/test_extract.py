@@ -3,7 +3,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep import InputError
-from tests.support.exports import assert_all_accounted_for, point, row, write_export
+from tests.support.exports import assert_all_accounted_for, point, row, rows_of, write_export
 from tests.support.studies import SHARED, SMALL_GRID, flags, needs_shared, simulated
 
 
@@ -126,13 +126,7 @@ def test_an_export_with_nothing_to_read(cli, tmp_path, out, content, cause):
 
 def test_from_an_export_to_a_catalogue(cli, tmp_path, out, undisturbed):
     volunteers, experts = simulated()
-    rows = [
-        row(*map(point, marks.x, marks.y), user=f"user{user}", subject=image, gold_standard=str(user == "lab").lower())
-        for (image, user), marks in pd.concat([volunteers, experts.assign(user="lab")]).groupby(
-            ["file_rad", "user"], sort=False
-        )
-    ]
-    export = write_export(tmp_path / "export.csv", rows)
+    export = write_export(tmp_path / "export.csv", rows_of(volunteers, experts))
     assert f"crowdsweep extract {export} --out" in cli("sweep", export, export, "--out", out, status=2).err
 
     cli("extract", export, "--out", tmp_path / "marks")

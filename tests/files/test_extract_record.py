@@ -7,8 +7,8 @@ import pytest
 
 import crowdsweep
 from crowdsweep.reading.extract_record import exclusions_in_words, find_extract_record
-from tests.support.exports import point, row, unreached
-from tests.support.studies import SHARED, needs_shared
+from tests.support.exports import point, row, rows_of, unreached
+from tests.support.studies import SHARED, SMALL_GRID, needs_shared, simulated
 
 ROWS = (
     row(point(1), point(1), point(2, r=3), user="secret"),
@@ -53,14 +53,16 @@ def test_a_damaged_record_is_not_cited(extract, out, damage):
 
 @pytest.mark.slow
 def test_a_sweep_stores_the_record_and_its_methods_state_the_exclusions(extract, cli, out, tmp_path):
-    result, _ = extract(*ROWS, expert="lab")
-    run, grid = tmp_path / "sweep", {"min_samples": 1, "epsilon": 5, "shape_weight": 1}
+    rows = rows_of(*simulated())
+    result, _ = extract(*rows, rows[0])
+    run, grid = tmp_path / "sweep", SMALL_GRID
     crowdsweep.sweep(out / "volunteers.csv", out / "experts.csv", out=run, report=False, **grid)
     crowdsweep.sweep(result.volunteers, result.experts, out=run, report=False, **grid)
     assert json.loads((run / "sweep.json").read_text())["extract"] == find_extract_record(out / "volunteers.csv")
     (out / "extract.json").unlink()
     cli("report", run)
-    assert "Of 5 classifications, we excluded 1 (repeat classification: 1)." in (run / "report.html").read_text()
+    exclusions = f"Of {len(rows) + 1:,} classifications, we excluded 1 (repeat classification: 1)."
+    assert exclusions in (run / "report.html").read_text()
 
 
 @needs_shared

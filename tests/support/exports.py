@@ -4,6 +4,8 @@ import csv
 import itertools
 import json
 
+import pandas as pd
+
 _IDS = map("mark{}".format, itertools.count())
 
 
@@ -23,6 +25,16 @@ def row(*marks, user="ann", subject="1", task="T0", minute=0, annotations=None, 
         "subject_data": json.dumps({subject: {"retired": None, "Filename": f"={subject}.png"}}),
         "subject_ids": subject,
     } | more
+
+
+def rows_of(volunteers, experts):
+    """A study as an export, with the experts' rows as gold standard."""
+    return [
+        row(*map(point, marks.x, marks.y), user=f"user{user}", subject=image, gold_standard=str(user == "lab").lower())
+        for (image, user), marks in pd.concat([volunteers, experts.assign(user="lab")]).groupby(
+            ["file_rad", "user"], sort=False
+        )
+    ]
 
 
 def write_export(path, rows):
