@@ -21,7 +21,9 @@ def home_leaf(forest: Forest, tree: int, mark: Any) -> int:
 
 
 @piece
-def next_leaf(forest: Forest, tree: int, mark: Any, home: int, step: int, reach: float) -> tuple[int, int, int]:
+def next_leaf(
+    forest: Forest, tree: int, mark: Any, home: int, step: int, reach: float, shape_weight: float = 1.0
+) -> tuple[int, int, int]:
     """The positions (first, end) of the next leaf that may have a mark within reach, and the step to go on from.
 
     That step is 0 when the search is over, as it is when it begins.
@@ -32,7 +34,7 @@ def next_leaf(forest: Forest, tree: int, mark: Any, home: int, step: int, reach:
         while (step >> level) & 1 == 0:
             level += 1
         row = forest.node_starts[tree] + ((leaves + (step ^ home)) >> level)
-        while level >= 0 and least_distance(mark, forest.boxes, row) <= reach:
+        while level >= 0 and least_distance(mark, forest.boxes, row, shape_weight) <= reach:
             level -= 1
             row = forest.node_starts[tree] + ((leaves + (step ^ home)) >> max(level, 0))
         if level < 0:

@@ -8,6 +8,9 @@ from numba.extending import overload, register_jitable
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.geometry import distances
 from crowdsweep_common.geometry.distances import box_distance, circle_distance, point_distance
+from crowdsweep_common.geometry.shapes import CIRCLE
+
+_CIRCLE_OVERHANG = CIRCLE.overhang
 
 for _formula in (
     point_distance,
@@ -30,7 +33,7 @@ def half_extents(mark: Any) -> tuple[float, float]:
     raise TypeError("half_extents() runs only inside a kernel.")
 
 
-def least_distance(mark: Any, boxes: Floats, row: int) -> float:
+def least_distance(mark: Any, boxes: Floats, row: int, shape_weight: float = 1.0) -> float:
     """No mark that lies within this box of a `Forest` is closer."""
     raise TypeError("least_distance() runs only inside a kernel.")
 
@@ -51,19 +54,19 @@ def _distance_for(first, second, shape_weight) -> Callable[..., Any]:  # type: i
 @overload(half_extents, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
 def _half_extents_for(mark) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
     if "r" in mark.fields:
-        return lambda mark: (mark.r, mark.r)
+        return lambda mark: (mark.r * _CIRCLE_OVERHANG, mark.r * _CIRCLE_OVERHANG)
     if "width" in mark.fields:
         return lambda mark: (mark.width / 2, mark.height / 2)
     return lambda mark: (0.0, 0.0)
 
 
 @overload(least_distance, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
-def _least_distance_for(mark, boxes, row) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
-    def to_point(mark, boxes, row):  # type: ignore[no-untyped-def]
+def _least_distance_for(mark, boxes, row, shape_weight=1.0) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
+    def to_point(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
         x, y = min(max(mark.x, boxes[row, 0]), boxes[row, 2]), min(max(mark.y, boxes[row, 1]), boxes[row, 3])
-        return point_distance(mark.x, mark.y, x, y, 1.0)
+        return point_distance(mark.x, mark.y, x, y, shape_weight)
 
-    def to_shape(mark, boxes, row):  # type: ignore[no-untyped-def]
+    def to_shape(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
         across, down = half_extents(mark)
         beside = (mark.x + across < boxes[row, 0]) | (mark.x - across > boxes[row, 2])
         return 1.0 if beside | (mark.y + down < boxes[row, 1]) | (mark.y - down > boxes[row, 3]) else 0.0

@@ -42,7 +42,8 @@ class Shape:
 
 POINT = Shape("point", "points", (), point_distance, 0)
 BOX = Shape("box", "boxes", ("width", "height"), box_distance, 0.5)
-CIRCLE = Shape("circle", "circles", ("r",), circle_distance, 1)
+# Rounding can give a sliver of overlap to circles that all but touch, so they count as a little larger.
+CIRCLE = Shape("circle", "circles", ("r",), circle_distance, 1 + 1e-6)
 SHAPES = {shape.name: shape for shape in (POINT, BOX, CIRCLE)}
 
 
