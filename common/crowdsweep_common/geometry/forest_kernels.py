@@ -21,6 +21,19 @@ def home_leaf(forest: Forest, tree: int, mark: Any) -> int:
 
 
 @piece
+def leaf_start(forest: Forest, tree: int, leaf: int) -> int:
+    start = forest.starts[tree]
+    return signed(start + (leaf * (forest.starts[tree + 1] - start) >> forest.depths[tree]))
+
+
+@piece
+def leaf_at(forest: Forest, tree: int, position: int) -> int:
+    """The home of one of the tree's own marks."""
+    start = forest.starts[tree]
+    return signed((((position - start + 1) << forest.depths[tree]) - 1) // (forest.starts[tree + 1] - start))
+
+
+@piece
 def next_leaf(
     forest: Forest, tree: int, mark: Any, home: int, step: int, reach: float, shape_weight: float = 1.0
 ) -> tuple[int, int, int]:
