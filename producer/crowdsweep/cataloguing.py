@@ -125,11 +125,14 @@ def apply(
 
     table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
     marks = with_learning(table.by_image(), plan)
-    combination = space_of(plan, setting.reading).combination(setting.values, marks)
+    space = space_of(plan, setting.reading)
+    combination = space.combination(setting.values, marks)
     objects = ObjectFinder(marks, plan, ranges_of(combination))(combination)
     log.info(
         f"Clustered {len(marks):,} marks in {len(marks.names):,} images: {plan.algorithm}, {describe(combination)}"
     )
+    if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
+        log.warning(caution)
     if marks.user_names and not users_are_known(marks):
         log.warning(
             "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "

@@ -54,6 +54,8 @@ class Algorithm:
     # It is told whether it may use kernels, and must learn the very same either way.
     learn: Callable[[Marks, bool], Mapping[str, Floats]] | None = None
     weigh: Callable[[Marks, Combination], Weights | None] | None = None
+    # What `apply` warns of under this setting, if anything.
+    caution: Callable[[Combination], str | None] | None = None
 
 
 def require_matrices(marks: Marks) -> None:

@@ -1,1 +1,1 @@
-"""HDBSCAN."""
+"""HDBSCAN, plain and compiled."""

@@ -1,37 +1,58 @@
-"""HDBSCAN is scikit-learn's, on the shape's distance."""
+"""HDBSCAN is scikit-learn's algorithm on the shape's distance, with tied edges in an order that no CPU changes."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis
-from crowdsweep_common.clustering.algorithm import NOISE, Algorithm, on_distances
+from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
+from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
 from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
+from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.memory import require_memory
+from crowdsweep_common.study.marks import Marks
 
 MIN_CLUSTER_SIZE = Axis("min_cluster_size", "The fewest marks in a cluster", "3:9", whole=True, above=1)
-_FOR_OVERLAPS = MIN_CLUSTER_SIZE, replace(MIN_SAMPLES, default="2:6")
+SELECTION_EPSILON = Axis(
+    "cluster_selection_epsilon", "The distance below which a cluster is not split", neutral=0, closed=True
+)
+_FOR_POINTS = MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT, SELECTION_EPSILON
+_FOR_OVERLAPS = MIN_CLUSTER_SIZE, replace(MIN_SAMPLES, default="2:6"), replace(SELECTION_EPSILON, below=1)
 
 
-def _cluster_image(distances: Floats, min_cluster_size: int, min_samples: int) -> Integers:
-    from sklearn import cluster
+def core_ranks(marks: Marks, ranges: Ranges) -> range:
+    """The values of min_samples whose core distances are kept. Past the largest image, all is noise."""
+    return range(int(min(ranges["min_samples"])), min(int(max(ranges["min_samples"])), int(marks.sizes.max())) + 1)
 
-    if len(distances) < max(min_cluster_size, min_samples):
-        return np.full(len(distances), NOISE)
-    model = cluster.HDBSCAN(
-        min_cluster_size=min_cluster_size,
-        min_samples=min_samples,
-        metric="precomputed",
-        allow_single_cluster=True,  # Otherwise an image with one object is split or left as noise.
-        copy=False,
+
+def _check_memory(marks: Marks, ranges: Ranges) -> None:
+    ranks = len(core_ranks(marks, ranges))
+    purpose = f"Keeping {ranks:,} core distances for each of {len(marks):,} marks"
+    require_memory(2 * 8 * ranks * len(marks), purpose, "Narrow the range of --min-samples.")
+
+
+def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
+    from crowdsweep_common.clustering.hdbscan.compiled import CompiledHdbscan
+
+    return CompiledHdbscan(marks, ranges)
+
+
+def _caution(combination: Combination) -> str | None:
+    if combination.get(SELECTION_EPSILON.name):
+        return None
+    return (
+        "On an image with one object, HDBSCAN keeps only the densest marks; on one with none, it can take strays for "
+        "an object. To prevent both, set --cluster-selection-epsilon to about the width of an object's marks."
     )
-    return np.asarray(model.fit_predict(distances))
 
 
 HDBSCAN = Algorithm(
     name="hdbscan",
     title="HDBSCAN",
-    method="scikit-learn's HDBSCAN (Campello et al. 2013), allowing a single cluster",
-    axes={POINT: (MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT), BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
-    prepare=on_distances(_cluster_image),
+    method="HDBSCAN (Campello et al. 2013) as in scikit-learn, allowing a single cluster, with ties in a stable order",
+    axes={POINT: _FOR_POINTS, BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
+    prepare=on_distances(hdbscan_labels),
+    prepare_compiled=_prepare_compiled,
+    check_memory=_check_memory,
+    cached_by=("shape_weight", "min_samples"),
+    version=2,
+    caution=_caution,
 )

@@ -1,0 +1,71 @@
+"""HDBSCAN on every image at once, with the labels of `plain` and no distance matrix."""
+
+import sys
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.clustering.algorithm import NOISE
+from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.hdbscan.core_kernels import find_cores
+from crowdsweep_common.clustering.hdbscan.definition import core_ranks
+from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy, Unvisited, find_cuts, walk_by_scanning
+from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH, Condensed, label_images
+from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
+from crowdsweep_common.geometry.forest import plant_forest
+from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
+from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.study.marks import Marks
+
+# The most marks of an image that are walked by scanning. Past about this many, searching is faster.
+MOST_SCANNED = {POINT: 4000, BOX: 1000, CIRCLE: 100}
+
+
+class CompiledHdbscan:
+    """Labels any combination within `ranges`. Threads may share one."""
+
+    def __init__(self, marks: Marks, ranges: Ranges) -> None:
+        self._marks, self._forest = marks, plant_forest(marks.shape, marks.starts, marks.geometry)
+        # Shapes that do not overlap are all 1 apart, so no search needs to find them.
+        self._farthest = sys.float_info.max if marks.shape == POINT else 1.0
+        self._most_marks = int(marks.sizes.max())
+        self._ranks = core_ranks(marks, ranges)
+        self._cores_for = SharedCache(marks, lambda: np.empty((len(self._ranks), len(marks))), self._fill_cores)
+        self._hierarchy_for = SharedCache(marks, self._empty_hierarchy, self._fill_hierarchy)
+
+    def _fill_cores(self, cores: Floats, images: range, weight: float) -> None:
+        best = np.empty(self._ranks[-1])
+        find_cores(self._forest, (images.start, images.stop), weight, self._farthest, best, cores)
+
+    def _empty_hierarchy(self) -> Hierarchy:
+        size = len(self._marks)
+        return Hierarchy(np.empty(size, np.uint32), np.empty(size), np.empty((size, 2), np.uint32))
+
+    def _fill_hierarchy(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
+        cores = self._cores_for(weight)[self._ranks.index(min_samples)]
+        starts = self._marks.starts[images.start : images.stop + 1]
+        scanned = np.diff(starts) <= MOST_SCANNED[self._marks.shape]
+        if scanned.any():
+            self._scan(starts[:-1][scanned], starts[1:][scanned], cores, weight, hierarchy)
+        for image in np.compress(~scanned, images).tolist():
+            frontier = make_frontier(self._forest, image, self._farthest)
+            walk_by_searching(self._forest, image, cores, weight, self._farthest, frontier, hierarchy)
+        find_cuts(starts, hierarchy, np.empty(self._most_marks, np.uint32))
+
+    def _scan(self, firsts: Integers, ends: Integers, cores: Floats, weight: float, hierarchy: Hierarchy) -> None:
+        records, most = self._marks.shape.records(self._marks.geometry), (ends - firsts).max()
+        cheapest = np.empty(most)
+        unvisited = Unvisited(
+            np.empty(most, records.dtype), np.empty(most, np.int64), np.empty(most), cheapest, cheapest.view(np.int64)
+        )
+        walk_by_scanning(firsts, ends, records, cores, weight, unvisited, hierarchy)
+
+    def __call__(self, combination: Combination) -> Integers:
+        labels, most = np.full(len(self._marks), NOISE, np.int32), self._most_marks
+        sizes = int(combination["min_cluster_size"]), int(combination["min_samples"])
+        if max(sizes) <= most:
+            hierarchy = self._hierarchy_for(float(combination.get("shape_weight", 1)), sizes[1])
+            epsilon = float(combination.get("cluster_selection_epsilon", 0))
+            condensed = Condensed(np.empty(most, CLUSTER), np.empty(most, STRETCH), np.empty(most))
+            label_images(self._marks.starts, hierarchy, *sizes, epsilon, condensed, labels)
+        return labels
