@@ -33,5 +33,5 @@ def require_matrix(marks: int, image: str | None = None) -> None:
     require_memory(
         matrix_bytes(marks),
         f"A full distance matrix for the {marks:,} marks{where}",
-        "DBSCAN with --engine fast needs no matrix.",
+        "With --engine fast, none is needed.",
     )

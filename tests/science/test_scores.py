@@ -86,8 +86,8 @@ def test_the_reference_functions_agree_with_the_sweep():
 def test_a_matrix_that_would_not_fit_is_refused_by_the_image_s_name(monkeypatch):
     monkeypatch.setattr(memory, "usable_bytes", lambda: 10**9)
     volunteers = table(huge=np.arange(20_000).tolist())
-    for options in ({"engine": "sklearn"}, {"algorithm": "hdbscan"}):
+    for algorithm in ("dbscan", "hdbscan"):
         with pytest.raises(crowdsweep.InputError, match="20,000 marks of image 'huge'"):
-            crowdsweep.sweep(volunteers, table(huge=[0]), **options)
+            crowdsweep.sweep(volunteers, table(huge=[0]), algorithm=algorithm, engine="sklearn")
     with pytest.raises(crowdsweep.InputError, match="Lower the largest --min-samples"):
         crowdsweep.sweep(volunteers, table(huge=[0]), min_samples=10_000)
