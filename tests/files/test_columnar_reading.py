@@ -76,6 +76,7 @@ def parsed_by_arrow(monkeypatch):
     return results
 
 
+@pytest.mark.slow
 def test_blocks_of_text_give_what_the_rows_give(tmp_path, parsed_by_arrow, caplog):
     draw, path = random.Random(0), tmp_path / "marks.csv"
     for _ in range(200):
