@@ -50,7 +50,7 @@ def test_kept_text_is_copied_and_displaces_nothing(cli, tmp_path, monkeypatch, h
 
 
 def test_kept_types_stay(tmp_path):
-    others = {"id": [2**40, 2, 3], "depth": [-0.5, 1, None], "code": ["007", "", "1"]}
+    others = {"id": [2**40, 2, 3], "depth": [-0.5, 1, None], "code": ["007", "", "1"], "sure": True}
     frame = table(b=[1], c=[], a=[2]).assign(**others).set_axis([9, 9, 1])
     frame.to_parquet("marks.parquet", index=False)
     frame.to_excel("marks.xlsx", index=False)
@@ -58,8 +58,8 @@ def test_kept_types_stay(tmp_path):
         labels = crowdsweep.apply(source, labels="l.csv", **KEPT)
         assert [labels[name].dtype.kind for name in ("id", "depth")] == ["i", "f"]
         assert (tmp_path / "l.csv").read_text().splitlines()[1:] == [
-            f"b,1.0,0.0,0,{2**40},-0.5,007",
-            "a,2.0,0.0,0,3,,1",
+            f"b,1.0,0.0,0,{2**40},-0.5,007,True",
+            "a,2.0,0.0,0,3,,1,True",
         ]
     dated = frame.assign(day=pd.Timestamp("2020-01-02"), kind=pd.Categorical(["=a", "b", None]))
     assert crowdsweep.apply(dated, labels="l.csv", **KEPT).dtypes[-2:].equals(dated.dtypes[-2:])

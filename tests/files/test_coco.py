@@ -91,6 +91,7 @@ def annotated(**fields):
         ({"images": [*DOCUMENT["images"], {"id": 7, "file_name": "c.jpg"}]}, "also has the id 7"),
         ({"images": [*DOCUMENT["images"], {"id": 8, "file_name": "a.jpg"}]}, "two images named 'a.jpg'"),
         ({"images": [{"id": 7}]}, "image number 1: it must have an 'id' and a 'file_name'"),
+        ({"images": [{"id": 7, "file_name": "\ud800"}]}, "image number 1: it must have"),
         ({"annotations": {"1": {}}}, "'annotations' must be a list"),
         ({"images": [], "annotations": []}, "is empty"),
     ],

@@ -132,5 +132,6 @@ def test_typed_columns_never_become_rows(tmp_path, monkeypatch, columns):
 def test_columns_of_mixed_types_are_read_and_a_bad_number_is_named():
     mixed = read_marks(FRAME.assign(file_rad=["b", 7, None, 7.0], x=["0.1", 0, None, None]))
     assert (mixed.image_names, mixed.by_image().xy.tolist()) == (("7", "b"), [[0, 2], [0.1, 1]])
+    assert "a pandas DataFrame; got Series" in outcome(FRAME.x)
     assert "row 4, column 'y': '' is blank" in outcome(FRAME.assign(x=[1, 1, None, 1]))
     assert "row 2, column 'x': 'inf' is past the limit" in outcome(FRAME.assign(x=[1, np.inf, None, None]))

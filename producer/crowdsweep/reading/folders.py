@@ -1,19 +1,16 @@
 """A folder of tables, in which each file is an image, and each subfolder a user."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.sheets import FORMATS, reading_errors, require_at_most
+from crowdsweep.reading.sheets import FORMATS, is_name, reading_errors, require_at_most
 from crowdsweep.reading.tables import PARQUET, WORKBOOKS
 from crowdsweep_common.errors import InputError
 
 _TABLES = (".csv", ".tsv", ".txt", ".json", *PARQUET, *WORKBOOKS)
-# What stands for the bytes of a name that is not UTF-8.
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 # What systems and spreadsheets leave behind.
 _HIDDEN = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
@@ -67,7 +64,7 @@ def list_folder(folder: Path) -> Listing:
             if (name := _unpacked_name(path)).suffix.lower() not in _TABLES:
                 others.append(path.name)
                 continue
-            if not name.stem.strip() or _UNDECODED.search(f"{subfolder}{name.stem}"):
+            if not is_name(name.stem) or (subfolder and not is_name(subfolder)):
                 raise InputError(f"{str(path)!r} cannot name an image or a user. Rename it.")
             first = members.setdefault((subfolder, name.stem), Member(path, name.stem, subfolder))
             if first.path != path:

@@ -53,12 +53,17 @@ class TypedNumber(str):
     """A cell that its source holds as a number, so that no decimal sign is in doubt."""
 
 
+def is_name(text: str) -> bool:
+    """A file's name and JSON can hold half a character, which no table could be written with."""
+    return bool(text.strip()) and not any("\ud800" <= character <= "\udfff" for character in text)
+
+
 def as_text(value: object) -> str:
     """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
     if value is None or value != value:
         return ""
     text = repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
-    return TypedNumber(text) if isinstance(value, float | Number) else text
+    return TypedNumber(text) if isinstance(value, float | Number) and not isinstance(value, bool) else text
 
 
 @contextmanager

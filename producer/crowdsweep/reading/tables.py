@@ -207,7 +207,7 @@ def open_table(
     """
     own = Skipped(skip_bad_rows)
     is_file = isinstance(source, str | os.PathLike)
-    if not is_file and not hasattr(source, "iloc"):
+    if not is_file and not (hasattr(source, "iloc") and hasattr(source, "columns")):
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:

@@ -8,7 +8,7 @@ from typing import Any
 
 from crowdsweep.reading import sheets
 from crowdsweep.reading.formats.typed import TypedColumns
-from crowdsweep.reading.sheets import FORMATS, Sheets, as_text, load_json, require_at_most
+from crowdsweep.reading.sheets import FORMATS, Sheets, as_text, is_name, load_json, require_at_most
 from crowdsweep.reading.tables import header_key
 from crowdsweep_common.errors import InputError
 
@@ -61,7 +61,7 @@ def _by_id(path: Path, entries: list[Entry], kind: str, name: str) -> dict[str, 
     found: dict[str, Entry] = {}
     for number, entry in enumerate(entries, 1):
         if not all(
-            isinstance(entry.get(key), str | int | float) and as_text(entry[key]).strip() for key in ("id", name)
+            isinstance(entry.get(key), str | int | float) and is_name(as_text(entry[key])) for key in ("id", name)
         ):
             raise InputError(f"{path}, {kind} number {number}: it must have an 'id' and a {name!r}.")
         if found.setdefault(as_text(entry["id"]), entry) is not entry:
