@@ -10,12 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, extract, fleet, pairs, reading, scale
+from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, scale
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
 PARTS = {
     "engine": engine.measure,
+    "hdbscan": hdbscan.measure,
     "commands": commands.measure,
     "scale": scale.measure,
     "fleet": fleet.measure,

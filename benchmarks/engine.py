@@ -17,8 +17,8 @@ def milliseconds_each(workload: Workload) -> float:
     return 1e3 * seconds(workload.evaluate_whole_grid, time.process_time) / len(workload.grid)
 
 
-def _sampled(workload: Workload, evaluate: Callable[[Combination], object]) -> float:
-    return 1e3 * seconds(lambda: [evaluate(each) for each in workload.sample(_SAMPLE)], time.process_time) / _SAMPLE
+def milliseconds_sampled(workload: Workload, evaluate: Callable[[Combination], object], size: int = _SAMPLE) -> float:
+    return 1e3 * seconds(lambda: [evaluate(each) for each in workload.sample(size)], time.process_time) / size
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
@@ -31,7 +31,9 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
             for other in others:
                 other(workload.grid[0])
             own, plain, *peer = side_by_side(
-                3, partial(milliseconds_each, workload), *(partial(_sampled, workload, other) for other in others)
+                3,
+                partial(milliseconds_each, workload),
+                *(partial(milliseconds_sampled, workload, other) for other in others),
             )
         detail = f"{own:.2f} ms against {plain:,.0f} ms"
         show(workload.name, plain / own, "times the baseline", detail, least=300 if is_main else 100)

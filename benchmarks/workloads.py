@@ -23,6 +23,7 @@ class Workload:
     name: str
     files: tuple[Path, Path]
     options: dict[str, Any] = field(default_factory=dict)
+    algorithm: str = "dbscan"
 
     @cached_property
     def study(self) -> Study:
@@ -34,7 +35,7 @@ class Workload:
 
     @cached_property
     def grid(self) -> Grid:
-        return grid_of(self.options | {"max_distance": None})
+        return grid_of(self.options | {"max_distance": None}, algorithm=self.algorithm)
 
     def sample(self, size: int) -> list[Combination]:
         """Spread over every axis, as the stride shares no factor with any axis's length."""
@@ -42,8 +43,8 @@ class Workload:
 
     def evaluate_whole_grid(self) -> None:
         """From nothing prepared, in a sweep's own order."""
-        evaluator = Evaluator(self.study, Plan(max_distance=self.max_distance), self.grid.ranges)
-        for position in in_working_order("dbscan", self.grid, range(len(self.grid))):
+        evaluator = Evaluator(self.study, Plan(self.algorithm, max_distance=self.max_distance), self.grid.ranges)
+        for position in in_working_order(self.algorithm, self.grid, range(len(self.grid))):
             evaluator.aggregate(self.grid[position])
 
     def repeated(self, times: int, folder: Path) -> "Workload":
