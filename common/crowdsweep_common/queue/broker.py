@@ -96,12 +96,15 @@ class Broker:
         )
 
     def check(self) -> None:
-        """Raise InputError, with the cause, unless Redis answers now."""
+        """Raise InputError, with the cause, unless Redis answers now and can carry a fleet."""
         import redis
+
+        from crowdsweep_common.queue.requirements import unmet_requirement
 
         try:
             with self.client() as client:
-                client.ping()
+                if problem := unmet_requirement(client, self.username, self.db):
+                    raise InputError(f"Redis at {self} {problem}")
         except redis.BusyLoadingError:
             pass
         except redis.AuthenticationError:
