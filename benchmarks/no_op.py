@@ -4,8 +4,8 @@ import uuid
 
 from celery import Celery
 
-from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
 from crowdsweep_common.queue.settings import QUEUE, celery_settings
 from tests.support.processes import wait_until
 

@@ -56,7 +56,7 @@ def withdraw_abandoned(folder: SweepFolder, earlier: Manifest | None, broker: Br
         from crowdsweep.executors.fleet.status import withdraw
 
         try:
-            log.info(f"Withdrew {withdraw(abandoned, earlier.dispatch.sweep_id):,} queued tasks from {abandoned}.")
+            log.info(f"Withdrew {withdraw(abandoned, earlier):,} queued tasks from {abandoned}.")
         except InputError:
             log.warning(f"Any tasks still queued at {abandoned} could not be withdrawn. They do no harm to this sweep.")
 

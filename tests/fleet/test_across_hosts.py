@@ -1,4 +1,4 @@
-import psutil
+import redis
 
 from crowdsweep.services.fleet import find_redis_server
 from tests.support.network import hosts
@@ -8,20 +8,19 @@ from tests.support.studies import journal_lines
 
 def test_a_worker_and_then_the_producer_are_cut_off(lab, scene, small_sweep, out):
     server, producer, *machines = lab.enter_context(hosts(5))
-    lab.start(*server.prefix, find_redis_server(), "--bind", server.address, "--requirepass", "word").says(
-        "Ready to accept"
-    )
+    options = ["--bind", server.address, "--requirepass", "word", "--unixsocket", "redis.sock"]
+    lab.start(find_redis_server(), *options, host=server)
+    client = redis.Redis(unix_socket_path=str(lab.folder / "redis.sock"), password="word")
+    wait_until(client.ping)
     url = f"redis://:word@{server.address}"
-    workers = [lab.worker(url, host=machine, hold={"shape_weight": 1.4}) for machine in machines]
+    workers = [lab.worker(url, host=machine, hold_after=30) for machine in machines]
     sweep = lab.crowdsweep(*small_sweep, "--broker", url, host=producer)
-    wait_until(lambda: len(scene.starts(shape_weight=1.4)) == 3 and journal_lines(out) == 30)
+    wait_until(lambda: len(scene.starts()) == 33 and journal_lines(out) == 30)
 
     machines[0].cut_off()
-    (child,) = psutil.Process(workers[0].pid).children()
-    (stranded,) = scene.starts(pid=child.pid, shape_weight=1.4)
-    del stranded["pid"]
-    urgent_tasks = [*server.prefix, "redis-cli", "-h", server.address, "llen", "crowdsweep"]
-    wait_until(lambda: int(lab.start(*urgent_tasks, env={"REDISCLI_AUTH": "word"}).ends_with(0)))
+    stranded = scene.combination(scene.starts(worker=workers[0].pid)[-1])
+    # Its running task, and the one that it had fetched.
+    wait_until(lambda: [*map(client.llen, client.keys("crowdsweep:*.urgent"))] == [2])
 
     producer.cut_off()
     sweep.says("is in trouble")

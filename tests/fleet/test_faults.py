@@ -5,8 +5,7 @@ import signal
 
 import pytest
 
-from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
-from crowdsweep_common.queue.settings import QUEUE_KEYS
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
 from tests.support.processes import wait_until
 from tests.support.studies import journal_lines
 
@@ -15,40 +14,39 @@ CULPRIT = {"min_samples": 4, "epsilon": 8, "shape_weight": 1.2}
 
 def test_a_pool_child_is_killed(fleet, scene):
     sweep, _ = scene.halfway(fleet, concurrency=2)
-    os.kill(scene.starts(shape_weight=1.4)[0]["pid"], signal.SIGKILL)
+    os.kill(scene.starts()[-1]["pid"], signal.SIGKILL)
     scene.finishes(sweep)
     assert len(scene.starts()) == 61
 
 
 def test_a_whole_worker_is_killed_and_its_tasks_go_ahead_of_the_queue(fleet, scene):
     sweep, (worker,) = scene.halfway(fleet)
-    wait_until(lambda: fleet.client.llen(QUEUE_KEYS[1]) == 28)  # It runs one task, and has fetched the next.
+    wait_until(lambda: len(fleet.queued()) == 28)  # It runs one task, and has fetched the next.
     worker.kill_all()
-    wait_until(lambda: fleet.client.llen(QUEUE_KEYS[0]) == 2)
+    wait_until(lambda: len(fleet.queued()) == 30)
     fleet.workers(delay=0)
     scene.finishes(sweep)
-    killed, *taken_up = ({**start, "pid": 0} for start in scene.starts()[30:33])
+    killed, *taken_up = map(scene.combination, scene.starts()[30:33])
     assert killed in taken_up
 
 
-def test_a_message_vanishes_with_a_stopped_worker(fleet, scene, out):
-    (stopped,) = fleet.workers()
+def test_a_message_vanishes_with_a_stopped_worker(fleet, scene):
     client = fleet.client
+    scene.sweep(fleet, "--detach", "--shape-weight", 1).ends_with(0)
+    (lane,) = fleet.lanes()
+    client.rename(lane, "aside")
+    (sweep_id,) = client.hkeys("crowdsweep:sweeps")
+    client.set(b"crowdsweep:collector:" + sweep_id, 1)  # Or the worker would strike off the empty sweep.
+    (stopped,) = fleet.workers()
 
     def stop_while_it_waits_for_a_message():
         stopped.signal_group(signal.SIGCONT)
         wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
         stopped.signal_group(signal.SIGSTOP)
-        return client.info("clients")["blocked_clients"] == 1
+        client.rename("aside", lane)
+        return client.llen(lane) == 14 or not client.rename(lane, "aside")
 
-    # Its wait lasts a second, too short for a producer to start, so the messages are made first.
-    stopped.signal_group(signal.SIGSTOP)
-    wait_until(lambda: client.info("clients")["blocked_clients"] == 0)
-    scene.sweep(fleet, "--detach").ends_with(0)
-    client.rename(QUEUE_KEYS[1], "aside")
     wait_until(stop_while_it_waits_for_a_message)
-    client.rename("aside", QUEUE_KEYS[1])
-    assert client.llen(QUEUE_KEYS[1]) == 59
     stopped.kill_all()
     fleet.workers()
     scene.finishes(scene.sweep(fleet))
@@ -85,9 +83,9 @@ def test_redis_is_full_for_a_while(fleet, scene):
 
 def test_every_task_is_delivered_twice(fleet, scene, out):
     scene.sweep(fleet, "--detach").ends_with(0)
-    messages = fleet.client.lrange(QUEUE_KEYS[1], 0, -1)
-    fleet.client.delete(QUEUE_KEYS[1])
-    fleet.client.rpush(QUEUE_KEYS[1], *(message for message in messages for _ in range(2)))
+    for lane in fleet.lanes():
+        messages = fleet.client.lpop(lane, 60)
+        fleet.client.rpush(lane, *(message for message in messages for _ in range(2)))
     fleet.workers(2, delay=0.02)
     scene.finishes(scene.sweep(fleet))
     assert len(scene.starts()) > 100
@@ -107,12 +105,10 @@ def test_results_and_study_expired_before_collect(cli, lab, fleet, scene, out):
 @pytest.mark.parametrize(("trouble", "reason"), [("kill_child", "killed its process"), ("hold", "passed --time-limit")])
 def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet, scene, out, trouble, reason):
     fleet.workers(concurrency=2, **{trouble: CULPRIT})
-    stores = lab.enter_context(fleet.client.pubsub())  # Celery publishes each record that it stores.
-    stores.psubscribe(RESULT_PREFIX + "*_4_8_1.2")
-    output = scene.sweep(fleet, *["--time-limit", 3] * (trouble == "hold")).ends_with(1)
+    output = scene.sweep(fleet, *["--time-limit", 1] * (trouble == "hold")).ends_with(1)
     assert f"1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: it {reason}" in output
     assert len(scene.starts(**CULPRIT)) == 3
-    assert sum("FAILURE" in str(record["data"]) for record in iter(stores.get_message, None)) == 3
+    assert fleet.calls("rpush") == 59 + 3  # Each failure is stored once.
     assert not (out / "all.csv").exists()
     status = cli("status", out).out
     assert "Done: 59\n" in status
@@ -133,7 +129,7 @@ def test_a_combination_that_kills_whole_workers_is_named_and_its_neighbours_are_
 def test_a_slow_task_is_neither_failed_nor_copied(fleet, scene):
     sweep, _ = scene.halfway(fleet, workers=2)
     audits = fleet.calls("smembers")
-    # Two looks at the workers in each audit: this is three times as long as a lost task lasts.
-    wait_until(lambda: fleet.calls("smembers") > audits + 2 * 15)
+    # Three looks at the workers in each audit: this is three times as long as a lost task lasts.
+    wait_until(lambda: fleet.calls("smembers") > audits + 3 * 12)
     scene.finishes(sweep)
     assert len(scene.starts()) == fleet.calls("lpush") == 60

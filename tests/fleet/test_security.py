@@ -13,7 +13,6 @@ import pytest
 
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.queue.settings import QUEUE_KEYS
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from tests.support.processes import Fleet, free_port, listens, wait_until
 from tests.support.studies import simulated, tables_of
@@ -99,10 +98,11 @@ def test_a_wrong_study_and_a_pickled_message_in_redis_are_never_used(fleet, scen
     scene.sweep(fleet, "--detach").ends_with(0)
     (key,) = fleet.client.keys("crowdsweep:study:*")
     fleet.client.set(key, encode_study(read_study(*simulated(seed=9), ReadOptions())))
-    message = json.loads(fleet.client.rpop(QUEUE_KEYS[1]))
+    lane = fleet.lanes()[0]
+    message = json.loads(fleet.client.rpop(lane))
     message["body"] = base64.b64encode(pickle.dumps(Tripwire(tmp_path / "unpickled"))).decode()
     message |= {"content-type": "application/x-python-serialize", "content-encoding": "binary"}
-    fleet.client.rpush(QUEUE_KEYS[1], json.dumps(message))
+    fleet.client.rpush(lane, json.dumps(message))
     sweep = scene.sweep(fleet)
     (worker,) = fleet.workers()
     assert "its hash is wrong" in scene.finishes(sweep)

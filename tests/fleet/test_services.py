@@ -61,23 +61,28 @@ def test_without_redis_it_names_the_command_that_installs_it(cli, monkeypatch):
     assert re.search("apt-get install redis-server|brew install redis", cli("fleet", status=2).err)
 
 
-def test_flower_shows_each_task_s_settings_scores_and_worker(cli, lab, page, small_sweep, tmp_path):
+def test_flower_shows_what_tells_tasks_apart_their_objective_and_their_worker(cli, lab, page, small_sweep, tmp_path):
     fleet, port, flower_port = start_fleet(lab)
     client = redis.Redis(port=port)
     wait_until(lambda: client.pubsub_numpat() >= 2)  # The workers' commands, and Flower's events.
-    cli(*small_sweep, "--broker", f"redis://127.0.0.1:{port}")
+    axes = ["--min-samples", "3,4", "--epsilon", "8,10.5", "--min-volunteers", "1,2", "--min-share", "0,0.15"]
+    cli(*small_sweep, *axes, "--shape-weight", 1, "--objective", "pooled_F1", "--broker", f"redis://127.0.0.1:{port}")
 
     def shows_all():
         page.goto(f"http://127.0.0.1:{flower_port}/tasks?state=SUCCESS")
         page.wait_for_selector("#tasks-table tbody tr:has-text('SUCCESS')")
-        return "of 60" in page.inner_text("body")
+        return "of 16" in page.inner_text("body")
 
     wait_until(shows_all)
     row = page.text_content("#tasks-table tbody tr")
     page.screenshot(path=tmp_path / "flower.png")
     assert re.search(
-        r"min_samples=\d, epsilon=\d+, shape_weight=1\.\d.*'F1': 0\.\d+, 'delta': \d.*worker-\w+@", row, re.S
+        r"sample=\d, epsilo=[\d.]+, volunt=\d, share=[\d.]+.*'pooled_F1': 0\.\d+, 'delta': \d.*worker-\w+@",
+        row,
+        re.S,
     )
+    settings = page.locator("#tasks-table tbody td:has-text('share=')")
+    assert settings.evaluate_all("cells => cells.every(cell => cell.scrollWidth <= cell.clientWidth)")
     stops_and_leaves_no_process(fleet, signal.SIGTERM)
 
 

@@ -1,13 +1,13 @@
 import base64
 import json
+import shutil
 import signal
 import sys
 
 import pytest
 
 import crowdsweep
-from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
-from crowdsweep_common.queue.settings import QUEUE_KEYS
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
 from tests.support.processes import wait_until
 from tests.support.studies import (
     REFERENCE_STUDIES,
@@ -20,10 +20,6 @@ from tests.support.studies import (
     simulated,
     tables_of,
 )
-
-
-def queued(fleet):
-    return [json.loads(message) for key in QUEUE_KEYS for message in fleet.client.lrange(key, 0, -1)]
 
 
 @needs_shared
@@ -40,16 +36,16 @@ def test_the_reference_studies_through_two_workers(cli, fleet, tmp_path):
 def test_one_readable_task_a_combination_and_nothing_left_behind(cli, lab, fleet, small_sweep, out, undisturbed):
     for _ in range(2):
         cli(*small_sweep, "--broker", fleet.url, "--detach")
-    messages = queued(fleet)
+    messages = fleet.queued()
     assert len(messages) == len({message["headers"]["id"] for message in messages}) == 60
-    assert messages[-1]["headers"]["kwargsrepr"] == "min_samples=3, epsilon=6, shape_weight=1.0"
-    assert json.loads(base64.b64decode(messages[-1]["body"]))[1].items() >= {"min_samples": 3, "epsilon": 6}.items()
+    assert messages[14]["headers"]["kwargsrepr"] == "min_samples=3, epsilon=6, shape_weight=1.0"
+    assert json.loads(base64.b64decode(messages[14]["body"]))[1].items() >= {"min_samples": 3, "epsilon": 6}.items()
     assert (len(fleet.client.keys("crowdsweep:study:*")), fleet.calls("append")) == (1, 1)
     assert "Done: 0\nQueued: 60\n" in cli("status", out).out
     assert "not finished" in cli("report", out, status=1).err
 
     plain = [sys.executable, "-m", "celery", "-A", "crowdsweep_worker", "--broker", fleet.url, "worker", "-c", 1]
-    lab.start(*plain)
+    lab.start(*plain, fork=True)
     wait_until(lambda: "Done: 60 (60 wait" in cli("status", out).out)
     assert "Live workers: 1\n  celery@" in cli("status", out).out
     result = json.loads(fleet.client.get(RESULT_PREFIX + messages[0]["headers"]["id"]))["result"]
@@ -61,7 +57,36 @@ def test_one_readable_task_a_combination_and_nothing_left_behind(cli, lab, fleet
     assert fleet.calls("lpush") == 60
     lasting = [key for key in fleet.client.keys("*") if fleet.client.ttl(key) == -1]
     assert [key for key in lasting if not key.startswith(b"_kombu.binding")] == []
-    assert fleet.client.keys(RESULT_PREFIX + "*") == []
+    assert fleet.client.keys(RESULT_PREFIX + "*") == fleet.client.keys("crowdsweep:finished:*") == []
+    wait_until(lambda: not fleet.client.exists("crowdsweep:sweeps"))
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ({"min_samples": 3, "epsilon": "8,9", "shape_weight": 1}, "epsilon=8"),
+        ({"min_samples": 3, "epsilon": 8, "shape_weight": 1}, "min_samples=3, epsilon=8, shape_weight=1.0"),
+        (
+            {"algorithm": "hdbscan", "min_cluster_size": "5,10", "min_samples": "3,4", "shape_weight": "1,1.25"},
+            "size=5, samples=3, weight=1.0",
+        ),
+    ],
+)
+def test_a_task_is_labelled_with_what_tells_it_apart(fleet, study, out, options, shown):
+    crowdsweep.sweep(*study, out=out, broker=fleet.url, detach=True, **options)
+    assert shown in [task["headers"]["kwargsrepr"] for task in fleet.queued()]
+
+
+def test_an_answer_on_counts_opens_with_its_objective(fleet, out):
+    volunteers, experts = simulated()
+    counts = experts.groupby("file_rad").size().reset_index(name="count")
+    options = {"count_column": "count", "objective": "count_mae", "min_samples": 3, "epsilon": 8, "shape_weight": 1}
+    crowdsweep.sweep(volunteers, counts, out=out, broker=fleet.url, detach=True, report=False, **options)
+    fleet.workers()
+    (key,) = wait_until(lambda: fleet.calls("rpush") and fleet.client.keys(RESULT_PREFIX + "*"))
+    (row,) = crowdsweep.sweep(volunteers, counts, **options).all.to_dict("records")
+    shown = list(json.loads(fleet.client.get(key))["result"].items())[:2]
+    assert shown == [(name, round(row[name], 4)) for name in ("count_mae", "count_bias")]
 
 
 def test_collecting_beside_busy_workers_sends_nothing_twice(cli, fleet, scene, small_sweep, lab, out):
@@ -89,7 +114,7 @@ def test_cancel_withdraws_one_sweep_which_resumes_at_once(cli, fleet, scene, sma
     wait_until(lambda: "Done: 30\nQueued: 28\nWith workers: 2\n" in cli("status", out).out)
     assert "Withdrew 28 " in cli("cancel", out).out
     assert "cancelled" in sweep.ends_with(1)
-    assert len(queued(fleet)) == 60
+    assert len(fleet.queued()) == 60
     scene.finishes(scene.sweep(fleet))
 
 
@@ -97,7 +122,17 @@ def test_cancel_withdraws_one_sweep_which_resumes_at_once(cli, fleet, scene, sma
 def test_finishing_here_withdraws_the_queued_tasks(cli, fleet, small_sweep, out, undisturbed, command):
     cli(*small_sweep, "--broker", fleet.url, "--detach")
     assert "Withdrew 60 " in cli(*(small_sweep if command == "sweep" else ["collect", out, "--local"])).err
-    assert (queued(fleet), tables_of(out)) == ([], undisturbed)
+    assert (fleet.queued(), tables_of(out)) == ([], undisturbed)
+
+
+def test_finishing_a_copy_here_leaves_the_original_running(cli, fleet, scene, out, undisturbed, tmp_path):
+    sweep, _ = scene.halfway(fleet)
+    wait_until(lambda: len(fleet.queued()) == 28)
+    copy = shutil.copytree(out, tmp_path / "copy")
+    cli("collect", copy, "--local")
+    assert (tables_of(copy), len(fleet.queued())) == (undisturbed, 28)
+    scene.finishes(sweep)
+    assert fleet.calls("lpush") == 60
 
 
 def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):

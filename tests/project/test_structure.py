@@ -1,5 +1,6 @@
 import ast
 import pkgutil
+import re
 import subprocess
 import sys
 
@@ -58,6 +59,12 @@ def test_imports_run_one_way():
     assert {package for pair in between for package in pair} == set(depth)
     assert [(user, used) for user, used in between if user != used and depth[user] >= depth[used]] == []
     assert {used for user, used in between if user == "crowdsweep_worker" and "_" not in used} == set()
+
+
+def test_one_module_reaches_into_celery():
+    inner = re.compile(r"^\s*(from|import) (celery\.|kombu|billiard)", re.M)
+    files = (file for package in ("common", "worker", "producer") for file in (CHECKOUT / package).rglob("*.py"))
+    assert [file.name for file in files if inner.search(file.read_text())] == ["celery_internals.py"]
 
 
 def test_the_public_names_are_these_and_no_module_shadows_one():

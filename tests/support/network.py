@@ -1,8 +1,12 @@
-"""Hosts in network namespaces, joined by a bridge that the machine's own network never sees."""
+"""Hosts in network namespaces, joined by a bridge that the machine's own network never sees; and a slow link."""
 
 import contextlib
 import os
+import queue
+import socket
 import subprocess
+import threading
+import time
 
 import pytest
 
@@ -42,3 +46,48 @@ def hosts(count):
         except (OSError, subprocess.CalledProcessError):
             pytest.skip("network namespaces cannot be made here")
         yield [Host(name, number, switch) for number, name in enumerate(names, 1)]
+
+
+class DistantRedis(contextlib.AbstractContextManager):
+    """A port on loopback that leads to `port`, with half of `round_trip` seconds added in each direction."""
+
+    def __init__(self, port, round_trip):
+        self._port, self._delay = port, round_trip / 2
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
+        _in_background(self._accept)
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        while True:
+            ends = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._port))
+            for source, target in (ends, ends[::-1]):
+                target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                under_way = queue.SimpleQueue()
+                _in_background(self._read, source, under_way)
+                _in_background(self._deliver, under_way, target)
+
+    def _read(self, source, under_way):
+        try:
+            while data := source.recv(2**16):
+                under_way.put((time.monotonic() + self._delay, data))
+        finally:
+            under_way.put(None)
+
+    def _deliver(self, under_way, target):
+        with target:
+            for due, data in iter(under_way.get, None):
+                time.sleep(max(0, due - time.monotonic()))
+                target.sendall(data)
+            target.shutdown(socket.SHUT_RDWR)
+
+
+def _in_background(work, *arguments):
+    def until_a_socket_closes():
+        with contextlib.suppress(OSError):
+            work(*arguments)
+
+    threading.Thread(target=until_a_socket_closes, daemon=True).start()

@@ -191,5 +191,12 @@ class Fleet:
         wait_until(lambda: len({worker.name for worker in live_workers(self.client)} - known) >= count)
         return started
 
+    def lanes(self):
+        """The lanes that hold tasks, with the former ones."""
+        return [key for key in self.client.scan_iter(_type="list") if not key.startswith(b"crowdsweep:finished:")]
+
+    def queued(self):
+        return [json.loads(message) for key in sorted(self.lanes()) for message in self.client.lrange(key, 0, -1)]
+
     def calls(self, command):
         return self.client.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)

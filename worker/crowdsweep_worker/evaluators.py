@@ -3,18 +3,12 @@
 import json
 from functools import lru_cache
 
-import numpy as np
-
 from crowdsweep_common.evaluate import Evaluator
-from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.study import Study
-from crowdsweep_common.study.viewers import Viewers
 
-# Each holds a study and up to two neighbour indexes. Sweeps take turns in long runs of tasks.
+# Each holds a study and up to two neighbour indexes. The router gives sweeps long turns.
 CACHED_SWEEPS = 2
 
 
@@ -25,8 +19,6 @@ def evaluator_for(broker: Broker, study_hash: str, plan: Plan, ranges_json: str)
     return Evaluator(study, plan, json.loads(ranges_json))
 
 
-def load_kernels(**_: object) -> None:
-    """Run each kernel before the pool forks, so that no child compiles, on a task's time or twice."""
-    marks = Marks(("warm-up",), np.array([0, 1]), np.zeros((1, 2)), np.zeros(1, np.int32), Viewers.unknown(1))
-    combination = {"min_samples": 1, "epsilon": 1, "shape_weight": 1.0, "min_volunteers": 2}
-    Evaluator(Study(marks, marks), Plan(), ranges_of(combination)).aggregate(combination)
+def import_compiler(**_: object) -> None:
+    """While a process is still idle. Each kernel is loaded when a task first needs it."""
+    import crowdsweep_common.jit  # noqa: F401

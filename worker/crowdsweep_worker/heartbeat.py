@@ -1,28 +1,37 @@
-"""Keeps the worker's presence in Redis fresh."""
+"""Keeps the worker's presence in Redis fresh, and its router informed."""
 
 import contextlib
+import os
+import signal
 import threading
+import time
 import uuid
 from typing import Any
 
 import redis
-from celery.worker import state
 
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.presence import Presence, announce, depart
+from crowdsweep_common.queue.celery_internals import held_tasks
+from crowdsweep_common.queue.lanes import registered
+from crowdsweep_common.queue.messages import MESSAGE_FORMAT
+from crowdsweep_common.queue.presence import Presence, announce, depart, live_workers
+from crowdsweep_common.queue.settings import LOOK_SECONDS, SUPERVISOR_VARIABLE
 from crowdsweep_common.queue.timers import Timer
+from crowdsweep_worker.router import Router
 
 
 class Heartbeat:
     """A thread, since Celery's timers stand still while it reconnects or waits for its last tasks."""
 
-    def __init__(self, broker: Broker) -> None:
-        self._broker = broker
+    def __init__(self, broker: Broker, router: Router) -> None:
+        self._broker, self._router = broker, router
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
+        self._round_trip = float("inf")
 
     def start(self, sender: Any, **_: object) -> None:
-        self._thread = threading.Thread(target=self._beat, args=(sender.controller,), daemon=True)
+        self._router.name = sender.hostname
+        self._thread = threading.Thread(target=self._run, args=(sender.controller.concurrency,), daemon=True)
         self._thread.start()
 
     def stop(self, **_: object) -> None:
@@ -30,11 +39,41 @@ class Heartbeat:
         if self._thread:
             self._thread.join(Timer.BEAT.seconds)
 
-    def _beat(self, worker: Any) -> None:
+    def _run(self, processes: int) -> None:
         identity, client = uuid.uuid4().hex, self._broker.client()  # Names need not be unique.
+        next_beat = 0.0
         while not self._stopped.is_set():
+            _leave_if_orphaned()
             with contextlib.suppress(redis.RedisError):
-                announce(client, identity, Presence(worker.hostname, worker.concurrency, list(state.requests)))
-            self._stopped.wait(Timer.BEAT.seconds)
+                asked = time.monotonic()
+                self._router.offered = registered(client)
+                self._round_trip = min(self._round_trip, time.monotonic() - asked)
+                if asked >= next_beat and self._is_live():
+                    next_beat = asked + Timer.BEAT.seconds - LOOK_SECONDS / 2
+                    self._beat(client, identity, processes)
+            self._stopped.wait(LOOK_SECONDS)
         with contextlib.suppress(redis.RedisError):
             depart(client, identity)
+
+    def _is_live(self) -> bool:
+        """A worker that can neither take a task nor finish one is of no use, however well it reaches Redis."""
+        return bool(held_tasks()) or time.monotonic() - self._router.polled_at < Timer.ALIVE.seconds
+
+    def _beat(self, client: redis.Redis, identity: str, processes: int) -> None:
+        router, failing = self._router, self._router.failing()
+        announce(
+            client, identity, Presence(router.name, processes, held_tasks(), MESSAGE_FORMAT, self._round_trip, failing)
+        )
+        peers = (
+            [worker for worker in live_workers(client) if worker.message_format == MESSAGE_FORMAT] if failing else []
+        )
+        router.failed_by_all = [sweep for sweep in failing if all(sweep in worker.failing for worker in peers)]
+        for lanes in router.offered:
+            lanes.strike_off_if_idle(client)
+
+
+def _leave_if_orphaned() -> None:
+    """The command that started this worker may have been killed outright."""
+    if os.environ.get(SUPERVISOR_VARIABLE) not in (None, str(os.getppid())):
+        del os.environ[SUPERVISOR_VARIABLE]
+        os.kill(os.getpid(), signal.SIGTERM)

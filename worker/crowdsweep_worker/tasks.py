@@ -6,50 +6,66 @@ import time
 from typing import Any
 
 from celery import Celery, signals
-from celery.worker.request import Request
 
 from crowdsweep_common.plan import decode_plan
-from crowdsweep_common.queue import messages
+from crowdsweep_common.queue import celery_internals, messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.settings import celery_settings
 from crowdsweep_common.queue.timers import Timer
 from crowdsweep_common.study.codec import DamagedStudyError
-from crowdsweep_worker.evaluators import evaluator_for, load_kernels
+from crowdsweep_worker.evaluators import evaluator_for, import_compiler
 from crowdsweep_worker.heartbeat import Heartbeat
+from crowdsweep_worker.router import Router
+from crowdsweep_worker.time_limit import time_limit
 
-# Flower needs only F1 and delta, and spelling out the whole aggregate for it is slow.
+# Flower needs only the two scores, and spelling out the whole aggregate for it is slow.
 _SHOWN_CHARACTERS = 64
 
 # `celery --broker URL` sets CELERY_BROKER_URL, which Celery prefers to any setting; results follow it.
 broker = Broker.parse(os.environ.get("CELERY_BROKER_URL") or os.environ.get(BROKER_VARIABLE) or "redis://localhost")
-app = Celery("crowdsweep", config_source=celery_settings(broker))
-heartbeat = Heartbeat(broker)
-signals.worker_init.connect(load_kernels)
+router = Router()
+heartbeat = Heartbeat(broker, router)
+LaneOrder = celery_internals.queue_order(router.keys, router.polled)
+
+settings = celery_settings(broker)
+settings["broker_transport_options"]["queue_order_strategy"] = f"{__name__}:LaneOrder"
+settings["override_backends"] = dict.fromkeys(("redis", "rediss"), f"{celery_internals.__name__}:OneTripBackend")
+app = Celery("crowdsweep", config_source=settings)
+app.steps["consumer"].add(celery_internals.BatchedEvents)
+signals.worker_process_init.connect(import_compiler)
 signals.worker_ready.connect(heartbeat.start)
 signals.worker_shutdown.connect(heartbeat.stop)
 
 
-class _FailsOnce(Request):  # type: ignore[misc]
-    def on_timeout(self, soft: bool, timeout: float) -> None:
-        """`on_failure` has already stored it. Stored again, it could be read as the next attempt's failure."""
+@signals.task_received.connect  # type: ignore[untyped-decorator]
+def _note_lane(request: Any, **_: object) -> None:
+    router.took(request.id, celery_internals.queue_of(request))
 
 
-@app.task(name=messages.TASK_NAME, bind=True, Request=_FailsOnce, resultrepr_maxsize=_SHOWN_CHARACTERS)  # type: ignore[untyped-decorator]
-def evaluate(task: Any, sweep: Any = None, **combination: float) -> dict[str, Any]:
+@app.task(  # type: ignore[untyped-decorator]
+    name=messages.TASK_NAME,
+    Request=celery_internals.reporting_request(router.finished),
+    resultrepr_maxsize=_SHOWN_CHARACTERS,
+)
+def evaluate(sweep: Any = None, **combination: float) -> dict[str, Any]:
     sweep = sweep if isinstance(sweep, dict) else {}
     own, wanted = messages.versions(sweep.get("plan", {}).get("algorithm")), sweep.get("versions")
     if wanted != own:
-        return _refuse(task, Refusal.VERSION, f"it has {own}, and the task needs {wanted}")
+        return _refuse(Refusal.VERSION, sweep, f"it has {own}, and the task needs {wanted}")
     try:
         evaluator = evaluator_for(broker, sweep["study"], decode_plan(sweep["plan"]), json.dumps(sweep["ranges"]))
-        return messages.answer(evaluator.aggregate(combination), evaluator.score.yardstick)
+        started = time.monotonic()
+        with time_limit(sweep["time_limit"]):
+            aggregate = evaluator.aggregate(combination)
+        return messages.answer(sweep, aggregate, evaluator.score.yardstick, time.monotonic() - started)
     except DamagedStudyError as error:
-        return _refuse(task, Refusal.STUDY, str(error))
+        return _refuse(Refusal.STUDY, sweep, str(error))
     except MemoryError as error:  # Celery would shut the whole worker down.
         raise RuntimeError("the worker ran out of memory") from error
 
 
-def _refuse(task: Any, reason: Refusal, detail: str) -> dict[str, Any]:
+def _refuse(reason: Refusal, sweep: dict[str, Any], detail: str) -> dict[str, Any]:
     time.sleep(Timer.REFUSAL_PAUSE.seconds)
-    return messages.refuse(reason, task.request.hostname, detail)
+    # The first release's collector finds the worker's name here.
+    return messages.refuse(reason, sweep, detail) | {"worker": evaluate.request.hostname}

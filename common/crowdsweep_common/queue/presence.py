@@ -1,7 +1,7 @@
 """Which workers are alive, and which tasks each holds. This tells a dead worker from a slow task."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
 
 import redis
 
@@ -16,6 +16,11 @@ class Presence:
     processes: int
     # The ids of the tasks that run or wait in this worker.
     tasks: list[str]
+    message_format: int = 1
+    # The least that it has seen, to Redis, in seconds.
+    round_trip: float = 0
+    # The sweeps whose latest tasks it has all failed.
+    failing: list[str] = field(default_factory=list)
 
 
 def _key(identity: str) -> str:
@@ -41,5 +46,6 @@ def live_workers(client: redis.Redis) -> list[Presence]:
         client.srem(_ROSTER, *gone)
     # Only the fields known here are read, as a worker of a later release may send more.
     live = (json.loads(report) for report in reports.values() if report is not None)
-    workers = (Presence(each["name"], each["processes"], each["tasks"]) for each in live)
+    known = {each.name for each in fields(Presence)}
+    workers = (Presence(**{name: each[name] for name in known & each.keys()}) for each in live)
     return sorted(workers, key=lambda worker: worker.name)

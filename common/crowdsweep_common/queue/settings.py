@@ -6,9 +6,12 @@ from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.timers import Timer
 
 QUEUE = "crowdsweep"
-# Redis keeps a list for each priority, and empties the lower number first.
-URGENT, ORDINARY = 0, 1
-QUEUE_KEYS = (QUEUE, f"{QUEUE}:{ORDINARY}")
+# Between QUEUE and the rest of a lane's name, in which it never occurs.
+SEPARATOR = ":"
+# How often a worker looks for new sweeps, and how long it waits at the lanes that it knows.
+LOOK_SECONDS = 0.2
+# Holds the id of the process that started a worker, which the worker does not outlive.
+SUPERVISOR_VARIABLE = "CROWDSWEEP_SUPERVISOR"
 # Long enough for a detached sweep to outlast a long weekend.
 KEEP_SECONDS = 7 * 24 * 3600
 
@@ -25,13 +28,16 @@ def celery_settings(broker: Broker) -> dict[str, Any]:
         "task_serializer": "json",
         "result_serializer": "json",
         "task_default_queue": QUEUE,
+        # The usual one is shared with any other Celery app in the database, which cannot read our `sep`.
+        "control_exchange": QUEUE,
         "result_expires": KEEP_SECONDS,
         "broker_transport_options": {
             # The collector finds lost tasks. Celery's own way, a visibility timeout, misses some,
             # copies slow ones, and leaves a dead worker's messages in Redis without an expiry.
             "ack_emulation": False,
-            "priority_steps": [URGENT, ORDINARY],
-            "sep": ":",
+            "priority_steps": [0],
+            "sep": SEPARATOR,
+            "polling_interval": LOOK_SECONDS,
             "socket_timeout": Timer.SOCKET.seconds,
             "socket_connect_timeout": Timer.CONNECT.seconds,
             "socket_keepalive": True,

@@ -20,6 +20,7 @@ class Timer(Enum):
     REPUBLISH = 5, "between replacements of a damaged study"
     # Otherwise a worker that refuses everything, being the quickest, would take most of the queue.
     REFUSAL_PAUSE = 0.25, "before a worker refuses a task"
+    REST = 30, "for which a worker first leaves a sweep that it keeps failing"
     SETTLED = 5, "within which a process that dies would only die again"
 
     @property

@@ -10,14 +10,15 @@ from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.presence import live_workers
+from crowdsweep_common.queue.messages import MESSAGE_FORMAT
+from crowdsweep_common.queue.presence import Presence, live_workers
 
 
 @contextmanager
-def _connected(broker: Broker, sweep_id: str | None) -> Iterator[SweepInRedis]:
+def _connected(broker: Broker, manifest: Manifest) -> Iterator[SweepInRedis]:
     broker.check()
     try:
-        yield SweepInRedis(broker, str(sweep_id))
+        yield SweepInRedis(broker, manifest)
     except redis.RedisError as error:
         raise InputError(f"Redis at {broker} is in trouble: {error}") from None
 
@@ -30,19 +31,20 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     uncollected = queued = held = 0
     if broker := manifest.dispatch.find_broker(url):
         try:
-            with _connected(broker, manifest.dispatch.sweep_id) as sweep:
-                ids = {sweep.task_id(manifest.grid[position]) for position in pending}
-                waiting, workers = sweep.queued(), live_workers(sweep.client)
-                ready = {i for i, record in sweep.stored([*ids]) if "aggregate" in (record.get("result") or ())}
+            with _connected(broker, manifest) as sweep:
+                ids = {sweep.task_id(position) for position in pending}
+                workers = live_workers(sweep.client)
+                waiting = sweep.queued(workers, former_too=True)
+                ready = {i for i, record in sweep.stored([*ids]) if "aggregate" in record.answer}
                 taken = {task_id for worker in workers for task_id in worker.tasks}
                 uncollected, queued, held = (len(ready), len(ids & waiting - ready), len(ids & taken - waiting - ready))
-                fleet_lines = [f"Broker: {broker}" + " (this sweep is cancelled)" * sweep.is_cancelled()]
+                fleet_lines = [f"Broker: {broker}" + (" (this sweep is cancelled)" if sweep.is_cancelled() else "")]
             fleet_lines.append(f"Live workers: {len(workers)}")
-            fleet_lines += [f"  {worker.name} (concurrency {worker.processes})" for worker in workers]
+            fleet_lines += [_describe(worker, sweep.sweep_id) for worker in workers]
         except InputError as error:
             fleet_lines = [f"The queue and the workers are unknown. {error}"]
     yield f"Combinations: {len(manifest.grid):,}"
-    yield f"Done: {done + uncollected:,}" + f" ({uncollected:,} wait for `crowdsweep collect`)" * bool(uncollected)
+    yield f"Done: {done + uncollected:,}" + (f" ({uncollected:,} wait for `crowdsweep collect`)" if uncollected else "")
     yield f"Queued: {queued:,}"
     yield f"With workers: {held:,}"
     yield f"Still to start: {len(pending) - uncollected - queued - held:,}"
@@ -52,16 +54,23 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
     yield from fleet_lines
 
 
+def _describe(worker: Presence, sweep_id: str) -> str:
+    line = f"  {worker.name} (concurrency {worker.processes})"
+    if worker.message_format != MESSAGE_FORMAT:
+        return f"{line} has another version, and takes none of this sweep's tasks"
+    return f"{line} keeps failing this sweep's tasks, and leaves them to others" if sweep_id in worker.failing else line
+
+
 def cancel(manifest: Manifest, url: str | None = None) -> int:
     """Returns the number of tasks withdrawn."""
     broker = manifest.dispatch.find_broker(url)
     if not (broker and manifest.dispatch.sweep_id):
         return 0
-    with _connected(broker, manifest.dispatch.sweep_id) as sweep:
+    with _connected(broker, manifest) as sweep:
         return sweep.cancel()
 
 
-def withdraw(broker: Broker, sweep_id: str) -> int:
+def withdraw(broker: Broker, manifest: Manifest) -> int:
     """Like `cancel`, for a caller that holds the folder's lock, and so has no collector to stop."""
-    with _connected(broker, sweep_id) as sweep:
+    with _connected(broker, manifest) as sweep:
         return sweep.withdraw()

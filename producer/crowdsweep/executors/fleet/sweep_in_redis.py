@@ -1,90 +1,122 @@
 """One sweep's things in Redis: its queued messages, its stored results and its cancel flag."""
 
-import json
-import re
+import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import redis
+from redis.client import Pipeline
 
-from crowdsweep_common.grid import Combination
+from crowdsweep.store.manifest import Manifest
+from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.settings import KEEP_SECONDS, QUEUE_KEYS
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Record, id_pattern, parse_record
+from crowdsweep_common.queue.lanes import FORMER_LANES, MOST_LANES, Lanes, finished_key
+from crowdsweep_common.queue.presence import Presence, live_workers
+from crowdsweep_common.queue.settings import KEEP_SECONDS
 
-# Where Celery's Redis backend keeps results. Reading them by MGET is ten times cheaper than its API.
-RESULT_PREFIX = "celery-task-meta-"
-
-_CHUNK = 2000
-# One pass that is atomic and keeps other sweeps' messages in their order.
-_WITHDRAW = """
+# No command handles more than this many things, so none holds Redis up for more than some milliseconds.
+CHUNK = 1000
+_FREEING_SECONDS = 0.01
+# Moves other sweeps' messages from the front to the back, so that a whole round leaves them in their order.
+_SIFT = """
 local withdrawn = 0
-for _, key in ipairs(KEYS) do
-    for _ = 1, redis.call('LLEN', key) do
-        local message = redis.call('RPOP', key)
-        if string.find(message, ARGV[1], 1, true) then withdrawn = withdrawn + 1
-        else redis.call('LPUSH', key, message) end
-    end
+for _ = 1, ARGV[2] do
+    local message = redis.call('RPOP', KEYS[1])
+    if not message then break end
+    if string.find(message, ARGV[1], 1, true) then withdrawn = withdrawn + 1
+    else redis.call('LPUSH', KEYS[1], message) end
 end
 return withdrawn
 """
 
 
 def chunks(items: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (items[first : first + _CHUNK] for first in range(0, len(items), _CHUNK))
+    return (items[first : first + CHUNK] for first in range(0, len(items), CHUNK))
 
 
 class SweepInRedis:
-    def __init__(self, broker: Broker, sweep_id: str) -> None:
+    def __init__(self, broker: Broker, manifest: Manifest) -> None:
         self.client: redis.Redis = broker.client()
-        self._prefix = f"{sweep_id}_"
-        self._cancel_key = f"crowdsweep:cancelled:{sweep_id}"
-        self._collector_key = f"crowdsweep:collector:{sweep_id}"
+        self._grid, self.sweep_id = manifest.grid, str(manifest.dispatch.sweep_id)
+        self._cached_by = find_algorithm(manifest.plan.algorithm).cached_by
+        self._caches = math.prod(len(values) for name, values in self._grid.axes.items() if name in self._cached_by)
+        self.lanes = Lanes(self.sweep_id, min(self._caches, MOST_LANES))
+        self._former_lanes = FORMER_LANES if manifest.first_format == 1 else ()
+        self._prefix = f"{self.sweep_id}_"
+        self._cancel_key = f"crowdsweep:cancelled:{self.sweep_id}"
 
-    def task_id(self, combination: Combination) -> str:
+    def task_id(self, position: int) -> str:
         """The same in every run, so that a later collector finds what an earlier one sent."""
-        return self._prefix + "_".join(map(str, combination.values()))
+        return self._prefix + "_".join(map(str, self._grid[position].values()))
 
-    def queued(self) -> set[str]:
+    def lane_of(self, position: int) -> str:
+        return self.lanes.lane(self._grid.group_of(position, self._cached_by) % self.lanes.count)
+
+    def served_lanes(self, workers: Iterable[Presence]) -> list[str]:
+        """A task in any other, such as a dead worker's, is as good as lost."""
+        return [*self.lanes.numbered, self.lanes.urgent, *{self.lanes.of_worker(worker.name) for worker in workers}]
+
+    def queued(self, workers: Iterable[Presence], *, former_too: bool = False) -> set[str]:
         """Workers pop from the far end and producers push to the near one, so paging skips nothing."""
-        own_id = re.compile(f'"({re.escape(self._prefix)}[^"]*)"'.encode())
-        found: set[str] = set()
-        for key in QUEUE_KEYS:
-            first = 0
-            while page := self.client.lrange(key, first, first + _CHUNK - 1):
-                found.update(match[1].decode() for message in page if (match := own_id.search(message)))  # type: ignore[arg-type]
-                first += len(page)
+        own_id, found, first = id_pattern(self._prefix), set[str](), 0
+        keys = [*self.served_lanes(workers), *(self._former_lanes if former_too else ())]
+        while keys:
+            commands, size = self.client.pipeline(transaction=False), max(CHUNK // len(keys), 100)
+            for key in keys:
+                commands.lrange(key, first, first + size - 1)
+            pages = commands.execute()
+            found.update(match[1].decode() for page in pages for message in page if (match := own_id.search(message)))
+            keys, first = [key for key, page in zip(keys, pages, strict=True) if len(page) == size], first + size
         return found
 
-    def withdraw(self) -> int:
-        return int(self.client.eval(_WITHDRAW, len(QUEUE_KEYS), *QUEUE_KEYS, f'"{self._prefix}'))
+    def withdraw(self, other_lanes: Iterable[str] = ()) -> int:
+        commands = self._withdrawal(self.client.pipeline(transaction=False), other_lanes)
+        return int(sum(commands.execute()[1::2])) + self.withdraw_former()
 
-    def stored(self, task_ids: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Celery's record of each task that has one. What is not such a record counts as none."""
+    def _withdrawal(self, commands: Pipeline, other_lanes: Iterable[str] = ()) -> Pipeline:
+        """UNLINK takes no time, whatever a lane's length. An earlier grid may have had more lanes than this one."""
+        every = Lanes(self.sweep_id, MOST_LANES).numbered
+        commands.unlink(finished_key(self.sweep_id))
+        for key in {*every, *self.served_lanes(live_workers(self.client)), *other_lanes}:
+            commands.llen(key)
+            commands.unlink(key)
+        return commands
+
+    def withdraw_former(self) -> int:
+        """The tasks that the first release sent, among those of other sweeps."""
+        withdrawn = 0
+        for key in self._former_lanes:
+            for left in range(self.client.llen(key), 0, -CHUNK):
+                withdrawn += int(self.client.eval(_SIFT, 1, key, f'"{self._prefix}', min(left, CHUNK)))
+        return withdrawn
+
+    def newly_finished(self) -> list[str]:
+        return [task_id.decode() for task_id in self.client.lpop(finished_key(self.sweep_id), CHUNK) or ()]  # type: ignore[union-attr]
+
+    def stored(self, task_ids: Sequence[str]) -> Iterator[tuple[str, Record]]:
+        """The record of each task that has one. What is not such a record counts as none."""
         for chunk in chunks(task_ids):
             for task_id, stored in zip(chunk, self.client.mget([RESULT_PREFIX + i for i in chunk]), strict=True):
-                try:
-                    record = json.loads(stored) if stored else None
-                except ValueError:
-                    continue
-                if isinstance(record, dict) and "status" in record:
+                if stored and (record := parse_record(stored)):
                     yield task_id, record
 
     def forget(self, task_ids: Iterable[str]) -> None:
         for chunk in chunks([RESULT_PREFIX + task_id for task_id in task_ids]):
             self.client.delete(*chunk)
 
-    def renew(self) -> None:
-        """Raises at maxmemory, when workers cannot announce themselves and would be taken for dead."""
-        commands = self.client.pipeline(transaction=False)
-        commands.set(self._collector_key, 1, ex=1)
-        for key in QUEUE_KEYS:
-            commands.expire(key, KEEP_SECONDS)
-        commands.execute()
-
     def cancel(self) -> int:
-        """Withdraw the queued tasks, and tell a live collector not to send them again."""
-        withdrawn = self.withdraw()  # First, as at maxmemory it makes room for the flag.
-        self.client.set(self._cancel_key, 1, ex=KEEP_SECONDS)
+        """Tell a live collector to send no more, and withdraw the queued tasks before it does so itself."""
+        commands = self.client.pipeline(transaction=False)
+        commands.set(self._cancel_key, 1, ex=KEEP_SECONDS)
+        flagged, *replies = self._withdrawal(commands).execute(raise_on_error=False)
+        if errors := [reply for reply in replies if isinstance(reply, Exception)]:
+            raise errors[0]
+        withdrawn = int(sum(replies[1::2])) + self.withdraw_former()
+        if isinstance(flagged, Exception):  # At maxmemory. There is room once Redis has freed what was unlinked.
+            while self.client.info("memory")["lazyfree_pending_objects"]:
+                time.sleep(_FREEING_SECONDS)
+            self.client.set(self._cancel_key, 1, ex=KEEP_SECONDS)
         return withdrawn
 
     def is_cancelled(self) -> bool:

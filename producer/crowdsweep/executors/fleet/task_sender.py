@@ -1,53 +1,50 @@
 """Enqueues Celery tasks: one for each combination."""
 
-from collections.abc import Mapping
-
-from celery import Celery
+from collections.abc import Iterable
 
 from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.grid import describe
+from crowdsweep_common.grid import Grid, describe
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.celery_internals import Publisher, Task
 from crowdsweep_common.queue.messages import TASK_NAME, describe_sweep
-from crowdsweep_common.queue.settings import QUEUE, celery_settings
+from crowdsweep_common.queue.settings import celery_settings
+
+# Workers keep --time-limit themselves. Celery's limit is for one that hangs while it loads, or holds the GIL.
+_ALLOWANCE_SECONDS = 600
+# What fits in a column of Flower's.
+_SHOWN_CHARACTERS = 44
+
+
+def shown_names(grid: Grid) -> dict[str, str]:
+    """The axes that tell tasks apart. If their names do not fit, then their last words, cut as short as need be."""
+    varied = {name: values for name, values in grid.axes.items() if len(values) > 1} or grid.axes
+    widest = {name: max(values, key=lambda value: len(str(value))) for name, values in varied.items()}
+    shown = {name: name for name in varied}
+    for letters in range(max(map(len, varied)), 1, -1):
+        if len(describe({shown[name]: value for name, value in widest.items()})) <= _SHOWN_CHARACTERS:
+            break
+        shorter = {name: name.rpartition("_")[2][:letters] for name in varied}
+        if len(set(shorter.values())) == len(varied):
+            shown = shorter
+    return shown
 
 
 class TaskSender:
     def __init__(self, broker: Broker, study_hash: str, manifest: Manifest) -> None:
-        self._settings = celery_settings(broker)
-        self._app = Celery("crowdsweep", config_source=self._settings, set_as_current=False, fixups=[])
-        self._sweep = describe_sweep(study_hash, manifest.plan, manifest.grid.ranges)
+        self._publisher = Publisher(celery_settings(broker))
         self._grid, self._time_limit = manifest.grid, manifest.dispatch.time_limit
-        self._producer = None
+        objective = manifest.presentation.objective
+        self._sweep = describe_sweep(study_hash, manifest.plan, self._grid.ranges, objective, self._time_limit)
+        self._shown_names = shown_names(self._grid)
 
-    def send(self, positions: Mapping[str, int], priority: int) -> None:
-        """Publish in batches, below `send_task`, which would subscribe to every task's result."""
-        amqp = self._app.amqp
-        try:
-            # The URL is given again, or a CELERY_BROKER_URL meant for another project would win.
-            producer = self._producer or amqp.Producer(
-                self._app.connection_for_write(self._settings["broker_url"], transport_options={"max_retries": 0}),
-                auto_declare=False,
-            )
-            self._producer = producer
-            with producer.batch():
-                for task_id, position in positions.items():
-                    combination = self._grid[position]
-                    message = amqp.create_task_message(
-                        task_id,
-                        TASK_NAME,
-                        kwargs={**combination, "sweep": self._sweep},
-                        argsrepr="()",
-                        kwargsrepr=describe(combination),
-                        time_limit=self._time_limit,
-                    )
-                    amqp.send_task_message(
-                        producer, TASK_NAME, message, queue=QUEUE, priority=priority, declare=[], retry=False
-                    )
-        except Exception:
-            self.close()
-            raise
+    def send(self, tasks: Iterable[tuple[str, int, str]]) -> None:
+        """Takes each task's id, position and lane."""
+        self._publisher.publish(TASK_NAME, (self._task(*task) for task in tasks), self._time_limit + _ALLOWANCE_SECONDS)
+
+    def _task(self, task_id: str, position: int, lane: str) -> Task:
+        combination = self._grid[position]
+        shown = describe({short: combination[name] for name, short in self._shown_names.items()})
+        return Task(task_id, lane, {**combination, "sweep": self._sweep}, shown)
 
     def close(self) -> None:
-        producer, self._producer = self._producer, None
-        if producer is not None:
-            producer.connection.collect()
+        self._publisher.close()

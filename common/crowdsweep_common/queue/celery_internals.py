@@ -1,0 +1,193 @@
+"""All that crowdsweep knows of Celery and kombu beyond their documentation. Check it at each new release."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import billiard  # type: ignore[import-untyped]
+from celery import Celery, bootsteps, states
+from celery.backends.redis import RedisBackend
+from celery.worker import state
+from celery.worker.request import Request
+from kombu.exceptions import KombuError
+from kombu.utils.scheduling import round_robin_cycle
+
+from crowdsweep_common.queue.lanes import finished_key, sweep_of
+from crowdsweep_common.queue.settings import KEEP_SECONDS, QUEUE
+
+# Where the Redis backend keeps results. Reading them by MGET is ten times cheaper than its API.
+RESULT_PREFIX = "celery-task-meta-"
+TransportError: type[Exception] = KombuError
+
+_EVENTS_SECONDS = 0.5
+
+
+class Task(NamedTuple):
+    id: str
+    queue: str
+    arguments: Mapping[str, Any]
+    # What Flower shows for the arguments.
+    shown: str
+
+
+class Publisher:
+    """Publishes in batches, below `send_task`, which would subscribe to every task's result."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._url = settings["broker_url"]
+        self._app = Celery(QUEUE, config_source=settings, set_as_current=False, fixups=[])
+        self._producer = None
+
+    def publish(self, name: str, tasks: Iterable[Task], time_limit: float) -> None:
+        amqp = self._app.amqp
+        try:
+            # The URL is given again, or a CELERY_BROKER_URL meant for another project would win.
+            producer = self._producer or amqp.Producer(
+                self._app.connection_for_write(self._url, transport_options={"max_retries": 0}), auto_declare=False
+            )
+            self._producer = producer
+            with producer.batch():
+                for task in tasks:
+                    message = amqp.create_task_message(
+                        task.id,
+                        name,
+                        kwargs=task.arguments,
+                        argsrepr="()",
+                        kwargsrepr=task.shown,
+                        time_limit=time_limit,
+                    )
+                    amqp.send_task_message(producer, name, message, queue=task.queue, declare=[], retry=False)
+        except Exception:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            producer.connection.collect()
+
+
+def id_pattern(prefix: str) -> re.Pattern[bytes]:
+    """Finds a task's id in its message. A queue is a Redis list of the same name, which is emptied from the right."""
+    return re.compile(f'"({re.escape(prefix)}[^"]*)"'.encode())
+
+
+class Record(NamedTuple):
+    """What is stored for a task."""
+
+    finished: bool
+    worker: str
+    answer: dict[str, Any]
+    # The module and class of what it raised, and the message.
+    error: tuple[str, str, str] | None
+
+
+def parse_record(stored: bytes | str | None) -> Record | None:
+    try:
+        record = json.loads(stored or "")
+        status, result = record["status"], record["result"] if isinstance(record["result"], dict) else {}
+    except (ValueError, KeyError, TypeError):
+        return None
+    worker, error = str(record.get("worker") or result.get("hostname") or "unknown"), None
+    if "exc_type" in result:
+        message = result.get("exc_message")
+        words = message if isinstance(message, list) else [message]
+        error = str(result.get("exc_module")), str(result["exc_type"]), " ".join(map(str, words))
+    return Record(status != states.STARTED, worker, result, error)
+
+
+class OneTripBackend(RedisBackend):  # type: ignore[misc]
+    """Celery reads each record before it writes it, so as not to replace a success. SET NX does that in one trip."""
+
+    def _store_result(
+        self, task_id: str, result: Any, state: str, traceback: Any = None, request: Any = None, **_: object
+    ) -> Any:
+        key, started = RESULT_PREFIX + task_id, state == states.STARTED
+        computed = state == states.SUCCESS and "aggregate" in result
+        if not (started or computed):
+            stored = parse_record(self.client.get(key))
+            if stored and "aggregate" in stored.answer:
+                return result
+        record = {"status": state, "result": result, "traceback": traceback, "worker": request and request.hostname}
+        commands = self.client.pipeline(transaction=False).set(key, json.dumps(record), ex=KEEP_SECONDS, nx=started)
+        if not started:
+            finished = finished_key(sweep_of(task_id))
+            commands.rpush(finished, task_id).expire(finished, KEEP_SECONDS)
+        commands.execute()
+        return result
+
+
+def queue_order(keys: Callable[[], list[str]], on_polled: Callable[[], None]) -> type:
+    """A `queue_order_strategy` under which a consumer of QUEUE takes from the first of `keys()` that has a task.
+
+    kombu cuts a key at its last `sep`, taking the rest for a priority, and so delivers them all as QUEUE's.
+    """
+
+    class Order(round_robin_cycle):  # type: ignore[misc]
+        asked = False
+
+        def consume(self, count: int) -> list[str]:
+            queues: list[str] = super().consume(count)
+            if QUEUE not in queues:
+                return queues
+            if self.asked:  # Each connection has its own Order, so the request before this one was answered.
+                on_polled()
+            self.asked = True
+            return list(dict.fromkeys([*keys(), *queues]))
+
+    return Order
+
+
+def queue_of(request: Any) -> str:
+    return str(request.delivery_info.get("routing_key"))
+
+
+def reporting_request(on_finished: Callable[[str, bool], None]) -> type:
+    """A task's `Request`, which tells the worker's main process each id that finishes, and whether it failed."""
+
+    class Reporting(Request):  # type: ignore[misc]
+        failed = False
+
+        def on_timeout(self, soft: bool, timeout: float) -> None:
+            """`on_failure` has already stored it. Stored again, it could be read as the next attempt's failure."""
+
+        def on_failure(self, *arguments: Any, **options: Any) -> None:
+            self.failed = True
+            super().on_failure(*arguments, **options)
+
+        def acknowledge(self) -> None:
+            on_finished(self.id, self.failed)
+            super().acknowledge()
+
+    return Reporting
+
+
+class BatchedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Sends Flower's events together. Celery sends each at once, and no task moves until Redis has answered."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+
+    def __init__(self, consumer: Any, **options: Any) -> None:
+        super().__init__(consumer, **options)
+        consumer.on_send_event_buffered = self._timer = None
+
+    def start(self, consumer: Any) -> None:
+        self._timer = consumer.timer.call_repeatedly(_EVENTS_SECONDS, consumer._flush_events)
+
+    def stop(self, consumer: Any) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def shutdown(self, consumer: Any) -> None:
+        consumer._flush_events()
+
+
+def held_tasks() -> list[str]:
+    """The ids of the tasks that run or wait in this worker."""
+    return list(state.requests)
+
+
+def in_pool_process() -> bool:
+    """Whether this process can die without its worker."""
+    return bool(billiard.current_process().name != "MainProcess")

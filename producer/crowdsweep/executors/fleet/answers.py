@@ -1,0 +1,90 @@
+"""What each finished task's record means for the sweep."""
+
+from typing import Any
+
+from crowdsweep.executors.collector import Collector
+from crowdsweep.executors.fleet.notices import Notices
+from crowdsweep.executors.fleet.task_ledger import TaskLedger
+from crowdsweep.store import format_1
+from crowdsweep.store.manifest import Manifest
+from crowdsweep_common.queue.celery_internals import Record
+from crowdsweep_common.queue.messages import OVERTIME_SIGNAL, Refusal, versions
+from crowdsweep_common.scoring.sums import parse_aggregate
+
+
+class Answers:
+    def __init__(self, manifest: Manifest, ledger: TaskLedger, notices: Notices) -> None:
+        self._manifest, self._ledger, self._notices = manifest, ledger, notices
+        self._versions = versions(manifest.plan.algorithm)
+        self._latest_failure: dict[str, str] = {}
+        self.study_is_damaged = False
+
+    def take(self, task_id: str, record: Record, collector: Collector) -> None:
+        if "aggregate" in record.answer:
+            self._take_aggregate(task_id, record, collector)
+        elif "refused" in record.answer:
+            self._take_refusal(task_id, record)
+        elif record.error and record.error[0].startswith("redis."):
+            self._notices.say_once(
+                "worker outage", f"Worker {record.worker} had trouble with Redis ({record.error[1]})."
+            )
+            self._ledger.retry(task_id)
+        else:
+            self._fail(task_id, record.worker, _explain_failure(record), collector)
+
+    def take_death(self, task_id: str, worker: str, collector: Collector) -> None:
+        if (position := self._ledger.fail(task_id, worker, died=True)) is not None:
+            collector.give_up(position, f"its worker, {worker}, died")
+
+    def _take_aggregate(self, task_id: str, record: Record, collector: Collector) -> None:
+        manifest = self._manifest
+        stored, version = _aggregate_and_version(record.answer, manifest)
+        if version != manifest.scoring_version:  # Stored before an upgrade.
+            self._ledger.put_back([task_id])
+        elif aggregate := parse_aggregate(stored, manifest.sums, manifest.folds_made):
+            position = self._ledger.settle(task_id)
+            collector.succeed(position, aggregate)
+            self._notices.worked(record.worker, record.answer.get("seconds", 0))
+            for worker in self._ledger.blame.succeed(position, record.worker):
+                self._notices.say_once(
+                    f"failures of {worker}",
+                    f"Worker {worker} keeps failing at combinations that others finish "
+                    f"({self._latest_failure[worker]}). Its tasks go to the other workers.",
+                )
+        else:
+            self._fail(task_id, record.worker, _explain_failure(record), collector)
+
+    def _take_refusal(self, task_id: str, record: Record) -> None:
+        answer, worker = record.answer, record.worker
+        if answer.get("needed") != self._versions:  # It was the task that was out of date.
+            self._ledger.put_back([task_id])
+            return
+        self._ledger.retry(task_id)
+        if answer["refused"] == Refusal.STUDY:
+            self.study_is_damaged = True
+            self._notices.say_once(
+                "study", f"Publishing the study again: worker {worker} says that {answer['detail']}."
+            )
+        else:
+            self._ledger.blame.unfit.add(worker)
+            self._notices.other_version(worker, answer["detail"])
+
+    def _fail(self, task_id: str, worker: str, reason: str, collector: Collector) -> None:
+        self._latest_failure[worker] = reason
+        if (position := self._ledger.fail(task_id, worker)) is not None:
+            collector.give_up(position, f"{reason}, last on worker {worker}")
+
+
+def _aggregate_and_version(answer: dict[str, Any], manifest: Manifest) -> tuple[object, object]:
+    if manifest.first_format == 1 and "version" not in answer:
+        return format_1.migrate_aggregate(answer["aggregate"]), format_1.SCORING_VERSION
+    return answer["aggregate"], answer.get("version")
+
+
+def _explain_failure(record: Record) -> str:
+    if record.error is None:
+        return "the worker's answer was not an aggregate"
+    _, kind, detail = record.error
+    if kind == "TimeLimitExceeded" or (kind == "WorkerLostError" and OVERTIME_SIGNAL in detail):
+        return "it passed --time-limit"
+    return f"it killed its process ({detail})" if kind == "WorkerLostError" else f"{kind}: {detail}"

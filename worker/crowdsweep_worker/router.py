@@ -1,0 +1,83 @@
+"""Which lane a worker takes its next task from."""
+
+import random
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from crowdsweep_common.queue.lanes import FORMER_LANES, Lanes, sweep_of
+from crowdsweep_common.queue.timers import Timer
+
+# Sweeps take turns. A change may cost a study and an index, which is as much as some dozens of tasks.
+TASKS_IN_A_TURN = 500
+FAILURES_IN_A_ROW = 3
+
+
+@dataclass
+class _Sweep:
+    lanes: Lanes
+    own: str
+    # The one in use comes first. The rest are in an order of this worker's own, so that workers spread out.
+    numbered: list[str]
+    taken_in_turn: int = 0
+    failures_in_a_row: int = 0
+    rests: int = 0
+    resting_until: float = 0
+
+
+class Router:
+    """Stays with a lane until it is empty, since its tasks share a cache, and leaves a sweep that it keeps failing.
+
+    The heartbeat's thread sets `offered` and `failed_by_all`. All else belongs to the consumer's.
+    """
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.offered: Iterable[Lanes] = ()
+        # Where no other worker does better, the combinations are to blame, and to rest would only delay their end.
+        self.failed_by_all: Collection[str] = ()
+        self.polled_at = float("-inf")
+        # The one whose turn it is comes first.
+        self._sweeps: dict[str, _Sweep] = {}
+
+    def polled(self) -> None:
+        self.polled_at = time.monotonic()
+
+    def keys(self) -> list[str]:
+        self._follow_the_register()
+        sweeps, now = self._sweeps.values(), time.monotonic()
+        served = [each for each in sweeps if now >= each.resting_until or each.lanes.sweep_id in self.failed_by_all]
+        first = [each.own for each in sweeps] + [each.lanes.urgent for each in served]
+        return [*first, *(lane for each in served for lane in each.numbered), *FORMER_LANES]
+
+    def _follow_the_register(self) -> None:
+        offered = {lanes.sweep_id: lanes for lanes in self.offered}
+        kept = {name: sweep for name, sweep in self._sweeps.items() if offered.get(name) == sweep.lanes}
+        for name, lanes in offered.items():
+            if name not in kept:
+                kept[name] = _Sweep(lanes, lanes.of_worker(self.name), random.sample(lanes.numbered, lanes.count))
+        self._sweeps = kept
+
+    def took(self, task_id: str, lane: str) -> None:
+        name = sweep_of(task_id)
+        if (sweep := self._sweeps.get(name)) and lane in sweep.numbered:
+            sweep.numbered.sort(key=lane.__ne__)
+            sweep.taken_in_turn = (sweep.taken_in_turn + 1) % TASKS_IN_A_TURN
+            others = {other: each for other, each in self._sweeps.items() if other != name}
+            self._sweeps = {name: sweep} | others if sweep.taken_in_turn else others | {name: sweep}
+
+    def finished(self, task_id: str, failed: bool) -> None:
+        if not (sweep := self._sweeps.get(sweep_of(task_id))):
+            return
+        if not failed:
+            sweep.failures_in_a_row = sweep.rests = sweep.resting_until = 0
+            return
+        sweep.failures_in_a_row += 1
+        if sweep.failures_in_a_row >= FAILURES_IN_A_ROW and time.monotonic() >= sweep.resting_until:
+            # It may only have met hopeless combinations, so it tries again, in another lane, ever more seldom.
+            sweep.resting_until = time.monotonic() + Timer.REST.seconds * 2**sweep.rests
+            sweep.rests += 1
+            sweep.numbered.append(sweep.numbered.pop(0))
+
+    def failing(self) -> list[str]:
+        return [name for name, sweep in self._sweeps.items() if sweep.failures_in_a_row >= FAILURES_IN_A_ROW]
