@@ -1,6 +1,7 @@
 """Commands that run or watch a fleet."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,11 @@ FlowerPort = Annotated[int, Option(min=1, max=65535, help="Flower's port.")]
 MaxTasks = Annotated[int, Option(min=1, help="How many of the latest tasks Flower remembers.")]
 
 
+def _require_posix(command: str) -> None:
+    if sys.platform == "win32":
+        raise InputError(f"`crowdsweep {command}` does not run on Windows itself: use WSL, or Docker Compose.")
+
+
 def _reachable(url: str | None) -> "Broker":
     from crowdsweep_common.queue.broker import Broker
 
@@ -37,12 +43,13 @@ def worker(
     broker: shared.BrokerUrl = None,
 ) -> None:
     """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
+    _require_posix("worker")
     from crowdsweep.executors.local import all_cores
-    from crowdsweep.services.launch import worker_launch
+    from crowdsweep.services.workers import run_workers
 
     address, processes = _reachable(broker), concurrency or all_cores()
-    log.info(f"Starting a worker for {address}, with concurrency {processes}. Ctrl-C stops it.")
-    worker_launch(address, processes).replace_this_process()
+    log.info(f"Working for {address}, with concurrency {processes}. Ctrl-C stops it.")
+    run_workers(address, processes)
 
 
 def flower(
@@ -53,6 +60,7 @@ def flower(
     broker: shared.BrokerUrl = None,
 ) -> None:
     """Serve Flower, the fleet's monitor."""
+    _require_posix("flower")
     from crowdsweep.services.launch import check_flower_access, flower_launch
 
     check_flower_access(address, login)
@@ -69,6 +77,7 @@ def fleet(
     data: Annotated[Path, Option(metavar="DIR", help="For Redis's data and the logs.")] = Path(".crowdsweep-fleet"),
 ) -> None:
     """Run Redis, workers and Flower on this machine, until Ctrl-C."""
+    _require_posix("fleet")
     from crowdsweep.executors.local import all_cores
     from crowdsweep.services.fleet import run_fleet
 

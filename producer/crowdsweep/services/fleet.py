@@ -3,32 +3,25 @@
 import logging
 import os
 import shutil
-import signal
 import socket
-import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-import redis
 from filelock import FileLock, Timeout
 
 from crowdsweep.output import writing_errors
 from crowdsweep.services.launch import Launch, flower_launch, require_free_port, worker_launch
-from crowdsweep_common.errors import InputError, WorkStoppedError
+from crowdsweep.services.supervision import Service, set_by_signals, stop, watch
+from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
-from crowdsweep_common.queue.timers import Timer
 
 log = logging.getLogger("crowdsweep")
 
 LOOPBACK = "127.0.0.1"
 
 _STOP_SECONDS = 8
-_CHECK_SECONDS = 0.1
 
 
 def find_redis_server() -> str:
@@ -36,56 +29,6 @@ def find_redis_server() -> str:
         return server
     command = "brew install redis" if sys.platform == "darwin" else "sudo apt-get install redis-server"
     raise InputError(f"Neither redis-server nor valkey-server is on PATH. Install one with: {command}")
-
-
-class _Service:
-    def __init__(self, name: str, launch: Launch, log_file: Path) -> None:
-        self.name, self._launch, self.log_file = name, launch, log_file
-        self.start()
-
-    def start(self) -> None:
-        # A session of its own: Ctrl-C sent to a worker's whole process group would fail its running tasks.
-        with self.log_file.open("ab") as output:
-            self.process = subprocess.Popen(
-                self._launch.command,
-                env=self._launch.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        self.started = time.monotonic()
-
-    def finish(self, deadline: float) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(max(0, deadline - time.monotonic()))
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-
-
-def _stop(services: list[_Service]) -> None:
-    deadline = time.monotonic() + _STOP_SECONDS
-    for service in services:
-        service.process.terminate()
-    for service in services:
-        service.finish(deadline)
-
-
-def _watch(services: list[_Service], stopping: threading.Event, until: Callable[[], bool]) -> bool:
-    """Start again what dies. True once `until` holds; False if a signal came first."""
-    while not stopping.wait(_CHECK_SECONDS):
-        for service in services:
-            if service.process.poll() is not None:
-                if time.monotonic() - service.started < Timer.SETTLED.seconds:
-                    raise WorkStoppedError(f"{service.name} stopped as it started; see {service.log_file}.")
-                log.warning(f"{service.name} stopped, and is started again; see {service.log_file}.")
-                service.finish(deadline=0)
-                service.start()
-        with suppress(redis.RedisError, OSError):
-            if until():
-                return True
-    return False
 
 
 def run_fleet(
@@ -113,10 +56,8 @@ def run_fleet(
         except Timeout:
             raise InputError(f"Another fleet is using {data}. Give this one its own with --data.") from None
 
-    stopping = threading.Event()
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda *_: stopping.set())
-    services: list[_Service] = []
+    stopping = set_by_signals()
+    services: list[Service] = []
     client = broker.client()
 
     def ready() -> bool:
@@ -124,17 +65,17 @@ def run_fleet(
         return len(live_workers(client)) >= workers
 
     try:
-        services.append(_Service("Redis", Launch(command, dict(os.environ)), data / "redis.log"))
-        if not _watch(services, stopping, lambda: bool(client.ping())):
+        services.append(Service("Redis", Launch(command, dict(os.environ)), data / "redis.log"))
+        if not watch(services, stopping, lambda: bool(client.ping())):
             return
         log.info(f"Starting {workers} workers and Flower. Redis's data and all logs are in {data}.")
-        services.append(_Service("Flower", flower, data / "flower.log"))
+        services.append(Service("Flower", flower, data / "flower.log"))
         for number in range(1, workers + 1):
-            services.append(_Service(f"Worker {number}", worker_launch(broker, 1), data / f"worker-{number}.log"))
-        if _watch(services, stopping, ready):
+            services.append(Service(f"Worker {number}", worker_launch(broker), data / f"worker-{number}.log"))
+        if watch(services, stopping, ready):
             on_ready(broker)
-            _watch(services, stopping, lambda: False)
+            watch(services, stopping)
     finally:
-        _stop(services[1:])
-        _stop(services[:1])  # Redis last: the workers hand their tasks back to it.
+        stop(services[1:], _STOP_SECONDS)
+        stop(services[:1], _STOP_SECONDS)  # Redis last: the workers hand their tasks back to it.
         lock.release()

@@ -30,9 +30,9 @@ def _environment(broker: Broker) -> dict[str, str]:
     return inherited | {BROKER_VARIABLE: broker.url(with_password=True), "C_FORCE_ROOT": "1"}
 
 
-def worker_launch(broker: Broker, concurrency: int) -> Launch:
+def worker_launch(broker: Broker) -> Launch:
     name = f"worker-{secrets.token_hex(3)}@%h"
-    options = [f"--concurrency={concurrency}", f"--hostname={name}", "--without-mingle", "--without-gossip"]
+    options = ["--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"]
     # One core for each process: a library's own threads would only compete with the others.
     return Launch([*_CELERY, "worker", *options], {"OMP_NUM_THREADS": "1"} | _environment(broker))
 
