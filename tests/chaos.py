@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import logging
+import multiprocessing
 import os
 import random
 import signal
@@ -10,21 +11,37 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
 import redis
 
 import crowdsweep
-from crowdsweep.executors.fleet.sweep_in_redis import RESULT_PREFIX
 from crowdsweep.services.fleet import find_redis_server
-from crowdsweep_common.queue.settings import QUEUE_KEYS
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
+from crowdsweep_common.queue.timers import Timer
 from tests.support.network import hosts
-from tests.support.processes import Lab, wait_until
-from tests.support.studies import journal_lines, simulated, tables_of, write_study
+from tests.support.processes import SHORT_TIMERS, Lab, wait_until
+from tests.support.studies import flags, journal_lines, simulated, tables_of, write_study
 
-COMBINATIONS, FAULTS_IN_A_SWEEP = 847, 5
+FAULTS_IN_A_SWEEP = 5
+# Seeds take these in turn.
+SWEEPS = (
+    {"min_samples": "3:8", "epsilon": "6:20:2", "shape_weight": "1:2:0.2"},
+    {
+        "algorithm": "consensus",
+        "radius": "8:22:2",
+        "min_share": "0.1:0.5:0.05",
+        "skill": "0,1",
+        "shape_weight": "1,1.4",
+    },
+)
+COMBINATIONS = 288
+# For each evaluation: a sweep has to last long enough for faults to strike it.
+DELAY_SECONDS = 0.1
 FAULTS = []
 
 
@@ -36,9 +53,11 @@ def fault(method):
 class Chaos:
     """One sweep, with Redis, the producer and three workers each on a host of its own."""
 
-    def __init__(self, lab, study, draw):
-        self.lab, self.study, self.draw, self.out = lab, study, draw, lab.folder / "run"
+    def __init__(self, lab, sweep, draw):
+        self.lab, self.sweep, self.draw, self.out = lab, sweep, draw, lab.folder / "run"
         self.server, self.producer_host, *self.machines = lab.enter_context(hosts(5))
+        # The faults that came before the sweep was over.
+        self.struck = []
         self.out.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", self.out], check=True)
         lab.callback(subprocess.run, ["umount", "--lazy", self.out])
@@ -57,16 +76,16 @@ class Chaos:
         wait_until(self.client.ping)
 
     def start_worker(self, machine):
-        return self.lab.worker(self.url, host=machine, delay=0.06)
+        return self.lab.worker(self.url, host=machine, delay=DELAY_SECONDS)
 
     def start_producer(self):
-        sweep = ["sweep", *self.study, "--out", self.out, "--no-report"]
+        sweep = ["sweep", *self.sweep, "--out", self.out, "--no-report"]
         self.producer = self.lab.crowdsweep(*sweep, "--broker", self.url, host=self.producer_host)
         self.producer.says("Study:")  # Until then, a broker that is out of reach is an error.
 
     def a_while(self):
         """The length of a fault: both shorter and longer than every timeout."""
-        time.sleep(self.draw.uniform(0.5, 14))
+        time.sleep(self.draw.uniform(0.5, 14) * Timer.BEAT.seconds)
 
     @fault
     def kill_pool_child(self):
@@ -85,6 +104,12 @@ class Chaos:
     @fault
     def stop_then_kill_worker(self):
         self.kill_worker(stop_first=True)
+
+    @fault
+    def add_weak_worker(self):
+        """It stays to the end, and fails every task that it takes."""
+        weakness = self.draw.choice(["exhaust_memory", "kill_child"])
+        self.lab.worker(self.url, host=self.draw.choice(self.machines), **{weakness: {}})
 
     @fault
     def kill_producer_mid_line(self):
@@ -111,8 +136,9 @@ class Chaos:
 
     @fault
     def deliver_twice(self):
-        if messages := self.client.lrange(QUEUE_KEYS[1], -30, -1):
-            self.client.rpush(QUEUE_KEYS[1], *messages)
+        for lane in self.client.keys("crowdsweep:*.*"):
+            if messages := self.client.lrange(lane, -5, -1):
+                self.client.rpush(lane, *messages)
 
     @fault
     def expire_uncollected_results(self):
@@ -143,34 +169,47 @@ class Chaos:
         self.cut_off_worker(self.producer_host)
 
     def run(self):
-        """The faults that struck before the sweep was over."""
-        struck = []
         for moment in sorted(self.draw.sample(range(1, COMBINATIONS * 2 // 3), FAULTS_IN_A_SWEEP)):
             wait_until(lambda moment=moment: journal_lines(self.out) >= moment)
             if not (self.out / "results.csv").exists():
-                struck.append(self.draw.choice(FAULTS))
-                getattr(self, struck[-1])()
+                self.struck.append(self.draw.choice(FAULTS))
+                getattr(self, self.struck[-1])()
         self.producer.ends_with(0)
         assert [worker.output for worker in self.workers if worker.poll() is not None] == []
-        return struck
+
+
+def try_seed(seed):
+    """Whether the tables are those of an undisturbed run, the faults, and a line about it."""
+    logging.getLogger("crowdsweep").setLevel(logging.ERROR)
+    options = SWEEPS[seed % len(SWEEPS)]
+    name = f"seed {seed} ({options.get('algorithm', 'dbscan')})"
+    with tempfile.TemporaryDirectory() as folder, Lab(Path(folder), forks=True) as lab:
+        study = write_study(lab.folder, *simulated(seed=seed))
+        assert (
+            len(crowdsweep.sweep(*study, out=lab.folder / "undisturbed", report=False, **options).all) == COMBINATIONS
+        )
+        chaos = Chaos(lab, [*study, *flags(options)], random.Random(seed))
+        try:
+            chaos.run()
+        except Exception:
+            story = f"{traceback.format_exc()}{chaos.producer.output}"
+            return False, chaos.struck, f"{name}: UNFINISHED after {', '.join(chaos.struck)}\n{story}"
+        same = tables_of(chaos.out) == tables_of(lab.folder / "undisturbed")
+    return same, chaos.struck, f"{name}: {'identical' if same else 'DIFFERENT'} after {', '.join(chaos.struck)}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sweeps", type=int, default=20)
+    parser.add_argument("--sweeps", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0, help="of the first sweep")
+    parser.add_argument("--at-once", type=int, default=4, help="sweeps, each with a fleet of its own")
     options, faults, identical = parser.parse_args(), Counter(), 0
-    logging.getLogger("crowdsweep").setLevel(logging.ERROR)
-    for seed in range(options.seed, options.seed + options.sweeps):
-        with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
-            study = write_study(lab.folder, *simulated(seed=seed))
-            crowdsweep.sweep(*study, out=lab.folder / "undisturbed", report=False)
-            chaos = Chaos(lab, study, random.Random(seed))
-            struck = chaos.run()
-            same = tables_of(chaos.out) == tables_of(lab.folder / "undisturbed")
-        faults.update(struck)
-        identical += same
-        print(f"seed {seed}: {'identical' if same else 'DIFFERENT'} after {', '.join(struck)}", flush=True)
+    os.environ.update(SHORT_TIMERS)
+    with ProcessPoolExecutor(options.at_once, multiprocessing.get_context("spawn")) as pool:
+        for same, struck, line in pool.map(try_seed, range(options.seed, options.seed + options.sweeps)):
+            faults.update(struck)
+            identical += same
+            print(line, flush=True)
     print(f"{identical} of {options.sweeps} sweeps identical, through {faults.total()} faults: {dict(faults)}")
     sys.exit(identical != options.sweeps)
 
