@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, scale
+from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, scale, scaling
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -20,6 +20,10 @@ PARTS = {
     "commands": commands.measure,
     "scale": scale.measure,
     "fleet": fleet.measure,
+    "workers": scaling.measure_workers,
+    "sweeps": scaling.measure_sweeps,
+    "distance": scaling.measure_distance,
+    "cancel": scaling.measure_cancel,
     "cores": fleet.measure_two_cores,
     "long": fleet.measure_long_sweep,
     "pairs": pairs.measure,
