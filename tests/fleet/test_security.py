@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import urllib.error
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,22 +63,18 @@ def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undistur
     texts += cli("collect", out)[1:] + cli("status", out)[1:]
     assert tables_of(out) == undisturbed
 
-    def flower_page(path):
-        return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
-
-    def knows_the_worker():
+    def page_showing(path, proof):
         with contextlib.suppress(urllib.error.HTTPError):
-            return "result_backend" in flower_page(f"worker/{name}")
+            text = urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
+            return proof in text and text
 
     wait_until(lambda: listens(port))
     name = texts[-2].split()[-3]
-    wait_until(knows_the_worker)
     # Each page has to show what it is for, which on two of them is the very address that has the password.
     address = f"@127.0.0.1:{fleet.port}/2"
     proofs = {"": "workers-table", "tasks": "tasks-table", "broker": address, f"worker/{name}": address}
     for path, proof in (proofs | {"workers?json=1": name, "metrics": "flower_worker_online"}).items():
-        texts.append(flower_page(path))
-        assert proof in texts[-1], path
+        texts.append(wait_until(partial(page_showing, path, proof)))
     # A worker that is answering Flower waits for Redis in silence, so the outage is shown to a new one.
     flower.kill_all()
     (worker,) = fleet.workers()

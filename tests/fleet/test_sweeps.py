@@ -141,7 +141,8 @@ def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
         "b": (simulated(seed=2), SMALL_GRID),
         "c": (simulated(seed=1), SMALL_GRID | {"max_distance": 3, "min_volunteers": "1,6", "seed": 4}),
         "d": (simulated(5), {"algorithm": "hdbscan", "min_cluster_size": 5, "min_samples": 3, "shape_weight": "1,1.5"}),
-        "e": (simulated(5), {"engine": "sklearn", "min_samples": 3, "epsilon": 9, "shape_weight": "1,1.5"}),
+        "e": (simulated(5, shape="box"), {"algorithm": "consensus", "shape": "box", "min_share": "0.1,0.3"}),
+        "f": (simulated(5), {"engine": "sklearn", "min_samples": 3, "epsilon": 9, "shape_weight": "1,1.5"}),
     }
     for name, (tables, options) in sweeps.items():
         assert (
