@@ -2,7 +2,8 @@
 
 At a given epsilon a mark is *crowded* if its row of the index is full: the walk has already joined
 such marks to each other. Any other mark has all its neighbours in its row. So no distance is
-computed here, and only the thin fringe of each cluster is visited mark by mark.
+computed here, and only the thin fringe of each cluster is visited mark by mark. Of two joined marks the
+earlier is always the parent. Choices that a CPU cannot predict are written as arithmetic.
 """
 
 import numpy as np
@@ -20,17 +21,30 @@ def _root(parents: Integers, mark: np.uint32) -> np.uint32:
     while parents[root] != root:
         parents[root] = parents[parents[root]]
         root = parents[root]
-    parents[mark] = root
     return np.uint32(root)
 
 
 @piece
 def _join_crowded(walk: Integers, steps: Floats, limit: float, parents: Integers) -> None:
-    head = walk[0]
+    earliest = walk[0]
     for position in range(len(walk)):
         mark = walk[position]
-        head = mark if steps[position] > limit else head
-        parents[mark] = head
+        earliest = mark if steps[position] > limit else earliest
+        later, earliest = max(earliest, mark), min(earliest, mark)
+        parents[mark] = parents[later] = earliest
+
+
+@piece
+def _join_fringe(
+    index: NeighbourIndex, first: int, mark: np.uint32, core: Floats, limit: float, parents: Integers
+) -> None:
+    column, root, rank = np.uint32(first + mark), _root(parents, mark), 1
+    while index.distances[rank, column] <= limit:
+        other = index.neighbours[rank, column]
+        other_root = _root(parents, other if core[other] <= limit else root)
+        later, root = max(root, other_root), min(root, other_root)
+        parents[later] = root
+        rank += 1
 
 
 @piece
@@ -45,16 +59,25 @@ def _select(within: Floats, beyond: Floats, limit: float, selected: Integers) ->
 
 @piece
 def _number_clusters(core: Floats, limit: float, parents: Integers, labels: Integers) -> None:
-    """By their first core mark. A root holds its cluster's number; other marks are their own roots."""
-    for mark in range(len(labels)):
-        labels[mark] = _NOISE
+    """By their first core mark, which is their root. A mark's parent comes before it, and so has its label."""
     clusters = 0
     for mark in range(len(labels)):
-        root = _root(parents, np.uint32(mark))
-        if (labels[root] == _NOISE) & (core[mark] <= limit):
-            labels[root] = clusters
-            clusters += 1
-        labels[mark] = labels[root]
+        parent, is_core = parents[mark], core[mark] <= limit
+        labels[mark] = clusters if is_core else _NOISE
+        labels[mark] = labels[parent]
+        clusters += is_core & (parent == mark)
+
+
+@piece
+def _lowest_label(
+    index: NeighbourIndex, column: np.uint32, min_samples: int, limit: float, labels: Integers
+) -> np.uint32:
+    """Among the neighbours of a mark that is not core. Unsigned, noise is highest."""
+    lowest = np.uint32(_NOISE)
+    for rank in range(1, min_samples - 1):
+        beyond = index.distances[rank, column] > limit
+        lowest = min(lowest, np.uint32(labels[index.neighbours[rank, column]] | _NOISE * beyond))
+    return lowest
 
 
 @kernel
@@ -68,7 +91,7 @@ def label_images(
     all_labels: Integers,
 ) -> None:
     """Fill `all_labels`. `parents` and `selected` are working space for the largest image."""
-    distances, neighbours = index.distances, index.neighbours
+    distances = index.distances
     for image in range(len(starts) - 1):
         first, end = starts[image], starts[image + 1]
         if first == end:
@@ -77,25 +100,13 @@ def label_images(
         nearest, core = distances[1][first:end], distances[min_samples - 1][first:end]
         crowded = distances[len(distances) - 1][first:end]
         _join_crowded(index.walk[first:end], index.steps[first:end], limit, parents)
-
         for position in range(_select(core, crowded, limit, selected)):
-            mark, rank = selected[position], 1
-            column, root = np.uint32(first + mark), _root(parents, mark)
-            while distances[rank, column] <= limit:
-                other = neighbours[rank, column]
-                if core[other] <= limit:
-                    other_root = _root(parents, other)
-                    parents[root] = other_root
-                    root = other_root
-                rank += 1
-
+            _join_fringe(index, first, selected[position], core, limit, parents)
         _number_clusters(core, limit, parents, labels)
 
-        for position in range(_select(nearest, core, limit, selected)):
-            mark, rank = selected[position], 1
-            column, lowest = np.uint32(first + mark), np.uint32(_NOISE)  # Unsigned, noise is highest.
-            while distances[rank, column] <= limit:
-                other = neighbours[rank, column]
-                lowest = min(lowest, np.uint32(labels[other] if core[other] <= limit else _NOISE))
-                rank += 1
-            labels[mark] = np.int32(lowest)
+        # A border mark passes on no label, so all of theirs are found before any is set.
+        outside, found = _select(nearest, core, limit, selected), parents
+        for position in range(outside):
+            found[position] = _lowest_label(index, np.uint32(first + selected[position]), min_samples, limit, labels)
+        for position in range(outside):
+            labels[selected[position]] = found[position]
