@@ -35,6 +35,9 @@ class Shape:
         """The same memory with named fields, a type for which numba compiles just this shape's code."""
         return geometry.reshape(-1).view(self._record)
 
+    def geometry(self, records: NDArray[np.void]) -> Floats:
+        return records.view(np.float64).reshape(len(records), len(self.columns))
+
     @cached_property
     def _record(self) -> np.dtype[np.void]:
         return np.dtype([(column, np.float64) for column in self.columns], align=True)

@@ -1,41 +1,51 @@
 """Objects whose columns come from kernels."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
+from crowdsweep_common.lazy import lazy
 from crowdsweep_common.scoring import object_kernels as kernels
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.viewers import UNKNOWN_USER
+
+
+class _Table(NamedTuple):
+    starts: Integers
+    sizes: Integers
+    geometry: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledObjects(Objects):
     """Its labels are int32."""
 
-    @cached_property
-    def starts(self) -> Integers:
-        counts, marked = np.zeros(len(self.marks.names), np.int64), self.marks.sizes > 0
-        counts[marked] = np.maximum.reduceat(self.labels, self.marks.starts[:-1][marked]) + 1
-        return starts_of(counts)
-
-    @cached_property
-    def _means(self) -> tuple[Integers, Floats]:
-        marks, rows = self.marks, len(self) + 1
-        sizes, means = np.zeros(rows, np.int64), np.zeros((rows, marks.geometry.shape[1]))
+    @lazy
+    def _table(self) -> _Table:
+        marks, rows = self.marks, len(self.marks) + 1  # Of which only the objects' are touched.
         geometry, weights = (self.weights.geometry, self.weights.of_mark) if self.weights else (marks.geometry, None)
-        kernels.find_means(marks.starts, self.labels, geometry, weights, self.starts, sizes, np.zeros(rows), means)
-        return sizes[1:], means[1:]
+        starts, sizes, means = (
+            np.empty_like(marks.starts),
+            np.empty(rows, np.int64),
+            np.empty((rows, geometry.shape[1])),
+        )
+        masses, columns = np.empty(rows if self.weights else 0), tuple(range(geometry.shape[1]))
+        kernels.find_means(marks.starts, self.labels, geometry, weights, columns, starts, sizes, masses, means)
+        return _Table(starts, sizes[1 : starts[-1] + 1], means[1 : starts[-1] + 1])
 
-    @cached_property
+    @lazy
+    def starts(self) -> Integers:
+        return self._table.starts
+
+    @lazy
     def sizes(self) -> Integers:
-        return self._means[0]
+        return self._table.sizes
 
-    @cached_property
+    @lazy
     def geometry(self) -> Floats:
-        return self._means[1]
+        return self._table.geometry
 
     def _weigh_volunteers(self, of_user: Floats | None) -> Floats:
         marks, rows = self.marks, len(self) + 1
@@ -45,17 +55,17 @@ class CompiledObjects(Objects):
         )
         return totals[1:]
 
-    @cached_property
+    @lazy
     def volunteers(self) -> Integers:
         return self._weigh_volunteers(None).astype(np.int64)
 
-    @cached_property
+    @lazy
     def share(self) -> Floats:
         if self.weights is None:
             return super().share
         return self._weigh_volunteers(self.weights.of_user) / self.weights.of_viewers[self.images]
 
-    @cached_property
+    @lazy
     def classes(self) -> Integers | None:
         marks = self.marks
         if marks.classes is None:
@@ -77,14 +87,11 @@ class _KeptObjects(CompiledObjects):
     whole: CompiledObjects
     kept: Flags
 
-    @cached_property
-    def starts(self) -> Integers:
-        return starts_of(self.kept)[self.whole.starts]
+    @lazy
+    def _table(self) -> _Table:
+        whole, kept = self.whole, self.kept
+        return _Table(starts_of(kept)[whole.starts], whole.sizes[kept], whole.geometry.compress(kept, axis=0))
 
-    @cached_property
-    def _means(self) -> tuple[Integers, Floats]:
-        return self.whole.sizes[self.kept], self.whole.geometry.compress(self.kept, axis=0)
-
-    @cached_property
+    @lazy
     def classes(self) -> Integers | None:
         return None if self.whole.classes is None else self.whole.classes[self.kept]

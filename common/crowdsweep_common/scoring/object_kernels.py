@@ -7,7 +7,7 @@ for each object after row 0, which takes the noise and so saves a branch.
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.jit import kernel, piece, signed
 
 
 @piece
@@ -21,27 +21,35 @@ def find_means(
     labels: Integers,
     geometry: Floats,
     weights: Floats | None,
+    columns: tuple[int, ...],
     firsts: Integers,
     sizes: Integers,
     masses: Floats,
     means: Floats,
 ) -> None:
-    """Fill the tallies `sizes` and `means`. These and `masses` start at 0."""
-    columns = geometry.shape[1]
+    """Fill `firsts`, and the tallies `sizes` and `means`. As a tuple, `columns` has its length compiled in."""
+    first = firsts[0] = signed(0)
     for image in range(len(starts) - 1):
-        first = firsts[image]
-        for mark in range(np.uint32(starts[image]), np.uint32(starts[image + 1])):
+        own, count = range(np.uint32(starts[image]), np.uint32(starts[image + 1])), 0
+        for mark in own:
+            count = max(count, labels[mark] + 1)
+        for each in range(first + (first > 0), first + count + 1):
+            sizes[each] = 0
+            if weights is not None:
+                masses[each] = 0.0
+            for column in range(len(columns)):
+                means[each, column] = 0.0
+        for mark in own:
             row, weight = tally_row(first, labels[mark]), 1.0
             if weights is not None:
                 weight = weights[mark]
                 masses[row] += weight
             sizes[row] += 1
-            means[row, 0] += geometry[mark, 0] * weight
-            means[row, 1] += geometry[mark, 1] * weight
-            for column in range(2, columns):
+            for column in range(len(columns)):
                 means[row, column] += geometry[mark, column] * weight
-    for each in range(1, len(means)):
-        for column in range(columns):
+        first = firsts[image + 1] = first + count
+    for each in range(1, first + 1):
+        for column in range(len(columns)):
             means[each, column] /= sizes[each] if weights is None else masses[each]
 
 

@@ -1,12 +1,12 @@
 """Objects: the one table of clusters that the filters, the scores, the report and the catalogue all read."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of
 from crowdsweep_common.clustering.algorithm import NOISE, Weights
+from crowdsweep_common.lazy import lazy
 from crowdsweep_common.study.marks import Marks
 
 
@@ -30,14 +30,14 @@ class Objects:
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    @cached_property
+    @lazy
     def starts(self) -> Integers:
         """Image i has the rows starts[i]:starts[i + 1]."""
         highest = np.full(len(self.marks.names), NOISE, self.labels.dtype)
         np.maximum.at(highest, self.marks.image_of_mark(), self.labels)
         return starts_of(highest + 1)
 
-    @cached_property
+    @lazy
     def images(self) -> Integers:
         return run_of_item(self.starts)
 
@@ -46,40 +46,40 @@ class Objects:
         """Each object's label in its image."""
         return np.arange(len(self)) - self.starts[self.images]
 
-    @cached_property
+    @lazy
     def clustered(self) -> Flags:
         """Whether each mark is in an object."""
         return np.asarray(self.labels != NOISE)
 
-    @cached_property
+    @lazy
     def owners(self) -> Integers:
         """The row of each clustered mark's object."""
         return (np.repeat(self.starts[:-1], self.marks.sizes) + self.labels)[self.clustered]
 
-    @cached_property
+    @lazy
     def sizes(self) -> Integers:
         return np.bincount(self.owners, minlength=len(self))
 
-    @cached_property
+    @lazy
     def geometry(self) -> Floats:
         if self.weights is None:
             return mean_geometry(self.marks.geometry[self.clustered], self.owners, len(self))
         geometry, weights = self.weights.geometry[self.clustered], self.weights.of_mark[self.clustered]
         return mean_geometry(geometry, self.owners, len(self), weights)
 
-    @cached_property
+    @lazy
     def volunteers(self) -> Integers:
         """Distinct users. Like `share`, it needs the user of every mark."""
         return np.bincount(self.members[0], minlength=len(self))
 
-    @cached_property
+    @lazy
     def share(self) -> Floats:
         if self.weights is None:
             return self.volunteers / self.marks.viewers.counts[self.images]
         owners, users = self.members
         return np.bincount(owners, self.weights.of_user[users], len(self)) / self.weights.of_viewers[self.images]
 
-    @cached_property
+    @lazy
     def classes(self) -> Integers | None:
         """The most common among an object's marks; the first in sorted order on a tie."""
         if self.marks.classes is None:
@@ -87,7 +87,7 @@ class Objects:
         owners, classes, votes = self._distinct(self.marks.classes)
         return classes[np.lexsort((-votes, owners))][np.searchsorted(owners, np.arange(len(self)))]
 
-    @cached_property
+    @lazy
     def members(self) -> tuple[Integers, Integers]:
         """The row and the user of each volunteer of each object."""
         return self._distinct(self.marks.users)[:2]

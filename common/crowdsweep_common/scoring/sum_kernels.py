@@ -9,6 +9,17 @@ from crowdsweep_common.jit import kernel, piece
 from crowdsweep_common.scoring.greedy_kernels import NOBODY
 
 
+class Clusters(NamedTuple):
+    labels: Integers
+    # For each object, its marks.
+    sizes: Integers
+    # Reference i is scored against the objects firsts[i]:ends[i].
+    firsts: Integers
+    ends: Integers
+    # Working space for each label, and for noise. It starts at 0.
+    seen: Integers
+
+
 class Followers(NamedTuple):
     """The volunteers' marks, grouped by their nearest expert mark, without those that have none in reach."""
 
@@ -53,20 +64,21 @@ def _pairs_in_both(labels: Integers, followers: Followers, reference: int, seen:
 
 @kernel
 def add_up(
-    labels: Integers,
-    sizes: Integers,
-    firsts: Integers,
-    ends: Integers,
+    found: Clusters,
     expert_starts: Integers,
+    expert_rows: Integers,
     holders: Integers,
     gaps: Floats,
     followers: Followers,
-    seen: Integers,
     sums: Floats,
+    partners: Integers,
 ) -> None:
-    """Fill `sums`, whose rows are the MATCHING_SUMS. Reference i is scored against the objects firsts[i]:ends[i]."""
+    """Fill the two parts of a `Matched`. The rows of `sums` are the MATCHING_SUMS."""
+    labels, sizes, firsts, ends, seen = found.labels, found.sizes, found.firsts, found.ends, found.seen
     for reference in range(len(firsts)):
         first, end = expert_starts[reference], expert_starts[reference + 1]
+        for target in range(first, end):
+            partners[expert_rows[target]] = -1 if holders[target] == NOBODY else holders[target] - firsts[reference]
         marks, clusters = followers.image_marks[reference], ends[reference] - firsts[reference]
         matches, total = _add_closest_first(holders, gaps, first, end)
         f1 = delta = pair_f = 0.0
