@@ -16,7 +16,7 @@ from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.plain_scorer import PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
-from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, mean_over_experts
+from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, add_by_fold, mean_over_experts
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
@@ -102,4 +102,9 @@ class Evaluator:
 
     @cached_property
     def _add_up(self) -> Aggregator:
-        return Aggregator(self.score.yardstick.sums, assign_folds(self.study, self.plan.folds, self.plan.seed))
+        names, folds = self.score.yardstick.sums, assign_folds(self.study, self.plan.folds, self.plan.seed)
+        if not self.plan.compiled:
+            return Aggregator(names, folds, add_by_fold)
+        from crowdsweep_common.scoring import sum_kernels
+
+        return Aggregator(names, folds, sum_kernels.add_by_fold)

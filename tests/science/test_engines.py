@@ -57,8 +57,11 @@ def assert_engines_agree(study, random, axes, **plan):
         found, expected = fast.objects(grid[position]), plain.objects(grid[position])
         assert_same_objects(found, expected)
         assert_same_matches(fast.score.match(found), plain.score.match(expected), plan["matching"])
-        matches += fast.aggregate(grid[position])["matches"][0]
+        matches += fast.score(found)["matches"].sum()
     assert matches
+    assert fast.aggregate(grid[0]) == {
+        name: pytest.approx(sums, abs=1e-12) for name, sums in plain.aggregate(grid[0]).items()
+    }
 
 
 @pytest.mark.parametrize("matching", ["greedy", "optimal"])
@@ -106,7 +109,8 @@ def test_weighted_objects_are_the_same_to_the_bit(shape):
     study = study_of(simulated(4, shape=shape, classes=2), shape)
     marks, grid = study.volunteers, grid_of({}, study.volunteers)
     labels = Evaluator(study, Plan(), grid.ranges).objects(grid[len(grid) // 2]).labels
-    weights = Weights(*(random.uniform(0.1, 3, len(each)) for each in (marks.user_names, marks.names, marks)))
+    moved = marks.geometry + random.random(marks.geometry.shape)
+    weights = Weights(*(random.uniform(0.1, 3, len(each)) for each in (marks.user_names, marks.names, marks)), moved)
     found, expected = (make_objects(marks, labels, weights, Plan(engine=engine)) for engine in ENGINES)
     for _ in range(3):
         assert len(found)

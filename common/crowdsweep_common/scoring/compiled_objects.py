@@ -26,11 +26,8 @@ class CompiledObjects(Objects):
     def _table(self) -> _Table:
         marks, rows = self.marks, len(self.marks) + 1  # Of which only the objects' are touched.
         geometry, weights = (self.weights.geometry, self.weights.of_mark) if self.weights else (marks.geometry, None)
-        starts, sizes, means = (
-            np.empty_like(marks.starts),
-            np.empty(rows, np.int64),
-            np.empty((rows, geometry.shape[1])),
-        )
+        starts, sizes = np.empty_like(marks.starts), np.empty(rows, np.int64)
+        means = np.empty((rows, geometry.shape[1]))
         masses, columns = np.empty(rows if self.weights else 0), tuple(range(geometry.shape[1]))
         kernels.find_means(marks.starts, self.labels, geometry, weights, columns, starts, sizes, masses, means)
         return _Table(starts, sizes[1 : starts[-1] + 1], means[1 : starts[-1] + 1])

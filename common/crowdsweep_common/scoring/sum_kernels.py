@@ -93,3 +93,13 @@ def add_up(
         own = sums[:, reference]
         own[0], own[1], own[2], own[3], own[4] = 1.0, f1, delta, matches > 0, pair_f
         own[5], own[6], own[7], own[8] = marks > 0, matches, clusters, end - first
+
+
+@kernel
+def add_by_fold(sums: Floats, folds: Integers, table: Floats) -> None:
+    """Add each image's column of `sums` to column 0 of `table`, and to its fold's after that."""
+    for image in range(len(folds)):
+        column = np.uint32(1 + folds[image])
+        for name in range(len(sums)):
+            table[name, 0] += sums[name, image]
+            table[name, column] += sums[name, image]

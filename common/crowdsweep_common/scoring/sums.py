@@ -1,7 +1,7 @@
 """Named sums: what each image adds to the scores, so that any set of images can be pooled."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -44,21 +44,23 @@ def mean_over_experts(sums: Sums, images: Integers) -> Sums:
     return means | {"delta": totals["delta"] / np.maximum(matched, 1), "images_with_matches": np.sign(matched)}
 
 
-class Aggregator:
-    """Adds up the images' sums. bincount adds strictly in order, so the result never varies."""
+def add_by_fold(sums: Floats, folds: Integers, table: Floats) -> None:
+    """Fill a row of `table` for each of `sums`. bincount adds strictly in order, so the result never varies."""
+    for values, row in zip(sums, table, strict=True):
+        row[:1], row[1:] = np.bincount(np.zeros_like(folds), values), np.bincount(folds, values)
 
-    def __init__(self, names: Iterable[str], fold_of_image: Integers) -> None:
-        self._names = tuple(names)
-        width = int(fold_of_image.max()) + 2
-        rows = width * np.arange(len(self._names))[:, None]
-        self._total_bins = np.repeat(rows, len(fold_of_image))
-        self._fold_bins = (rows + 1 + fold_of_image).ravel()
+
+class Aggregator:
+    """Adds up the images' sums, with `add_by_fold` or its compiled twin."""
+
+    def __init__(self, names: Iterable[str], fold_of_image: Integers, add: Callable[..., None]) -> None:
+        self._names, self._folds, self._add = tuple(names), fold_of_image, add
+        self._shape = len(self._names), int(fold_of_image.max()) + 2
 
     def __call__(self, image_sums: Sums) -> Aggregate:
-        values = np.concatenate([image_sums[name] for name in self._names])
-        by_fold = np.bincount(self._fold_bins, values)
-        table = by_fold + np.bincount(self._total_bins, values, len(by_fold))
-        return dict(zip(self._names, table.reshape(len(self._names), -1).tolist(), strict=True))
+        table = np.zeros(self._shape)
+        self._add(np.array([image_sums[name] for name in self._names], np.float64), self._folds, table)
+        return dict(zip(self._names, table.tolist(), strict=True))
 
 
 def parse_aggregate(stored: object, names: Iterable[str], folds: int) -> Aggregate | None:

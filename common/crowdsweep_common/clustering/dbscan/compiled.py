@@ -1,6 +1,7 @@
 """DBSCAN on every image at once, with scikit-learn's labels and no distance matrix."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.study.marks import Marks
 
 
+@lru_cache(1024)
 def largest_square_within(epsilon: float) -> float:
     """The largest float whose rounded root is at most epsilon, so that kernels take no roots."""
     square = float(epsilon) * epsilon
