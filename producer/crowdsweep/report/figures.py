@@ -52,6 +52,12 @@ def dot_sizes(counts: Integers) -> Any:
     return np.maximum(of_one * np.sqrt(counts), _SMALLEST_SIZE).round(1).tolist()
 
 
+def colour_scale(values: list[float], title: str, *, high_is_good: bool = True) -> dict[str, Any]:
+    """For a marker. The better a value, the brighter."""
+    bar = {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0}
+    return {"color": values, "colorscale": "Viridis", "reversescale": not high_is_good, "colorbar": bar}
+
+
 def diagonal(end: float) -> dict[str, Any]:
     line = {"color": GREY, "width": 1, "dash": "dash"}
     return {"type": "line", "x0": 0, "y0": 0, "x1": end, "y1": end, "line": line, "layer": "below"}

@@ -21,6 +21,7 @@ from crowdsweep.report.sections.heat_maps import heat_maps
 from crowdsweep.report.sections.offsets import offsets
 from crowdsweep.report.sections.reliability import reliability
 from crowdsweep.report.sections.trade_off import trade_off
+from crowdsweep.report.sections.volunteers import volunteers
 from crowdsweep_common.clustering.registry import find_algorithm
 
 _FILTERS = (
@@ -69,6 +70,7 @@ def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
         "classes": classes(sweep, findings),
         "offsets": offsets(sweep, findings.offset),
         "reliability": reliability(sweep, findings),
+        "volunteers": volunteers(sweep.study.volunteers),
         "examples": examples(sweep),
     }
 

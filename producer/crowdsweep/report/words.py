@@ -1,9 +1,10 @@
-"""Numbers and lists as the page writes them."""
+"""Numbers, lists and tables as the page writes them."""
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
-from crowdsweep.analysis.tables import shown_decimals
+from crowdsweep.analysis.tables import Columns, shown_decimals
 
 _UNDEFINED = "none"
 
@@ -48,3 +49,7 @@ def percent(share: float) -> str:
 def listed(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def rows_of(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

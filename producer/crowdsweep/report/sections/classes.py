@@ -7,6 +7,7 @@ import numpy as np
 from crowdsweep.analysis.classes import confusion
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.report.words import rows_of
 
 _MOST_CONFUSED = 20
 
@@ -22,7 +23,7 @@ def classes(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | None:
     places = [*shown, len(names)]
     shares = tally / np.maximum(tally.sum(axis=1, keepdims=True), 1)
     return {
-        "rows": [dict(zip(findings.classes, row, strict=True)) for row in zip(*findings.classes.values(), strict=True)],
+        "rows": rows_of(findings.classes),
         "names": [names[place] for place in shown],
         "cells": [[(tally[row, column], shares[row, column]) for column in places] for row in places],
     }

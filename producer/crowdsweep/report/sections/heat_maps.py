@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsweep.analysis.ranking import Ranking
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
-from crowdsweep.report.figures import INK, WHITE, Figure, axis, dots, every_nth, figure
+from crowdsweep.report.figures import INK, WHITE, Figure, axis, colour_scale, dots, every_nth, figure
 from crowdsweep_common.arrays import Floats
 
 _MOST_CELLS_A_SIDE = 40
@@ -58,19 +58,13 @@ def _heat_map(ranking: Ranking, y: _Side, x: _Side) -> Figure:
     rows, columns = (places.tolist() for places in np.nonzero(~np.isnan(scores)))
     values = scores[rows, columns].round(SHOWN_DECIMALS).tolist()
     settings = [f"<br>{side.name} %{{customdata[{place}]}}" for place, side in enumerate((x, y)) if side.name]
-    colour_bar = {"title": {"text": objective.name, "side": "right"}, "thickness": 10, "outlinewidth": 0}
     cells = {
         "type": "bar",
         "x": columns,
         "base": [row - 0.5 for row in rows],
         "y": [1] * len(rows),
         "width": 1,
-        "marker": {
-            "color": values,
-            "colorscale": "Viridis",
-            "reversescale": not objective.high_is_good,
-            "colorbar": colour_bar,
-        },
+        "marker": colour_scale(values, objective.name, high_is_good=objective.high_is_good),
         "customdata": [[x.labels[column], y.labels[row]] for row, column in zip(rows, columns, strict=True)],
         "hovertemplate": f"{objective.name} %{{marker.color}}{''.join(settings)}<extra></extra>",
     }

@@ -1,0 +1,42 @@
+"""Who finds what, who is careless, and who is precise."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdsweep.analysis.skills import skill_table
+from crowdsweep.analysis.tables import Columns
+from crowdsweep.report.figures import INK, Figure, as_text, axis, colour_scale, dots, figure
+from crowdsweep.report.words import rows_of
+from crowdsweep_common.study.marks import Marks
+
+_LISTED = 5
+_MOST_DOTS = 2000
+
+
+def volunteers(marks: Marks) -> dict[str, Any] | None:
+    """Only where the sweep has learned their skills: to learn them here would slow every other sweep."""
+    if not marks.learned:
+        return None
+    skills = skill_table(marks)
+
+    def leading(column: str, sign: int, count: int = _LISTED) -> Columns:
+        chosen = np.argsort(sign * np.array(skills[column]), kind="stable")[:count].tolist()
+        return {name: [values[row] for row in chosen] for name, values in skills.items()}
+
+    return {
+        "count": len(skills["user"]),
+        "drawn": min(len(skills["user"]), _MOST_DOTS),
+        "figure": _rates(leading("images", -1, _MOST_DOTS)),
+        "finders": rows_of(leading("hit_rate", -1)),
+        "careless": rows_of(leading("weight", 1)),
+        "precise": rows_of(leading("precision", -1)),
+    }
+
+
+def _rates(skills: Columns) -> Figure:
+    marker = colour_scale(skills["weight"], "weight") | {"size": 7, "line": {"color": INK, "width": 0.3}}
+    says = "%{text}<br>%{customdata:,} images<br>hit rate %{y:.3f}, stray rate %{x:.3f}<br>weight %{marker.color}"
+    points, names = np.column_stack([skills["stray_rate"], skills["hit_rate"]]), list(map(as_text, skills["user"]))
+    trace = dots("volunteers", points, marker, says, text=names, customdata=skills["images"])
+    return figure([trace], 340, xaxis=axis("stray rate"), yaxis=axis("hit rate"))
