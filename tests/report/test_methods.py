@@ -12,7 +12,9 @@ SHAPES = {"min_samples": "3,4", "epsilon": 0.6}
 CLASSES = {"class_column": "class"}
 # Each phrase, and the cases of which it is true.
 PHRASES = {
-    "with DBSCAN": "all but hdbscan",
+    "with DBSCAN": "all but hdbscan consensus",
+    "(Ward 1963)": "consensus",
+    "at the mean of its marks.": "all but consensus",
     "HDBSCAN (Campello": "hdbscan",
     "where w is shape_weight": "all but box circle",
     "between two boxes was 1 minus": "box",
@@ -30,7 +32,7 @@ PHRASES = {
     "one expert's marks against another's": "experts",
     "taken as one set": "pooled",
     "shifted by 0.5 in x and -1 in y": "shift",
-    "less than min_share": "share",
+    "less than min_share": "share consensus",
     "against an expert's counts": "counts",
     "counts shuffled among the images": "counts",
     "breaking ties by the size of count_bias": "counts",
@@ -45,6 +47,7 @@ PHRASES = {
 CASES = {
     "plain": ({}, POINTS),
     "hdbscan": ({}, {"algorithm": "hdbscan", "min_cluster_size": "4,5", "min_samples": 3, "shape_weight": 1}),
+    "consensus": ({}, {"algorithm": "consensus", "min_share": "0.2,0.3"}),
     "box": ({"shape": "box"}, SHAPES | {"shape": "box", "min_iou": 0.4}),
     "circle": ({"shape": "circle"}, SHAPES | {"shape": "circle"}),
     "optimal": ({}, POINTS | {"matching": "optimal"}),

@@ -23,7 +23,7 @@ def rows(columns, *values):
 
 def test_a_plain_study_has_only_the_sections_that_apply(out):
     result, page = report_of(out, *simulated(), **POINTS)
-    assert {"classes", "counts", "agreement", "empty-images", "left-out", "doubt"}.isdisjoint(page.text)
+    assert {"classes", "counts", "volunteers", "agreement", "empty-images", "left-out", "doubt"}.isdisjoint(page.text)
     assert f"epsilon {result.best['epsilon']} " in page.text["recommendation"]
     assert f"held-out F1 is {result.validation['held_out']:.3f}" in page.text["recommendation"]
     best = result.intervals.iloc[0]
@@ -89,7 +89,7 @@ def test_several_experts_agreement_stands_beside_the_crowds_score(out):
     _, page = report_of(out, table(a=[0, 0]), experts, **ONE_SETTING)
     assert page.text["agreement"] == "0.500"
     assert "the crowd's is 0.750" in page.text["header"]
-    assert "3 expert marks by bob · 1 match" in page.text["worst-0"]
+    assert "3 expert marks by “bob” · 1 match" in page.text["worst-0"]
     assert page.drawn("worst-0", "missed", "markers").tolist() == [[50, 0], [90, 0]]
 
 
@@ -126,7 +126,7 @@ def test_chance_the_held_out_interval_and_the_confidence_stand_beside_the_score(
     assert page.text["chance"] == f"{result.validation['chance']:.3f}"
     found = calibration(finished_sweep(result))
     assert f"is {found.brier:.3f}, where a constant's is {found.constant_brier:.3f}" in page.text["brier"]
-    assert page.drawn("reliability", "objects", "lines+markers")[:, 1] == pytest.approx(found.observed, abs=1e-5)
+    assert page.drawn("reliability", "objects", "markers")[:, 1] == pytest.approx(found.observed, abs=1e-5)
 
 
 def test_a_steady_offset_is_shown_with_the_shift_that_mends_it(out):
@@ -146,6 +146,18 @@ def test_doubts_take_the_place_of_the_recommendation_and_of_the_results_to_publi
     assert [doubt in page.text["header"] for doubt in result.validation["doubts"]] == [True, True]
     assert page.text["methods"].startswith("The scores of this sweep are in doubt")
     assert "The best combination" not in page.text["methods"]
+
+
+@pytest.mark.slow
+def test_a_consensus_sweep_names_the_careless(out):
+    volunteers, experts = simulated(images=40, volunteers=30, spammers=5)
+    volunteers["user"] = "<i>" + volunteers.user.astype(str)
+    _, page = report_of(out, volunteers, experts, algorithm="consensus", min_share="0.2,0.3")
+    assert page.text["recommendation"].startswith("Use consensus with radius")
+    spammers = {f"<i>{user}" for user in range(1, 6)}
+    assert {row[0] for row in page.rows["careless"][1:]} == spammers
+    assert spammers.isdisjoint(row[0] for row in page.rows["finders"] + page.rows["precise"])
+    assert sorted(page.figures["volunteers"]["data"][0]["text"]) == sorted(f"&lt;i&gt;{user}" for user in range(1, 31))
 
 
 def test_a_setting_that_fails_the_filter_is_not_recommended(out):

@@ -29,7 +29,6 @@ _MOST_POINTS, _MOST_OUTLINES = 3000, 600
 # With more objects and expert marks than this, the symbols are drawn smaller.
 _CROWDED = 60
 _LONGEST_NAME = 24
-_HIGHEST = 500
 
 
 class Drawn(NamedTuple):
@@ -78,8 +77,11 @@ def panel_figure(scene: Scene) -> Figure:
     bare = {"showgrid": False, "constrain": "domain", "tickfont": {"size": 10}}
     return figure(
         [*traces, _hover_targets(scene, outcomes)],
-        _HIGHEST,
-        meta={"aspect": (bottom - top) / (right - left), "highest": _HIGHEST},
+        480,
+        meta={
+            "aspect": (bottom - top) / (right - left),
+            "keys": sum(trace.get("showlegend", True) for trace in traces),
+        },
         margin={"l": 30, "r": 8, "t": 8, "b": 22},
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}, "tracegroupgap": 0},

@@ -2,12 +2,14 @@
 
 // A drag that zooms cannot also scroll, so on a touch screen it waits for the Zoom button.
 const TOUCH = matchMedia("(pointer: coarse)").matches;
-const ROOM_FOR_LEGEND = 70;
+const KEY_WIDTH = 115, KEY_HEIGHT = 19, TICKS_HEIGHT = 20, TALLEST_ASPECT = 0.85;
 
-// A figure of an image is as high as that image needs, up to a limit.
+// The figure of an image is as high as that image and its legend need, up to a limit.
 function sizeOf(plot, { height, meta }) {
   const width = plot.clientWidth;
-  return { width, height: meta ? Math.round(Math.min(meta.highest, width * meta.aspect + ROOM_FOR_LEGEND)) : height };
+  if (!meta) return { width, height };
+  const legend = KEY_HEIGHT * Math.ceil(meta.keys / Math.floor(width / KEY_WIDTH));
+  return { width, height: Math.round(width * Math.min(meta.aspect, TALLEST_ASPECT) + legend + TICKS_HEIGHT) };
 }
 
 function fitPlot(plot) {

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.ranking import COMPARED_DECIMALS, Ranking
 from crowdsweep.analysis.tables import ranked_table
 from crowdsweep.report.figures import HOVERED_SIZE, INK, SKY, VERMILION, WHITE, Figure, Trace, axis, dots, figure
 from crowdsweep_common.arrays import Floats, Integers
@@ -12,8 +12,8 @@ from crowdsweep_common.arrays import Floats, Integers
 # Above this many, dots that would cover each other are drawn once, to keep the page quick.
 _MOST_DOTS = 6000
 _DOT_CELLS = 52
-# As shares of the frontier's span, and of the span of all the dots.
-_MARGIN, _LEAST_VIEW = 0.2, 0.02
+# Around the frontier, as a share of its span.
+_MARGIN = 0.2
 
 
 def trade_off(ranking: Ranking) -> dict[str, Any] | None:
@@ -22,17 +22,15 @@ def trade_off(ranking: Ranking) -> dict[str, Any] | None:
         return None
     return {
         "figure": trade_off_figure(ranking),
+        "opens_zoomed": _view(ranking) is not None,
         "thinned": drawable > _MOST_DOTS,
         "undrawable": len(ranking.grid) - drawable,
     }
 
 
 def trade_off_figure(ranking: Ranking) -> Figure:
-    """It opens on the frontier."""
-    points, drawable, best = _points(ranking), _drawable(ranking), np.array([ranking.best])
-    chosen = np.intersect1d(np.append(ranking.frontier, best), drawable)
-    view = _view(points[chosen], points[drawable]) if len(chosen) else None
-    others = drawable if view is None else _thinned(points, drawable, view)
+    points, best, view = _points(ranking), np.array([ranking.best]), _view(ranking)
+    others = _thinned(points, _drawable(ranking), view)
     steps = {"color": INK, "width": 1, "shape": "hv"}
     diamond = {"color": INK, "size": 8, "symbol": "diamond"}
     star = {"color": VERMILION, "size": 16, "symbol": "star", "line": {"color": WHITE, "width": 1}}
@@ -59,19 +57,23 @@ def _drawable(ranking: Ranking) -> Integers:
     return np.flatnonzero(~np.isnan(_points(ranking)).any(axis=1))
 
 
-def _view(chosen: Floats, everything: Floats) -> Floats:
-    """The low corner, then the high one."""
-    span = np.maximum(np.ptp(chosen, axis=0), _LEAST_VIEW * np.ptp(everything, axis=0))
-    margin = _MARGIN * np.array([own or abs(value) or 1 for own, value in zip(span, chosen[0], strict=True)])
-    middle, half = (chosen.min(axis=0) + chosen.max(axis=0)) / 2, span / 2 + margin
-    return np.array([middle - half, middle + half])
+def _view(ranking: Ranking) -> Floats | None:
+    """The low and the high corner of the part to open on. None, for the whole, unless the frontier has some extent."""
+    points = _points(ranking)[ranking.frontier]
+    if not (len(points) and np.ptp(points.round(COMPARED_DECIMALS), axis=0).all()):
+        return None
+    margin = _MARGIN * np.ptp(points, axis=0)
+    return np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
 
 
-def _thinned(points: Floats, positions: Integers, view: Floats) -> Integers:
+def _thinned(points: Floats, positions: Integers, view: Floats | None) -> Integers:
+    """The part in view keeps as many dots as the whole."""
     if len(positions) <= _MOST_DOTS:
         return positions
-    in_view = ((view[0] <= points[positions]) & (points[positions] <= view[1])).all(axis=1)
-    return np.union1d(*(own[_one_to_a_cell(points[own])] for own in (positions, positions[in_view])))
+    parts = [positions]
+    if view is not None:
+        parts.append(positions[((view[0] <= points[positions]) & (points[positions] <= view[1])).all(axis=1)])
+    return np.unique(np.concatenate([own[_one_to_a_cell(points[own])] for own in parts]))
 
 
 def _one_to_a_cell(points: Floats) -> Integers:
