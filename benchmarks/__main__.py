@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, scale, scaling
+from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, report, scale, scaling
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -29,6 +29,7 @@ PARTS = {
     "pairs": pairs.measure,
     "extract": extract.measure,
     "reading": reading.measure,
+    "report": report.measure,
 }
 
 
