@@ -17,6 +17,10 @@ class WorkStoppedError(IncompleteSweepError):
     """Work other than a sweep stopped short, for a cause that is not in its input, such as a full disk."""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def name_some(names: Collection[str], most: int = 5) -> str:
     """A few quoted names for a message, and how many are not shown."""
     shown = ", ".join(repr(name[:80]) for name, _ in zip(names, range(most), strict=False))

@@ -17,7 +17,7 @@ from crowdsweep_common.study.study import Study
 _BY_LUCK = 0.1
 # Where this share of the marks do, nothing could fit twice as well.
 _SURELY_RIGHT = 0.5
-_FEWEST_EXPERT_MARKS = 6
+_FEWEST_HITS, _FEWEST_EXPERT_MARKS = 0.25, 6
 _LEAST_RESCALING = 0.03
 _FEWEST_TO_SEE_A_LINK = 20
 
@@ -75,7 +75,10 @@ class Alignment:
             return None
         tried = sorted(((self._hits(each.moved), each) for each in self._moves()), key=lambda pair: -pair[0])
         (hits, best), by_luck = tried[0], max(as_given, tried[len(tried) // 2][0])
-        if hits < 2 * by_luck or self._expert_marks_hit(best.moved) < _FEWEST_EXPERT_MARKS:
+        if (
+            hits < max(2 * by_luck, _FEWEST_HITS * len(self._gaps))
+            or self._expert_marks_hit(best.moved) < _FEWEST_EXPERT_MARKS
+        ):
             return None
         return best
 

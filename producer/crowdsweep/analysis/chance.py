@@ -25,11 +25,10 @@ _MOST_SAMPLED = 20_000
 
 @dataclass(frozen=True)
 class Chance:
-    """An entry for each round."""
-
+    # The objective in each round.
     scores: Floats
-    # The sums over all the images.
-    sums: Sums
+    # Each image's sums, as means over the rounds.
+    image_sums: Sums
 
     @property
     def score(self) -> float:
@@ -46,12 +45,12 @@ def method(study: Study) -> str:
 def by_chance(sweep: FinishedSweep) -> Chance:
     study, plan = sweep.study.aligned, sweep.manifest.plan
     random = np.random.default_rng(plan.seed)
-    rounds = []
+    scores, totals = [], dict.fromkeys(sweep.best_sums, np.zeros(len(study.experts.names)))
     for unlinked in (_shifted if study.counts is None else _shuffled)(study, random):
-        image_sums = Scorer(unlinked, sweep.evaluator.plan)(sweep.best_objects)
-        rounds.append({name: values.cumsum()[-1] for name, values in image_sums.items()})
-    sums = {name: np.array([totals[name] for totals in rounds]) for name in rounds[0]}
-    return Chance(sweep.ranking.objective.of(sums), sums)
+        sums = Scorer(unlinked, sweep.evaluator.plan)(sweep.best_objects)
+        scores.append(sweep.ranking.objective.of({name: values.cumsum()[-1] for name, values in sums.items()}))
+        totals = {name: total + sums[name] for name, total in totals.items()}
+    return Chance(np.array(scores), {name: total / len(scores) for name, total in totals.items()})
 
 
 def _rounds(enough: int, each: int, most: int) -> range:

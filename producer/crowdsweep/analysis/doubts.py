@@ -1,6 +1,7 @@
 """Reasons to believe that a sweep's scores mean nothing."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,14 +9,22 @@ from crowdsweep.analysis.causes import Alignment
 from crowdsweep.analysis.chance import Chance
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.nearness import expert_spacing
+from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.errors import counted, name_some
 from crowdsweep_common.geometry.shapes import POINT
+from crowdsweep_common.study.study import Study
 
 _STANDARD_ERRORS = 3
 # Matches are clearly above chance if they go this share of the way from chance to the most that there could be ...
 _LEAST_HEADWAY = 0.3
 _LEAST_RATIO = 1.1
 # ... or if, on a hard task, they are many times as many.
-_HARD_TASK_RATIO, _HARD_TASK_LEAD = 4, 10
+_HARD_TASK_HEADWAY, _HARD_TASK_RATIO, _HARD_TASK_LEAD = 0.1, 4, 10
+# One image can be judged alone if it could have so many more matches than by chance.
+_ROOM_TO_TELL = 10
+_MANY_IMAGES, _FEWEST_FAILING = 0.25, 2
+# A grid is suspect if its best objects are this many times too few, or too many.
+_FAR_OFF = 3
 # A count's error is clearly below chance at this share of it; or at the second, if that is beyond luck.
 _SURELY_LESS_ERROR, _LESS_ERROR = 0.5, 0.9
 _MOST_SPACINGS = 3
@@ -36,15 +45,63 @@ def find_doubts(sweep: FinishedSweep, chance: Chance, held_out: float | None) ->
         ]
     if not (study.volunteers.sizes * study.experts.sizes).any():
         return ["No image has marks in both tables, so nothing could match."]
-    doubts = []
-    if not (score > chance.score and _matches_beat_chance(sweep, chance)):
+    tally, doubts = _Tally.of(sweep, chance), []
+    if not (score > chance.score and tally.pooled().beats_chance()):
         doubts.append(
             f"{scored} is not clearly above the {chance.score:.3f} that the same objects get by chance, against "
             "expert marks moved at random."
         )
-    doubts += _of_the_match_distance(sweep)
-    doubts += _of_the_tables(sweep, already_doubted=bool(doubts))
-    return doubts
+    else:
+        doubts += _of_some_images(study, tally)
+    causes = _of_the_match_distance(sweep) + _of_the_tables(sweep, already_doubted=bool(doubts))
+    return doubts + causes if causes or not doubts else [*doubts, _what_to_check(sweep)]
+
+
+class _Tally(NamedTuple):
+    """Matches are judged, whatever the objective: empty images and a poor grid lower a score, but not its meaning."""
+
+    matches: Floats
+    lucky: Floats
+    # The most matches that so many objects and expert marks allow.
+    most: Floats
+
+    @classmethod
+    def of(cls, sweep: FinishedSweep, chance: Chance) -> "_Tally":
+        sums = sweep.best_sums
+        return cls(sums["matches"], chance.image_sums["matches"], np.minimum(sums["clusters"], sums["experts"]))
+
+    def pooled(self) -> "_Tally":
+        return _Tally(*(values.sum(keepdims=True) for values in self))
+
+    def beats_chance(self) -> Flags:
+        matches, lucky, most = self
+        lead, room = matches - lucky, np.maximum(most - lucky, 0)
+        beyond_luck = lead > _STANDARD_ERRORS * np.sqrt(lucky * room / np.maximum(most, 1))
+        far = (lead >= _LEAST_HEADWAY * room) & (matches > _LEAST_RATIO * lucky)
+        hard = (lead >= np.maximum(_HARD_TASK_HEADWAY * room, _HARD_TASK_LEAD)) & (matches >= _HARD_TASK_RATIO * lucky)
+        return np.asarray(beyond_luck & (far | hard))
+
+
+def _of_some_images(study: Study, tally: _Tally) -> list[str]:
+    """A good total can hide images whose names or axes are wrong."""
+    telling = (tally.most - tally.lucky >= _ROOM_TO_TELL) & (tally.most >= 2 * tally.lucky)
+    failing = [study.experts.names[image] for image in np.flatnonzero(telling & ~tally.beats_chance())]
+    if len(failing) < max(_MANY_IMAGES * telling.sum(), _FEWEST_FAILING):
+        return []
+    return [
+        f"On {len(failing):,} of the {telling.sum():,} images with enough marks to tell, the objects match the "
+        f"expert's marks hardly more often than by chance: {name_some(failing, 3)}."
+    ]
+
+
+def _what_to_check(sweep: FinishedSweep) -> str:
+    objects, marks = (round(sweep.best_sums[name].sum()) for name in ("clusters", "experts"))
+    if not marks / _FAR_OFF <= objects <= marks * _FAR_OFF:
+        return (
+            f"The best combination finds {counted(objects, 'object')} for {counted(marks, 'expert mark')}. Either the "
+            "grid does not suit these marks, which --auto mends, or the tables do not name the images alike."
+        )
+    return "Check that both tables name the images alike, and that the match distance suits the objects."
 
 
 def _counts_beat_chance(sweep: FinishedSweep, chance: Chance, score: float) -> bool:
@@ -54,17 +111,6 @@ def _counts_beat_chance(sweep: FinishedSweep, chance: Chance, score: float) -> b
         return bool(score <= _SURELY_LESS_ERROR * counts.max())
     beyond_luck = chance.score - _STANDARD_ERRORS * float(chance.scores.std())
     return score <= max(_SURELY_LESS_ERROR * chance.score, min(_LESS_ERROR * chance.score, beyond_luck))
-
-
-def _matches_beat_chance(sweep: FinishedSweep, chance: Chance) -> bool:
-    """Judged on matches whatever the objective: empty images and a poor grid lower a score, but not its meaning."""
-    sums = sweep.best_sums
-    matches, lucky = float(sums["matches"].sum()), float(chance.sums["matches"].mean())
-    most = float(np.minimum(sums["clusters"], sums["experts"]).sum())
-    lead = matches - lucky
-    if matches <= _LEAST_RATIO * lucky or lead <= _STANDARD_ERRORS * math.sqrt(lucky * (1 - lucky / most)):
-        return False
-    return lead >= _LEAST_HEADWAY * (most - lucky) or (matches >= _HARD_TASK_RATIO * lucky and lead >= _HARD_TASK_LEAD)
 
 
 def _of_the_match_distance(sweep: FinishedSweep) -> list[str]:
