@@ -1,5 +1,7 @@
 """The order of the combinations, the filter, and the Pareto frontier."""
 
+import math
+
 import numpy as np
 
 from crowdsweep.store.journal import Outcomes
@@ -10,17 +12,25 @@ from crowdsweep_common.scoring.sums import Sums
 
 # Compared at this many decimals, so that the order of a summation decides nothing.
 COMPARED_DECIMALS = 12
+_SMALL, _ROUNDING_NOISE = 0.01, 1e-11
+
+
+def _compared(error: Floats) -> Floats:
+    """In a small unit, such as degrees, the decimals count from the largest error's first digit."""
+    largest = float(np.fmax.reduce(error, initial=0))
+    unit = 10.0 ** math.floor(math.log10(largest)) if _ROUNDING_NOISE < largest < _SMALL else 1
+    return (error / unit).round(COMPARED_DECIMALS)
 
 
 def best_first(loss: Floats, error: Floats) -> Integers:
     """The objective's loss rising, then the error's, then as given. NaN sorts last."""
-    return np.lexsort((error.round(COMPARED_DECIMALS), loss.round(COMPARED_DECIMALS)))
+    return np.lexsort((_compared(error), loss.round(COMPARED_DECIMALS)))
 
 
 def pareto_frontier(loss: Floats, error: Floats) -> Integers:
     """The rows that no other beats, best first. Tied rows all stay; a NaN error never does."""
     order = best_first(loss, error)
-    points = np.column_stack([loss, error]).round(COMPARED_DECIMALS)[order].tolist()
+    points = np.column_stack([loss.round(COMPARED_DECIMALS), _compared(error)])[order].tolist()
     frontier, last = [], [np.nan, np.inf]
     for row, point in zip(order.tolist(), points, strict=True):
         if point[1] < last[1] or point == last:

@@ -23,6 +23,10 @@ def shown_decimals(name: str, value: float) -> int:
     return max(SHOWN_DECIMALS, _DIGITS_OF_A_SMALL_DELTA - 1 - math.floor(math.log10(value)))
 
 
+def score_text(name: str, value: float) -> str:
+    return f"{value:.{shown_decimals(name, value)}f}"
+
+
 def _shown(name: str, values: Floats) -> list[float]:
     return [round(value, shown_decimals(name, value)) for value in values.tolist()]
 

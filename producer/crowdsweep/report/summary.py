@@ -6,20 +6,16 @@ from typing import Any
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.skills import can_judge_skills
-from crowdsweep.analysis.tables import ranked_table, shown_decimals
+from crowdsweep.analysis.tables import ranked_table, score_text
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.grid import describe
 
 _FRONTIER_ROWS_SHOWN = 30
 
 
-def _number(name: str, value: float) -> str:
-    return f"{value:.{shown_decimals(name, value)}f}"
-
-
 def _range_line(name: str, values: Floats) -> str:
     known = [value for value in values.tolist() if not math.isnan(value)]
-    span = f"{_number(name, min(known))} to {_number(name, max(known))}" if known else "none, as nothing matched"
+    span = f"{score_text(name, min(known))} to {score_text(name, max(known))}" if known else "none, as nothing matched"
     return f"{name} range: {span}"
 
 
@@ -71,7 +67,7 @@ def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
         return []
     columns = {"row": [str(row + 1) for row in range(len(shown))]}
     for name, values in ranked_table(ranking, shown).items():
-        columns[name] = [_number(name, value) if name in ranking.scores else str(value) for value in values]
+        columns[name] = [score_text(name, value) if name in ranking.scores else str(value) for value in values]
     if uncertainty:
         columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in uncertainty.score[: len(shown)]]
         columns["like the best"] = ["yes" if like else "no" for like in uncertainty.like_best[: len(shown)]]
