@@ -25,7 +25,7 @@ from crowdsweep.sweep_result import SweepResult
 from crowdsweep.table_output import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.labelling import with_learning
-from crowdsweep_common.errors import InputError, require_choice
+from crowdsweep_common.errors import InputError, counted, require_choice
 from crowdsweep_common.evaluate import ObjectFinder
 from crowdsweep_common.grid import describe, ranges_of
 from crowdsweep_common.plan import Plan
@@ -129,7 +129,8 @@ def apply(
     combination = space.combination(setting.values, marks)
     objects = ObjectFinder(marks, plan, ranges_of(combination))(combination)
     log.info(
-        f"Clustered {len(marks):,} marks in {len(marks.names):,} images: {plan.algorithm}, {describe(combination)}"
+        f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
+        f"{plan.algorithm}, {describe(combination)}"
     )
     if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
         log.warning(caution)

@@ -20,7 +20,7 @@ from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweep_result import SweepResult
 from crowdsweep.table_output import write_columns
-from crowdsweep_common.errors import IncompleteSweepError, InputError, require_number
+from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.space import in_working_order
@@ -56,7 +56,7 @@ def withdraw_abandoned(folder: SweepFolder, earlier: Manifest | None, broker: Br
         from crowdsweep.executors.fleet.status import withdraw
 
         try:
-            log.info(f"Withdrew {withdraw(abandoned, earlier):,} queued tasks from {abandoned}.")
+            log.info(f"Withdrew {counted(withdraw(abandoned, earlier), 'queued task')} from {abandoned}.")
         except InputError:
             log.warning(f"Any tasks still queued at {abandoned} could not be withdrawn. They do no harm to this sweep.")
 
@@ -80,7 +80,8 @@ def complete(
             if execution.detach:
                 with closing(fleet):
                     sent = fleet.enqueue_all()
-                log.info(f"Enqueued {sent:,} tasks. Finish with: crowdsweep collect {shlex.quote(str(folder.path))}")
+                command = f"crowdsweep collect {shlex.quote(str(folder.path))}"
+                log.info(f"Enqueued {counted(sent, 'task')}. Finish with: {command}")
                 return None
         else:
             executor = LocalExecutor(job, execution.jobs or all_cores())
@@ -92,15 +93,16 @@ def complete(
 
 def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
     if reused := int(outcomes.done.sum()):
-        log.info(f"{reused:,} of {len(manifest.grid):,} combinations are already finished.")
+        verb = "is" if reused == 1 else "are"
+        log.info(f"{reused:,} of {counted(len(manifest.grid), 'combination')} {verb} already finished.")
     if outcomes.done.all():
         return
     if outcomes.damaged:
         log.warning(f"Torn or damaged lines in the journal: {outcomes.damaged:,}. What they held is computed again.")
     if outcomes.outdated:
         log.warning(
-            f"This release corrects {manifest.plan.algorithm}, which outdates {outcomes.outdated:,} finished "
-            "combinations. They are computed again."
+            f"This release corrects {manifest.plan.algorithm}, which outdates "
+            f"{counted(outcomes.outdated, 'finished combination')}. That work is done again."
         )
 
 
@@ -114,7 +116,8 @@ def _require_no_failures(grid: Grid, outcomes: Outcomes, attempts: int) -> None:
     if outcomes.failures:
         failed = f"failed {attempts} times" if attempts > 1 else "failed"
         raise IncompleteSweepError(
-            f"{len(outcomes.failures):,} of {len(grid):,} combinations {failed}:\n{outcomes.list_failures(grid)}\n"
+            f"{len(outcomes.failures):,} of {counted(len(grid), 'combination')} {failed}:\n"
+            f"{outcomes.list_failures(grid)}\n"
             "Everything else is kept. The same command tries these again; a grid without them needs no new work."
         )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from crowdsweep.cli import options as shared
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, counted
 
 if TYPE_CHECKING:
     from crowdsweep_common.queue.broker import Broker
@@ -102,4 +102,4 @@ def cancel(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
     from crowdsweep.executors.fleet import status
     from crowdsweep.store.folder import SweepFolder
 
-    print(f"Withdrew {status.cancel(SweepFolder(folder).read_manifest(), broker):,} queued tasks.")
+    print(f"Withdrew {counted(status.cancel(SweepFolder(folder).read_manifest(), broker), 'queued task')}.")

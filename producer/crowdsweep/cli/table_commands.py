@@ -12,6 +12,7 @@ from typer import Argument, Context, Option
 import crowdsweep
 from crowdsweep.cli import option_groups as groups
 from crowdsweep.cli import options as shared
+from crowdsweep_common.errors import counted
 
 log = logging.getLogger("crowdsweep")
 
@@ -48,12 +49,13 @@ def evaluate(
     ] = None,
 ) -> None:
     """Print one combination's scores as CSV, a row for each image."""
+    from crowdsweep.analysis.tables import score_text
     from crowdsweep.table_output import print_csv
 
     rows = crowdsweep.evaluate(volunteers, experts, matches=matches, **context.obj)
     print_csv(rows, sys.stdout)
     scores = [name for name in ("F1", "delta", "pair_F", "error") if name in rows]
-    log.info("Means: " + ", ".join(f"{name} {rows[name].mean():.5f}" for name in scores))
+    log.info("Means: " + ", ".join(f"{name} {score_text(name, rows[name].mean())}" for name in scores))
 
 
 def apply(
@@ -81,7 +83,7 @@ def apply(
         skills=skills,
         **context.obj,
     )
-    print(f"Wrote {len(catalogue):,} clusters to {out}, and the settings to {out}.json")
+    print(f"Wrote {counted(len(catalogue), 'cluster')} to {out}, and the settings to {out}.json")
 
 
 def compare(

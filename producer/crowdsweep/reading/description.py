@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from crowdsweep_common.errors import name_some
+from crowdsweep_common.errors import counted, name_some
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
@@ -21,10 +21,12 @@ def _count(images: list[str]) -> str:
 def describe_study(study: Study) -> None:
     marks, experts = study.aligned.volunteers, study.experts
     kind = marks.shape.plural if marks.shape.extents else "marks"
-    by_whom = f" by {marks.volunteer_count:,} volunteers" if marks.volunteer_count else ""
+    by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
     found = experts.sizes if study.counts is None else study.counts
     reference = f"expert {kind}" if study.counts is None else "objects in the expert's counts"
-    log.info(f"Study: {len(experts.names):,} images, {len(marks):,} {kind}{by_whom}, {found.sum():,} {reference}")
+    log.info(
+        f"Study: {counted(len(experts.names), 'image')}, {len(marks):,} {kind}{by_whom}, {found.sum():,} {reference}"
+    )
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
     left_out = sorted(set(study.volunteers.names) - set(experts.names))
     log.info(f"  Images without volunteer marks ({'F1' if study.counts is None else 'count'} 0): {_count(unmarked)}")

@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from crowdsweep_common.errors import counted
+
 RECORD_NAME = "extract.json"
 
 
@@ -48,10 +50,6 @@ def exclusions_in_words(record: dict[str, Any]) -> str:
     if options["anonymous_by_session"]:
         sentences.append("Each browser session of someone who was not logged in counted as one volunteer.")
     return " ".join(sentences)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _exclusions(read: int, noun: str, dropped: dict[str, int], options: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ from crowdsweep.reading.study import identify
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
-from crowdsweep_common.errors import IncompleteSweepError, InputError
+from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from crowdsweep_common.study.study import Study
 
@@ -78,8 +78,9 @@ class SweepFolder:
         outcomes = self.read_outcomes(manifest)
         if not outcomes.done.all():
             raise IncompleteSweepError(
-                f"The sweep in {self.path} is not finished ({outcomes.done.sum():,} of {len(manifest.grid):,} "
-                f"combinations). Finish it with: crowdsweep collect {shlex.quote(str(self.path))}"
+                f"The sweep in {self.path} is not finished ({outcomes.done.sum():,} of "
+                f"{counted(len(manifest.grid), 'combination')}). "
+                f"Finish it with: crowdsweep collect {shlex.quote(str(self.path))}"
             )
         return outcomes
 

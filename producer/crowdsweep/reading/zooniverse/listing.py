@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from crowdsweep.reading.extract_record import counted
 from crowdsweep.reading.zooniverse.answers import FOREIGN
 from crowdsweep.reading.zooniverse.contents import Contents
 from crowdsweep.reading.zooniverse.drawings import Version
+from crowdsweep_common.errors import counted
 
 
 def with_counts(counts: Counter[str]) -> str:

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crowdsweep.reading.extract_record import counted
 from crowdsweep.reading.zooniverse.account import Account
 from crowdsweep.reading.zooniverse.choices import Choices, is_named
 from crowdsweep.reading.zooniverse.classifications import Classification
 from crowdsweep.reading.zooniverse.contents import Contents
 from crowdsweep.reading.zooniverse.drawings import Tool
 from crowdsweep.reading.zooniverse.listing import with_counts
-from crowdsweep_common.errors import name_some
+from crowdsweep_common.errors import counted, name_some
 
 _BLANKS_OF_AN_EXTRACT = "an extract does not show which blank rows never reached the task, as the export does."
 
