@@ -75,12 +75,8 @@ class Alignment:
             return None
         tried = sorted(((self._hits(each.moved), each) for each in self._moves()), key=lambda pair: -pair[0])
         (hits, best), by_luck = tried[0], max(as_given, tried[len(tried) // 2][0])
-        if (
-            hits < max(2 * by_luck, _FEWEST_HITS * len(self._gaps))
-            or self._expert_marks_hit(best.moved) < _FEWEST_EXPERT_MARKS
-        ):
-            return None
-        return best
+        many = hits >= max(2 * by_luck, _FEWEST_HITS * len(self._gaps))
+        return best if many and self._expert_marks_hit(best.moved) >= _FEWEST_EXPERT_MARKS else None
 
     @cached_property
     def _radius(self) -> float:

@@ -22,7 +22,7 @@ _LEAST_RATIO = 1.1
 _HARD_TASK_HEADWAY, _HARD_TASK_RATIO, _HARD_TASK_LEAD = 0.1, 4, 10
 # One image can be judged alone if it could have so many more matches than by chance.
 _ROOM_TO_TELL = 10
-_MANY_IMAGES, _FEWEST_FAILING = 0.25, 2
+_MUCH_OF_A_STUDY, _FEWEST_FAILING = 0.1, 2
 # A grid is suspect if its best objects are this many times too few, or too many.
 _FAR_OFF = 3
 # A count's error is clearly below chance at this share of it; or at the second, if that is beyond luck.
@@ -46,7 +46,7 @@ def find_doubts(sweep: FinishedSweep, chance: Chance, held_out: float | None) ->
     if not (study.volunteers.sizes * study.experts.sizes).any():
         return ["No image has marks in both tables, so nothing could match."]
     tally, doubts = _Tally.of(sweep, chance), []
-    if not (score > chance.score and tally.pooled().beats_chance()):
+    if not (score > chance.score and tally.beats_chance()):
         doubts.append(
             f"{scored} is not clearly above the {chance.score:.3f} that the same objects get by chance, against "
             "expert marks moved at random."
@@ -70,27 +70,32 @@ class _Tally(NamedTuple):
         sums = sweep.best_sums
         return cls(sums["matches"], chance.image_sums["matches"], np.minimum(sums["clusters"], sums["experts"]))
 
-    def pooled(self) -> "_Tally":
-        return _Tally(*(values.sum(keepdims=True) for values in self))
+    @property
+    def room(self) -> Floats:
+        return np.maximum(self.most - self.lucky, 0)
 
-    def beats_chance(self) -> Flags:
-        matches, lucky, most = self
-        lead, room = matches - lucky, np.maximum(most - lucky, 0)
-        beyond_luck = lead > _STANDARD_ERRORS * np.sqrt(lucky * room / np.maximum(most, 1))
-        far = (lead >= _LEAST_HEADWAY * room) & (matches > _LEAST_RATIO * lucky)
-        hard = (lead >= np.maximum(_HARD_TASK_HEADWAY * room, _HARD_TASK_LEAD)) & (matches >= _HARD_TASK_RATIO * lucky)
-        return np.asarray(beyond_luck & (far | hard))
+    @property
+    def beyond_luck(self) -> Flags:
+        error = np.sqrt(self.lucky * self.room / np.maximum(self.most, 1))
+        return self.matches > self.lucky + _STANDARD_ERRORS * error
+
+    def beats_chance(self) -> bool:
+        total = _Tally(*(values.sum() for values in self))
+        matches, lucky, lead, room = total.matches, total.lucky, total.matches - total.lucky, total.room
+        far = lead >= _LEAST_HEADWAY * room and matches > _LEAST_RATIO * lucky
+        hard = lead >= _HARD_TASK_HEADWAY * room and lead >= _HARD_TASK_LEAD and matches >= _HARD_TASK_RATIO * lucky
+        return bool(total.beyond_luck and (far or hard))
 
 
 def _of_some_images(study: Study, tally: _Tally) -> list[str]:
     """A good total can hide images whose names or axes are wrong."""
-    telling = (tally.most - tally.lucky >= _ROOM_TO_TELL) & (tally.most >= 2 * tally.lucky)
-    failing = [study.experts.names[image] for image in np.flatnonzero(telling & ~tally.beats_chance())]
-    if len(failing) < max(_MANY_IMAGES * telling.sum(), _FEWEST_FAILING):
+    failing = (tally.room >= np.maximum(_ROOM_TO_TELL, 2 * tally.lucky)) & ~tally.beyond_luck
+    if failing.sum() < _FEWEST_FAILING or tally.most[failing].sum() < _MUCH_OF_A_STUDY * tally.most.sum():
         return []
+    names = [study.experts.names[image] for image in np.flatnonzero(failing)]
     return [
-        f"On {len(failing):,} of the {telling.sum():,} images with enough marks to tell, the objects match the "
-        f"expert's marks hardly more often than by chance: {name_some(failing, 3)}."
+        f"On {len(names):,} of the {len(failing):,} images the objects match the expert's marks no more often than by "
+        f"chance, though both are many: {name_some(names, 3)}."
     ]
 
 
