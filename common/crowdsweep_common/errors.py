@@ -17,8 +17,8 @@ class WorkStoppedError(IncompleteSweepError):
     """Work other than a sweep stopped short, for a cause that is not in its input, such as a full disk."""
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def name_some(names: Collection[str], most: int = 5) -> str:

@@ -20,13 +20,13 @@ def _count(images: list[str]) -> str:
 
 def describe_study(study: Study) -> None:
     marks, experts = study.aligned.volunteers, study.experts
-    kind = marks.shape.plural if marks.shape.extents else "marks"
+    kind = (marks.shape.name, marks.shape.plural) if marks.shape.extents else ("mark", "marks")
     by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
-    found = experts.sizes if study.counts is None else study.counts
-    reference = f"expert {kind}" if study.counts is None else "objects in the expert's counts"
-    log.info(
-        f"Study: {counted(len(experts.names), 'image')}, {len(marks):,} {kind}{by_whom}, {found.sum():,} {reference}"
-    )
+    if study.counts is None:
+        reference = counted(len(experts), *(f"expert {noun}" for noun in kind))
+    else:
+        reference = f"{counted(int(study.counts.sum()), 'object')} in the expert's counts"
+    log.info(f"Study: {counted(len(experts.names), 'image')}, {counted(len(marks), *kind)}{by_whom}, {reference}")
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
     left_out = sorted(set(study.volunteers.names) - set(experts.names))
     log.info(f"  Images without volunteer marks ({'F1' if study.counts is None else 'count'} 0): {_count(unmarked)}")
