@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal, DecimalException
+from typing import NamedTuple
 
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.study.marks import Marks
@@ -12,6 +13,37 @@ from crowdsweep_common.study.marks import Marks
 MAX_COMBINATIONS = 1_000_000
 
 AxisValues = str | float | Iterable[float]
+
+
+class Crowd(NamedTuple):
+    """What --auto measures in a study."""
+
+    # The distance from a typical mark within which lie half of the marks on its object. For shapes, their centres.
+    spread: float
+    marks_per_object: float
+    # The shape_weight under which near marks lie as far apart in x as in y.
+    even_weight: float
+
+
+def two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def spreads(*multiples: float) -> Callable[[Crowd], AxisValues]:
+    """The values under --auto of an axis that is a distance between points."""
+    return lambda crowd: [two_digits(multiple * crowd.spread) for multiple in multiples]
+
+
+def numbers_of_marks(crowd: Crowd) -> AxisValues:
+    """The values under --auto of an axis that counts an object's marks."""
+    shares = 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.36, 0.43, 0.5, 0.6, 0.75
+    return [2, 3, 4, *(max(round(share * crowd.marks_per_object), 2) for share in shares)]
+
+
+def _shape_weights(crowd: Crowd) -> AxisValues:
+    """Just 1 for a round scatter: on few images, further values would only fit noise."""
+    furthest = min(max(int(15 * (crowd.even_weight - 1)), -8), 8)
+    return [(10 + tenths) / 10 for tenths in range(min(furthest, 0), max(furthest, 0) + 1)]
 
 
 @dataclass(frozen=True)
@@ -26,6 +58,8 @@ class Axis:
     neutral: float | None = None
     # Gives the value when just one is wanted and none is given, in place of the neutral one.
     choose: Callable[[Marks], float] | None = None
+    # A sweep's values under --auto, in place of the default. A default that comes from the marks needs none.
+    auto: Callable[[Crowd], AxisValues] | None = None
     whole: bool = False
     above: int = 0
     below: int = 10**9
@@ -83,7 +117,19 @@ class Axis:
         return InputError(f"{self.name} ({option_name(self.name)}) {problem}.")
 
 
-MIN_SAMPLES = Axis("min_samples", "Marks near a mark, itself included, that make it a core mark", "3:9", whole=True)
+MIN_SAMPLES = Axis(
+    "min_samples",
+    "Marks near a mark, itself included, that make it a core mark",
+    "3:9",
+    auto=numbers_of_marks,
+    whole=True,
+)
 SHAPE_WEIGHT = Axis(
-    "shape_weight", "Weight w of x in the distance; y gets 2 - w", "0.9:1.9:0.1", neutral=1.0, below=2, keeps_point=True
+    "shape_weight",
+    "Weight w of x in the distance; y gets 2 - w",
+    "0.9:1.9:0.1",
+    auto=_shape_weights,
+    neutral=1.0,
+    below=2,
+    keeps_point=True,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from crowdsweep_common.axes import Axis, AxisValues
+from crowdsweep_common.axes import Axis, AxisValues, Crowd
 from crowdsweep_common.clustering.registry import ALGORITHMS, find_algorithm
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.geometry.shapes import Shape
@@ -46,11 +46,16 @@ class Space:
         neutral = {name: axis.neutral for name, axis in self.axes.items() if axis.neutral is not None}
         return Grid({name: values[name] for name in self.axes if name in values}, neutral)
 
-    def with_defaults(self, given: Values, marks: Marks) -> Grid:
-        """A sweep's grid: an axis that is not given has its default values, or is left out if it is optional."""
+    def with_defaults(self, given: Values, marks: Marks, crowd: Crowd | None = None) -> Grid:
+        """A sweep's grid: an axis that is not given has its default values, or is left out if it is optional.
+
+        With --auto there is a `crowd`, from which the axes that can take their values do.
+        """
         values = dict(given)
         for name, axis in self.axes.items():
-            if name not in given and axis.default is not None:
+            if name not in given and crowd and axis.auto:
+                values[name] = axis.parse(axis.auto(crowd))
+            elif name not in given and axis.default is not None:
                 values[name] = axis.parse(axis.default(marks) if callable(axis.default) else axis.default)
         return self.grid(values)
 

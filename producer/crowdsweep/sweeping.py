@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from crowdsweep.analysis.auto import Choice, choose_from_study
 from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, require_distinct
@@ -44,6 +45,7 @@ def sweep(
     *,
     out: PathLike | None = None,
     algorithm: str = Plan.algorithm,
+    auto: bool = False,
     min_samples: AxisValues | None = None,
     epsilon: AxisValues | None = None,
     shape_weight: AxisValues | None = None,
@@ -98,6 +100,8 @@ def sweep(
     out : path, optional
         The folder that keeps the sweep, and from which the same call resumes. Without it nothing is kept.
     algorithm : {"dbscan", "hdbscan", "consensus"}
+    auto : bool
+        Takes `max_distance` and the algorithm's axes, where they are not given, from the study.
     min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill : optional
         The algorithm's axes: each a number, numbers, or text such as "4:24:2".
     min_volunteers, min_share : optional
@@ -182,9 +186,15 @@ def sweep(
         folder = SweepFolder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         reading, study = _read_for(folder, volunteers, experts, reading)
         study = replace(study, volunteers=with_learning(study.volunteers, plan))
-        grid = space.with_defaults(given, study.volunteers)
+        if auto:
+            choice = choose_from_study(study, plan, given, distance_given=max_distance is not None)
+        else:
+            choice = Choice(plan, space.with_defaults(given, study.volunteers), {})
+        plan, grid = choice.plan, choice.grid
         check_work(study.aligned.volunteers, plan, grid.ranges)
         describe_study(study)
+        if choice.chosen:
+            log.info(str(choice))
         if MIN_SHARE.axis.name in grid.ranges:
             note_unknown_viewers(study.volunteers, reading)
         manifest = Manifest(
@@ -200,6 +210,7 @@ def sweep(
             sums=yardstick_for(counts=study.counts is not None).sums,
             presentation=presentation,
             dispatch=dispatch,
+            auto=tuple(choice.chosen),
             extract=find_extract_record(volunteers),
         )
         stack.enter_context(folder.locked())

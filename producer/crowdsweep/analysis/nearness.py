@@ -58,10 +58,10 @@ class Pairs:
         return np.where(np.diff(self.starts) > rank, rising.take(firsts + rank, mode="clip"), np.inf)
 
 
-def neighbour_distances(marks: Marks, rank: int, most_pairs: int = _MOST_PAIRS) -> Floats:
-    """From each sampled mark to its nearest neighbour (rank 1), or to a later one."""
+def neighbours(marks: Marks, most_pairs: int) -> Pairs:
+    """A sample of the marks, each with all those of its image: itself at rank 0, and its nearest at rank 1."""
     rows = sample_rows(marks, marks, most_pairs)
-    return Pairs.between(marks.xy[rows], marks, images_of(marks, rows)).ranked(rank)
+    return Pairs.between(marks.xy[rows], marks, images_of(marks, rows))
 
 
 def expert_spacing(study: Study) -> float:
@@ -70,4 +70,4 @@ def expert_spacing(study: Study) -> float:
     if not len(marks):
         return np.inf
     rivals = marks if classes is None else marks.split(classes, none, none).marks
-    return float(np.median(neighbour_distances(rivals, 1, _MOST_PAIRS // 3)))
+    return float(np.median(neighbours(rivals, _MOST_PAIRS // 3).ranked(1)))

@@ -69,6 +69,9 @@ def sweep(
     volunteers: shared.Volunteers,
     experts: shared.Experts,
     out: Annotated[Path, Option(metavar="DIR", help="The sweep folder. The same command resumes it.")],
+    auto: Annotated[
+        bool, Option("--auto", help="Take --max-distance and the grid, where not given, from the study.")
+    ] = False,
     objective: shared.Objective = None,
     min_f1: shared.MinF1 = None,
     images: shared.Images = None,
@@ -79,6 +82,7 @@ def sweep(
         volunteers,
         experts,
         out=out,
+        auto=auto,
         objective=objective,
         min_f1=min_f1,
         images=images,

@@ -23,9 +23,9 @@ def describe_study(study: Study) -> None:
     kind = (marks.shape.name, marks.shape.plural) if marks.shape.extents else ("mark", "marks")
     by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
     if study.counts is None:
-        reference = counted(len(experts), *(f"expert {noun}" for noun in kind))
+        found, reference = experts.sizes, counted(len(experts), *(f"expert {noun}" for noun in kind))
     else:
-        reference = f"{counted(int(study.counts.sum()), 'object')} in the expert's counts"
+        found, reference = study.counts, f"{counted(int(study.counts.sum()), 'object')} in the expert's counts"
     log.info(f"Study: {counted(len(experts.names), 'image')}, {counted(len(marks), *kind)}{by_whom}, {reference}")
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
     left_out = sorted(set(study.volunteers.names) - set(experts.names))
