@@ -1,5 +1,6 @@
 """`load`: open a finished sweep."""
 
+import logging
 from dataclasses import replace
 
 from crowdsweep.analysis.findings import recall_or_analyse
@@ -7,6 +8,8 @@ from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.output import PathLike
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweep_result import SweepResult
+
+log = logging.getLogger("crowdsweep")
 
 
 def load(folder: PathLike) -> SweepResult:
@@ -47,3 +50,8 @@ def finished_sweep(source: PathLike | SweepResult) -> FinishedSweep:
 def folder_of(source: PathLike | SweepResult) -> SweepFolder | None:
     path = source.folder if isinstance(source, SweepResult) else source
     return None if path is None else SweepFolder(path)
+
+
+def warn_of_doubts(name: object, doubts: list[str]) -> None:
+    if doubts:
+        log.warning(f"The scores of {name} are in doubt. {' '.join(doubts)}")

@@ -1,14 +1,18 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from crowdsweep.analysis.findings import recall
 from crowdsweep.analysis.ranking import Ranking
-from crowdsweep.loading import folder_of
+from crowdsweep.loading import folder_of, load, warn_of_doubts
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweep_result import SweepResult
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.plan import Plan
@@ -55,6 +59,7 @@ def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int 
         manifest = SweepFolder(sweep).read_manifest()
         outcomes = SweepFolder(sweep).read_finished(manifest)
     ranking, folder = Ranking(manifest, outcomes), folder_of(sweep)
+    warn_of_doubts(folder.path if folder else "the sweep", _doubts_of(sweep, manifest, outcomes))
     if not len(ranking.passing if row is None else ranking.frontier):
         raise InputError(
             f"No combination in {folder.path if folder else 'the sweep'} passes its filter: the best "
@@ -72,3 +77,14 @@ def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int 
     stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
     inherited = frozenset(name for field, name in stored.items() if field not in options.given)
     return Setting(options.reading(manifest.reading), manifest.plan, values, origin, manifest.inputs, inherited)
+
+
+def _doubts_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> list[str]:
+    """A folder of an earlier release has not been tested against chance. It is now, if it still has its study."""
+    doubts: list[str] = []
+    if isinstance(sweep, SweepResult):
+        doubts = sweep.validation["doubts"]
+    else:
+        with suppress(InputError):
+            doubts = (recall(manifest, outcomes, SweepFolder(sweep).statistics) or load(sweep)).validation["doubts"]
+    return doubts

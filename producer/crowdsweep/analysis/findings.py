@@ -22,6 +22,8 @@ from crowdsweep.analysis.offsets import Offset, find_offset
 from crowdsweep.analysis.tables import Columns
 from crowdsweep.analysis.units import unit_of_image
 from crowdsweep.analysis.validation import fold_choices, held_out_sums, validate
+from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.sealed import seal, unseal
 from crowdsweep_common import __version__
 from crowdsweep_common.study.study import Study
@@ -81,26 +83,31 @@ def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | 
     return interval, bootstrap_frontier(sweep, image_sums) if rows else None
 
 
-def _stamp(sweep: FinishedSweep) -> str:
+def _stamp(manifest: Manifest, outcomes: Outcomes) -> str:
     """Of everything that the findings depend on."""
-    manifest = sweep.manifest
-    causes = __version__, manifest.study_hash, repr(manifest.plan), manifest.decides_tables, sweep.outcomes.version
+    causes = __version__, manifest.study_hash, repr(manifest.plan), manifest.decides_tables, outcomes.version
     return hashlib.sha256(json.dumps(causes).encode()).hexdigest()
 
 
 def encode_findings(sweep: FinishedSweep, findings: Findings) -> bytes:
     uncertainty = findings.uncertainty and {name: array.tolist() for name, array in vars(findings.uncertainty).items()}
     offset = findings.offset and vars(findings.offset)
-    return seal(vars(findings) | {"uncertainty": uncertainty, "offset": offset, "stamp": _stamp(sweep)})
+    return seal(
+        vars(findings) | {"uncertainty": uncertainty, "offset": offset, "stamp": _stamp(sweep.manifest, sweep.outcomes)}
+    )
 
 
-def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:
-    """The file is only a cache: whatever is wrong with it, the findings are worked out again."""
+def recall(manifest: Manifest, outcomes: Outcomes, path: Path) -> Findings | None:
+    """The file is only a cache: whatever is wrong with it, the findings can be worked out again."""
     with suppress(OSError):
         stored = unseal(path.read_bytes())
-        if stored and stored.pop("stamp") == _stamp(sweep):
+        if stored and stored.pop("stamp") == _stamp(manifest, outcomes):
             if arrays := stored["uncertainty"]:
                 stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
             stored["offset"] = stored["offset"] and Offset(**stored["offset"])
             return Findings(**stored)
-    return analyse(sweep)
+    return None
+
+
+def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:
+    return recall(sweep.manifest, sweep.outcomes, path) or analyse(sweep)
