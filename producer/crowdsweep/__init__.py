@@ -11,6 +11,7 @@ from crowdsweep_common import __version__ as __version__
 if TYPE_CHECKING:
     from crowdsweep.cataloguing import apply as apply
     from crowdsweep.collecting import collect as collect
+    from crowdsweep.comparing import rank as rank
     from crowdsweep.evaluation import evaluate as evaluate
     from crowdsweep.extraction import extract as extract
     from crowdsweep.loading import load as load
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "crowdsweep.cataloguing": ["apply"],
     "crowdsweep.collecting": ["collect"],
+    "crowdsweep.comparing": ["rank"],
     "crowdsweep.evaluation": ["evaluate"],
     "crowdsweep.extraction": ["extract"],
     "crowdsweep.loading": ["load"],

@@ -25,7 +25,7 @@ RELEASED_NAMES = """
     Cluster IncompleteSweepError InputError SweepResult apply collect compare_clusterings
     compute_custom_distance_matrix compute_delta compute_f1_score count_pairs count_sorted_pairs evaluate
     evaluate_all_images evaluate_image evaluate_single_hyperparams extract f_measure get_cluster_centroids
-    greedy_match iter_pairs load sweep write_report
+    greedy_match iter_pairs load rank sweep write_report
 """
 
 

@@ -32,7 +32,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Sweeps": [sweeps.demo, sweeps.sweep, sweeps.collect, sweeps.report],
+    "Sweeps": [sweeps.demo, sweeps.sweep, sweeps.collect, sweeps.report, sweeps.rank],
     "Before and after a sweep": [extract, tables.evaluate, tables.apply, tables.compare],
     "Fleet": [fleets.fleet, fleets.worker, fleets.flower, fleets.status, fleets.cancel],
 }

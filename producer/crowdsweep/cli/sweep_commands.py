@@ -1,12 +1,13 @@
 """Commands that make or finish a sweep folder."""
 
+import json
 import logging
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 import crowdsweep
 from crowdsweep.cli import option_groups as groups
@@ -119,3 +120,18 @@ def collect(
 def report(folder: shared.Folder, images: shared.Images = None) -> None:
     """Write report.html again."""
     print(crowdsweep.write_report(folder, images=images))
+
+
+def rank(
+    folders: Annotated[list[str], Argument(metavar="DIR DIR...", help="Sweep folders of one study.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Order sweeps of one study by their held-out scores."""
+    from crowdsweep.report.summary import table_lines, uncertainty_columns
+
+    rows = crowdsweep.rank(*folders)
+    if as_json:
+        print(json.dumps(rows.to_dict("records"), indent=2))
+    else:
+        columns = {"folder": list(rows["folder"]), "held-out": [f"{score:.5f}" for score in rows["held_out"]]}
+        print("\n".join(table_lines(columns | uncertainty_columns(rows["interval"], rows["like_best"]))))

@@ -1,6 +1,7 @@
 """A finished sweep in a few lines of text."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from crowdsweep.analysis.findings import Findings
@@ -69,10 +70,20 @@ def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
     for name, values in ranked_table(ranking, shown).items():
         columns[name] = [score_text(name, value) if name in ranking.scores else str(value) for value in values]
     if uncertainty:
-        columns["95% interval"] = [f"{low:.3f} to {high:.3f}" for low, high in uncertainty.score[: len(shown)]]
-        columns["like the best"] = ["yes" if like else "no" for like in uncertainty.like_best[: len(shown)]]
-    padded = [[cell.rjust(max(map(len, [name, *cells]))) for cell in [name, *cells]] for name, cells in columns.items()]
-    lines = ["", "Pareto frontier:", *("  ".join(row) for row in zip(*padded, strict=True))]
+        columns |= uncertainty_columns(uncertainty.score[: len(shown)], uncertainty.like_best[: len(shown)])
+    lines = ["", "Pareto frontier:", *table_lines(columns)]
     if more := len(ranking.frontier) - len(shown):
         lines.append(f"... and {more:,} more, in pareto.csv")
     return lines
+
+
+def uncertainty_columns(intervals: Iterable[Iterable[float]], like_best: Iterable[bool]) -> dict[str, list[str]]:
+    return {
+        "95% interval": [f"{low:.3f} to {high:.3f}" for low, high in intervals],
+        "like the best": ["yes" if like else "no" for like in like_best],
+    }
+
+
+def table_lines(columns: dict[str, list[str]]) -> list[str]:
+    padded = [[cell.rjust(max(map(len, [name, *cells]))) for cell in [name, *cells]] for name, cells in columns.items()]
+    return ["  ".join(row) for row in zip(*padded, strict=True)]

@@ -1,0 +1,92 @@
+"""Several sweeps of one study, set against each other by their held-out scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crowdsweep.analysis.bootstrap import like_the_first, resample, side_by_side
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.units import unit_of_image, widening
+from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.errors import option_name
+from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.scoring.sums import Sums
+from crowdsweep_common.study.study import Study
+
+
+def difference(first: FinishedSweep, second: FinishedSweep) -> str | None:
+    """Why two sweeps' held-out scores cannot be compared. It completes "They differ in ..."."""
+    for part, options, same in (
+        ("study", ("shape", "only_class"), _same_marks),
+        ("study", ("count_column", "class_column", "pool_experts"), _same_reference),
+        ("folds", ("folds", "seed", "group_by"), _same_folds),
+        ("scoring", ("objective", "matching", "max_distance", "min_iou"), _same_scoring),
+    ):
+        if not same(first, second):
+            one, other = _settings(first), _settings(second)
+            named = [
+                f"{option_name(name)} {one[name]} and {other[name]}" for name in options if one[name] != other[name]
+            ]
+            return f"their {part}: {_WHAT_DIFFERS[same]}" + (f" ({'; '.join(named)})" if named else "")
+    return None
+
+
+def _settings(sweep: FinishedSweep) -> dict[str, object]:
+    manifest = sweep.manifest
+    return vars(manifest.reading) | vars(manifest.plan) | vars(manifest.presentation)
+
+
+def _same_marks(first: FinishedSweep, second: FinishedSweep) -> bool:
+    """A shift is part of the method, and so is what is known of the users."""
+    one, other = first.study.volunteers, second.study.volunteers
+    if (one.shape, one.names) != (other.shape, other.names) or not np.array_equal(one.starts, other.starts):
+        return False
+    shifts = np.array([sweep.manifest.reading.shift or (0, 0) for sweep in (first, second)])
+    rounding = 1e-14 * (np.abs(one.xy).max(initial=0) + np.abs(shifts).max())
+    same_centres = np.allclose(one.xy - shifts[0], other.xy - shifts[1], rtol=0, atol=rounding)
+    return same_centres and np.array_equal(one.geometry[:, 2:], other.geometry[:, 2:])
+
+
+def _reference(study: Study) -> list[Floats | Sequence[object]]:
+    references, classes = study.references, study.reference_classes
+    named = [] if classes is None else np.array(study.class_names)[classes].tolist()
+    counts = [] if study.counts is None else study.counts.tolist()
+    parts = references.images.tolist(), references.marks.starts.tolist(), references.marks.geometry
+    return [study.experts.names, *parts, named, counts]
+
+
+def _same_reference(first: FinishedSweep, second: FinishedSweep) -> bool:
+    pairs = zip(_reference(first.study), _reference(second.study), strict=True)
+    return all(np.array_equal(np.asarray(one), np.asarray(other)) for one, other in pairs)
+
+
+def _same_folds(first: FinishedSweep, second: FinishedSweep) -> bool:
+    one, other = (
+        [assign_folds(sweep.study, sweep.manifest.plan.folds, sweep.manifest.plan.seed), unit_of_image(sweep.study)]
+        for sweep in (first, second)
+    )
+    return np.array_equal(one, other)
+
+
+def _same_scoring(first: FinishedSweep, second: FinishedSweep) -> bool:
+    one, other = (
+        (sweep.ranking.objective, plan.matching, plan.reach(sweep.study.volunteers.shape))
+        for sweep, plan in ((first, first.manifest.plan), (second, second.manifest.plan))
+    )
+    return one == other
+
+
+_WHAT_DIFFERS = {
+    _same_marks: "the volunteers' marks are not the same",
+    _same_reference: "the experts' answers are not the same",
+    _same_folds: "the images are not split alike",
+    _same_scoring: "their scores mean different things",
+}
+
+
+def like_the_best(sweep: FinishedSweep, held_out: Sequence[Sums]) -> Flags:
+    """From the `held_out_sums` of each rival, best first. `sweep` is any of them."""
+    units = unit_of_image(sweep.study)
+    sums = side_by_side(held_out, units)
+    resampled = resample(sums, sweep.manifest.plan.seed)
+    return like_the_first(sweep.ranking.objective, sums, resampled, widening(int(units.max()) + 1))

@@ -1,0 +1,86 @@
+"""`rank`: which of several sweeps of one study does best on images that it was not tuned on."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.ranking import best_first
+from crowdsweep.analysis.rivals import difference, like_the_best
+from crowdsweep.analysis.validation import fold_choices, held_out_sums
+from crowdsweep.loading import finished_sweep, load, warn_of_doubts
+from crowdsweep.output import PathLike
+from crowdsweep.sweep_result import SweepResult
+from crowdsweep_common.errors import InputError
+
+log = logging.getLogger("crowdsweep")
+
+
+def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:
+    """Order sweeps of one study by their held-out scores, as `crowdsweep rank` does.
+
+    Parameters
+    ----------
+    *sweeps : path or SweepResult
+        Two or more, with the same study, folds and scoring. The algorithm, the grid, `classes` and `shift` may differ.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sweep, best first: `folder`, `held_out`, its 95% `interval` as [low, high], and `like_best`,
+        which is whether a paired bootstrap cannot tell it from the first. A sweep without a folder is named by its
+        place among the arguments.
+
+    Raises
+    ------
+    InputError
+        If the sweeps cannot be compared.
+
+    Examples
+    --------
+    >>> narrow = crowdsweep.sweep(volunteers, experts, epsilon=3, shape_weight=1)
+    >>> wide = crowdsweep.sweep(volunteers, experts, epsilon=[3, 12], shape_weight=1)
+    >>> crowdsweep.rank(narrow, wide)[["folder", "like_best"]].to_numpy().tolist()
+    [['sweep 2', True], ['sweep 1', False]]
+    """
+    if len(sweeps) < 2:
+        raise InputError("rank compares two or more sweeps. Give each as an argument of its own.")
+    results = [each if isinstance(each, SweepResult) else load(each) for each in sweeps]
+    names = [_name(each, place) for place, each in enumerate(sweeps, 1)]
+    finished = [finished_sweep(result) for result in results]
+    for name, sweep in zip(names, finished, strict=True):
+        if differs := difference(finished[0], sweep):
+            raise InputError(f"{names[0]} and {name} cannot be ranked, as they differ in {differs}.")
+    for name, sweep, result in zip(names, finished, results, strict=True):
+        _require_held_out(name, sweep, result)
+        warn_of_doubts(name, result.validation["doubts"])
+
+    objective, scores = finished[0].ranking.objective, np.array([each.validation["held_out"] for each in results])
+    order = best_first(objective.loss(scores), np.zeros(len(scores))).tolist()
+    # Each is a copy, so that its clusters are let go before the next one's are made.
+    held_out = [held_out_sums(sweep, sweep.image_sums(fold_choices(sweep))) for sweep in map(replace, finished)]
+    log.info(f"By held-out {objective.name}, over {finished[0].manifest.folds_made} folds:")
+    return pd.DataFrame(
+        {
+            "folder": [names[at] for at in order],
+            "held_out": scores[order],
+            "interval": [results[at].validation["held_out_interval"] for at in order],
+            "like_best": like_the_best(finished[0], [held_out[at] for at in order]),
+        }
+    )
+
+
+def _name(sweep: PathLike | SweepResult, place: int) -> str:
+    return str(sweep.folder or f"sweep {place}" if isinstance(sweep, SweepResult) else sweep)
+
+
+def _require_held_out(name: str, sweep: FinishedSweep, result: SweepResult) -> None:
+    if sweep.is_outdated:
+        raise InputError(
+            f"The rows of {name} are from another release's {sweep.manifest.plan.algorithm}, so their held-out score "
+            "cannot be resampled. Run that sweep into a new folder."
+        )
+    if result.validation["held_out_interval"] is None:
+        raise InputError(f"{name} has too few images or groups for a held-out score, so it cannot be ranked.")
