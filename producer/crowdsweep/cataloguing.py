@@ -14,6 +14,7 @@ from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_ta
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, write_json, write_text
+from crowdsweep.rating import calibrator_for, rate_objects
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.formats.coco_writer import as_coco
 from crowdsweep.reading.study import identify, read_volunteers
@@ -38,6 +39,7 @@ def apply(
     *,
     from_sweep: PathLike | SweepResult | None = None,
     row: int | None = None,
+    confidence: bool = False,
     out: PathLike | None = None,
     format: str = "table",
     labels: PathLike | None = None,
@@ -83,6 +85,8 @@ def apply(
         Takes the setting from this sweep's best row, and reads the table as the sweep did, unless told otherwise.
     row : int, optional
         Takes this row of its frontier instead, from 1.
+    confidence : bool
+        Adds the column `confidence`: the probability that the sweep's expert would have marked the object.
     out, labels, counts : path, optional
         .csv or .parquet files to write: the catalogue; each mark with its cluster; each image's number of objects.
     skills : path, optional
@@ -121,6 +125,7 @@ def apply(
     require_choice("returns", returns, paths)
     if keep_columns and labels is None and returns != "labels":
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
+    calibrator = calibrator_for(from_sweep, setting) if confidence else None
     check_outputs([volunteers], _output_paths(paths, format), setting.inputs)
 
     table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
@@ -142,8 +147,9 @@ def apply(
     else:
         note_unknown_viewers(marks, setting.reading)
 
+    rated, calibration = rate_objects(calibrator, objects) if calibrator else ({}, {})
     builders: dict[str, Callable[[], pd.DataFrame]] = {
-        "catalogue": cache(partial(build_catalogue, objects)),
+        "catalogue": cache(lambda: build_catalogue(objects).assign(**rated)),
         "labels": cache(partial(label_table, table, objects)),
         "counts": cache(partial(count_table, objects)),
         "skills": cache(lambda: pd.DataFrame(skill_table(marks, plan.compiled))),
@@ -164,7 +170,7 @@ def apply(
             "classes": plan.classes,
             "reading": encode_reading(setting.reading),
         }
-        write_json(Path(f"{out}.json"), record)
+        write_json(Path(f"{out}.json"), record | calibration)
     return builders[returns]()
 
 

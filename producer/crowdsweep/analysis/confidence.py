@@ -1,7 +1,7 @@
 """The probability that the expert would have marked an object, from what the volunteers' marks say of it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.logistic import Fit, fit_by_newton, probability
 from crowdsweep.analysis.matches import NONE, find_matches
 from crowdsweep.analysis.units import unit_of_image
-from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 
@@ -61,23 +61,36 @@ class Calibration:
     sizes: list[int]
 
 
+@dataclass(frozen=True, eq=False)
 class Calibrator:
-    """Learns from some objects on the expert's images, using only the features `among` those named."""
+    """Learns from the objects on the expert's images. Each array has an entry for each of those."""
 
-    def __init__(self, sweep: FinishedSweep, objects: Objects, fit: Fit, among: Iterable[str] | None = None) -> None:
-        features, matches = describe_objects(objects), find_matches(sweep.evaluator.score, objects)
-        self.names = [name for name in among or features if name in features]
-        self._table, self._fit = np.column_stack([features[name] for name in self.names]), fit
+    features: Features
+    # The share of the image's experts who marked the object.
+    marked: Floats
+    folds: Integers
+    fit: Fit
+
+    @classmethod
+    def of(cls, sweep: FinishedSweep, objects: Objects, fit: Fit) -> "Calibrator":
+        matches = find_matches(sweep.evaluator.score, objects)
         found = (matches.objects != NONE) & (matches.experts != NONE)
-        # The share of the image's experts who marked each object.
-        self._marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
+        marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
         study, plan = sweep.study, sweep.manifest.plan
         folds = assign_folds(study, plan.folds, plan.seed) if sweep.manifest.folds_made > 1 else unit_of_image(study)
-        self._folds = folds[objects.images]
+        return cls(describe_objects(objects), marked, folds[objects.images], fit)
+
+    def within(self, names: Container[str]) -> "Calibrator":
+        """Another table may lack a feature's cause, such as the users."""
+        return replace(self, features={name: values for name, values in self.features.items() if name in names})
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.column_stack(list(self.features.values()))
 
     def confidence(self, features: Features) -> Floats:
-        model = self._learn(np.ones(len(self._marked), bool), self.features_help)
-        return model(np.column_stack([features[name] for name in self.names]))
+        model = self._learn(np.ones(len(self.marked), bool), self.features_help)
+        return model(np.column_stack([features[name] for name in self.features]))
 
     @cached_property
     def features_help(self) -> bool:
@@ -91,13 +104,13 @@ class Calibrator:
         predictions = self._predictions if self.features_help else self._constants
         _, bins = np.unique(np.minimum((predictions * _BINS).astype(int), _BINS - 1), return_inverse=True)
         sizes = np.bincount(bins)
-        predicted, observed = ((np.bincount(bins, values) / sizes).tolist() for values in (predictions, self._marked))
+        predicted, observed = ((np.bincount(bins, values) / sizes).tolist() for values in (predictions, self.marked))
         briers = self._brier(predictions), self._brier(self._constants)
         return Calibration(len(predictions), *briers, predicted, observed, sizes.tolist())
 
     @property
     def _can_hold_out(self) -> bool:
-        return bool(self._folds.min() < self._folds.max())
+        return bool(self.folds.min() < self.folds.max())
 
     @cached_property
     def _predictions(self) -> Floats:
@@ -109,23 +122,23 @@ class Calibrator:
 
     def _brier(self, predictions: Floats) -> float:
         """Against each of an image's experts in turn."""
-        return float(np.mean(self._marked * (1 - predictions) ** 2 + (1 - self._marked) * predictions**2))
+        return float(np.mean(self.marked * (1 - predictions) ** 2 + (1 - self.marked) * predictions**2))
 
     def _out_of_fold(self, with_features: bool) -> Floats:
-        predictions = np.empty(len(self._marked))
-        for fold in np.unique(self._folds):
-            inside = self._folds == fold
+        predictions = np.empty(len(self.marked))
+        for fold in np.unique(self.folds):
+            inside = self.folds == fold
             predictions[inside] = self._learn(~inside, with_features)(self._table[inside])
         return predictions
 
     def _learn(self, rows: Flags, with_features: bool) -> Callable[[Floats], Floats]:
         """One more object, average and half marked, keeps the answer short of 1 where every object matches."""
-        known, marked = self._table[rows], np.append(self._marked[rows], 0.5)
+        known, marked = self._table[rows], np.append(self.marked[rows], 0.5)
         if not with_features:
             return lambda table: np.full(len(table), marked.mean())
         centre, varies = known.mean(axis=0), known.std(axis=0) > 1e-9 * np.abs(known).max(axis=0)
         scale = np.where(varies, known.std(axis=0), np.inf)
-        coefficients = self._fit((np.vstack([known, centre]) - centre) / scale, marked)
+        coefficients = self.fit((np.vstack([known, centre]) - centre) / scale, marked)
         return lambda table: probability((table - centre) / scale, coefficients)
 
 
@@ -133,4 +146,4 @@ def calibration(sweep: FinishedSweep) -> Calibration | None:
     """What `apply --confidence` would find for the best row. None against counts, or with too few objects."""
     if sweep.study.counts is not None or not len(sweep.best_objects):
         return None
-    return Calibrator(sweep, sweep.best_objects, fit_by_newton).calibration
+    return Calibrator.of(sweep, sweep.best_objects, fit_by_newton).calibration

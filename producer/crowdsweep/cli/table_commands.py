@@ -65,6 +65,9 @@ def apply(
     form: Annotated[str, Option("--format", metavar="table|coco", help="The catalogue's format.")] = "table",
     from_sweep: Annotated[Path | None, Option("--from", metavar="DIR", help="Use this sweep's best row.")] = None,
     row: Annotated[int | None, Option(metavar="N", help="Use this row of its frontier instead, from 1.")] = None,
+    confidence: Annotated[
+        bool, Option("--confidence", help="Add the probability that the sweep's expert would have marked each object.")
+    ] = False,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Also write each mark with its cluster.")] = None,
     keep_columns: Annotated[bool, Option("--keep-columns", help="Keep the input's other columns in --labels.")] = False,
     counts: Annotated[Path | None, Option(metavar="FILE", help="Also write each image's number of objects.")] = None,
@@ -76,6 +79,7 @@ def apply(
         out=out,
         from_sweep=from_sweep,
         row=row,
+        confidence=confidence,
         labels=labels,
         format=form,
         keep_columns=keep_columns,
