@@ -55,6 +55,8 @@ def _validation_lines(name: str, validation: dict[str, Any]) -> list[str]:
 
 
 def _suggestions(sweep: FinishedSweep, findings: Findings) -> list[str]:
+    if findings.validation["doubts"]:
+        return []
     lines = [findings.offset.advice] if findings.offset and findings.offset.advice else []
     if sweep.manifest.plan.algorithm == "dbscan" and can_judge_skills(sweep.study.volunteers):
         lines.append("The marks have users, so try --algorithm consensus, which makes use of who made each.")
