@@ -22,7 +22,7 @@ _LEAST_RATIO = 1.1
 _HARD_TASK_HEADWAY, _HARD_TASK_RATIO, _HARD_TASK_LEAD = 0.1, 4, 10
 # One image can be judged alone if it could have so many more matches than by chance.
 _ROOM_TO_TELL = 10
-_MUCH_OF_A_STUDY, _FEWEST_FAILING = 0.1, 2
+_MUCH_OF_A_STUDY, _FEWEST_FAILING = 0.05, 2
 # A grid is suspect if its best objects are this many times too few, or too many.
 _FAR_OFF = 3
 # A count's error is clearly below chance at this share of it; or at the second, if that is beyond luck.
