@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, engine, extract, fleet, hdbscan, pairs, reading, report, scale, scaling
+from benchmarks import commands, coverage, engine, extract, fleet, hdbscan, pairs, reading, report, scale, scaling
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -26,6 +26,7 @@ PARTS = {
     "cancel": scaling.measure_cancel,
     "cores": fleet.measure_two_cores,
     "long": fleet.measure_long_sweep,
+    "coverage": coverage.measure,
     "pairs": pairs.measure,
     "extract": extract.measure,
     "reading": reading.measure,
