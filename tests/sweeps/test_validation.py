@@ -3,9 +3,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import crowdsweep
 from crowdsweep.analysis.bootstrap import bootstrap
+from crowdsweep.analysis.held_out import held_out_interval
+from crowdsweep.analysis.units import t_quantile
 from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from tests.support.studies import SMALL_GRID, simulated, table, write_study
 
@@ -31,6 +34,7 @@ def test_each_fold_is_scored_under_the_best_of_the_others(objective):
     assert validation["held_out"] == pytest.approx(score(pd.concat(held_out)), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_on_small_noisy_studies_the_held_out_score_removes_the_optimism():
     best, held_out, on_new_images = [], [], []
     fresh = crowdsweep.sweep(*simulated(images=300, seed=999), **SMALL_GRID).all.F1
@@ -115,3 +119,45 @@ def test_intervals_are_seeded_and_need_no_report(cli, small_sweep, out):
 def test_a_best_value_on_the_edge_gets_a_wider_range(cli, small_sweep, axis, advice):
     messages = cli(*small_sweep, "--min-samples", 4, "--shape-weight", 1, *axis).err
     assert advice in messages if advice else "at its edge" not in messages
+
+
+@pytest.mark.parametrize(("groups", "size"), [(6, 1), (40, 1), (3, 10), (12, 4)])
+def test_the_held_out_interval_covers_a_skewed_score_of_few_images_or_groups(groups, size):
+    random, units, covered = np.random.default_rng(0), np.arange(groups).repeat(size), []
+    for _ in range(600):
+        f1 = random.binomial(6, random.beta(6, 1, groups)[units]) / 6
+        low, high = held_out_interval({"f1": f1, "images": np.ones(len(f1))}, units, AGAINST_MARKS.usual_objective)
+        covered.append(low < 6 / 7 < high)
+    assert 0.92 < np.mean(covered) < 0.995
+
+
+def test_a_perfect_score_on_few_images_is_not_certain():
+    images = {name: [(10 * number, 0)] for number, name in enumerate("abcdef")}
+    validation = crowdsweep.sweep(table(**images), table(**images), min_samples=1, epsilon=1).validation
+    assert validation["held_out_interval"] == pytest.approx([6 / (6 + stats.t.ppf(0.975, 5) ** 2), 1], abs=1e-3)
+
+
+def test_the_t_quantiles_are_scipys():
+    units = np.array([2, 3, 4, 5, 10, 1000])
+    assert [t_quantile(count) for count in units] == pytest.approx(stats.t.ppf(0.975, units - 1), rel=2e-3)
+
+
+def test_copies_of_an_image_in_its_group_narrow_no_interval():
+    def intervals(copies, **options):
+        tables = (
+            pd.concat(marks.assign(site=marks.file_rad, file_rad=marks.file_rad + copy) for copy in copies)
+            for marks in simulated(images=8)
+        )
+        result = crowdsweep.sweep(*tables, min_samples=4, epsilon="8,12", shape_weight=1, **options)
+        return np.array([result.validation["held_out_interval"], result.intervals.loc[0, ["F1_low", "F1_high"]]], float)
+
+    once = intervals("a", group_by="site")
+    assert intervals("abcd", group_by="site") == pytest.approx(once, abs=2e-5)
+    assert (np.diff(intervals("abcd")) < 0.6 * np.diff(once)).all()
+
+
+def test_one_group_gives_no_interval(caplog):
+    volunteers, experts = simulated()
+    result = crowdsweep.sweep(volunteers, experts.assign(site="p"), group_by="site", **SMALL_GRID)
+    assert (result.intervals, result.validation["held_out_interval"]) == (None, None)
+    assert "Too few groups for bootstrap intervals" in caplog.text

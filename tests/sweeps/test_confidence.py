@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdsweep
+from crowdsweep.analysis.confidence import calibration
+from crowdsweep.loading import finished_sweep
+from tests.support.studies import needs_shared, reference_files, simulated, table
+
+# It takes many lookalikes for objects, so there is something to tell apart.
+LAX = {"min_samples": 2, "epsilon": 12, "shape_weight": 1}
+
+
+def recorded(catalogue):
+    return json.loads(catalogue.with_suffix(".csv.json").read_text())["confidence"]
+
+
+@pytest.mark.slow
+def test_the_confidence_is_calibrated_on_new_images():
+    sweep = crowdsweep.sweep(*simulated(images=60), max_distance=20, **LAX)
+    volunteers, experts = simulated(images=100, seed=1)
+    catalogue = crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True)
+    assert catalogue.drop(columns="confidence").equals(crowdsweep.apply(volunteers, from_sweep=sweep))
+    matches = crowdsweep.evaluate(volunteers, experts, max_distance=20, returns="matches", **LAX)
+    marked = matches.outcome[matches.outcome != "missed"].to_numpy() == "match"
+    for rows in catalogue.confidence < 0.2, catalogue.confidence.between(0.2, 0.8), catalogue.confidence > 0.8:
+        assert marked[rows].mean() == pytest.approx(catalogue.confidence[rows].mean(), abs=0.1)
+    assert np.mean((catalogue.confidence - marked) ** 2) < marked.var() / 2
+
+
+def test_the_command_logs_and_records_the_scores_that_the_report_shows(cli, study, out, tmp_path):
+    shown = calibration(finished_sweep(crowdsweep.sweep(*study, out=out, report=False, **LAX)))
+    messages = cli("apply", study[0], "--from", out, "--confidence", "--out", tmp_path / "c.csv").err
+    assert f"Brier score {shown.brier:.4f}, against {shown.constant_brier:.4f} for a constant" in messages
+    for name, value in vars(shown).items():
+        assert recorded(tmp_path / "c.csv")[name] == pytest.approx(value, abs=1e-6)
+    assert pd.read_csv(tmp_path / "c.csv").confidence.between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("design", "options"),
+    [
+        ({"experts": 3}, {"algorithm": "consensus", "min_share": 0.1}),
+        ({}, {"algorithm": "hdbscan", "min_cluster_size": 3, "min_samples": 2, "shape_weight": 1}),
+        ({"shape": "box", "classes": 2}, {"shape": "box", "class_column": "class", "min_samples": 2, "epsilon": 0.5}),
+    ],
+)
+def test_every_algorithm_shape_and_reference_beats_the_constant(design, options, tmp_path):
+    volunteers, experts = simulated(volunteers=30, **design)
+    sweep = crowdsweep.sweep(volunteers, experts, min_f1=0, **options)
+    crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True, out=tmp_path / "c.csv")
+    assert recorded(tmp_path / "c.csv")["brier"] < 0.9 * recorded(tmp_path / "c.csv")["constant_brier"]
+
+
+def test_a_table_without_users_is_judged_without_them(study, tmp_path):
+    volunteers = pd.read_csv(study[0]).drop(columns="user")
+    crowdsweep.apply(volunteers, from_sweep=crowdsweep.sweep(*study, **LAX), confidence=True, out=tmp_path / "c.csv")
+    assert recorded(tmp_path / "c.csv")["features"] == ["marks", "marks_against_the_largest", "scatter"]
+
+
+@pytest.mark.parametrize(("images", "expected"), [("a", 1.5 / 2), ("abcdef", 6.5 / 7)])
+def test_where_every_object_matches_the_confidence_stays_short_of_certainty(images, expected):
+    volunteers = table(**{name: [0, 1, 2] for name in images})
+    sweep = crowdsweep.sweep(volunteers, table(**{name: [1] for name in images}), **LAX)
+    confidence = crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True).confidence
+    assert confidence.tolist() == pytest.approx([expected] * len(images), abs=1e-5)
+    assert list(crowdsweep.apply(table(z=[0]), from_sweep=sweep, confidence=True).confidence) == []
+
+
+def test_it_needs_a_sweep_against_marks():
+    volunteers = table(a=[0, 1, 2])
+    with pytest.raises(crowdsweep.InputError, match=r"--confidence .* needs --from"):
+        crowdsweep.apply(volunteers, confidence=True, **LAX)
+    sweep = crowdsweep.sweep(volunteers, pd.DataFrame({"file_rad": ["a"], "n": [1]}), count_column="n", **LAX)
+    with pytest.raises(crowdsweep.InputError, match=r"--confidence .* only counts"):
+        crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True)
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "distance"), [("spots_microscope", 4), ("mitoses", 25), ("pedestrians", 100)])
+def test_it_beats_the_constant_on_real_studies(name, distance):
+    found = calibration(finished_sweep(crowdsweep.sweep(*reference_files(name), auto=True, max_distance=distance)))
+    assert found.brier < found.constant_brier
