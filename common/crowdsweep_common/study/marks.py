@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of, take_runs
+from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of, take_runs
 from crowdsweep_common.geometry.shapes import POINT, Shape
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
@@ -99,6 +99,11 @@ class Marks:
         """These images, in any order and any number of times."""
         names = tuple(self.names[image] for image in images.tolist())
         return self._rearranged(names, images, *take_runs(self.starts, images))
+
+    def keeping(self, kept: Flags) -> "Marks":
+        """These marks, on the same images with the same viewers."""
+        images = np.arange(len(self.names))
+        return self._rearranged(self.names, images, starts_of(kept)[self.starts], np.flatnonzero(kept))
 
     def pooled(self, *, with_classes: bool) -> "Marks":
         """The same marks, as if by one person."""

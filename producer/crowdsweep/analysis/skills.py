@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.clustering.consensus.learning import learn, obstacle, skills_of
+from crowdsweep_common.clustering.consensus.learning import careless, learn, obstacle, skills_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.study.marks import Marks
 
@@ -25,6 +25,7 @@ def skill_table(marks: Marks, compiled: bool = True) -> dict[str, list[Any]]:
         "images": np.bincount(marks.viewers.users, minlength=count),
         "marks": np.bincount(marks.users, minlength=count),
         "weight": skills.weight,
+        "careless": careless(marks),
         "hit_rate": skills.hit_rate,
         "stray_rate": skills.stray_rate,
         "precision": skills.precision,

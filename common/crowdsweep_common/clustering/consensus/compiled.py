@@ -24,6 +24,8 @@ def _search(marks: Marks, rows: slice, radius: float, shape_weight: float) -> ke
 def group_images(marks: Marks, labels: Integers, images: range, radius: float, shape_weight: float) -> None:
     starts = marks.starts[images.start : images.stop + 1]
     most = int(np.diff(starts).max())
+    if not most:
+        return
     means = np.empty((most, len(marks.shape.columns)))
     scratch = kernels.Scratch(
         groups=np.empty(most, kernels.GROUP),

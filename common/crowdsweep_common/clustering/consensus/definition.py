@@ -1,27 +1,32 @@
-"""Consensus's axes, and its method in words."""
+"""Consensus as an algorithm: its axes, its method in words, and the labels and weights of a combination."""
 
+import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
-from crowdsweep_common.clustering.algorithm import Algorithm
-from crowdsweep_common.clustering.consensus import learning
+from crowdsweep_common.clustering.algorithm import NOISE, Algorithm, Labeller, Weights
+from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
 from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, radius_of
-from crowdsweep_common.clustering.consensus.skills import (
-    LEAST_WEIGHT,
-    LIKELY_SHARE,
-    MARK_STRENGTH,
-    RATE_STRENGTH,
-    ROUNDS,
-)
+from crowdsweep_common.clustering.consensus.scale import in_steps
+from crowdsweep_common.errors import InputError
 from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
+from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
+from crowdsweep_common.study.marks import Marks
+
+log = logging.getLogger("crowdsweep")
 
 RADIUS = Axis(
     "radius",
     "The longest distance between two groups that may merge",
-    default=lambda marks: [radius_of(marks, scales) for scales in (3, 4, RADIUS_IN_SCALES, 7)],
+    default=lambda marks: [radius_of(marks, scales) for scales in (2, 3, RADIUS_IN_SCALES, 8)],
     choose=lambda marks: radius_of(marks, RADIUS_IN_SCALES),
     below=10**17,
 )
@@ -43,18 +48,55 @@ _FOR_OVERLAPS = (
 
 _METHOD = (
     "crowdsweep's consensus method. Starting from single marks, it merges the two groups of n and m marks with the "
-    "least d²·nm/(n + m) (Ward 1963), among those whose means are at a distance d of at most radius and that share at "
-    f"most {FORGIVEN_PERCENT}% of the volunteers of the group with fewer. With skill 1 it also models each volunteer "
-    "(after Dawid and Skene 1979; Branson, Van Horn and Perona 2017), in "
-    f"{ROUNDS} rounds on one grouping of all the volunteers' images at the default radius, without the experts' marks. "
-    f"Groups with two or more volunteers and a share of at least {LIKELY_SHARE} count as likely. A volunteer's rates a "
-    "and b of marking the likely and the other groups on the images they saw, each shrunk to the crowd's with a "
-    f"strength of {RATE_STRENGTH} groups, give the weight max(logit(a) - logit(b), {LEAST_WEIGHT}), and a group's "
-    "share is its volunteers' weight over its image's viewers'. Before grouping, each mark is corrected for its "
-    "volunteer's mean offset from the likely groups, and a group lies at the mean of its marks, weighted by the "
-    "inverse of their volunteers' mean squared residuals; offsets and residuals are shrunk with a strength of "
-    f"{MARK_STRENGTH} marks"
+    "least d²·nm/(n + m) (Ward 1963), among those whose means are at a distance d of at most radius and that have in "
+    f"common at most {FORGIVEN_PERCENT}% of the volunteers of either. With skill 1 it also models each volunteer "
+    f"(after Dawid and Skene 1979; Branson, Van Horn and Perona 2017), in {skills.ROUNDS} rounds on one grouping of "
+    "all the volunteers' images at the default radius, without the experts' marks. Groups with two or more volunteers "
+    f"and a share of at least {skills.LIKELY_SHARE} count as likely. A volunteer's rates a and b of marking the likely "
+    f"and the other groups, each shrunk to the crowd's with a strength of {skills.RATE_STRENGTH} groups, give the "
+    f"weight max(logit(a) - logit(b), {skills.LEAST_WEIGHT}), and a group's share is its volunteers' weight over that "
+    f"of its image's viewers. Before grouping, the marks of volunteers with less than {learning.CARELESS} of the upper "
+    "quartile of the viewers' weights are left out, and the rest are corrected for their volunteer's mean offset from "
+    "the likely groups. A group lies at the mean of its marks, each weighted by the inverse of its volunteer's mean "
+    f"squared residual; offsets and residuals are shrunk with a strength of {skills.MARK_STRENGTH} marks"
 )
+
+
+def _learn(marks: Marks, compiled: bool) -> Mapping[str, Floats]:
+    if problem := learning.obstacle(marks):
+        raise InputError(f"--algorithm consensus {problem} DBSCAN (--algorithm dbscan) needs no users.")
+    marks = replace(marks, learned=learning.learn(marks, compiled))
+    if len(users := marks.users[learning.careless(marks)[marks.users]]):
+        log.info(
+            f"skill 1 leaves out the marks of careless volunteers: {len(users):,} of {len(marks):,} marks, by "
+            f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` names them."
+        )
+    return marks.learned
+
+
+def _prepare(marks: Marks, ranges: Ranges, compiled: bool) -> Labeller:
+    step, group = marks.learned["step"].item(), learning.grouper(compiled)
+    as_made, careful = in_steps(marks, step), ~learning.careless(marks)[marks.users]
+    corrected = replace(as_made, geometry=skills.without_offsets(as_made, marks.learned["offset"]))
+    by_skill = as_made, corrected.keeping(careful)
+
+    def fill(labels: Integers, images: range, radius: float, skill: int, shape_weight: float) -> None:
+        group(by_skill[skill], labels, images, np.rint(radius / step) if marks.shape == POINT else radius, shape_weight)
+
+    groups_for = SharedCache(marks, lambda: np.empty(len(marks), np.int32), fill)
+
+    def label(combination: Combination) -> Integers:
+        skill, labels = int(combination["skill"]), np.full(len(marks), NOISE, np.int32)
+        groups = groups_for(combination["radius"], skill, combination.get("shape_weight", 1.0))
+        labels[careful if skill else slice(None)] = groups[: len(by_skill[skill])]
+        return labels
+
+    return label
+
+
+def _weigh(marks: Marks, combination: Combination) -> Weights | None:
+    return skills.weights_of(marks, learning.skills_of(marks)) if combination["skill"] else None
+
 
 CONSENSUS = Algorithm(
     name="consensus",
@@ -65,9 +107,9 @@ CONSENSUS = Algorithm(
         BOX: _FOR_OVERLAPS,
         CIRCLE: _FOR_OVERLAPS,
     },
-    prepare=partial(learning.prepare, compiled=False),
-    prepare_compiled=partial(learning.prepare, compiled=True),
+    prepare=partial(_prepare, compiled=False),
+    prepare_compiled=partial(_prepare, compiled=True),
     cached_by=("radius", "skill", "shape_weight"),
-    learn=learning.learn,
-    weigh=learning.weigh,
+    learn=_learn,
+    weigh=_weigh,
 )

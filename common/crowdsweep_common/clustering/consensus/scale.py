@@ -13,7 +13,7 @@ _MOST_SAMPLED = 5_000
 _DISTANCES_AT_ONCE = 100_000
 
 
-def lower_median(values: Floats | Integers) -> float:
+def _median(values: Floats) -> float:
     return float(np.sort(values)[(len(values) - 1) // 2])
 
 
@@ -21,7 +21,7 @@ def step_of(marks: Marks) -> float:
     """The power of ten that is the twelfth significant digit of a typical coordinate."""
     sizes = np.abs(marks.geometry[marks.geometry != 0])
     # Rounded first, as 100 * 1e-6 is a little below 1e-4.
-    exponent = Decimal(f"{lower_median(sizes) if len(sizes) else 1:.5e}").adjusted()
+    exponent = Decimal(f"{_median(sizes) if len(sizes) else 1:.5e}").adjusted()
     return float(f"1e{max(exponent + 1 - _DIGITS, -130)}")
 
 
@@ -49,7 +49,7 @@ def scale_of(marks: Marks) -> float:
 
     there, distances = _nearest(marks, geometry, starts, sample, other)
     mutual = distances[_nearest(marks, geometry, starts, there, own)[1] == distances]
-    return lower_median(mutual if len(mutual) else distances) or _finest_gap(marks)
+    return _median(mutual if len(mutual) else distances) or _finest_gap(marks)
 
 
 def _nearest(

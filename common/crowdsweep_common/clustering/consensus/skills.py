@@ -94,10 +94,11 @@ def fit_skills(groups: Objects) -> tuple[Skills, Objects]:
 def _rate_of_marking(groups: Objects, chosen: Flags) -> Floats:
     viewers, count = groups.marks.viewers, len(groups.marks.user_names)
     owners, users = groups.members
+    chosen = chosen & (viewers.counts[groups.images] > 1)  # Nobody can agree with an image's only viewer.
     marked = np.bincount(users[chosen[owners]], minlength=count)
     on_image = np.bincount(groups.images[chosen], minlength=len(groups.marks.names))
     seen = np.bincount(viewers.users, on_image[run_of_item(viewers.starts)], count)
-    crowd = (marked.sum() + 1) / (total(seen) + 2)
+    crowd = (marked.sum() + LIKELY_SHARE) / (total(seen) + 1)  # Never 0 or 1.
     return np.asarray((marked + RATE_STRENGTH * crowd) / (seen + RATE_STRENGTH))
 
 
