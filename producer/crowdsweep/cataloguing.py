@@ -10,7 +10,7 @@ from typing import Literal
 
 import pandas as pd
 
-from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table, users_are_known
+from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, write_json, write_text
@@ -139,7 +139,7 @@ def apply(
     )
     if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
         log.warning(caution)
-    if marks.user_names and not users_are_known(marks):
+    if marks.user_names and not marks.users_are_known:
         log.warning(
             "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "
             f"The first is in {table.first_without_user}."

@@ -81,5 +81,6 @@ def test_help_loads_no_heavy_library():
 
 def test_the_producer_script_sweeps_with_numba_alone(small_sweep, out, undisturbed):
     script = CHECKOUT / "producer" / "run_sweep.py"
-    assert packages_loaded_by(script, *small_sweep[1:]) & HEAVY == {"numba"}
+    with_report = [word for word in small_sweep[1:] if word != "--no-report"]
+    assert packages_loaded_by(script, *with_report) & HEAVY == {"numba"}
     assert tables_of(out) == undisturbed

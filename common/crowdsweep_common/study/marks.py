@@ -54,6 +54,10 @@ class Marks:
     def without_user(self) -> int:
         return int(np.count_nonzero(self.users == UNKNOWN_USER))
 
+    @property
+    def users_are_known(self) -> bool:
+        return bool(self.user_names) and not self.without_user
+
     def image_of_mark(self) -> Integers:
         return run_of_item(self.starts)
 

@@ -10,16 +10,11 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.study.marks import Marks
 
 
 def named(names: Sequence[str], numbers: Integers) -> Any:
     """A column of text. The number -1 is a blank."""
     return pd.array([*names, ""], dtype="str").take(numbers)
-
-
-def users_are_known(marks: Marks) -> bool:
-    return bool(marks.user_names) and not marks.without_user
 
 
 def build_catalogue(objects: Objects) -> pd.DataFrame:
@@ -29,7 +24,7 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
     for axis, name in enumerate("xy"):
         deviations = marks.geometry[:, axis][objects.clustered] - objects.geometry[:, axis][owners]
         columns[f"std_{name}"] = np.sqrt(np.bincount(owners, deviations**2) / objects.sizes)
-    if users_are_known(marks):
+    if marks.users_are_known:
         columns["volunteers"] = objects.volunteers
         columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]
     if objects.weights:

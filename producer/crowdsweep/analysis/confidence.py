@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdsweep.analysis.catalogue import users_are_known
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.logistic import Fit, fit_by_newton, probability
 from crowdsweep.analysis.matches import NONE, find_matches
@@ -37,7 +36,7 @@ def describe_objects(objects: Objects) -> Features:
         "marks_against_the_largest": np.log(sizes / largest[objects.images]),
         "scatter": np.bincount(owners, distances, len(objects)) / sizes,
     }
-    if users_are_known(marks):
+    if marks.users_are_known:
         features["volunteers"] = np.log(objects.volunteers)
         if marks.viewers.counts[objects.images].all():
             features |= {"share": objects.share, "log_share": np.log(objects.share)}
