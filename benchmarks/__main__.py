@@ -10,7 +10,20 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import commands, coverage, engine, extract, fleet, hdbscan, pairs, reading, report, scale, scaling
+from benchmarks import (
+    commands,
+    coverage,
+    crowded,
+    engine,
+    extract,
+    fleet,
+    hdbscan,
+    pairs,
+    reading,
+    report,
+    scale,
+    scaling,
+)
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
 
@@ -18,6 +31,9 @@ PARTS = {
     "engine": engine.measure,
     "hdbscan": hdbscan.measure,
     "commands": commands.measure,
+    "startup": commands.measure_against_release,
+    "crowded": crowded.measure,
+    "memory": scale.measure_jobs,
     "scale": scale.measure,
     "fleet": fleet.measure,
     "workers": scaling.measure_workers,

@@ -16,9 +16,9 @@ _SPACING = 30
 _GRID = ("--min-samples", "2:5", "--epsilon", "3:8", "--shape-weight", "0.9,1,1.1")
 
 
-def _simulate(folder: Path, each: int, spacing: float = _SPACING) -> tuple[Path, Path]:
+def _simulate(folder: Path, each: int) -> tuple[Path, Path]:
     """About six marks an object, a tenth of them stray. The expert misses one object in twenty."""
-    random, side = np.random.default_rng(0), spacing * each**0.5
+    random, side = np.random.default_rng(0), _SPACING * each**0.5
     images, centres = np.arange(_OBJECTS) // each, random.uniform(0, side, (_OBJECTS, 2))
     marked = random.integers(_OBJECTS, size=6 * _OBJECTS)
     marks = random.normal(centres[marked], 1.5)

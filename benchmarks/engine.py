@@ -7,8 +7,13 @@ from functools import partial
 from benchmarks.baselines import dbscan_package, grouped, with_scikit_learn
 from benchmarks.measuring import on_cores, seconds, show, side_by_side
 from benchmarks.workloads import Workload
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import read_study
+from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.plan import Plan
 from tests.support.processes import Lab
+from tests.support.studies import SHARED, grid_of, reference_files, simulated
 
 _SAMPLE = 11
 
@@ -19,6 +24,26 @@ def milliseconds_each(workload: Workload) -> float:
 
 def milliseconds_sampled(workload: Workload, evaluate: Callable[[Combination], object], size: int = _SAMPLE) -> float:
     return 1e3 * seconds(lambda: [evaluate(each) for each in workload.sample(size)], time.process_time) / size
+
+
+def _boxes() -> None:
+    name = "pedestrian_boxes" if SHARED.is_dir() else "Simulated boxes"
+    tables = reference_files(name) if SHARED.is_dir() else simulated(images=100, shape="box")
+    study = read_study(*tables, ReadOptions(shape="box")).aligned
+    grid = grid_of({}, study.volunteers)
+
+    def each(engine: str, combinations: list[Combination]) -> float:
+        def evaluate() -> None:
+            evaluator = Evaluator(study, Plan(engine=engine), grid.ranges)
+            for combination in combinations:
+                evaluator.aggregate(combination)
+
+        return 1e3 * seconds(evaluate, time.process_time) / len(combinations)
+
+    sides = partial(each, "fast", list(grid)), partial(each, "sklearn", list(grid)[10::21])
+    with on_cores(1):
+        own, plain = side_by_side(3, *sides)  # The median leaves out the round that loads the kernels.
+    show(name, plain / own, "times the plain engine", f"{own:.2f} ms against {plain:,.0f} ms", least=100)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
@@ -36,5 +61,6 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
                 *(partial(milliseconds_sampled, workload, other) for other in others),
             )
         detail = f"{own:.2f} ms against {plain:,.0f} ms"
-        show(workload.name, plain / own, "times the baseline", detail, least=300 if is_main else 100)
+        show(workload.name, plain / own, "times the baseline", detail, least=600 if is_main else 100)
         show(workload.name, min(peer) / own, "times dbscan", f"{min(peer):.1f} ms", least=15 if is_main else None)
+    _boxes()

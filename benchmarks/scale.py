@@ -1,4 +1,4 @@
-"""Many images, and one very dense image."""
+"""Many images, many threads, and one very dense image."""
 
 from functools import partial
 from pathlib import Path
@@ -52,6 +52,24 @@ def _dense_image(lab: Lab) -> None:
     show("180,000 simulated marks in 12 blobs, epsilon 40", cost.seconds, "s", most=20)
     show("The same", cost.megabytes, "MB", most=500)
     show("The same, epsilon 1:40", Metered(lab, *sweep, fresh_path(lab), "--epsilon", "1:40").cost().seconds, "s")
+
+
+def measure_jobs(lab: Lab, workloads: list[Workload]) -> None:
+    """What a deep index adds to the peak, against the bound by which a sweep is refused."""
+    workload, depth = workloads[0], 320
+    marks = len(workload.study.volunteers)
+
+    def peak(min_samples: int, jobs: int) -> float:
+        options = flags({"min_samples": f"2,{min_samples}", "epsilon": "4,8,12", "jobs": jobs})
+        return (
+            Metered(lab, "sweep", *workload.files, "--out", fresh_path(lab), "--no-report", *options).cost().megabytes
+        )
+
+    peak(3, 1)  # Compiles.
+    least = peak(3, 1)
+    for jobs in (1, 11):
+        bound = round(marks * (24 * (depth + 1) + 64 * jobs) / 1e6)
+        show(f"min_samples up to {depth} with --jobs {jobs} adds", peak(depth, jobs) - least, "MB", most=bound)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
