@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+PIECES = """
+from typing import NamedTuple
+from crowdsweep_common.jit import piece
+
+class Pair(NamedTuple):
+    first: int
+    second: int
+
+@piece
+def combine(pair):
+    return pair.first {} pair.second
+"""
+KERNELS = """
+from crowdsweep_common.jit import kernel
+from own.{} import Pair, combine
+
+@kernel
+def run(pair):
+    return combine(pair)
+"""
+PROGRAM = "import sys; from own.kernels import *; print(run(Pair(3, 4)), 'scipy.linalg' in sys.modules)"
+
+
+@pytest.mark.slow
+def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_or_a_type_moves(tmp_path):
+    package = tmp_path / "own"
+    package.mkdir()
+
+    def run():
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-Bc", PROGRAM], cwd=tmp_path, env=env, text=True).split()
+
+    (package / "pieces.py").write_text(PIECES.format("+"))
+    (package / "kernels.py").write_text(KERNELS.format("pieces"))
+    assert run()[0] == "7"
+    assert run() == ["7", "False"]
+    (package / "pieces.py").write_text(PIECES.format("*"))
+    assert run()[0] == "12"
+    (package / "pieces.py").rename(package / "moved.py")
+    (package / "kernels.py").write_text(KERNELS.format("moved"))
+    assert run()[0] == "12"
