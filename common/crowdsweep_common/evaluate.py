@@ -1,5 +1,6 @@
 """One combination in, one aggregate out. Both executors run exactly this."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
@@ -58,12 +59,17 @@ class Scorer:
     """From objects to each image's sums. Takes an aligned study. Threads may share one."""
 
     def __init__(self, study: Study, plan: Plan) -> None:
-        self.study, self._plan = study, plan
+        self.study, self._plan, self._lock = study, plan, threading.Lock()
         self.yardstick = yardstick_for(counts=study.counts is not None)
         self._measures = dict.fromkeys(score.measure for score in self.yardstick.scores if score.measure)
 
+    def match(self, objects: Objects) -> Matched:
+        with self._lock:  # Or each thread would make a matcher of its own, and take that much memory.
+            matcher = self._matcher
+        return matcher(objects)
+
     @cached_property
-    def match(self) -> Callable[[Objects], Matched]:
+    def _matcher(self) -> Callable[[Objects], Matched]:
         return _make_matcher(self.study, self._plan)
 
     def __call__(self, objects: Objects) -> Sums:

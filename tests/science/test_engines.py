@@ -1,5 +1,7 @@
 """The fast engine against the plain one, on seeded studies that are made to be awkward."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,12 @@ import pytest
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.algorithm import Weights
-from crowdsweep_common.evaluate import Evaluator, Scorer, make_objects
+from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.evaluate import Evaluator, ObjectFinder, Scorer, make_objects
 from crowdsweep_common.geometry.shapes import SHAPES
+from crowdsweep_common.memory import threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
 from tests.support.studies import grid_of, simulated
 
@@ -117,3 +123,22 @@ def test_weighted_objects_are_the_same_to_the_bit(shape):
         assert_same_objects(found, expected)
         kept = random.random(len(found)) < 0.7
         found, expected = found.keeping(kept), expected.keeping(kept)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_what_combinations_share_is_freed_without_waiting_for_the_collector(algorithm):
+    plan = Plan(algorithm=algorithm)
+    marks = with_learning(study_of(simulated(2), "point", classes=False).volunteers, plan)
+    ranges = grid_of({}, marks, algorithm).ranges
+    with mock.patch.object(SharedCache, "__del__", create=True) as freed:
+        finder = ObjectFinder(marks, plan, ranges)
+        freed.reset_mock()
+        del finder
+        assert freed.called
+
+
+def test_threads_are_limited_by_the_memory_that_each_takes():
+    marks = usable_bytes() // 640
+    assert [threads_that_fit(wanted, marks) for wanted in (1, 3, 100)] == [1, 3, 5]
+    assert threads_that_fit(100, 1000) == 100
+    assert threads_that_fit(100, 100 * marks) == 1

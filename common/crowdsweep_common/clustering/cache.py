@@ -17,7 +17,10 @@ Shared = TypeVar("Shared")
 
 
 class SharedCache(Generic[Shared]):
-    """`allocate()` makes an empty entry, and `fill(entry, images, *key)` fills it for a range of images."""
+    """`allocate()` makes an empty entry, and `fill(entry, images, *key)` fills it for a range of images.
+
+    Neither may refer to whatever holds the cache: in such a cycle, the entries would outlive their use.
+    """
 
     def __init__(self, marks: Marks, allocate: Callable[[], Shared], fill: Callable[..., None]) -> None:
         cuts = np.searchsorted(marks.starts, np.linspace(0, len(marks), _BLOCKS + 1)).tolist()

@@ -17,7 +17,7 @@ from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
-from crowdsweep_common.memory import matrix_bytes, usable_bytes
+from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
 from crowdsweep_common.scoring.sums import Aggregate
 
 _IDLE_FLUSH_SECONDS = 0.25
@@ -59,7 +59,9 @@ class LocalExecutor:
     def _prepare(self) -> tuple[Evaluate, list[list[int]]]:
         """The pending positions come in batches, each of which needs one entry of the threads' cache."""
         job, plan = self._job, self._job.manifest.plan
-        if not labels_are_compiled(plan):
+        if labels_are_compiled(plan):
+            self._jobs = threads_that_fit(self._jobs, len(job.study.volunteers))
+        else:
             room = usable_bytes() // max(1, matrix_bytes(int(job.study.volunteers.sizes.max())))
             self._jobs = max(1, min(self._jobs, room))
             if self._jobs > 1:

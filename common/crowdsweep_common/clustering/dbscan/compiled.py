@@ -29,6 +29,34 @@ def largest_square_within(epsilon: float) -> float:
     return square
 
 
+def _limit_for(marks: Marks, epsilon: float) -> float:
+    return largest_square_within(epsilon) if marks.shape == POINT else float(epsilon)
+
+
+class _Indexer:
+    def __init__(self, marks: Marks, depth: int, epsilons: tuple[float, float]) -> None:
+        self._marks, self._depth = marks, depth
+        self._limits = _limit_for(marks, epsilons[0]), _limit_for(marks, epsilons[1])
+        if marks.shape == POINT:
+            self._orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
+
+    def allocate(self) -> NeighbourIndex:
+        depth, size = self._depth, len(self._marks)
+        return NeighbourIndex(
+            np.empty((depth, size), np.uint32), np.empty((depth, size)), np.empty(size, np.uint32), np.empty(size)
+        )
+
+    def fill(self, index: NeighbourIndex, images: range, weight: float) -> None:
+        marks, starts = self._marks, self._marks.starts[images.start : images.stop + 1]
+        most = int(np.diff(starts).max())
+        bench = make_workbench(most, self._depth)
+        if marks.shape == POINT:
+            index_points(starts, marks.geometry, *self._orders, weight, *self._limits, make_bands(most), bench, index)
+        else:
+            forest = plant_forest(marks.shape, starts - starts[0], marks.geometry[starts[0] : starts[-1]])
+            index_shapes(starts, forest, *self._limits, bench, index)
+
+
 class CompiledDbscan:
     """Labels any combination within `ranges`. Threads may share one."""
 
@@ -36,39 +64,16 @@ class CompiledDbscan:
         self._marks, self._depth = marks, index_depth(marks, ranges)
         self._bounds = {name: (min(values), max(values)) for name, values in ranges.items()}
         self._most_marks = int(marks.sizes.max())
-        if marks.shape == POINT:
-            self._orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
-        self._floor, self._limit = map(self._limit_for, self._bounds["epsilon"])
-        fill = self._index_points if marks.shape == POINT else self._index_shapes
-        self._index_for = SharedCache(marks, self._empty_index, fill)
-
-    def _limit_for(self, epsilon: float) -> float:
-        return largest_square_within(epsilon) if self._marks.shape == POINT else float(epsilon)
-
-    def _empty_index(self) -> NeighbourIndex:
-        depth, size = self._depth, len(self._marks)
-        return NeighbourIndex(
-            np.empty((depth, size), np.uint32), np.empty((depth, size)), np.empty(size, np.uint32), np.empty(size)
-        )
-
-    def _index_points(self, index: NeighbourIndex, images: range, weight: float) -> None:
-        starts = self._marks.starts[images.start : images.stop + 1]
-        most = int(np.diff(starts).max())
-        space = make_bands(most), make_workbench(most, self._depth)
-        index_points(starts, self._marks.geometry, *self._orders, weight, self._floor, self._limit, *space, index)
-
-    def _index_shapes(self, index: NeighbourIndex, images: range, weight: float) -> None:
-        starts = self._marks.starts[images.start : images.stop + 1]
-        forest = plant_forest(self._marks.shape, starts - starts[0], self._marks.geometry[starts[0] : starts[-1]])
-        bench = make_workbench(int(np.diff(starts).max()), self._depth)
-        index_shapes(starts, forest, self._floor, self._limit, bench, index)
+        indexer = _Indexer(marks, self._depth, self._bounds["epsilon"])
+        self._index_for = SharedCache(marks, indexer.allocate, indexer.fill)
 
     def __call__(self, combination: Combination) -> Integers:
         if any(not low <= combination[name] <= high for name, (low, high) in self._bounds.items()):
             raise ValueError(f"{combination} lies outside the grid's ranges, {self._bounds}.")
         index = self._index_for(float(combination.get("shape_weight", 1)))
-        starts, labels = self._marks.starts, np.empty(len(self._marks), np.int32)
+        marks, labels = self._marks, np.empty(len(self._marks), np.int32)
         min_samples = min(int(combination["min_samples"]), self._depth)
         parents, selected = np.empty(self._most_marks, np.uint32), np.empty(self._most_marks, np.uint32)
-        label_images(starts, index, min_samples, self._limit_for(combination["epsilon"]), parents, selected, labels)
+        limit = _limit_for(marks, combination["epsilon"])
+        label_images(marks.starts, index, min_samples, limit, parents, selected, labels)
         return labels

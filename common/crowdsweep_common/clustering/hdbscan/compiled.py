@@ -21,27 +21,24 @@ from crowdsweep_common.study.marks import Marks
 MOST_SCANNED = {POINT: 4000, BOX: 1000, CIRCLE: 100}
 
 
-class CompiledHdbscan:
-    """Labels any combination within `ranges`. Threads may share one."""
-
+class _Builder:
     def __init__(self, marks: Marks, ranges: Ranges) -> None:
-        self._marks, self._forest = marks, plant_forest(marks.shape, marks.starts, marks.geometry)
+        forest, ranks = plant_forest(marks.shape, marks.starts, marks.geometry), core_ranks(marks, ranges)
         # Shapes that do not overlap are all 1 apart, so no search needs to find them.
-        self._farthest = sys.float_info.max if marks.shape == POINT else 1.0
+        farthest = sys.float_info.max if marks.shape == POINT else 1.0
+        self._marks, self._forest, self._ranks, self._farthest = marks, forest, ranks, farthest
         self._most_marks = int(marks.sizes.max())
-        self._ranks = core_ranks(marks, ranges)
-        self._cores_for = SharedCache(marks, lambda: np.empty((len(self._ranks), len(marks))), self._fill_cores)
-        self._hierarchy_for = SharedCache(marks, self._empty_hierarchy, self._fill_hierarchy)
 
-    def _fill_cores(self, cores: Floats, images: range, weight: float) -> None:
-        best = np.empty(self._ranks[-1])
-        find_cores(self._forest, (images.start, images.stop), weight, self._farthest, best, cores)
+        def fill_cores(cores: Floats, images: range, weight: float) -> None:
+            find_cores(forest, (images.start, images.stop), weight, farthest, np.empty(ranks[-1]), cores)
 
-    def _empty_hierarchy(self) -> Hierarchy:
+        self._cores_for = SharedCache(marks, lambda: np.empty((len(ranks), len(marks))), fill_cores)
+
+    def allocate(self) -> Hierarchy:
         size = len(self._marks)
         return Hierarchy(np.empty(size, np.uint32), np.empty(size), np.empty((size, 2), np.uint32))
 
-    def _fill_hierarchy(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
+    def fill(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
         cores = self._cores_for(weight)[self._ranks.index(min_samples)]
         starts = self._marks.starts[images.start : images.stop + 1]
         scanned = np.diff(starts) <= MOST_SCANNED[self._marks.shape]
@@ -59,6 +56,14 @@ class CompiledHdbscan:
             np.empty(most, records.dtype), np.empty(most, np.int64), np.empty(most), cheapest, cheapest.view(np.int64)
         )
         walk_by_scanning(firsts, ends, records, cores, weight, unvisited, hierarchy)
+
+
+class CompiledHdbscan:
+    """Labels any combination within `ranges`. Threads may share one."""
+
+    def __init__(self, marks: Marks, ranges: Ranges) -> None:
+        self._marks, self._most_marks, builder = marks, int(marks.sizes.max()), _Builder(marks, ranges)
+        self._hierarchy_for = SharedCache(marks, builder.allocate, builder.fill)
 
     def __call__(self, combination: Combination) -> Integers:
         labels, most = np.full(len(self._marks), NOISE, np.int32), self._most_marks
