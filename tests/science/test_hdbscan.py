@@ -152,7 +152,7 @@ def test_epsilon_keeps_a_lone_object_whole_and_strays_apart(engine, caplog):
 
 
 def test_circles_that_overlap_by_rounding_alone_are_found_by_a_search(scikit_learn):
-    circles = np.repeat([(5.1, 0, 26.2), (200, 0, 1), (32.5, 0, 1.2)], (16, 32, 16), axis=0)
+    circles = np.repeat([(5.1, 0, 26.2), (200, 100, 1), (32.5, 0, 1.2)], (16, 32, 16), axis=0)
     marks = replace(read_marks(table(a=[0] * 64)).by_image(), shape=CIRCLE, geometry=circles)
     assert 5.1 + 26.2 < 32.5 - 1.2
     assert CIRCLE.distances(circles[:1], circles[-1:]) < 1
