@@ -143,6 +143,7 @@ def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
         "d": (simulated(5), {"algorithm": "hdbscan", "min_cluster_size": 5, "min_samples": 3, "shape_weight": "1,1.5"}),
         "e": (simulated(5, shape="box"), {"algorithm": "consensus", "shape": "box", "min_share": "0.1,0.3"}),
         "f": (simulated(5), {"engine": "sklearn", "min_samples": 3, "epsilon": 9, "shape_weight": "1,1.5"}),
+        "g": (simulated(volunteers=30, spammers=4), {"algorithm": "consensus", "min_share": "0.2,0.4"}),
     }
     for name, (tables, options) in sweeps.items():
         assert (
