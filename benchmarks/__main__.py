@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import (
+from benchmarks import accuracy, consensus, (
     commands,
     coverage,
     crowded,
@@ -30,6 +30,8 @@ from tests.support.processes import Lab
 PARTS = {
     "engine": engine.measure,
     "hdbscan": hdbscan.measure,
+    "consensus": consensus.measure,
+    "accuracy": accuracy.measure,
     "commands": commands.measure,
     "startup": commands.measure_against_release,
     "crowded": crowded.measure,

@@ -1,0 +1,50 @@
+"""Held-out pooled F1 of consensus against that of DBSCAN tuned on a wide grid."""
+
+import numpy as np
+
+from benchmarks.workloads import Workload
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import read_volunteers
+from crowdsweep_common.clustering.consensus.scale import scale_of
+from tests.support.accuracy import TRIALS, Trial
+from tests.support.processes import Lab
+from tests.support.studies import SHARED, simulated, write_study
+
+_ROW = "  {:<32}{:>14}{:>11}{:>11}{:>11}  {}"
+
+
+def _wide_grid(trial: Trial) -> dict[str, object]:
+    if "shape" in trial.options:
+        return {"min_samples": "1:10", "epsilon": "0.1:0.9:0.025"}
+    scale = scale_of(read_volunteers(trial.files[0], ReadOptions()).by_image())
+    epsilon = [f"{each:.3g}" for each in scale * np.geomspace(0.2, 8, 25)]
+    return {"min_samples": "1:14", "epsilon": epsilon, "shape_weight": "0.75:1.5:0.25"}
+
+
+def _simulated_trials(lab: Lab) -> list[Trial]:
+    trials = []
+    for name, design, options in (
+        ("points", {}, {}),
+        ("points, 20% spammers", {"spammers": 8}, {}),
+        ("boxes", {"shape": "box"}, {"shape": "box"}),
+        ("circles", {"shape": "circle"}, {"shape": "circle"}),
+    ):
+        (folder := lab.folder / name).mkdir()
+        trials.append(
+            Trial(f"simulated {name}", write_study(folder, *simulated(120, volunteers=40, **design)), options)
+        )
+    return trials
+
+
+def _verdict(score: float, least: float | None, what: str) -> str:
+    return "" if least is None else f"{what} {least:.3f}: {'met' if score >= least else 'MISSED'}. "
+
+
+def measure(lab: Lab, workloads: list[Workload]) -> None:
+    print(_ROW.format("", "tuned DBSCAN", "consensus", "error", "no expert", ""))
+    for trial in [*(TRIALS if SHARED.is_dir() else []), *_simulated_trials(lab)]:
+        dbscan, tuned = trial.held_out(**_wide_grid(trial)), trial.held_out(algorithm="consensus")
+        alone, change = trial.without_expert(), (1 - tuned) / (1 - dbscan) - 1
+        verdicts = _verdict(tuned, trial.to_reach, "Target") + _verdict(alone, trial.to_reach_alone, "With no expert")
+        figures = f"{dbscan:.3f}", f"{tuned:.3f}", f"{change:+.0%}", f"{alone:.3f}"
+        print(_ROW.format(trial.name, *figures, verdicts).rstrip(), flush=True)

@@ -1,0 +1,72 @@
+"""What consensus costs: against DBSCAN, and as a study grows."""
+
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import crowdsweep
+from benchmarks.measuring import Metered, fresh_path, on_cores, seconds, show, side_by_side
+from benchmarks.workloads import Workload
+from tests.support.processes import Lab
+from tests.support.studies import write_study
+
+_COMPARED = ("mars_simulated", "spots_dense")
+
+
+def _against_dbscan(lab: Lab, workload: Workload) -> None:
+    def sweep(algorithm: str) -> float:
+        options = "--algorithm", algorithm, "--max-distance", workload.max_distance, "--no-report"
+        return Metered(lab, "sweep", *workload.files, "--out", fresh_path(lab), *options).cost().cpu_seconds
+
+    own, dbscan = side_by_side(3, partial(sweep, "consensus"), partial(sweep, "dbscan"))
+    detail = f"{own:.2f} s of CPU against {dbscan:.2f} s"
+    show(f"The default sweep of {workload.name}", own / dbscan, "times DBSCAN's", detail, most=2)
+
+
+def _field(images: int, objects: int, viewers: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Simulated images at one density, on which each viewer clicks 70% of the objects."""
+    random = np.random.default_rng(0)
+    experts = pd.DataFrame(random.uniform(0, 50 * objects**0.5, (images * objects, 2)), columns=["x", "y"])
+    experts["file_rad"] = np.repeat(np.arange(images), objects)
+    marks = experts.merge(pd.DataFrame({"user": range(viewers)}), how="cross").sample(frac=0.7, random_state=0)
+    marks[["x", "y"]] += random.normal(0, 2, (len(marks), 2))
+    return marks, experts
+
+
+def _as_command(lab: Lab, tables: tuple[pd.DataFrame, pd.DataFrame]) -> tuple[float, float]:
+    (folder := fresh_path(lab)).mkdir()
+    options = "--algorithm", "consensus", "--max-distance", 5, "--no-report", "--out", folder / "run"
+    cost = Metered(lab, "sweep", *write_study(folder, *tables), *options).cost()
+    return cost.cpu_seconds, cost.megabytes
+
+
+def _growth(lab: Lab) -> None:
+    def sweep(tables: tuple[pd.DataFrame, pd.DataFrame]) -> float:
+        work = partial(crowdsweep.sweep, *tables, algorithm="consensus", max_distance=5, jobs=1)
+        return seconds(work, time.process_time)
+
+    small = _field(2, 1000, 10)
+    larger = {"images": _field(20, 1000, 10), "marks in an image": _field(2, 10_000, 10)}
+    with on_cores(1):
+        first, *others = side_by_side(3, *(partial(sweep, tables) for tables in (small, *larger.values())))
+    for name, each in zip(larger, others, strict=True):
+        show(f"Ten times the {name}", each / first, "times the cost", f"{each:.2f} s against {first:.2f} s", most=15)
+
+    least = _as_command(lab, small)[1]
+    for objects in (10_000, 40_000):
+        tables = _field(2, objects, 10)
+        more, marks = _as_command(lab, tables)[1] - least, len(tables[0])
+        show(
+            f"Memory at {marks:,} simulated marks", 1e6 * more / (marks - len(small[0])), "bytes for each further mark"
+        )
+    tables = _field(2, 20, 1000)
+    cpu_seconds, megabytes = _as_command(lab, tables)
+    show(f"1,000 viewers to an image, {len(tables[0]):,} marks", cpu_seconds, "s of CPU", f"{megabytes:.0f} MB")
+
+
+def measure(lab: Lab, workloads: list[Workload]) -> None:
+    for workload in [each for each in workloads if each.name in _COMPARED] or workloads:
+        _against_dbscan(lab, workload)
+    _growth(lab)
