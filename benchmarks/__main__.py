@@ -10,8 +10,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import accuracy, consensus, (
+from benchmarks import (
+    accuracy,
     commands,
+    consensus,
     coverage,
     crowded,
     engine,
