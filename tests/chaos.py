@@ -30,7 +30,7 @@ from tests.support.studies import flags, journal_lines, simulated, tables_of, wr
 FAULTS_IN_A_SWEEP = 5
 # Seeds take these in turn.
 SWEEPS = (
-    {"min_samples": "3:8", "epsilon": "6:20:2", "shape_weight": "1:2:0.2"},
+    {"min_samples": "3:8", "epsilon": "6:20:2", "shape_weight": "0.8:1.8:0.2"},
     {
         "algorithm": "consensus",
         "radius": "8:22:2",

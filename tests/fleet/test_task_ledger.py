@@ -65,6 +65,18 @@ def test_an_unfit_worker_costs_no_attempts_and_gets_no_retries():
     assert ledger.blame.attempts_left(3, []) == 3
 
 
+def test_two_workers_cannot_rule_each_other_out_and_one_can_recover():
+    blame = ledger_in_flight(0).blame
+    for position in range(6):
+        failing, finishing = "ab" if position < 3 else "ba"
+        blame.fail(position, failing)
+        blame.succeed(position, finishing)
+    assert blame.unfit == {"a"}
+    for position in range(6, 36):
+        blame.succeed(position, "a")
+    assert blame.unfit == set()
+
+
 def test_a_rare_failure_does_not_make_a_worker_unfit():
     blame = ledger_in_flight(0).blame
     for position in range(1000):

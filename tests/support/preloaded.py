@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 
 import crowdsweep
 from tests.support.studies import simulated
@@ -21,6 +22,8 @@ for module in (
     importlib.import_module(module)
 
 # The kernels, and whatever a sweep imports on its way.
+logging.disable()
 crowdsweep.sweep(*simulated(), min_samples=3, epsilon="8,9", shape_weight=1, jobs=1, report=False)
+logging.disable(logging.NOTSET)
 # A fork's collector would otherwise touch, and so copy, every page.
 gc.freeze()

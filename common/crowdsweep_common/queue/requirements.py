@@ -11,7 +11,8 @@ from crowdsweep_common.queue.settings import QUEUE
 from crowdsweep_common.queue.timers import Timer
 
 _PASSING = redis.OutOfMemoryError, redis.ReadOnlyError, redis.exceptions.MasterDownError
-_PASSING_CODES = "BUSY", "MISCONF", "NOREPLICAS", "UNBLOCKED"
+# Within the reply, where a transaction or a script passes it on.
+_PASSING_CODES = "BUSY", "LOADING", "MISCONF", "NOREPLICAS", "OOM", "READONLY", "UNBLOCKED"
 # They fall in different slots of a cluster.
 _CELERY_KEYS = "celery-task-meta-probe", "_kombu.binding.probe"
 _GRANT = "Grant it with: ACL SETUSER {user} "
@@ -21,7 +22,7 @@ def lasting_cause(error: BaseException | None) -> redis.RedisError | None:
     """The refusal behind an error, unless it is one that passes, such as an outage or a spell at maxmemory."""
     while error and not isinstance(error, redis.RedisError):
         error = error.__cause__
-    if isinstance(error, _PASSING) or any(code in str(error) for code in _PASSING_CODES):
+    if error is None or isinstance(error, _PASSING) or any(code in reply_of(error) for code in _PASSING_CODES):
         return None
     return error if isinstance(error, redis.ResponseError | redis.AuthenticationError) else None
 

@@ -28,6 +28,10 @@ class Blame:
         """Returns the workers that this shows to be unfit."""
         self._penalties[worker] = max(0, self._penalties[worker] - 1)
         failed = set(self._failed_on.pop(position, ())) - self.unfit - {worker}
+        if not self._penalties[worker]:
+            self.unfit.discard(worker)
+        if worker in self.unfit:  # Two workers could otherwise rule each other out, and leave none.
+            return []
         blamed = [other for other in failed if (position, other) not in self._died]
         self._penalties.update(dict.fromkeys(blamed, _PENALTY))
         shown = [other for other in blamed if self._penalties[other] >= _UNFIT_AT]
