@@ -42,9 +42,14 @@ def test_a_user_without_the_dangerous_commands_is_enough(cli, lab, fleet, small_
 def test_cluster_mode(cli, lab, small_sweep, database):
     fleet = Fleet(lab, "--cluster-enabled", "yes")
     url = fleet.url.replace("/0", f"/{database}")
-    assert "runs in cluster mode" in cli(*small_sweep, "--broker", url, status=2).err
+    assert "cluster mode" in cli(*small_sweep, "--broker", url, status=2).err.lower()
     fleet.client.execute_command("CLUSTER", "ADDSLOTS", *range(2**14))
-    assert "runs in cluster mode" in cli(*small_sweep, "--broker", url, status=2).err
+    assert "cluster mode" in cli(*small_sweep, "--broker", url, status=2).err.lower()
+
+
+def test_a_database_that_is_not_there(cli, fleet, small_sweep):
+    message = cli(*small_sweep, "--broker", fleet.url.replace("/0", "/99"), status=2).err
+    assert "refuses the connection (DB index is out of range)" in message
 
 
 def test_a_replica(cli, lab, fleet, small_sweep):

@@ -51,6 +51,7 @@ def unmet_requirement(client: redis.Redis, user: str, database: int) -> str | No
         client.register_script("return 1")()
 
     needs: list[tuple[Callable[[], object], str, str]] = [
+        (client.ping, "refuses the connection", "Check the user and the database's number. Cluster mode will not do."),
         (
             lambda: client.exists(key, *_CELERY_KEYS),
             "keeps this user from keys that a fleet needs",
