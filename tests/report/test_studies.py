@@ -84,6 +84,15 @@ def test_classes_have_colours_a_table_and_a_confusion_matrix(out):
     assert next(t for t in traces if t["name"] == "clustered")["marker"]["color"] == [colour[m[2]] for m in marks * 2]
 
 
+def test_an_images_classes_differ_in_colour_however_many_the_study_has(out):
+    marks = pd.DataFrame({"file_rad": list("abbbbbbba"), "x": range(0, 900, 100), "y": 0, "kind": list("123456789")})
+    _, page = report_of(out, pd.concat([marks, marks]), marks, class_column="kind", **ONE_SETTING)
+    keys = {
+        trace["name"]: trace["marker"]["color"] for trace in page.figures["worst-0"]["data"] if trace["name"].isdigit()
+    }
+    assert (list(keys), len(set(keys.values()))) == (["1", "9"], 2)
+
+
 def test_several_experts_agreement_stands_beside_the_crowds_score(out):
     experts = table(a=[(0, 0, "ann"), (0, 0, "bob"), (50, 0, "bob"), (90, 0, "bob")])
     _, page = report_of(out, table(a=[0, 0]), experts, **ONE_SETTING)

@@ -45,10 +45,10 @@ class Pen:
         marks = _layer(name, geometry, {"color": colours, "size": size * self.scale})
         return [marks, key(name, mode="markers", marker={"color": colours[0], "size": size})]
 
-    def bold(self, name: str, geometry: Floats, colours: list[str], dash: str, *, keyed: bool) -> list[Trace]:
+    def bold(self, name: str, geometry: Floats, colours: list[str], *, dashed: bool, keyed: bool) -> list[Trace]:
         if not colours:
             return []
-        line = {"width": 2 * self.scale, "dash": "4px,3px" if dash == "dash" else dash}
+        line = {"width": 2 * self.scale, "dash": "4px,3px" if dashed else "solid"}
         halo = self._outlines(name, geometry, [WHITE] * len(colours), {"width": 2 * self.scale + _HALO})
         entries = [key(name, mode="lines", line=line | {"color": INK})] if keyed else []
         return [*(halo if self.on_picture else []), *self._outlines(name, geometry, colours, line), *entries]

@@ -8,8 +8,9 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
-from crowdsweep.report.panel import Drawn, Scene, panel_figure
+from crowdsweep.report.panel import panel_figure
 from crowdsweep.report.pictures import Pictures
+from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Integers
 
 _WORST, _TYPICAL = 6, 4
