@@ -41,6 +41,7 @@ PHRASES = {
     "expert mark": "all but counts",
     "resamples of the images": "all but groups",
     "resamples of the groups": "groups",
+    "values of epsilon were derived": "auto",
     "the same site together": "groups",
 }
 # The simulator's design, and the sweep's options.
@@ -60,6 +61,7 @@ CASES = {
     "shift": ({}, POINTS | {"shift": "0.5,-1"}),
     "share": ({}, POINTS | {"min_share": "0.1,0.2"}),
     "counts": ({}, POINTS | {"count_column": "x"}),
+    "auto": ({}, {"auto": True, "min_samples": 4, "shape_weight": 1, "max_distance": 100}),
     "groups": ({}, POINTS | {"group_by": "site"}),
 }
 EXPERT_TABLES = {
@@ -89,7 +91,7 @@ def test_the_figures_are_those_of_the_tables(out):
     low, high = validation["held_out_interval"]
     for words in (
         f"{volunteers.x.count():,} marks by {volunteers.dropna().user.nunique()} volunteers against {expected} expert",
-        f"a median of {viewers.median():g} viewers (from {viewers.min()} to {viewers.max()})",
+        f"from {viewers.min()} to {viewers.max()} viewers (median {viewers.median():g})",
         "6 combinations (min_samples from 3 to 5 in steps of 1; epsilon 8, 12; shape_weight 1.0)",
         f"found {objects} objects where the reference has {expected}, a count bias of {objects / expected - 1:+.1%}",
         f"precision was {best.precision:.3f} and its recall {best.recall:.3f}",

@@ -26,7 +26,7 @@ class Overview:
     # Of the best row.
     scores: dict[str, float]
     # What the best row finds, and what there is to find: with several experts, their mean on each image.
-    objects: float
+    objects: int
     expected: float
 
     @property
@@ -47,6 +47,6 @@ def overview(sweep: FinishedSweep) -> Overview:
         left_out=len(set(sweep.study.volunteers.names).difference(study.experts.names)),
         viewers=Spread(int(viewers.min()), float(np.median(viewers)), int(viewers.max())) if known else None,
         scores={name: float(values[best]) for name, values in sweep.ranking.scores.items()},
-        objects=totals["clusters"] if study.counts is None else expected + totals["error"],
+        objects=round(totals["clusters"] if study.counts is None else expected + totals["error"]),
         expected=expected,
     )

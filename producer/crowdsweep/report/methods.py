@@ -10,8 +10,9 @@ from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.overview import Overview
 from crowdsweep.reading.extract_record import exclusions_in_words
-from crowdsweep.report.words import amount, counted, fixed, interval, listed, percent
+from crowdsweep.report.words import amount, fixed, interval, listed, percent
 from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.errors import counted
 from crowdsweep_common.grid import describe
 from crowdsweep_common.scoring.filters import FILTERS
 
@@ -44,7 +45,7 @@ def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
     reference = counted(len(study.experts), f"expert {noun}", f"expert {plural}")
     if study.counts is not None:
-        reference = f"an expert's counts ({counted(facts.expected, 'object')} in all)"
+        reference = f"an expert's counts ({counted(int(facts.expected), 'object')} in all)"
     yield (
         f"We tuned the clustering of {counted(len(marks), noun, plural)}{by_whom} against {reference} "
         f"on {counted(facts.images, 'image')}, using crowdsweep {manifest.crowdsweep_version}."
@@ -52,7 +53,7 @@ def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     if facts.left_out:
         yield f"We left out {counted(facts.left_out, 'other image')}, for which there was no reference."
     if viewers := facts.viewers:
-        spread = f"a median of {counted(viewers.median, 'viewer')} (from {viewers.least:,} to {viewers.most:,})"
+        spread = f"from {viewers.least:,} to {viewers.most:,} viewers (median {amount(viewers.median)})"
         yield f"Each image had {counted(viewers.most, 'viewer') if viewers.least == viewers.most else spread}."
     if reading.only_class is not None:
         yield f"Only the class “{reading.only_class}” was used."

@@ -23,11 +23,12 @@ from crowdsweep.report.sections.reliability import reliability
 from crowdsweep.report.sections.trade_off import trade_off
 from crowdsweep.report.sections.volunteers import volunteers
 from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.errors import counted
 
 _FILTERS = (
     words.amount,
     words.as_in_tables,
-    words.counted,
+    counted,
     words.distance,
     words.fixed,
     words.interval,

@@ -38,10 +38,6 @@ def amount(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
 
 
-def counted(value: float, noun: str, plural: str | None = None) -> str:
-    return f"{amount(value)} {noun if value == 1 else plural or noun + 's'}"
-
-
 def percent(share: float) -> str:
     return _UNDEFINED if math.isnan(share) else f"{share:+.1%}"
 
