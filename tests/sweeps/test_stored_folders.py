@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from tests.support.studies import CHECKOUT, contents
+from tests.support.studies import CHECKOUT, contents, journal_lines, tables_of
 
 STORED = CHECKOUT / "tests" / "stored_folders"
 INPUTS = STORED / "simulated_volunteers.csv", STORED / "simulated_experts.csv"
@@ -57,6 +57,18 @@ def test_format_1_keeps_its_experts_pooled_and_its_volunteer_called_na(cli, out)
         assert f"{finished} of 2" in cli("sweep", *inputs, "--out", out, "--no-report", *grid).err
         assert_same_results(out, STORED / "format_1" / "pooled")
     assert pd.read_csv(out / "all.csv").F1.tolist() == [2 / 3] * 2
+
+
+@pytest.mark.slow
+def test_outdated_hdbscan_rows_open_as_they_are_and_are_never_mixed_with_new_ones(cli, out, tmp_path):
+    shutil.copytree(STORED / "format_1" / "hdbscan", out)
+    assert "another release's hdbscan" in cli("collect", out).err
+    assert_same_results(out, STORED / "format_1" / "hdbscan")
+    cli("report", out)
+    wider = ["--algorithm", "hdbscan", "--min-cluster-size", "4:6", "--min-samples", 3, "--shape-weight", 1]
+    assert "outdates 2 finished" in cli("sweep", *INPUTS, "--out", out, "--no-report", *wider).err
+    cli("sweep", *INPUTS, "--out", tmp_path / "fresh", "--no-report", *wider)
+    assert (journal_lines(out), tables_of(out)) == (2 + 3, tables_of(tmp_path / "fresh"))
 
 
 def test_a_lost_digit_in_format_1_is_noticed_too(cli, out):
