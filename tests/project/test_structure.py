@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import yaml
+
 import crowdsweep
 from tests.support.studies import CHECKOUT, tables_of
 
@@ -84,3 +86,7 @@ def test_the_producer_script_sweeps_with_numba_alone(small_sweep, out, undisturb
     with_report = [word for word in small_sweep[1:] if word != "--no-report"]
     assert packages_loaded_by(script, *with_report) & HEAVY == {"numba"}
     assert tables_of(out) == undisturbed
+
+
+def test_the_citation_names_this_version():
+    assert yaml.safe_load((CHECKOUT / "CITATION.cff").read_text())["version"] == crowdsweep.__version__
