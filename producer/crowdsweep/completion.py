@@ -1,5 +1,6 @@
 """Brings a folder's sweep to its end: the missing combinations first, then everything derived."""
 
+import gc
 import logging
 import secrets
 import shlex
@@ -27,6 +28,9 @@ from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
+
+# From here on, the caches are worth the time of a garbage collection.
+_MANY_MARKS = 200_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,10 @@ def complete(
         with closing(executor), _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
             executor.run(collector)
         _require_no_failures(manifest.grid, outcomes, executor.attempts)
-    return write_outputs(folder, FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes))
+    finished = FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes)
+    if len(study.volunteers) > _MANY_MARKS:
+        gc.collect()  # An algorithm and its caches refer to each other, and the analysis is about to make its own.
+    return write_outputs(folder, finished)
 
 
 def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
