@@ -3,16 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-import crowdsweep
 from benchmarks.measuring import show
 from benchmarks.workloads import Workload
+from crowdsweep.analysis.bootstrap import bootstrap, side_by_side
+from crowdsweep.analysis.held_out import held_out_interval
+from crowdsweep.analysis.ranking import best_of
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import read_study
+from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.plan import Plan
+from crowdsweep_common.scoring.scores import Score, yardstick_for
+from crowdsweep_common.scoring.sums import Sums
 from tests.support.processes import Lab
-from tests.support.studies import simulated
+from tests.support.studies import SMALL_GRID, grid_of, simulated
 
-_GRID = {"min_samples": "3:6", "epsilon": "8:16:4", "shape_weight": 1.4}
-_POOL, _STUDIES = 2000, 300
+_POOL, _STUDIES = 2000, 1000
 # The share of the volunteers' marks that each kind of site keeps, so that a site's images are alike.
 _KEPT = np.linspace(0.45, 1, 10)
 
@@ -23,48 +29,53 @@ class Case(NamedTuple):
     images_in_a_group: int = 1
 
 
-_CASES = (
-    Case("F1", 6),
-    Case("F1", 15),
-    Case("pooled_F1", 50),
-    Case("count_rmse", 30),
-    Case("F1", 3, 8),
-    Case("pooled_F1", 10, 4),
+_AGAINST_MARKS = (
+    *(Case("F1", 6), Case("F1", 15), Case("pooled_F1", 50), Case("F1", 200)),
+    *(Case("F1", 3, 8), Case("pooled_F1", 10, 4)),
 )
+_AGAINST_COUNTS = Case("count_rmse", 10), Case("count_rmse", 50), Case("count_mae", 50)
 
 
-def _pool() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Images are numbered, and an image's last digit is its kind of site."""
-    volunteers, experts = (marks.assign(file_rad=marks.file_rad.str[-5:].astype(int)) for marks in simulated(_POOL))
-    kept = np.random.default_rng(0).random(len(volunteers)) < _KEPT[volunteers.file_rad % len(_KEPT)]
-    return volunteers[kept].drop(columns="user"), experts
+def _pool(counts: bool) -> Sums:
+    """Of shape (images, combinations). An image's last digit is its kind of site."""
+    volunteers, experts = simulated(_POOL)
+    kept = np.random.default_rng(0).random(len(volunteers)) < _KEPT[volunteers.file_rad.str[-1].astype(int)]
+    if counts:
+        experts = experts.groupby("file_rad").size().reset_index(name="n")
+    study = read_study(volunteers[kept], experts, ReadOptions(count_column="n" if counts else None))
+    grid = grid_of(SMALL_GRID)
+    evaluator = Evaluator(study.aligned, Plan(), grid.ranges)
+    rows = [evaluator.image_sums(each) for each in sorted(grid, key=lambda each: each["shape_weight"])]
+    return side_by_side(rows, np.arange(_POOL))
 
 
-def _coverage(case: Case, volunteers: pd.DataFrame, experts: pd.DataFrame) -> tuple[float, float]:
-    """The share of the intervals that cover, and their median width."""
-    options = _GRID | {"objective": case.objective, "jobs": 1}
-    if case.objective == "count_rmse":
-        experts, options = experts.groupby("file_rad").size().reset_index(name="n"), options | {"count_column": "n"}
-    truth = crowdsweep.sweep(volunteers, experts, **options).all.set_index(list(_GRID))[case.objective]
-    if case.images_in_a_group > 1:
-        options["group_by"] = "site"
-    random, covered, widths = np.random.default_rng(1), [], []
-    for _ in range(_STUDIES):
-        tens = random.choice(_POOL // len(_KEPT), (case.groups, case.images_in_a_group), replace=False)
-        images = tens * len(_KEPT) + random.integers(len(_KEPT), size=(case.groups, 1))
-        sites = {image: site for site, own in enumerate(images.tolist()) for image in own}
-        marks, reference = (table[table.file_rad.isin(sites)] for table in (volunteers, experts))
-        result = crowdsweep.sweep(marks, reference.assign(site=reference.file_rad.map(sites)), **options)
-        low, high = result.validation["held_out_interval"]
-        covered.append(low <= truth[tuple(result.best.values())] <= high)
-        widths.append(high - low)
-    return float(np.mean(covered)), float(np.median(widths))
+def _one_study(case: Case, pool: Sums, objective: Score, error: Score, seed: int) -> tuple[bool, bool]:
+    """Whether the interval covers, and whether a percentile bootstrap of the same images would."""
+    random, kinds = np.random.default_rng(seed), len(_KEPT)
+    tens = random.integers(_POOL // kinds, size=(case.groups, case.images_in_a_group))
+    images = (tens * kinds + random.integers(kinds, size=(case.groups, 1))).ravel()
+    units = np.arange(case.groups).repeat(case.images_in_a_group)
+    folds, sums = units % Plan.folds, {name: pool[name][images] for name in {*objective.needs, *error.needs}}
+
+    def best_without(fold: int | None) -> int:
+        return best_of({name: values[folds != fold].sum(axis=0) for name, values in sums.items()}, objective, error)
+
+    choices = np.array([best_without(fold) for fold in range(Plan.folds)])[folds]
+    held_out = {name: values[np.arange(len(images)), choices] for name, values in sums.items()}
+    best = best_without(None)
+    truth, seen = (objective.of({name: each[name][:, best].sum() for name in sums}) for each in (pool, sums))
+    interval = held_out_interval(held_out, units, objective, float(seen))
+    plain = bootstrap(np.arange(1), side_by_side([held_out], units), objective, error, seed).score[0]
+    assert interval
+    return bool(interval[0] <= truth <= interval[1]), bool(plain[0] <= truth <= plain[1])
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
-    pool = _pool()
-    for case in _CASES:
-        size = f"{case.groups} groups of {case.images_in_a_group}" if case.images_in_a_group > 1 else case.groups
-        share, width = _coverage(case, *pool)
-        detail = f"of {_STUDIES} studies; median width {width:.2f}"
-        show(f"{case.objective} on {size} images", 100 * share, "% covered", detail, least=92)
+    for counts, cases in (False, _AGAINST_MARKS), (True, _AGAINST_COUNTS):
+        pool, yardstick = _pool(counts), yardstick_for(counts=counts)
+        for case in cases:
+            scores = yardstick.objectives[case.objective], yardstick.error
+            own, plain = 100 * np.mean([_one_study(case, pool, *scores, seed) for seed in range(_STUDIES)], axis=0)
+            size = f"{case.groups} groups of {case.images_in_a_group}" if case.images_in_a_group > 1 else case.groups
+            detail = f"of {_STUDIES:,} studies; a percentile bootstrap, {plain:.1f}%"
+            show(f"{case.objective} on {size} images", own, "% covered", detail, least=92)

@@ -126,7 +126,8 @@ def test_the_held_out_interval_covers_a_skewed_score_of_few_images_or_groups(gro
     random, units, covered = np.random.default_rng(0), np.arange(groups).repeat(size), []
     for _ in range(600):
         f1 = random.binomial(6, random.beta(6, 1, groups)[units]) / 6
-        low, high = held_out_interval({"f1": f1, "images": np.ones(len(f1))}, units, AGAINST_MARKS.usual_objective)
+        sums = {"f1": f1, "images": np.ones(len(f1))}
+        low, high = held_out_interval(sums, units, AGAINST_MARKS.usual_objective, f1.mean())
         covered.append(low < 6 / 7 < high)
     assert 0.92 < np.mean(covered) < 0.995
 

@@ -68,7 +68,8 @@ def resample(unit_sums: Sums, seed: int) -> Sums:
     resampled: dict[str, list[Floats]] = {name: [] for name in unit_sums}
     for done in range(0, RESAMPLES, at_once):
         draws = random.integers(units, size=(min(at_once, RESAMPLES - done), units))
-        times_drawn = np.array([np.bincount(draw, minlength=units) for draw in draws], dtype=np.float64)
+        cells = draws + units * np.arange(len(draws))[:, None]
+        times_drawn = np.bincount(cells.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
         for name, values in unit_sums.items():
             resampled[name].append(times_drawn @ values)
     return {name: np.concatenate(parts) for name, parts in resampled.items()}

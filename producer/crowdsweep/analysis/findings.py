@@ -78,8 +78,8 @@ def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | 
     choices = fold_choices(sweep) if sweep.manifest.folds_made > 1 else []
     image_sums, interval = sweep.image_sums(rows + choices), None
     if choices:
-        held_out = held_out_sums(sweep, image_sums)
-        interval = held_out_interval(held_out, unit_of_image(sweep.study), sweep.ranking.objective)
+        held_out, best = held_out_sums(sweep, image_sums), float(sweep.ranking.score[sweep.ranking.best])
+        interval = held_out_interval(held_out, unit_of_image(sweep.study), sweep.ranking.objective, best)
     return interval, bootstrap_frontier(sweep, image_sums) if rows else None
 
 

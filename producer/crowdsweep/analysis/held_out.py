@@ -15,11 +15,15 @@ from crowdsweep_common.scoring.scores import Score
 from crowdsweep_common.scoring.sums import Sums
 
 # Completes "Its 95% interval is ..." in the report's methods paragraph.
-METHOD = "based on Student's t and a jackknife standard error"
+METHOD = "based on Student's t and a jackknife standard error, with an allowance for the folds' differing choices"
+_OF_THE_GAP = 0.5
 
 
-def held_out_interval(image_sums: Sums, units: Integers, objective: Score) -> list[float] | None:
-    """From each image's sums under its own fold's choice. None if the score rests on fewer than two units."""
+def held_out_interval(image_sums: Sums, units: Integers, objective: Score, best: float) -> list[float] | None:
+    """From each image's sums under its own fold's choice, and the best row's score on all the images.
+
+    None if the score rests on fewer than two units.
+    """
     by_unit = {name: add_by_unit(image_sums[name], units) for name in objective.needs}
     totals = {name: sums.cumsum()[-1] for name, sums in by_unit.items()}
     informative = np.any(list(by_unit.values()), axis=0)
@@ -27,11 +31,11 @@ def held_out_interval(image_sums: Sums, units: Integers, objective: Score) -> li
     score, count = float(objective.of(totals)), len(without_one)
     if count < 2:
         return None
-    error, t = math.sqrt((count - 1) * float(np.var(without_one))), t_quantile(count)
-    if objective.high_is_good:
-        low, high = _about_a_share(score, error, t, int(informative[units].sum()))
-    else:
-        low, high = _about_a_size(score, error, t)
+    # The jackknife takes the folds' choices as fixed. The gap to the best row shows how much those vary.
+    choosing = _OF_THE_GAP * (best - score)
+    error, t = math.sqrt((count - 1) * float(np.var(without_one)) + choosing * choosing), t_quantile(count)
+    about = _about_a_share if objective.high_is_good else _about_a_size
+    low, high = about(score, error, t, int(informative[units].sum()))
     scale = 10**SHOWN_DECIMALS
     return [max(math.floor(low * scale), 0) / scale, math.ceil(high * scale) / scale]
 
@@ -44,8 +48,10 @@ def _about_a_share(score: float, error: float, t: float, images: int) -> tuple[f
     return (centre - half) / (1 + pull), min((centre + half) / (1 + pull), 1)
 
 
-def _about_a_size(score: float, error: float, t: float) -> tuple[float, float]:
-    """Even on a log scale, as the error of a mean size grows with it."""
-    relative = t * error / score if score else 0
+def _about_a_size(score: float, error: float, t: float, images: int) -> tuple[float, float]:
+    """Even on a log scale. A sample often lacks the rare, large errors, so its own is not believed below a floor."""
+    if not score:  # Some share of the images may yet be out by one.
+        return 0, math.sqrt(_about_a_share(0, 0, t, images)[1])
+    relative = t * max(error / score, 1 / math.sqrt(images))
     factor = relative + math.sqrt(1 + relative * relative)
     return score / factor, score * factor

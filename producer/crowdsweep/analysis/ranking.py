@@ -43,6 +43,10 @@ def losses(sums: Sums, *scores: Score) -> list[Floats]:
     return [score.loss(score.of(sums)) for score in scores]
 
 
+def best_of(sums: Sums, objective: Score, error: Score) -> int:
+    return int(best_first(*losses(sums, objective, error))[0])
+
+
 class Ranking:
     """`passing`, `frontier` and `best` are positions in the grid."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.ranking import best_first, losses
+from crowdsweep.analysis.ranking import best_of
 from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.sums import Sums
 
@@ -19,7 +19,7 @@ def fold_choices(sweep: FinishedSweep) -> list[int]:
     for fold in folds:
         others = [other for other in folds if other != fold]
         elsewhere = {name: np.asarray(sum(sums[:, other] for other in others)) for name, sums in by_fold.items()}
-        choices.append(int(best_first(*losses(elsewhere, ranking.objective, ranking.error))[0]))
+        choices.append(best_of(elsewhere, ranking.objective, ranking.error))
     return choices
 
 
