@@ -98,6 +98,11 @@ def test_wrong_names_are_noticed_though_every_object_is_near_the_centre():
     assert "no nearer to the expert's marks on their own" in doubts_of(volunteers, renamed(experts), **GRID)
 
 
+def test_an_offset_of_objects_on_a_line_is_not_taken_for_a_flip():
+    volunteers, experts = crowd_about(anywhere(30, 2, high=(500, 0)))
+    assert "different origins" in doubts_of(volunteers.assign(y=volunteers.y + 150), experts, **NEAR)
+
+
 def test_a_good_total_does_not_hide_images_at_chance():
     volunteers, experts = crowd_about(anywhere(10, 20))
     experts["file_rad"] = experts.file_rad.replace({"000": "001", "001": "000"})

@@ -18,6 +18,7 @@ _BY_LUCK = 0.1
 # Where this share of the marks do, nothing could fit twice as well.
 _SURELY_RIGHT = 0.5
 _FEWEST_HITS, _FEWEST_EXPERT_MARKS = 0.25, 6
+_BEYOND_A_SHIFT = 1.25
 _LEAST_RESCALING = 0.03
 _FEWEST_TO_SEE_A_LINK = 20
 
@@ -73,8 +74,11 @@ class Alignment:
         as_given = self._hits(self._pairs.own)
         if not self._radius or as_given >= _SURELY_RIGHT * len(self._gaps):
             return None
-        tried = sorted(((self._hits(each.moved), each) for each in self._moves()), key=lambda pair: -pair[0])
-        (hits, best), by_luck = tried[0], max(as_given, tried[len(tried) // 2][0])
+        shifted, *others = ((self._hits(each.moved), each) for each in self._moves())
+        rival = max(others, key=lambda tried: tried[0])
+        # Every other move includes a shift, so it must explain more than the shift alone.
+        hits, best = rival if rival[0] > _BEYOND_A_SHIFT * shifted[0] else shifted
+        by_luck = max(as_given, float(np.median([count for count, _ in others])))
         many = hits >= max(2 * by_luck, _FEWEST_HITS * len(self._gaps))
         return best if many and self._expert_marks_hit(best.moved) >= _FEWEST_EXPERT_MARKS else None
 

@@ -80,7 +80,7 @@ _WHAT_DIFFERS = {
     _same_marks: "the volunteers' marks are not the same",
     _same_reference: "the experts' answers are not the same",
     _same_folds: "the images are not split alike",
-    _same_scoring: "their scores mean different things",
+    _same_scoring: "the scores mean different things",
 }
 
 
