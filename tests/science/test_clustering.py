@@ -38,6 +38,12 @@ def test_small_cases(engine, marks, settings, centroids):
     assert crowdsweep.apply(table(a=marks), engine=engine, **settings).x.tolist() == centroids
 
 
+@pytest.mark.parametrize("engine", ["fast", "sklearn"])
+def test_a_box_is_its_own_neighbour_whatever_the_rounding(engine):
+    boxes = pd.DataFrame({"file_rad": "a", "x": [0.1, 1e8], "y": [0.7, 3], "width": [0.3, 1e-9], "height": [0.7, 1]})
+    assert len(crowdsweep.apply(boxes, shape="box", min_samples=1, epsilon=1e-17, engine=engine)) == 2
+
+
 def random_points(random, kind):
     count = random.integers(1, 70)
     if kind == "whole pixels":  # Duplicates, and ties at epsilon, abound.

@@ -24,6 +24,7 @@ _FOR_OVERLAPS = replace(MIN_SAMPLES, default="2:6"), replace(EPSILON, default="0
 def dbscan_labels(distances: Floats, min_samples: int, epsilon: float) -> Integers:
     from sklearn import cluster
 
+    np.fill_diagonal(distances, 0)  # A mark is its own neighbour, though rounding can lift a shape's distance above 0.
     return np.asarray(cluster.DBSCAN(eps=epsilon, min_samples=min_samples, metric="precomputed").fit_predict(distances))
 
 
