@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -28,12 +28,17 @@ def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
     check_memory(marks, plan, ranges)
 
 
+@cache
+def _compiled_objects() -> type[Objects]:
+    from crowdsweep_common.scoring.compiled_objects import CompiledObjects
+
+    return CompiledObjects
+
+
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
     if not plan.compiled:
         return Objects(marks, labels, weights)
-    from crowdsweep_common.scoring.compiled_objects import CompiledObjects
-
-    return CompiledObjects(marks, labels.astype(np.int32, copy=False), weights)
+    return _compiled_objects()(marks, labels.astype(np.int32, copy=False), weights)
 
 
 class ObjectFinder:
