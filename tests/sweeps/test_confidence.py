@@ -47,6 +47,7 @@ def test_the_command_logs_and_records_the_scores_that_the_report_shows(cli, stud
         ({"shape": "box", "classes": 2}, {"shape": "box", "class_column": "class", "min_samples": 2, "epsilon": 0.5}),
     ],
 )
+@pytest.mark.slow
 def test_every_algorithm_shape_and_reference_beats_the_constant(design, options, tmp_path):
     volunteers, experts = simulated(volunteers=30, **design)
     sweep = crowdsweep.sweep(volunteers, experts, min_f1=0, **options)

@@ -71,6 +71,7 @@ def test_a_spoilt_table_is_doubted_and_its_cause_named(spoil, cause):
         ({"shape": "box", "classes": 3}, {"shape": "box", "class_column": "class", "min_samples": 3, "epsilon": 0.5}),
     ],
 )
+@pytest.mark.slow
 def test_every_kind_of_sweep_is_tested_against_chance(design, options, objective):
     volunteers, experts = simulated(images=6, volunteers=30, **design)
     validation = crowdsweep.sweep(volunteers, experts, objective=objective, **options).validation

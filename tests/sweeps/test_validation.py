@@ -82,6 +82,7 @@ def bootstrap_f1(f1):
     return bootstrap(np.arange(f1.shape[1]), sums, AGAINST_MARKS.usual_objective, AGAINST_MARKS.error, seed=0)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_mean_95_times_in_100():
     samples = np.random.default_rng(0).uniform(0, 1, (80, 500))
     intervals = bootstrap_f1(samples)
