@@ -29,7 +29,7 @@ from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
-# From here on, the caches are worth the time of a garbage collection.
+# From here on, what a garbage collection frees is worth its time.
 _MANY_MARKS = 200_000
 
 
@@ -94,7 +94,7 @@ def complete(
         _require_no_failures(manifest.grid, outcomes, executor.attempts)
     finished = FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes)
     if len(study.volunteers) > _MANY_MARKS:
-        gc.collect()  # An algorithm and its caches refer to each other, and the analysis is about to make its own.
+        gc.collect()  # The analysis is about to need as much memory as the sweep did.
     return write_outputs(folder, finished)
 
 

@@ -77,7 +77,7 @@ class _Tally(NamedTuple):
     @property
     def beyond_luck(self) -> Flags:
         error = np.sqrt(self.lucky * self.room / np.maximum(self.most, 1))
-        return np.greater(self.matches, self.lucky + _STANDARD_ERRORS * error)
+        return np.asarray(self.matches > self.lucky + _STANDARD_ERRORS * error)
 
     def beats_chance(self) -> bool:
         total = _Tally(*(values.sum() for values in self))
