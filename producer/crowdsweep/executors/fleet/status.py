@@ -58,7 +58,7 @@ def _describe(worker: Presence, sweep_id: str) -> str:
     line = f"  {worker.name} (concurrency {worker.processes})"
     if worker.message_format != MESSAGE_FORMAT:
         return f"{line} has another version, and takes none of this sweep's tasks"
-    return f"{line} keeps failing this sweep's tasks, and leaves them to others" if sweep_id in worker.failing else line
+    return f"{line} keeps failing this sweep's tasks" if sweep_id in worker.failing else line
 
 
 def cancel(manifest: Manifest, url: str | None = None) -> int:
