@@ -56,14 +56,14 @@ def test_the_tasks_that_share_an_index_meet_in_few_processes(fleet, scene):
     assert len(built) <= 40  # Dealt in turn, each process would build all 16.
 
 
-def test_three_sweeps_take_long_turns_in_one_process(lab, fleet, scene, tmp_path):
-    grid = ["--min-samples", "2:7", "--epsilon", "0.25:24:0.25", "--shape-weight", 1]
-    sweeps = [scene.sweep(fleet, *grid, "--seed", seed, "--out", tmp_path / str(seed)) for seed in range(3)]
-    wait_until(lambda: len(fleet.queued()) == 3 * 512)
-    fleet.workers()
+def test_three_sweeps_take_whole_turns_in_one_process(fleet, scene, tmp_path):
+    sweeps = [scene.sweep(fleet, "--seed", seed, "--out", tmp_path / str(seed)) for seed in range(3)]
+    wait_until(lambda: len(fleet.queued()) == 3 * 60 and fleet.client.hlen("crowdsweep:sweeps") == 3)
+    fleet.workers(turn=30)
     for sweep in sweeps:
         sweep.ends_with(0)
-    assert 3 < fleet.calls("get") <= 9  # Each is a fetch of the study. Were there no turns, there would be three.
+    # A process caches two sweeps, so it fetches the study for each turn.
+    assert fleet.calls("get") == 3 * 2
 
 
 def test_a_distant_worker_makes_two_trips_a_task_and_the_sweep_says_what_holds_it_up(lab, fleet, scene):

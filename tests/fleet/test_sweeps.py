@@ -150,9 +150,11 @@ def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
             crowdsweep.sweep(*tables, out=tmp_path / name, broker=fleet.url, detach=True, report=False, **options)
             is None
         )
+    # Here first, so that the workers find the kernels compiled.
+    here = {name: crowdsweep.sweep(*tables, jobs=1, **options).all for name, (tables, options) in sweeps.items()}
     fleet.workers(concurrency=2)
-    for name, (tables, options) in sweeps.items():
-        assert crowdsweep.collect(tmp_path / name).all.equals(crowdsweep.sweep(*tables, jobs=1, **options).all)
+    for name, table in here.items():
+        assert crowdsweep.collect(tmp_path / name).all.equals(table)
 
 
 def test_a_worker_of_another_version_is_named_and_costs_no_attempts(fleet, scene):

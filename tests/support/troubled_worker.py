@@ -3,6 +3,7 @@
 hold, kill_child, kill_worker, exhaust_memory: the combinations that match these values wait for a file `gate`,
 kill, or ask for more memory than there is. hold_after: all wait for `gate` once the fleet has started this many.
 delay: seconds added to each evaluation. scoring_version: pretend to have this one. spawn: start processes as on macOS.
+turn: the tasks in a sweep's turn.
 Each evaluation that starts is noted in a file `starts`. Both files are in the working directory.
 """
 
@@ -16,13 +17,15 @@ from pathlib import Path
 
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluate import Evaluator
-from crowdsweep_worker import app
+from crowdsweep_worker import app, router
 
 __all__ = ["app"]
 
 troubles = json.loads(os.environ["TROUBLES"])
 if "scoring_version" in troubles:
     ALGORITHMS["dbscan"] = replace(ALGORITHMS["dbscan"], version=troubles["scoring_version"])
+if "turn" in troubles:
+    router.TASKS_IN_A_TURN = troubles["turn"]
 if "spawn" in troubles:
     app.conf.worker_pool_start_method = "spawn"
 evaluate = Evaluator.aggregate
