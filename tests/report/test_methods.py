@@ -101,6 +101,12 @@ def test_the_figures_are_those_of_the_tables(out):
         assert words in page.text["methods"]
 
 
+def test_one_combination_is_not_said_to_be_chosen(out):
+    _, page = report_of(out, *simulated(), min_samples=4, epsilon=12, shape_weight=1)
+    assert "We evaluated 1 combination by" in page.text["methods"]
+    assert [word for word in ("best combination (", "choose", "optimistic") if word in page.text["main"]] == []
+
+
 def test_unknown_viewers_are_not_stated(out, tmp_path):
     volunteers, experts = simulated()
     assert "viewer" not in report_of(out, volunteers.drop(columns="user"), experts, **POINTS)[1].text["methods"]

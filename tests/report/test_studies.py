@@ -134,7 +134,7 @@ def test_chance_the_held_out_interval_and_the_confidence_stand_beside_the_score(
     )
     assert page.text["chance"] == f"{result.validation['chance']:.3f}"
     found = calibration(finished_sweep(result))
-    assert f"is {found.brier:.3f}, where a constant's is {found.constant_brier:.3f}" in page.text["brier"]
+    assert f"is {found.brier:#.3g}, where a constant's is {found.constant_brier:#.3g}" in page.text["brier"]
     assert page.drawn("reliability", "objects", "markers")[:, 1] == pytest.approx(found.observed, abs=1e-5)
 
 

@@ -152,7 +152,7 @@ def _yardsticks(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
 
 def _held_out(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
     manifest, validation = sweep.manifest, findings.validation
-    if validation["held_out"] is not None:
+    if validation["held_out"] is not None and len(manifest.grid) > 1:  # With one, nothing was chosen.
         group_by, ends = manifest.reading.group_by, validation["held_out_interval"]
         grouped = f", keeping images of the same {group_by} together" if group_by else ""
         within = f" (95% interval {interval(ends)}, {held_out.METHOD})" if ends else ""

@@ -29,7 +29,7 @@ _FILTERS = (
     words.amount,
     words.as_in_tables,
     counted,
-    words.distance,
+    words.significant,
     words.fixed,
     words.interval,
     words.percent,

@@ -128,8 +128,8 @@ def _frame(scene: Scene) -> Floats:
     geometry = scene.everyones_marks.geometry
     points = outlines(scene.shape, geometry) if scene.shape.extents else geometry
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-    longest = float((high - low).max()) or float(np.abs(low).max()) or 1
-    half = np.maximum(high - low, longest / 3) / 2 + longest / 25
+    longest = max(float((high - low).max()), scene.least_width) or float(np.abs(low).max()) or 1
+    half = np.maximum(high - low, [longest, longest / 3]) / 2 + longest / 25
     return np.array([(low + high) / 2 - half, (low + high) / 2 + half])
 
 

@@ -49,7 +49,7 @@ class Pen:
         if not colours:
             return []
         line = {"width": 2 * self.scale, "dash": "4px,3px" if dashed else "solid"}
-        halo = self._outlines(name, geometry, [WHITE] * len(colours), {"width": 2 * self.scale + _HALO})
+        halo = self._outlines(name, geometry, [WHITE] * len(colours), line | {"width": 2 * self.scale + _HALO})
         entries = [key(name, mode="lines", line=line | {"color": INK})] if keyed else []
         return [*(halo if self.on_picture else []), *self._outlines(name, geometry, colours, line), *entries]
 

@@ -40,6 +40,8 @@ class Scene:
     # For each expert mark, its object or NONE.
     partners: Integers
     picture: Picture | None
+    # Without a picture, the view is at least this wide, or a lone object's scatter would fill it.
+    least_width: float
 
     @property
     def most_drawn(self) -> int:

@@ -13,7 +13,7 @@ def fixed(value: float | None, places: int = 3) -> str:
     return _UNDEFINED if value is None or math.isnan(value) else f"{value:.{places}f}"
 
 
-def distance(value: float, sign: str = "") -> str:
+def significant(value: float, sign: str = "") -> str:
     """With three significant digits or more, as the marks may be in any unit."""
     if math.isnan(value):
         return _UNDEFINED
@@ -22,7 +22,7 @@ def distance(value: float, sign: str = "") -> str:
 
 
 def score(value: float, name: str) -> str:
-    return distance(value) if name == "delta" else fixed(value)
+    return significant(value) if name == "delta" else fixed(value)
 
 
 def as_in_tables(value: float, name: str) -> str:

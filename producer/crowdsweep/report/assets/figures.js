@@ -2,7 +2,7 @@
 
 // A drag that zooms cannot also scroll, so on a touch screen it waits for the Zoom button.
 const TOUCH = matchMedia("(pointer: coarse)").matches;
-const KEY_WIDTH = 115, KEY_HEIGHT = 19, TICKS_HEIGHT = 20, TALLEST_ASPECT = 0.85;
+const KEY_WIDTH = 115, KEY_HEIGHT = 19, TICKS_HEIGHT = 30, TALLEST_ASPECT = 0.85;
 
 // The figure of an image is as high as that image and its legend need, up to a limit.
 function sizeOf(plot, { height, meta }) {

@@ -1,6 +1,7 @@
 """The worst images under the best combination, and some typical ones."""
 
 import math
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,16 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
+from crowdsweep.report.figures import every_nth
 from crowdsweep.report.panel import panel_figure
 from crowdsweep.report.pictures import Pictures
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Integers
 
 _WORST, _TYPICAL = 6, 4
+# Of the span of most of the study's marks.
+_LEAST_SHARE_SHOWN = 0.06
+_MOST_SAMPLED = 10_000
 
 
 def examples(sweep: FinishedSweep) -> dict[str, list[dict[str, Any]]]:
@@ -32,6 +37,12 @@ class _CloseLook:
         self._scores = self._objective.of(self._sums)
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
         self._pictures = Pictures(Path(folder)) if folder else None
+
+    @cached_property
+    def _least_width(self) -> float:
+        xy = self._study.volunteers.xy
+        low, high = np.percentile(xy[every_nth(len(xy), _MOST_SAMPLED)], [5, 95], axis=0)
+        return _LEAST_SHARE_SHOWN * float((high - low).max())
 
     def worst_first(self) -> Integers:
         """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
@@ -54,6 +65,7 @@ class _CloseLook:
             experts=experts,
             partners=partners,
             picture=self._pictures.embed(name) if self._pictures else None,
+            least_width=self._least_width,
         )
         caption |= {"name": name, "score": self._scores[image], "objects": len(scene.objects.geometry)}
         return caption | {"thinned": scene.is_thinned, "figure": panel_figure(scene)}

@@ -93,5 +93,4 @@ def _filter(ranking: Ranking) -> list[dict[str, Any]]:
     if ranking.min_f1 is None or len(ranking.passing) == len(ranking.grid):
         return []
     place = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": ranking.min_f1, "y1": ranking.min_f1}
-    label = {"text": f"filter: above {ranking.min_f1:g}", "textposition": "end", "font": {"color": VERMILION}}
-    return [place | {"label": label, "line": {"color": VERMILION, "width": 1.5, "dash": "dash"}}]
+    return [place | {"line": {"color": VERMILION, "width": 1.5, "dash": "dash"}}]
