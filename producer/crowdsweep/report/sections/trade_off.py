@@ -31,7 +31,7 @@ def trade_off(ranking: Ranking) -> dict[str, Any] | None:
 def trade_off_figure(ranking: Ranking) -> Figure:
     points, best, view = _points(ranking), np.array([ranking.best]), _view(ranking)
     others = _thinned(points, _drawable(ranking), view)
-    steps = {"color": INK, "width": 1, "shape": "hv"}
+    steps = {"color": INK, "width": 1, "shape": "vh"}
     diamond = {"color": INK, "size": 8, "symbol": "diamond"}
     star = {"color": VERMILION, "size": 16, "symbol": "star", "line": {"color": WHITE, "width": 1}}
     # The large symbols would lose the pointer to the dots beneath, so small unseen ones answer for them.
