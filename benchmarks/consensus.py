@@ -47,8 +47,8 @@ def _growth(lab: Lab) -> None:
         work = partial(crowdsweep.sweep, *tables, algorithm="consensus", max_distance=5, jobs=1)
         return seconds(work, time.process_time)
 
-    small = _field(2, 1000, 10)
-    larger = {"images": _field(20, 1000, 10), "marks in an image": _field(2, 10_000, 10)}
+    small = _field(1, 1000, 10)
+    larger = {"images": _field(10, 1000, 10), "marks in an image": _field(1, 10_000, 10)}
     with on_cores(1):
         first, *others = side_by_side(3, *(partial(sweep, tables) for tables in (small, *larger.values())))
     for name, each in zip(larger, others, strict=True):
@@ -56,12 +56,12 @@ def _growth(lab: Lab) -> None:
 
     least = _as_command(lab, small)[1]
     for objects in (10_000, 40_000):
-        tables = _field(2, objects, 10)
+        tables = _field(1, objects, 10)
         more, marks = _as_command(lab, tables)[1] - least, len(tables[0])
         show(
             f"Memory at {marks:,} simulated marks", 1e6 * more / (marks - len(small[0])), "bytes for each further mark"
         )
-    tables = _field(2, 20, 1000)
+    tables = _field(1, 20, 1000)
     cpu_seconds, megabytes = _as_command(lab, tables)
     show(f"1,000 viewers to an image, {len(tables[0]):,} marks", cpu_seconds, "s of CPU", f"{megabytes:.0f} MB")
 

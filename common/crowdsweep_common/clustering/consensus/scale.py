@@ -9,7 +9,9 @@ from crowdsweep_common.arrays import Floats, Integers, run_of_item, take_runs
 from crowdsweep_common.study.marks import Marks
 
 _DIGITS = 12
-_MOST_SAMPLED = 5_000
+# A sampled mark is held against all of another volunteer's, so fewer are sampled where each makes hundreds.
+_FEWEST_SAMPLED, _MOST_SAMPLED = 250, 5_000
+_DISTANCES = 1_000_000
 _DISTANCES_AT_ONCE = 100_000
 
 
@@ -42,7 +44,8 @@ def scale_of(marks: Marks) -> float:
     first_run = runs[marks.starts[images]]
 
     eligible = np.flatnonzero(runs_in_image[images] > 1)
-    size = min(len(eligible), _MOST_SAMPLED)
+    affordable = _DISTANCES * len(eligible) // int(np.diff(starts)[runs[eligible]].sum())
+    size = min(len(eligible), _MOST_SAMPLED, max(affordable, _FEWEST_SAMPLED))
     sample = eligible[np.arange(size) * len(eligible) // size]
     own, first, count = runs[sample], first_run[sample], runs_in_image[images[sample]]
     other = first + (own - first + 1 + np.arange(size) % (count - 1)) % count  # Each of the others in turn.
