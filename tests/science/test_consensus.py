@@ -67,12 +67,12 @@ def test_the_cheapest_merge_comes_first_and_the_radius_is_between_means(engine):
 def test_the_kernel_gives_the_plain_labels(shape, extents):
     random = np.random.default_rng(0)
     for trial in range(40):
-        size, side = random.integers(1, 150), random.choice([3, 12, 200])
+        size, side = random.integers(1, 200), random.choice([3, 12, 200])
         columns = {name: random.uniform(-side, side, size) for name in "xy"}
         columns |= {name: random.lognormal(1.5, random.choice([0.1, 1]), size) + 1 for name in extents}
         frame = pd.DataFrame(columns).round(0 if trial % 2 else 9)  # Whole pixels tie.
         frame.loc[0, "x"] = random.choice([0, 1e14])
-        frame = frame.assign(file_rad=random.integers(3, size=size), user=random.integers(1 + trial, size=size))
+        frame = frame.assign(file_rad=random.integers(3, size=size), user=random.integers(1 + trial**2, size=size))
         marks = marks_of(frame, shape=shape)
         radius, weight = random.choice([0.3, 0.7, 0.999] if extents else [1, 5, 1e4]), random.choice([1, 0.1, 1.5])
         labels = np.empty((2, size), np.int32)

@@ -38,6 +38,8 @@ class Search(NamedTuple):
     reach_x: float
     reach_y: float
     stretch: float
+    # The part of `reach` that is searched first.
+    first_part: float
     cell_width: float
     cell_height: float
 
@@ -77,18 +79,21 @@ def _may_merge(groups: Any, group: int, other: int, present: Any) -> bool:
     return bool(forgiven >= 0)
 
 
-@kernel
-def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int) -> None:
+@piece
+def _look_around(
+    groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int, part: float
+) -> None:
+    """Finds the cheapest merge among the groups within this part of the reach, and perhaps some beyond."""
     own, mean = groups[group], records[group]
     half_width, half_height = half_extents(mean)
-    across, down = search.reach_x + search.stretch * half_width, search.reach_y + search.stretch * half_height
+    across = part * search.reach_x + search.stretch * half_width + 1
+    down = part * search.reach_y + search.stretch * half_height + 1
     left, right = _cell(mean.x - across, search.cell_width), _cell(mean.x + across, search.cell_width)
     top, bottom = _cell(mean.y - down, search.cell_height), _cell(mean.y + down, search.cell_height)
     if (right - left + 1.0) * (bottom - top + 1.0) >= len(buckets):
         left, right, bottom = 0, len(buckets) - 1, top
 
     least, partner = np.inf, _NONE
-    _flag_volunteers(groups, group, present, True)
     for row in range(top, bottom + 1):
         for column in range(left, right + 1):
             other = buckets[(row * _ROW_STRIDE + column) & (len(buckets) - 1)]
@@ -100,9 +105,21 @@ def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, se
                 if better and gap <= search.radius and _may_merge(groups, group, other, present):
                     least, partner = cost, other
                 other = groups[other].next_in_bucket
-    _flag_volunteers(groups, group, present, False)
     own.cost, own.partner, own.partner_size = least, partner, groups[partner].size
     own.pair = (min(group, partner) << 32) + max(group, partner)
+
+
+@kernel
+def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int) -> None:
+    own, part = groups[group], search.first_part
+    _flag_volunteers(groups, group, present, True)
+    while True:
+        _look_around(groups, records, buckets, present, search, group, part)
+        gap = part * search.radius
+        if part == 1 or own.cost < gap * gap * own.size / (own.size + 1):  # Even a lone mark beyond would cost more.
+            break
+        part = min(2 * part, 1.0)
+    _flag_volunteers(groups, group, present, False)
 
 
 @piece
