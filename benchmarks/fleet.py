@@ -45,6 +45,7 @@ def _against_no_op(lab: Lab) -> None:
 def _many_workers(lab: Lab) -> None:
     workload, fleet = tiny(lab.folder, epsilon="1:32"), Fleet(lab)
     fleet.workers(4, concurrency=8, delay=_STAND_IN_SECONDS)
+    crowdsweep.sweep(*workload.files, epsilon="1:4", broker=fleet.url)  # Each process loads its kernels.
     ideal, taken = len(workload.grid) * _STAND_IN_SECONDS / 32, _sweep_seconds(workload, broker=fleet.url)
     what = "32 processes, with a stand-in evaluation that waits 200 ms"
     show(what, 100 * ideal / taken, "% of ideal", f"{taken:.1f} s against {ideal:.1f} s", least=90)
