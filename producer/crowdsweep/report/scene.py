@@ -58,7 +58,8 @@ class Scene:
     def everyones_marks(self) -> Drawn:
         if self.experts is None:
             return self.marks
-        return Drawn(*(np.concatenate(both) for both in zip(self.marks, self.experts, strict=True)))
+        geometry = np.concatenate([self.marks.geometry, self.experts.geometry])
+        return Drawn(geometry, np.concatenate([self.marks.classes, self.experts.classes]))
 
     @cached_property
     def class_colours(self) -> dict[int, str]:
