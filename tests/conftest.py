@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if not {"lab", "page"}.isdisjoint(getattr(item, "fixturenames", ())):
+        if not {"lab", "browser"}.isdisjoint(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
 
 
