@@ -88,7 +88,7 @@ def test_a_table_of_counts_has_images_and_no_marks(read, caplog):
     assert (study.experts.names, study.counts.tolist(), study.groups) == (("a", "b"), [12, 0], ("t", "s"))
     assert study.experts.geometry.shape == (0, 4)
     describe_study(study)
-    assert "2 images, 1 boxes, 12 objects in the expert's counts" in caplog.text
+    assert "2 images, 1 box, 12 objects in the expert's counts" in caplog.text
     assert "F1" not in caplog.text
 
 

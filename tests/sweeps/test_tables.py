@@ -138,4 +138,5 @@ def test_missing_things_are_named(cli, study, out):
     for command in ("collect", "status", "cancel", "report"):
         assert "not a sweep folder" in cli(command, out, status=2).err
     assert not out.exists()
-    assert "Cannot write" in cli("sweep", *study, "--out", study[0], status=2).err
+    assert "would overwrite" in cli("sweep", *study, "--out", study[0], status=2).err
+    assert "Cannot write" in cli("sweep", *study, "--out", study[0] / "run", status=2).err

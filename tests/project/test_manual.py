@@ -1,0 +1,64 @@
+"""The manual's commands run as they are written, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.studies import CHECKOUT, simulated, write_study
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S)
+
+
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    """Runs a page's commands in an empty folder, and checks that each writes what it names."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page):
+        commands = [shlex.split(line) for block in blocks(page, "sh") for line in block.splitlines()]
+        for program, *words in commands:
+            if program == "cp":
+                shutil.copy(*words)
+            else:
+                cli(*words)
+                for option in {"--out", "--counts", "--skills", "--matches"} & set(words):
+                    assert Path(words[words.index(option) + 1]).exists()
+        return len(commands)
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_tutorial(follow):
+    assert follow("tutorial.md") > 5
+    (example,) = blocks("tutorial.md", "python")
+    exec(example, names := {})
+    assert len(names["catalogue"]) > 100
+
+
+@pytest.mark.slow
+def test_the_recipes(follow, tmp_path):
+    kinds = {"points": {}, "classes": {"classes": 3}, "boxes": {"shape": "box"}, "panel": {"experts": 2}}
+    for name, design in kinds.items():
+        volunteers, experts = simulated(6, **design)
+        (tmp_path / name).mkdir()
+        write_study(tmp_path / name, volunteers, experts.assign(site=experts.file_rad.str[-1].astype(int) % 3))
+        experts.file_rad.value_counts().to_csv(tmp_path / name / "counts.csv")
+    assert follow("recipes.md") > 10
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
