@@ -1,6 +1,5 @@
 """Brings a folder's sweep to its end: the missing combinations first, then everything derived."""
 
-import gc
 import logging
 import secrets
 import shlex
@@ -28,9 +27,6 @@ from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
-
-# From here on, what a garbage collection frees is worth its time.
-_MANY_MARKS = 200_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +67,7 @@ def complete(
     """None if the tasks were only enqueued. Needs the folder's lock."""
     pending = in_working_order(manifest.plan.algorithm, manifest.grid, outcomes.pending())
     _describe_journal(manifest, outcomes)
+    warm = None
     if pending:
         job = Job(manifest, study.aligned, pending)
         executor: Executor
@@ -92,10 +89,8 @@ def complete(
         with closing(executor), _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
             executor.run(collector)
         _require_no_failures(manifest.grid, outcomes, executor.attempts)
-    finished = FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes)
-    if len(study.volunteers) > _MANY_MARKS:
-        gc.collect()  # The analysis is about to need as much memory as the sweep did.
-    return write_outputs(folder, finished)
+        warm = job.evaluator
+    return write_outputs(folder, FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes, warm))
 
 
 def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:

@@ -40,7 +40,7 @@ class SweepResult:
 
     def __init__(self, sweep: FinishedSweep, findings: Findings, folder: Path | None) -> None:
         # A copy, to let go of what the analysis has cached, which can be large.
-        self._sweep, self._findings, self.folder = replace(sweep), findings, folder
+        self._sweep, self._findings, self.folder = replace(sweep, warm=None), findings, folder
         self.validation: dict[str, Any] = findings.validation
 
     @property

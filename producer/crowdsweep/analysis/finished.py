@@ -21,6 +21,8 @@ class FinishedSweep:
     # With all the volunteers' images. The scores are those of `study.aligned`.
     study: Study
     outcomes: Outcomes
+    # The sweep's own, if it has just run: its last indexes need not be built again.
+    warm: Evaluator | None = None
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -38,6 +40,8 @@ class FinishedSweep:
     @cached_property
     def evaluator(self) -> Evaluator:
         """Both engines give the same labels, so the quick one serves."""
+        if self.warm and self.warm.plan.compiled:
+            return self.warm
         return Evaluator(self.study.aligned, replace(self.manifest.plan, engine="fast"), self.manifest.grid.ranges)
 
     @cached_property

@@ -1,10 +1,12 @@
 """What the two executors have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from crowdsweep.executors.collector import Collector
 from crowdsweep.store.manifest import Manifest
+from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.study.study import Study
 
 
@@ -15,6 +17,11 @@ class Job:
     study: Study
     # Positions in the grid, in working order.
     pending: list[int]
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """For work in this process."""
+        return Evaluator(self.study, self.manifest.plan, self.manifest.grid.ranges)
 
 
 class Executor(Protocol):

@@ -15,7 +15,6 @@ from crowdsweep_common.clustering.cache import CACHED_KEYS
 from crowdsweep_common.clustering.labelling import labels_are_compiled
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import IncompleteSweepError, InputError
-from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
 from crowdsweep_common.scoring.sums import Aggregate
@@ -70,7 +69,7 @@ class LocalExecutor:
                 return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [job.pending]
         cached_by = find_algorithm(plan.algorithm).cached_by
         batches = itertools.groupby(job.pending, lambda position: self._grid.group_of(position, cached_by))
-        return Evaluator(job.study, plan, self._grid.ranges).aggregate, [list(batch) for _, batch in batches]
+        return job.evaluator.aggregate, [list(batch) for _, batch in batches]
 
     def _work(self, evaluate: Evaluate) -> None:
         while (position := self._todo.get()) is not None:
