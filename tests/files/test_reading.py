@@ -54,7 +54,7 @@ RIGHT = ("b", "c", "é"), [2, 0, 1], [[1.5, -2], [3, 4], [1234.25, 0.125]], [0, 
         CLEAN.replace("-2", "\u22122"),
         CLEAN + "file_rad,x,y,user",
         CLEAN.replace("1.5,-2", "1.5 px,-2px").replace("0.125", "0.125 Pixels"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(read, content):
