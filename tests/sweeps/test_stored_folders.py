@@ -40,6 +40,20 @@ def test_folders_of_format_1_open_and_resume(cli, out, name, done):
     assert "8 of 16" in cli(*sweep, "--min-share", "0,0.3").err
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "done"), [("finished", 8), ("half_finished", 4)])
+def test_folders_of_format_2_open_and_resume(cli, out, name, done):
+    stored = STORED / "format_2"
+    shutil.copytree(stored / name, out)
+    inputs = stored / "simulated_volunteers.csv", stored / "simulated_experts.csv"
+    options = ["--algorithm", "consensus", "--shape", "box", "--class-column", "class", "--radius", 0.7]
+    assert f"{done} of 8" in cli("sweep", *inputs, "--out", out, *options, "--min-share", "0.1:0.4:0.1").err
+    assert_same_results(out, stored / "finished")
+    for table in ("classes.csv", "intervals.csv"):
+        assert (out / table).read_bytes() == (stored / "finished" / table).read_bytes()
+    assert set(crowdsweep.apply(inputs[0], from_sweep=stored / "finished")["class"]) == {"class_1", "class_2"}
+
+
 def test_loading_format_1_changes_nothing():
     folder = STORED / "format_1" / "finished"
     before = contents(folder)
