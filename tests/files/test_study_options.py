@@ -92,6 +92,11 @@ def test_a_table_of_counts_has_images_and_no_marks(read, caplog):
     assert "F1" not in caplog.text
 
 
+def test_the_description_names_the_classes(read, caplog):
+    describe_study(read(CLASSES, **BY_CLASS))
+    assert "  Classes of the volunteers' marks: 2 ('gull', 'tern')" in caplog.messages
+
+
 def test_experts_are_told_apart_unless_pooled(read, caplog):
     two = "file_rad,x,y,who\na,10,10,e1\na,10,10,e2\na,,,e3\nb,1,1,\n"
     study = read("file_rad,x,y,who\na,1,1,ann\n", two, user_column="who")

@@ -42,7 +42,7 @@ def describe_study(study: Study) -> None:
         )
     if marks.classes is not None:
         log.info(
-            f"  Classes of the volunteers' {kind}: {len(marks.class_names):,} ({name_some(marks.class_names, 10)})"
+            f"  Classes of the volunteers' {kind[1]}: {len(marks.class_names):,} ({name_some(marks.class_names, 10)})"
         )
     _warn_of_wrong_files(study.aligned)
 
