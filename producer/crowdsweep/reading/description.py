@@ -5,6 +5,8 @@ import logging
 import numpy as np
 
 from crowdsweep_common.errors import counted, name_some
+from crowdsweep_common.geometry.shapes import Shape
+from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
@@ -18,15 +20,26 @@ def _count(images: list[str]) -> str:
     return f"{len(images):,} ({name_some(images, 2)})" if images else "0"
 
 
+def _nouns(shape: Shape) -> tuple[str, str]:
+    return (shape.name, shape.plural) if shape.extents else ("mark", "marks")
+
+
+def crowd_in_words(marks: Marks) -> str:
+    by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
+    return counted(len(marks), *_nouns(marks.shape)) + by_whom
+
+
+def expert_marks_in_words(marks: Marks) -> str:
+    return counted(len(marks), *(f"expert {noun}" for noun in _nouns(marks.shape)))
+
+
 def describe_study(study: Study) -> None:
     marks, experts = study.aligned.volunteers, study.experts
-    kind = (marks.shape.name, marks.shape.plural) if marks.shape.extents else ("mark", "marks")
-    by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
     if study.counts is None:
-        found, reference = experts.sizes, counted(len(experts), *(f"expert {noun}" for noun in kind))
+        found, reference = experts.sizes, expert_marks_in_words(experts)
     else:
         found, reference = study.counts, f"{counted(int(study.counts.sum()), 'object')} in the expert's counts"
-    log.info(f"Study: {counted(len(experts.names), 'image')}, {counted(len(marks), *kind)}{by_whom}, {reference}")
+    log.info(f"Study: {counted(len(experts.names), 'image')}, {crowd_in_words(marks)}, {reference}")
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
     left_out = sorted(set(study.volunteers.names) - set(experts.names))
     log.info(f"  Images without volunteer marks ({'F1' if study.counts is None else 'count'} 0): {_count(unmarked)}")
@@ -41,8 +54,9 @@ def describe_study(study: Study) -> None:
             "--pool-experts takes them as one)"
         )
     if marks.classes is not None:
+        _, plural = _nouns(marks.shape)
         log.info(
-            f"  Classes of the volunteers' {kind[1]}: {len(marks.class_names):,} ({name_some(marks.class_names, 10)})"
+            f"  Classes of the volunteers' {plural}: {len(marks.class_names):,} ({name_some(marks.class_names, 10)})"
         )
     _warn_of_wrong_files(study.aligned)
 

@@ -9,6 +9,7 @@ from crowdsweep.analysis.bootstrap import RESAMPLES
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.overview import Overview
+from crowdsweep.reading.description import crowd_in_words, expert_marks_in_words
 from crowdsweep.reading.extract_record import exclusions_in_words
 from crowdsweep.report.words import amount, fixed, interval, listed, percent
 from crowdsweep_common.clustering.registry import find_algorithm
@@ -41,13 +42,11 @@ def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     marks, reading = study.volunteers, manifest.reading
     if manifest.extract:
         yield exclusions_in_words(manifest.extract)
-    noun, plural = (marks.shape.name, marks.shape.plural) if marks.shape.extents else ("mark", "marks")
-    by_whom = f" by {counted(marks.volunteer_count, 'volunteer')}" if marks.volunteer_count else ""
-    reference = counted(len(study.experts), f"expert {noun}", f"expert {plural}")
+    reference = expert_marks_in_words(study.experts)
     if study.counts is not None:
         reference = f"an expert's counts ({counted(int(facts.expected), 'object')} in all)"
     yield (
-        f"We tuned the clustering of {counted(len(marks), noun, plural)}{by_whom} against {reference} "
+        f"We tuned the clustering of {crowd_in_words(marks)} against {reference} "
         f"on {counted(facts.images, 'image')}, using crowdsweep {manifest.crowdsweep_version}."
     )
     if facts.left_out:
