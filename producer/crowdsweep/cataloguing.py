@@ -179,11 +179,11 @@ def _after_cluster(labels: pd.DataFrame) -> list[str]:
     return names[names.index("cluster") + 1 :]
 
 
-def _output_paths(paths: dict[str, PathLike | None], form: str) -> list[Path]:
-    require_choice("--format", form, ("table", "coco"))
+def _output_paths(paths: dict[str, PathLike | None], format: str) -> list[Path]:
+    require_choice("--format", format, ("table", "coco"))
     out, *others = paths.values()
     is_json = out is not None and Path(out).suffix.lower() == ".json"
-    if is_json != (form == "coco"):
+    if is_json != (format == "coco"):
         raise InputError("A catalogue in COCO JSON needs both --format coco and an --out that ends in .json.")
     if out is None:
         return table_paths(*others)

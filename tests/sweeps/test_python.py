@@ -14,7 +14,7 @@ from crowdsweep_common.evaluate import ObjectFinder
 from tests.support.studies import SMALL_GRID, contents, simulated, table
 
 # Options of the commands that the verbs spell otherwise.
-SPELLED_OTHERWISE = {"no_report", "form"}
+SPELLED_OTHERWISE = {"no_report"}
 
 
 def test_load_gives_the_same_result_and_neither_writes_nor_clusters(study, out, monkeypatch):

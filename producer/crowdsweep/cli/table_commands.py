@@ -62,7 +62,7 @@ def apply(
     context: Context,
     volunteers: shared.Volunteers,
     out: Annotated[Path, Option(metavar="FILE", help="The catalogue: .csv or .parquet, or .json for COCO.")],
-    form: Annotated[str, Option("--format", metavar="table|coco", help="The catalogue's format.")] = "table",
+    format: Annotated[str, Option("--format", metavar="table|coco", help="The catalogue's format.")] = "table",
     from_sweep: Annotated[Path | None, Option("--from", metavar="DIR", help="Use this sweep's best row.")] = None,
     row: Annotated[int | None, Option(metavar="N", help="Use this row of its frontier instead, from 1.")] = None,
     confidence: Annotated[
@@ -81,7 +81,7 @@ def apply(
         row=row,
         confidence=confidence,
         labels=labels,
-        format=form,
+        format=format,
         keep_columns=keep_columns,
         counts=counts,
         skills=skills,
