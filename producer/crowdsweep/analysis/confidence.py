@@ -14,11 +14,6 @@ from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 
-# Completes "Each object's confidence came from ..." in the report's methods paragraph.
-METHOD = (
-    "a ridge logistic regression of whether the expert marked it on the number, scatter and, where known, "
-    "volunteers and classes of its marks"
-)
 _BINS = 10
 
 Features = dict[str, Floats]
