@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdsweep.analysis.classes import class_share
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
@@ -29,10 +30,9 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
         columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]
     if objects.weights:
         columns["share"] = objects.share
-    if marks.classes is not None and objects.classes is not None:
-        agreeing = marks.classes[objects.clustered] == objects.classes[owners]
+    if objects.classes is not None:
         columns["class"] = named(marks.class_names, objects.classes)
-        columns["class_share"] = np.bincount(owners, agreeing) / objects.sizes
+        columns["class_share"] = class_share(objects)
     return pd.DataFrame(columns)
 
 

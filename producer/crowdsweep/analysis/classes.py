@@ -14,6 +14,13 @@ from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from crowdsweep_common.study.study import Study
 
 
+def class_share(objects: Objects) -> Floats:
+    """The share of each object's marks that have its class."""
+    assert objects.marks.classes is not None and objects.classes is not None  # noqa: PT018
+    agreeing = objects.marks.classes[objects.clustered] == objects.classes[objects.owners]
+    return np.bincount(objects.owners, agreeing, len(objects)) / objects.sizes
+
+
 def _tally(study: Study, scorer: Scorer, objects: Objects) -> Floats:
     """Matches by the expert's class and the object's. The last row has the false objects; the last column, misses."""
     assert objects.classes is not None and study.reference_classes is not None  # noqa: PT018

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from crowdsweep.analysis.classes import class_share
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.logistic import Fit, fit_by_newton, probability
 from crowdsweep.analysis.matches import NONE, find_matches
@@ -35,9 +36,8 @@ def describe_objects(objects: Objects) -> Features:
         features["volunteers"] = np.log(objects.volunteers)
         if marks.viewers.counts[objects.images].all():
             features |= {"share": objects.share, "log_share": np.log(objects.share)}
-    if marks.classes is not None and objects.classes is not None:
-        agreeing = marks.classes[objects.clustered] == objects.classes[owners]
-        features["class_share"] = np.bincount(owners, agreeing, len(objects)) / sizes
+    if objects.classes is not None:
+        features["class_share"] = class_share(objects)
     return features
 
 
