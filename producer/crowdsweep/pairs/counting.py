@@ -96,7 +96,7 @@ def _count_partitions(first: Labels, second: Labels, noise_special: bool, self_p
 
     def pairs(sizes: Integers, noise: Flags) -> int:
         paired = sizes[~noise] if noise_special else sizes
-        return int(paired @ (paired - 1)) + objects * bool(self_pairs)
+        return int(paired @ (paired - 1)) + (objects if self_pairs else 0)
 
     overlap_of_object, overlaps = pd.factorize(first.codes.astype(np.int64) * width + second.codes)
     return [

@@ -46,7 +46,7 @@ class Sheet:
 @dataclass(frozen=True)
 class Sheets:
     sheets: list[Sheet]
-    fraction_read: Callable[[], float] = float
+    fraction_read: Callable[[], float] = lambda: 0.0
 
 
 class TypedNumber(str):

@@ -13,7 +13,7 @@ from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
 from crowdsweep.reading.sheets import FORMATS, Row, Sheet, Sheets, reading_errors
 from crowdsweep.reading.spreadsheet_text import unprotect
-from crowdsweep_common.errors import InputError, name_some
+from crowdsweep_common.errors import InputError, counted, name_some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,9 +67,7 @@ class Skipped:
 
     def report(self) -> None:
         if self._first:
-            log.warning(
-                f"Skipped {self.count:,} bad {'row' if self.count == 1 else 'rows'}. The first: {self._first[2]}"
-            )
+            log.warning(f"Skipped {counted(self.count, 'bad row')}. The first: {self._first[2]}")
 
 
 class Table:
