@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,7 +19,7 @@ from crowdsweep.reading.study import identify, read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest
+from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest, Presentation
 from crowdsweep.sweep_result import SweepResult
 from crowdsweep_common.axes import AxisValues
 from crowdsweep_common.clustering.labelling import with_learning
@@ -182,45 +182,18 @@ def sweep(
     if execution.broker:
         execution.broker.check()
 
-    with ExitStack() as stack:
-        folder = SweepFolder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+    with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as path:
+        folder = SweepFolder(path)
         reading, study = _read_for(folder, volunteers, experts, reading)
         study = replace(study, volunteers=with_learning(study.volunteers, plan))
         if auto:
             choice = choose_from_study(study, plan, given, distance_given=max_distance is not None)
         else:
             choice = Choice(plan, space.with_defaults(given, study.volunteers), {})
-        plan, grid = choice.plan, choice.grid
-        check_work(study.aligned.volunteers, plan, grid.ranges)
-        describe_study(study)
-        if choice.chosen:
-            log.info(str(choice))
-        if MIN_SHARE.axis.name in grid.ranges:
-            note_unknown_viewers(study.volunteers, reading)
-        manifest = Manifest(
-            inputs={
-                "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
-                "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
-            },
-            reading=reading,
-            study_hash=hash_study(study),
-            plan=plan,
-            grid=grid,
-            folds_made=possible_folds(study, plan.folds),
-            sums=yardstick_for(counts=study.counts is not None).sums,
-            presentation=presentation,
-            dispatch=dispatch,
-            auto=tuple(choice.chosen),
-            extract=find_extract_record(volunteers),
-        )
-        stack.enter_context(folder.locked())
-        earlier = folder.earlier_manifest()
-        if earlier and earlier.first_format == 1 and earlier.study_hash == format_1.hash_as_then(study):
-            earlier = replace(earlier, study_hash=manifest.study_hash)
-        manifest = folder.adopt(manifest, earlier)
-        folder.keep_snapshot(manifest, study)
-        withdraw_abandoned(folder, earlier, execution.broker)
-        result = complete(folder, manifest, study, folder.read_outcomes(manifest), execution)
+        check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
+        _announce(study, choice, reading)
+        manifest = _manifest_of((volunteers, experts), reading, study, choice, presentation, dispatch)
+        result = _run_in(folder, manifest, study, execution)
     if result and out is None:
         result.folder = None
     return result
@@ -241,3 +214,50 @@ def _read_for(
         if format_1.differs_by_blank_users(study.volunteers, then):
             study = replace(study, volunteers=then)
     return reading, study
+
+
+def _announce(study: Study, choice: Choice, reading: ReadOptions) -> None:
+    describe_study(study)
+    if choice.chosen:
+        log.info(str(choice))
+    if MIN_SHARE.axis.name in choice.grid.ranges:
+        note_unknown_viewers(study.volunteers, reading)
+
+
+def _manifest_of(
+    sources: tuple[Source, Source],
+    reading: ReadOptions,
+    study: Study,
+    choice: Choice,
+    presentation: Presentation,
+    dispatch: Dispatch,
+) -> Manifest:
+    volunteers, experts = sources
+    return Manifest(
+        inputs={
+            "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
+            "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
+        },
+        reading=reading,
+        study_hash=hash_study(study),
+        plan=choice.plan,
+        grid=choice.grid,
+        folds_made=possible_folds(study, choice.plan.folds),
+        sums=yardstick_for(counts=study.counts is not None).sums,
+        presentation=presentation,
+        dispatch=dispatch,
+        auto=tuple(choice.chosen),
+        extract=find_extract_record(volunteers),
+    )
+
+
+def _run_in(folder: SweepFolder, manifest: Manifest, study: Study, execution: Execution) -> SweepResult | None:
+    """Make this the folder's sweep, and bring it to its end."""
+    with folder.locked():
+        earlier = folder.earlier_manifest()
+        if earlier and earlier.first_format == 1 and earlier.study_hash == format_1.hash_as_then(study):
+            earlier = replace(earlier, study_hash=manifest.study_hash)
+        manifest = folder.adopt(manifest, earlier)
+        folder.keep_snapshot(manifest, study)
+        withdraw_abandoned(folder, earlier, execution.broker)
+        return complete(folder, manifest, study, folder.read_outcomes(manifest), execution)
