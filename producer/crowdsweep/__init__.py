@@ -11,7 +11,6 @@ from crowdsweep_common import __version__ as __version__
 if TYPE_CHECKING:
     from crowdsweep.cataloguing import apply as apply
     from crowdsweep.collecting import collect as collect
-    from crowdsweep.comparing import rank as rank
     from crowdsweep.evaluation import evaluate as evaluate
     from crowdsweep.extraction import extract as extract
     from crowdsweep.loading import load as load
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from crowdsweep.reference import get_cluster_centroids as get_cluster_centroids
     from crowdsweep.reference import greedy_match as greedy_match
     from crowdsweep.reporting import write_report as write_report
+    from crowdsweep.sweep_ranking import rank as rank
     from crowdsweep.sweep_result import SweepResult as SweepResult
     from crowdsweep.sweeping import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "crowdsweep.cataloguing": ["apply"],
     "crowdsweep.collecting": ["collect"],
-    "crowdsweep.comparing": ["rank"],
     "crowdsweep.evaluation": ["evaluate"],
     "crowdsweep.extraction": ["extract"],
     "crowdsweep.loading": ["load"],
@@ -57,6 +56,7 @@ _EXPORTS = {
         "greedy_match",
     ],
     "crowdsweep.reporting": ["write_report"],
+    "crowdsweep.sweep_ranking": ["rank"],
     "crowdsweep.sweep_result": ["SweepResult"],
     "crowdsweep.sweeping": ["sweep"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],

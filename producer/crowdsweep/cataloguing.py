@@ -12,9 +12,9 @@ import pandas as pd
 
 from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table
 from crowdsweep.analysis.skills import skill_table
+from crowdsweep.catalogue_confidence import calibrator_for, rate_objects
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, write_json, write_text
-from crowdsweep.rating import calibrator_for, rate_objects
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.formats.coco_writer import as_coco
 from crowdsweep.reading.study import identify, read_volunteers
