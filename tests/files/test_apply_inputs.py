@@ -5,7 +5,8 @@ import pytest
 
 import crowdsweep
 from crowdsweep import InputError
-from crowdsweep.reading import batching, sheets
+from crowdsweep.reading import sheets
+from crowdsweep.reading.columnar import batcher
 from tests.support.studies import flags, table
 
 SETTING = {"min_samples": 1, "epsilon": 5}
@@ -20,7 +21,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("head", [1, 50])
 def test_kept_text_is_copied_and_displaces_nothing(cli, tmp_path, monkeypatch, head):
     monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", head)
-    monkeypatch.setattr(batching, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(batcher, "BLOCK_BYTES", 1)
     rows = [
         ",file_rad,x,y,cluster,note,note",
         "007,b,1,1,-33.90,=A1,NA",

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from crowdsweep import InputError
-from crowdsweep.reading import arrow, batching, sheets
-from crowdsweep.reading.batching import Batcher
+from crowdsweep.reading import sheets
+from crowdsweep.reading.columnar import arrow, batcher
+from crowdsweep.reading.columnar.batcher import Batcher
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
 
@@ -71,7 +72,7 @@ def parsed_by_arrow(monkeypatch):
     """Makes a few rows a block. Gives what Arrow made of each."""
     results, parse = [], arrow.parse_text
     monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", 3)
-    monkeypatch.setattr(batching, "BLOCK_BYTES", 90)
+    monkeypatch.setattr(batcher, "BLOCK_BYTES", 90)
     monkeypatch.setattr(arrow, "parse_text", lambda *given: results.append(parse(*given)) or results[-1])
     return results
 
@@ -91,7 +92,7 @@ def test_blocks_of_text_give_what_the_rows_give(tmp_path, parsed_by_arrow, caplo
 
 
 def test_arrow_reads_the_bits_that_float_reads(tmp_path, parsed_by_arrow, monkeypatch):
-    monkeypatch.setattr(batching, "BLOCK_BYTES", 2**20)
+    monkeypatch.setattr(batcher, "BLOCK_BYTES", 2**20)
     cells = [
         f"{value:.{digits}g}" for digits in (3, 16, 17, 25) for value in np.random.default_rng(0).lognormal(0, 5, 500)
     ]

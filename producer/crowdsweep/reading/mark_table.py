@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.names import NO_NAME
+from crowdsweep.reading.columnar.names import NO_NAME
 from crowdsweep_common.arrays import Floats, Integers, starts_of
 from crowdsweep_common.geometry.shapes import Shape
 from crowdsweep_common.study.marks import Marks

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.batching import Batcher
-from crowdsweep.reading.collection import Collection
+from crowdsweep.reading.columnar.batcher import Batcher
+from crowdsweep.reading.columnar.collection import Collection
 from crowdsweep.reading.folders import Member, is_folder, list_folder
 from crowdsweep.reading.formats.coco import open_coco
 from crowdsweep.reading.layout import Layout, Request, find_layout
@@ -86,7 +86,7 @@ class _Reader:
     def _read_rows(self, table: Table, layout: Layout) -> None:
         others, before = None, len(self._collection)
         if self._others is not None:
-            from crowdsweep.reading.other_columns import OtherColumns
+            from crowdsweep.reading.columnar.other_columns import OtherColumns
 
             others = OtherColumns(table, layout)
         batcher = Batcher(table, layout.texts, layout.numbers, others.extras if others else ())
@@ -112,7 +112,7 @@ class _Reader:
         self._skipped.report()
         if self._others is None:
             return table
-        from crowdsweep.reading.other_columns import join_columns
+        from crowdsweep.reading.columnar.other_columns import join_columns
 
         return replace(table, other_columns=join_columns(self._others))
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.batches import BadRows, Batch
+from crowdsweep.reading.columnar.batch import BadRows, Batch
+from crowdsweep.reading.columnar.names import NO_NAME, Names
+from crowdsweep.reading.columnar.numbers import read_counts, read_geometry
 from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.names import NO_NAME, Names
-from crowdsweep.reading.numbers import read_counts, read_geometry
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.geometry.shapes import find_shape

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from crowdsweep.reading.batches import Batch
+from crowdsweep.reading.columnar.batch import Batch
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.study.viewers import UNKNOWN_USER
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.batches import BadRows, Batch
+from crowdsweep.reading.columnar.batch import BadRows, Batch
 from crowdsweep.reading.coordinates import MAX_COORDINATE, PAST_THE_LIMIT, CoordinateReader
 from crowdsweep_common.arrays import Floats
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.batches import Batch, Coded
+from crowdsweep.reading.columnar.batch import Batch, Coded
 from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.formats.text import DelimitedText
 from crowdsweep.reading.formats.typed import TypedColumns
@@ -75,7 +75,7 @@ class Batcher:
             line += lines
 
     def _parsed(self, text: DelimitedText, data: bytes, line: int, lines: int, sign: str | None) -> Batch | None:
-        from crowdsweep.reading.arrow import parse_text
+        from crowdsweep.reading.columnar.arrow import parse_text
 
         table = self.table
         columns = parse_text(data, table.separator, sign, len(table.header), [*self.texts, *self.extras], self.numbers)
@@ -97,7 +97,7 @@ class Batcher:
     def _of_typed(self, content: TypedColumns) -> Iterator[Batch] | None:
         if (found := content.arrow(self._needed)) is None:
             return None
-        from crowdsweep.reading import arrow
+        from crowdsweep.reading.columnar import arrow
 
         kinds = dict(zip(self._needed, found[0], strict=True))
         if not all(arrow.holds_names(kinds[column]) for column in self.texts):

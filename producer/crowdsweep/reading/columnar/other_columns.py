@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdsweep.reading.batches import Batch
+from crowdsweep.reading.columnar.batch import Batch
 from crowdsweep.reading.formats.typed import TypedColumns
 from crowdsweep.reading.layout import Layout
 from crowdsweep.reading.sheets import TypedNumber, as_text

@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.csv
 from pyarrow import types
 
-from crowdsweep.reading.batches import Coded
+from crowdsweep.reading.columnar.batch import Coded
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.arrays import Floats
 
