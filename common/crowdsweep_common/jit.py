@@ -5,6 +5,7 @@ kernel makes no array: NumPy makes its working space. That is quicker to compile
 """
 
 import logging
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.bytecode import FunctionIdentity
 
 from crowdsweep_common.kernel_cache import KernelCache
 
@@ -22,6 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 signed = cast(Callable[[Any], int], np.int64)
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+# numba names machine code by counters that start anew in each process. Kernels that two processes stored, for points
+# and for boxes, could then share a name, and a process that loaded both would run the one on the other's marks.
+FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(63), None)
 
 
 def kernel(function: Function) -> Function:

@@ -45,3 +45,37 @@ def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_o
     (package / "pieces.py").rename(package / "moved.py")
     (package / "kernels.py").write_text(KERNELS.format("moved"))
     assert run()[0] == "12"
+
+
+RECORDS = """
+import sys
+import numpy as np
+from crowdsweep_common.jit import kernel
+
+@kernel
+def walk(records, at):  # Recursive, so that it is called by its name and not inlined.
+    return records[at].x if at < 2 else walk(records, at - 1) * walk(records, at - 2) + records[at].x
+
+@kernel
+def start(records, at):
+    return walk(records, at)
+
+for width in map(int, sys.argv[1:]):
+    record = np.dtype([(name, np.int64) for name in "xyzw"[:width]])
+    print(start(np.arange(12).view(record), 2))
+"""
+
+
+@pytest.mark.slow
+def test_kernels_that_two_processes_stored_for_two_shapes_stay_apart_in_a_third(tmp_path):
+    (tmp_path / "records.py").write_text(RECORDS)
+
+    def run(*widths):
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output(
+            [sys.executable, "records.py", *widths], cwd=tmp_path, env=env, text=True
+        ).split()
+
+    assert run("2") == ["4"]
+    assert run("4") == ["8"]
+    assert run("2", "4") == ["4", "8"]
