@@ -14,10 +14,10 @@ demo: .venv/.installed
 
 # Most tests wait on other processes, so more of them run at once than there are cores.
 test: .venv/.installed-dev redis
-	$(BIN)/pytest --quiet --numprocesses 4 $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
 test-quick: .venv/.installed-dev
-	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow" $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

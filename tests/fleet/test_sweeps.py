@@ -10,6 +10,7 @@ import crowdsweep
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
 from tests.support.processes import wait_until
 from tests.support.studies import (
+    EXPECTED_TABLES,
     REFERENCE_STUDIES,
     SMALL_GRID,
     assert_matches_expected,
@@ -25,7 +26,7 @@ from tests.support.studies import (
 @needs_shared
 def test_the_reference_studies_through_two_workers(cli, fleet, tmp_path):
     fleet.workers(2)
-    for name, options in REFERENCE_STUDIES.items():
+    for name, options in [*REFERENCE_STUDIES.items(), ("cell_boxes", EXPECTED_TABLES["cell_boxes", "expected.csv"])]:
         sweep = ["sweep", *reference_files(name), "--no-report", *flags(options)]
         cli(*sweep, "--out", tmp_path / name, "--broker", fleet.url)
         assert_matches_expected(tmp_path / name, name)
