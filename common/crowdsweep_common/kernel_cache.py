@@ -38,4 +38,6 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first load its whole library, and SciPy with it. Code that makes no arrays runs without."""
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            loaded = self._load_overload(signature, context)
+        # Two processes that store different signatures at once may take the same file, so that it holds the other's.
+        return loaded if loaded and loaded.signature.args == signature else None

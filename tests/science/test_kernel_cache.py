@@ -79,3 +79,7 @@ def test_kernels_that_two_processes_stored_for_two_shapes_stay_apart_in_a_third(
     assert run("2") == ["4"]
     assert run("4") == ["8"]
     assert run("2", "4") == ["4", "8"]
+
+    first, second = (tmp_path / "cache").rglob("*start*.nbc")
+    first.write_bytes(second.read_bytes())  # As when both were stored at once.
+    assert run("2") + run("4") == ["4", "8"]
