@@ -15,7 +15,7 @@ from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue_confidence import calibrator_for, rate_objects
 from crowdsweep.options import Options, space_of
 from crowdsweep.output import PathLike, write_json, write_text
-from crowdsweep.reading.checks import note_unknown_viewers
+from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.formats.coco_writer import as_coco
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
@@ -146,6 +146,7 @@ def apply(
         )
     else:
         note_unknown_viewers(marks, setting.reading)
+        note_lone_viewers(marks)
 
     rated, calibration = rate_objects(calibrator, objects) if calibrator else ({}, {})
     builders: dict[str, Callable[[], pd.DataFrame]] = {

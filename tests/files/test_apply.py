@@ -73,3 +73,12 @@ def test_bad_options(cli, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
     write_study(tmp_path, table(a=[0]), table(a=[0]))
     assert cause in cli("apply", "volunteers.csv", "--out", "c.csv", *options, status=2).err
+
+
+@pytest.mark.parametrize(("second_look", "noted"), [("c", True), ("b", False)])
+def test_it_is_noted_when_most_marked_images_had_one_viewer(caplog, second_look, noted):
+    rows = [("a", 1, 1, "ann"), ("b", 1, 1, "ann"), (second_look, None, None, "bo")]
+    with caplog.at_level("INFO", "crowdsweep"):
+        crowdsweep.apply(pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"]), min_samples=1, epsilon=5)
+    assert ("Only one volunteer saw" in caplog.text) == noted
+    assert ("2 of the 2 images with marks" in caplog.text) == noted
