@@ -88,7 +88,9 @@ def test_a_version_is_two_integers(extract):
 
 def test_several_tasks_are_listed_with_their_counts(extract):
     rows = row(point(1), point(2)), row(point(3), workflow_id=8, task="T1")
-    with pytest.raises(InputError, match=r"--workflow 7 --task T0  \(2 points\)\n.*--workflow 8 --task T1  \(1 "):
+    with pytest.raises(
+        InputError, match=r"--workflow 7 --task T0  \(2 points\)\n.*--workflow 8 --task T1  \(1 point\)"
+    ):
         extract(*rows)
     assert extract(*rows, workflow=8)[1] == extract(*rows, task="T1")[1] == ["1,3.0,0.0,1"]
 

@@ -8,7 +8,7 @@ from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.contents import Contents, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
 from crowdsweep.reading.zooniverse.sieve import HAS_A_CENTRE, reason_against
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.geometry.shapes import SHAPES
 
 NO_ANSWER = "no answer to this task"
@@ -20,14 +20,14 @@ def choose_task(contents: Contents, choices: Choices) -> tuple[str, str]:
     usable, unit = _marks_by_task(contents, choices, None), SHAPES[choices.shape].plural
     fitting = [key for key in usable if choices.workflow in (None, key[0]) and choices.task in (None, key[1])]
     if len(fitting) > 1:
-        raise InputError(f"Several tasks hold {unit}. Choose one:{_menu(usable, fitting, unit)}")
+        raise InputError(f"Several tasks hold {unit}. Choose one:{_menu(usable, fitting, choices.shape, unit)}")
     if fitting:
         return fitting[0]
     lines = [f"No {choices.shape} marks were found with these options. The file holds:", list_workflows(contents)]
     if usable:
-        lines.append(f"These tasks have {unit}:{_menu(usable, usable, unit)}")
+        lines.append(f"These tasks have {unit}:{_menu(usable, usable, choices.shape, unit)}")
     if centred := _marks_by_task(contents, choices, HAS_A_CENTRE):
-        lines.append(f"These have shapes for --shape or --centres:{_menu(centred, centred, 'shapes')}")
+        lines.append(f"These have shapes for --shape or --centres:{_menu(centred, centred, 'shape', 'shapes')}")
     raise InputError("\n".join(lines))
 
 
@@ -40,11 +40,11 @@ def _marks_by_task(contents: Contents, choices: Choices, reason: str | None) -> 
     return +counts
 
 
-def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], unit: str) -> str:
+def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], noun: str, plural: str) -> str:
     lines = []
     for workflow, task in sorted(keys):
         options = f"--workflow {workflow} --task {task}" if workflow else f"--task {task}"
-        lines.append(f"\n  {options}  ({counts[workflow, task]:,} {unit})")
+        lines.append(f"\n  {options}  ({counted(counts[workflow, task], noun, plural)})")
     return "".join(lines)
 
 
