@@ -81,6 +81,7 @@ def test_the_squared_limit_is_the_last_float_within_epsilon():
         assert math.sqrt(limit) <= epsilon < math.sqrt(math.nextafter(limit, math.inf))
 
 
+@pytest.mark.slow
 def test_twelve_dense_blobs_are_twelve_clusters():
     random = np.random.default_rng(0)
     points = np.concatenate([random.normal((1000 * blob, 0), 15, (15_000, 2)) for blob in range(12)])

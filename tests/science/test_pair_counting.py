@@ -44,6 +44,7 @@ def test_counts_past_32_bits():
     assert count_pairs(i % 2, halves) == count_pairs(i % 2, i // 100_000) == (10**10, 10**10, 10**10)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_elki_s_own_counts():
     cases = [json.loads(line) for line in (SHARED / "pair_counting" / "cases.jsonl").read_text().splitlines()]

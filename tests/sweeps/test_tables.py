@@ -19,6 +19,7 @@ from tests.support.studies import (
 )
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("name", REFERENCE_STUDIES)
 def test_the_reference_studies(cli, out, name):
@@ -71,6 +72,7 @@ def test_the_frontier_is_what_no_row_beats_whatever_the_last_bits():
         assert sorted(frontier) == np.flatnonzero(~np.array(beaten) & ~np.isnan(delta)).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--jobs", 1], ["--jobs", 5], ["--engine", "sklearn", "--jobs", 2]])
 def test_threads_and_engines_write_the_same_bytes(cli, small_sweep, out, undisturbed, options):
     cli(*small_sweep, *options)
@@ -97,6 +99,7 @@ def test_another_objective_needs_no_new_work(cli, small_sweep, out, objective):
     assert journal_lines(out) == len(everything) > len(results) > 0
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_simulated(cli, out):
     assert "simulated study" in cli("demo", "--out", out).out
     assert "simulated_volunteers.csv" in (out / "report.html").read_text()
