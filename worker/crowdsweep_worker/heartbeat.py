@@ -12,7 +12,7 @@ import redis
 
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import held_tasks
-from crowdsweep_common.queue.lanes import registered
+from crowdsweep_common.queue.lanes import lengths_of, registered
 from crowdsweep_common.queue.messages import MESSAGE_FORMAT
 from crowdsweep_common.queue.presence import Presence, announce, depart, live_workers
 from crowdsweep_common.queue.settings import LOOK_SECONDS, SUPERVISOR_VARIABLE
@@ -48,6 +48,7 @@ class Heartbeat:
                 asked = time.monotonic()
                 self._router.offered = registered(client)
                 self._round_trip = min(self._round_trip, time.monotonic() - asked)
+                self._router.saw(lengths_of(client, self._router.offered))
                 if asked >= next_beat and self._is_live():
                     next_beat = asked + Timer.BEAT.seconds - LOOK_SECONDS / 2
                     self._beat(client, identity, processes)

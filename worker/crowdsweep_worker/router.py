@@ -11,13 +11,15 @@ from crowdsweep_common.queue.timers import Timer
 # Sweeps take turns. A change may cost a study and an index, which is as much as some dozens of tasks.
 TASKS_IN_A_TURN = 500
 FAILURES_IN_A_ROW = 3
+# A lane's workers finish this many tasks in about the time that a newcomer takes to build their cache.
+TOO_FEW_TO_JOIN = 20
 
 
 @dataclass
 class _Sweep:
     lanes: Lanes
     own: str
-    # The one in use comes first. The rest are in an order of this worker's own, so that workers spread out.
+    # The one in use comes first. The rest are in an order of this worker's own, so that ties spread workers out.
     numbered: list[str]
     taken_in_turn: int = 0
     failures_in_a_row: int = 0
@@ -28,7 +30,7 @@ class _Sweep:
 class Router:
     """Stays with a lane until it is empty, since its tasks share a cache, and leaves a sweep that it keeps failing.
 
-    The heartbeat's thread sets `offered` and `failed_by_all`. All else belongs to the consumer's.
+    The heartbeat's thread sets `offered` and `failed_by_all`, and calls `saw`. All else belongs to the consumer's.
     """
 
     def __init__(self) -> None:
@@ -39,6 +41,15 @@ class Router:
         self.polled_at = float("-inf")
         # The one whose turn it is comes first.
         self._sweeps: dict[str, _Sweep] = {}
+        self._lengths: dict[str, int] = {}
+        self._nearly_done: set[str] = set()
+
+    def saw(self, lengths: dict[str, int]) -> None:
+        """A short lane that stands still has slow tasks or no worker, and so is worth joining."""
+        self._nearly_done = {
+            lane for lane, length in lengths.items() if length < min(TOO_FEW_TO_JOIN, self._lengths.get(lane, 0))
+        }
+        self._lengths = lengths
 
     def polled(self) -> None:
         self.polled_at = time.monotonic()
@@ -48,7 +59,12 @@ class Router:
         sweeps, now = self._sweeps.values(), time.monotonic()
         served = [each for each in sweeps if now >= each.resting_until or each.lanes.sweep_id in self.failed_by_all]
         first = [each.own for each in sweeps] + [each.lanes.urgent for each in served]
-        return [*first, *(lane for each in served for lane in each.numbered), *FORMER_LANES]
+        return [*first, *(lane for each in served for lane in self._worth_taking(each)), *FORMER_LANES]
+
+    def _worth_taking(self, sweep: _Sweep) -> list[str]:
+        in_use, *others = sweep.numbered
+        others.sort(key=lambda lane: -self._lengths.get(lane, 0))
+        return [in_use, *(lane for lane in others if lane not in self._nearly_done)]
 
     def _follow_the_register(self) -> None:
         offered = {lanes.sweep_id: lanes for lanes in self.offered}

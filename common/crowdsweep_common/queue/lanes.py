@@ -71,3 +71,10 @@ class Lanes:
 
 def registered(client: redis.Redis) -> list[Lanes]:
     return [Lanes(sweep_id.decode(), int(count)) for sweep_id, count in client.hgetall(_REGISTER).items()]  # type: ignore[union-attr]
+
+
+def lengths_of(client: redis.Redis, sweeps: Iterable[Lanes]) -> dict[str, int]:
+    names, commands = [lane for lanes in sweeps for lane in lanes.numbered], client.pipeline(transaction=False)
+    for name in names:
+        commands.llen(name)
+    return dict(zip(names, commands.execute(), strict=True))
