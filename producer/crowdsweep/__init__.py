@@ -9,10 +9,6 @@ from typing import TYPE_CHECKING
 from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
-    from crowdsweep.cataloguing import apply as apply
-    from crowdsweep.collecting import collect as collect
-    from crowdsweep.evaluation import evaluate as evaluate
-    from crowdsweep.extraction import extract as extract
     from crowdsweep.loading import load as load
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
@@ -28,18 +24,22 @@ if TYPE_CHECKING:
     from crowdsweep.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
     from crowdsweep.reference import get_cluster_centroids as get_cluster_centroids
     from crowdsweep.reference import greedy_match as greedy_match
-    from crowdsweep.reporting import write_report as write_report
-    from crowdsweep.sweep_ranking import rank as rank
     from crowdsweep.sweep_result import SweepResult as SweepResult
-    from crowdsweep.sweeping import sweep as sweep
+    from crowdsweep.verbs.apply import apply as apply
+    from crowdsweep.verbs.collect import collect as collect
+    from crowdsweep.verbs.evaluate import evaluate as evaluate
+    from crowdsweep.verbs.extract import extract as extract
+    from crowdsweep.verbs.rank import rank as rank
+    from crowdsweep.verbs.report import write_report as write_report
+    from crowdsweep.verbs.sweep import sweep as sweep
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
     from crowdsweep_common.errors import InputError as InputError
 
 _EXPORTS = {
-    "crowdsweep.cataloguing": ["apply"],
-    "crowdsweep.collecting": ["collect"],
-    "crowdsweep.evaluation": ["evaluate"],
-    "crowdsweep.extraction": ["extract"],
+    "crowdsweep.verbs.apply": ["apply"],
+    "crowdsweep.verbs.collect": ["collect"],
+    "crowdsweep.verbs.evaluate": ["evaluate"],
+    "crowdsweep.verbs.extract": ["extract"],
     "crowdsweep.loading": ["load"],
     "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
     "crowdsweep.pairs.forms": ["Cluster"],
@@ -55,10 +55,10 @@ _EXPORTS = {
         "get_cluster_centroids",
         "greedy_match",
     ],
-    "crowdsweep.reporting": ["write_report"],
-    "crowdsweep.sweep_ranking": ["rank"],
+    "crowdsweep.verbs.report": ["write_report"],
+    "crowdsweep.verbs.rank": ["rank"],
     "crowdsweep.sweep_result": ["SweepResult"],
-    "crowdsweep.sweeping": ["sweep"],
+    "crowdsweep.verbs.sweep": ["sweep"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
