@@ -7,9 +7,9 @@ from crowdsweep.analysis.confidence import Calibrator, describe_objects
 from crowdsweep.analysis.logistic import fit_by_sklearn
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.loading import finished_sweep
-from crowdsweep.output import PathLike
 from crowdsweep.setting import Setting
 from crowdsweep.sweep_result import SweepResult
+from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.scoring.objects import Objects

@@ -13,13 +13,13 @@ from crowdsweep.analysis.tables import all_table, interval_table, ranked_table
 from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.executor import Executor, Job
 from crowdsweep.executors.local import LocalExecutor, all_cores
-from crowdsweep.output import replacing, write_json
 from crowdsweep.progress import progress_bar
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweep_result import SweepResult
-from crowdsweep.table_output import write_columns
+from crowdsweep.writing.files import replacing, write_json
+from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.queue.broker import Broker

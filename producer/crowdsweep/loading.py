@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from crowdsweep.analysis.findings import recall_or_analyse
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.output import PathLike
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweep_result import SweepResult
+from crowdsweep.writing.files import PathLike
 
 log = logging.getLogger("crowdsweep")
 

@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.output import PathLike
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store.manifest import Presentation
+from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.geometry.shapes import POINT, find_shape
 from crowdsweep_common.plan import Plan

@@ -8,12 +8,12 @@ from crowdsweep.analysis.findings import recall
 from crowdsweep.analysis.ranking import Ranking
 from crowdsweep.loading import folder_of, load, warn_of_doubts
 from crowdsweep.options import Options, space_of
-from crowdsweep.output import PathLike
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweep_result import SweepResult
+from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.space import Values

@@ -19,9 +19,9 @@ LAYERS = [
     ["crowdsweep.report"],
     ["crowdsweep.analysis", "crowdsweep.executors"],
     ["crowdsweep.store"],
-    ["crowdsweep.pairs", "crowdsweep.table_output"],
+    ["crowdsweep.pairs"],
     ["crowdsweep.reading"],
-    ["crowdsweep.output", "crowdsweep.progress"],
+    ["crowdsweep.writing", "crowdsweep.progress"],
     ["crowdsweep_common"],
 ]
 RELEASED_NAMES = """

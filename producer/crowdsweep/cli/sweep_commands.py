@@ -12,9 +12,9 @@ from typer import Argument, Context, Option
 import crowdsweep
 from crowdsweep.cli import option_groups as groups
 from crowdsweep.cli import options as shared
-from crowdsweep.output import write_text
 from crowdsweep.reading.simulator import as_csv, simulate_study
 from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT
+from crowdsweep.writing.files import write_text
 from crowdsweep_common.plan import Plan
 
 log = logging.getLogger("crowdsweep")

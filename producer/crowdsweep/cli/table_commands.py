@@ -50,7 +50,7 @@ def evaluate(
 ) -> None:
     """Print one combination's scores as CSV, a row for each image."""
     from crowdsweep.analysis.tables import score_text
-    from crowdsweep.table_output import print_csv
+    from crowdsweep.writing.tables import print_csv
 
     rows = crowdsweep.evaluate(volunteers, experts, matches=matches, **context.obj)
     print_csv(rows, sys.stdout)

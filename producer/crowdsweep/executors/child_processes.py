@@ -13,7 +13,7 @@ from typing import cast
 from joblib.externals.loky import ProcessPoolExecutor
 
 from crowdsweep.executors.executor import Job
-from crowdsweep.output import writing_errors
+from crowdsweep.writing.files import writing_errors
 from crowdsweep_common.evaluate import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.plan import Plan

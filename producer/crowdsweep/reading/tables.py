@@ -12,7 +12,7 @@ from crowdsweep.reading.formats.text import open_delimited
 from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
 from crowdsweep.reading.sheets import FORMATS, Row, Sheet, Sheets, reading_errors
-from crowdsweep.reading.spreadsheet_text import unprotect
+from crowdsweep.writing.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
 
 if TYPE_CHECKING:

@@ -10,7 +10,6 @@ import jinja2
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.overview import overview
-from crowdsweep.output import write_text
 from crowdsweep.report import words
 from crowdsweep.report.methods import methods_paragraph
 from crowdsweep.report.sections.classes import classes
@@ -22,6 +21,7 @@ from crowdsweep.report.sections.offsets import offsets
 from crowdsweep.report.sections.reliability import reliability
 from crowdsweep.report.sections.trade_off import trade_off
 from crowdsweep.report.sections.volunteers import volunteers
+from crowdsweep.writing.files import write_text
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import counted
 

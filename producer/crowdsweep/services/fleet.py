@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from crowdsweep.output import writing_errors
 from crowdsweep.services.launch import Launch, flower_launch, require_free_port, worker_launch
 from crowdsweep.services.supervision import Service, set_by_signals, stop, watch
+from crowdsweep.writing.files import writing_errors
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers

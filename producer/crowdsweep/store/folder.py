@@ -10,11 +10,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from crowdsweep.output import PathLike, replacing, require_distinct, writing_errors
 from crowdsweep.reading.study import identify
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
+from crowdsweep.writing.files import PathLike, replacing, require_distinct, writing_errors
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from crowdsweep_common.study.study import Study

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.output import writing_errors
 from crowdsweep.store import format_1
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.sealed import seal, unseal
+from crowdsweep.writing.files import writing_errors
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Grid, describe
 from crowdsweep_common.scoring.sums import Aggregate, Sums, parse_aggregate

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.output import write_json
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store import format_1
 from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presentation
+from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.geometry.shapes import find_shape

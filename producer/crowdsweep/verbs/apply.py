@@ -14,16 +14,16 @@ from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_ta
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue_confidence import calibrator_for, rate_objects
 from crowdsweep.options import Options, space_of
-from crowdsweep.output import PathLike, write_json, write_text
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
-from crowdsweep.reading.formats.coco_writer import as_coco
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.setting import choose_setting
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.store.manifest_codec import encode_reading
 from crowdsweep.sweep_result import SweepResult
-from crowdsweep.table_output import table_paths, write_table
+from crowdsweep.writing.coco import as_coco
+from crowdsweep.writing.files import PathLike, write_json, write_text
+from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError, counted, require_choice

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from crowdsweep.output import PathLike
 from crowdsweep.reading.tables import Source
 from crowdsweep.reading.zooniverse.choices import Choices, as_texts
 from crowdsweep.reading.zooniverse.result import ExtractResult
 from crowdsweep.reading.zooniverse.run import Run
+from crowdsweep.writing.files import PathLike
 
 
 def extract(

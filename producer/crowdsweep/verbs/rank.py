@@ -11,8 +11,8 @@ from crowdsweep.analysis.ranking import best_first
 from crowdsweep.analysis.rivals import difference, like_the_best
 from crowdsweep.analysis.validation import fold_choices, held_out_sums
 from crowdsweep.loading import finished_sweep, load, warn_of_doubts
-from crowdsweep.output import PathLike
 from crowdsweep.sweep_result import SweepResult
+from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError
 
 log = logging.getLogger("crowdsweep")

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from crowdsweep.analysis.auto import Choice, choose_from_study
 from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
-from crowdsweep.output import PathLike, require_distinct
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.extract_record import find_extract_record
@@ -21,6 +20,7 @@ from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest, Presentation
 from crowdsweep.sweep_result import SweepResult
+from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.axes import AxisValues
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crowdsweep.reading.extract_record import sha256_of
 from crowdsweep.reading.sheets import reading_errors
-from crowdsweep.reading.spreadsheet_text import unprotect
 from crowdsweep.reading.zooniverse.account import Account
+from crowdsweep.writing.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError
 
 if TYPE_CHECKING:

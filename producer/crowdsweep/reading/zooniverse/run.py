@@ -9,7 +9,6 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from crowdsweep.output import replacing, require_distinct, write_json
 from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import RECORD_NAME, sha256_of
 from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, open_table
@@ -23,6 +22,7 @@ from crowdsweep.reading.zooniverse.result import ExtractResult, WrittenTable
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
 from crowdsweep.reading.zooniverse.writing import MarkWriter, text_cell
+from crowdsweep.writing.files import replacing, require_distinct, write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some
 

@@ -7,9 +7,9 @@ from typing import IO
 
 import msgspec
 
-from crowdsweep.reading.spreadsheet_text import protect
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.drawings import Drawing, Tool
+from crowdsweep.writing.spreadsheet_text import protect
 
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")

@@ -6,8 +6,8 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from crowdsweep.output import PathLike, replacing
-from crowdsweep.reading.spreadsheet_text import protect
+from crowdsweep.writing.files import PathLike, replacing
+from crowdsweep.writing.spreadsheet_text import protect
 from crowdsweep_common.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Tables and catalogues in each format, and how files appear whole."""
