@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measuring import seconds
 from benchmarks.workloads import Workload
-from crowdsweep import reference
+from crowdsweep import stepwise
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
 from crowdsweep_common.grid import Combination
@@ -27,12 +27,12 @@ def with_scikit_learn(images: Images, max_distance: float, combination: Combinat
     """The reference engine, spared pair_F."""
     scores = []
     for points, experts in images:
-        matrix = reference.compute_custom_distance_matrix(points, combination["shape_weight"])
+        matrix = stepwise.compute_custom_distance_matrix(points, combination["shape_weight"])
         labels = dbscan_labels(matrix, combination["min_samples"], combination["epsilon"]) if len(points) else []
-        centroids = reference.get_cluster_centroids(points, labels)
-        matches, distances = reference.greedy_match(centroids, experts, max_distance)
-        f1 = reference.compute_f1_score(len(centroids), len(experts), len(matches))
-        scores.append((f1, reference.compute_delta(distances)))
+        centroids = stepwise.get_cluster_centroids(points, labels)
+        matches, distances = stepwise.greedy_match(centroids, experts, max_distance)
+        f1 = stepwise.compute_f1_score(len(centroids), len(experts), len(matches))
+        scores.append((f1, stepwise.compute_delta(distances)))
     return scores
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING
 from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
-    from crowdsweep.loading import load as load
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
     from crowdsweep.pairs.forms import Cluster as Cluster
     from crowdsweep.pairs.measure import f_measure as f_measure
     from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
     from crowdsweep.pairs.streams import iter_pairs as iter_pairs
-    from crowdsweep.reference import compute_custom_distance_matrix as compute_custom_distance_matrix
-    from crowdsweep.reference import compute_delta as compute_delta
-    from crowdsweep.reference import compute_f1_score as compute_f1_score
-    from crowdsweep.reference import evaluate_all_images as evaluate_all_images
-    from crowdsweep.reference import evaluate_image as evaluate_image
-    from crowdsweep.reference import evaluate_single_hyperparams as evaluate_single_hyperparams
-    from crowdsweep.reference import get_cluster_centroids as get_cluster_centroids
-    from crowdsweep.reference import greedy_match as greedy_match
-    from crowdsweep.sweep_result import SweepResult as SweepResult
+    from crowdsweep.stepwise import compute_custom_distance_matrix as compute_custom_distance_matrix
+    from crowdsweep.stepwise import compute_delta as compute_delta
+    from crowdsweep.stepwise import compute_f1_score as compute_f1_score
+    from crowdsweep.stepwise import evaluate_all_images as evaluate_all_images
+    from crowdsweep.stepwise import evaluate_image as evaluate_image
+    from crowdsweep.stepwise import evaluate_single_hyperparams as evaluate_single_hyperparams
+    from crowdsweep.stepwise import get_cluster_centroids as get_cluster_centroids
+    from crowdsweep.stepwise import greedy_match as greedy_match
+    from crowdsweep.sweeps.loading import load as load
+    from crowdsweep.sweeps.result import SweepResult as SweepResult
     from crowdsweep.verbs.apply import apply as apply
     from crowdsweep.verbs.collect import collect as collect
     from crowdsweep.verbs.evaluate import evaluate as evaluate
@@ -40,12 +40,12 @@ _EXPORTS = {
     "crowdsweep.verbs.collect": ["collect"],
     "crowdsweep.verbs.evaluate": ["evaluate"],
     "crowdsweep.verbs.extract": ["extract"],
-    "crowdsweep.loading": ["load"],
+    "crowdsweep.sweeps.loading": ["load"],
     "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
     "crowdsweep.pairs.forms": ["Cluster"],
     "crowdsweep.pairs.measure": ["f_measure"],
     "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
-    "crowdsweep.reference": [
+    "crowdsweep.stepwise": [
         "compute_custom_distance_matrix",
         "compute_delta",
         "compute_f1_score",
@@ -57,7 +57,7 @@ _EXPORTS = {
     ],
     "crowdsweep.verbs.report": ["write_report"],
     "crowdsweep.verbs.rank": ["rank"],
-    "crowdsweep.sweep_result": ["SweepResult"],
+    "crowdsweep.sweeps.result": ["SweepResult"],
     "crowdsweep.verbs.sweep": ["sweep"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
 }

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, option_name, require_choice

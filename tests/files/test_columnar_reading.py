@@ -12,7 +12,7 @@ from crowdsweep.reading import sheets
 from crowdsweep.reading.columnar import arrow, batcher
 from crowdsweep.reading.columnar.batcher import Batcher
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 
 ODD_NUMBERS = [
     "",

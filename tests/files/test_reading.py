@@ -11,7 +11,7 @@ import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from tests.support.studies import table, write_study
 
 CLEAN = "file_rad,x,y,user\nb,1.5,-2,ann\né,1234.25,0.125,bo\nb,3,4,bo\nc,,,ann\n"

@@ -7,7 +7,7 @@ import pytest
 
 from crowdsweep import InputError
 from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 
 POINTS = "file_rad,x,y\na,1,2\n"

@@ -10,8 +10,8 @@ import pytest
 
 import crowdsweep
 from crowdsweep.analysis.confidence import calibration
-from crowdsweep.loading import finished_sweep
 from crowdsweep.store.folder import SweepFolder
+from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from tests.report.pages import ONE_SETTING, POINTS, Page, report_of
 from tests.support.studies import simulated, table

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep_common.clustering.consensus import learning, skills
 from tests.support.accuracy import TRIALS

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.evaluate import Evaluator, ObjectFinder, Scorer, make_objects
+from crowdsweep_common.evaluator import Evaluator, ObjectFinder, Scorer, make_objects
 from crowdsweep_common.geometry.shapes import SHAPES
 from crowdsweep_common.memory import threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan

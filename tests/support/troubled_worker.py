@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_worker import app, router
 
 __all__ = ["app"]

@@ -6,7 +6,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.analysis.confidence import calibration
-from crowdsweep.loading import finished_sweep
+from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table
 
 # It takes many lookalikes for objects, so there is something to tell apart.

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.evaluate import Evaluator, ObjectFinder
+from crowdsweep_common.evaluator import Evaluator, ObjectFinder
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from tests.support.studies import contents, journal_lines, table, tables_of
 

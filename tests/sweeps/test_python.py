@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import crowdsweep
 from crowdsweep.cli.main import app
-from crowdsweep_common.evaluate import ObjectFinder
+from crowdsweep_common.evaluator import ObjectFinder
 from tests.support.studies import SMALL_GRID, contents, simulated, table
 
 # Options of the commands that the verbs spell otherwise.

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study

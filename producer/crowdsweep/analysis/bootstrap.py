@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.ranking import COMPARED_DECIMALS, Ranking, losses
+from crowdsweep.analysis.frontier import COMPARED_DECIMALS, Ranking, losses
 from crowdsweep.analysis.units import add_by_unit, unit_of_image, widening
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.scoring.scores import Score

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.evaluate import Scorer
+from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.sums import Sums
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study

@@ -7,7 +7,7 @@ import numpy as np
 from crowdsweep.analysis.matches import NONE, find_matches
 from crowdsweep.analysis.tables import Columns
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.evaluate import Scorer
+from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.scores import AGAINST_MARKS

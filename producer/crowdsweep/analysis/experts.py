@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from crowdsweep_common.evaluate import Scorer, make_objects
+from crowdsweep_common.evaluator import Scorer, make_objects
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.study import Study
 

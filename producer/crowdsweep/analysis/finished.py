@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.sums import Sums

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdsweep.analysis.catalogue import named
 from crowdsweep.analysis.matches import NONE, find_matches
+from crowdsweep.analysis.object_tables import named
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.evaluate import Scorer
+from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.objects import Objects
 
 

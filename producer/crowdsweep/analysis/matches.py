@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, take_runs
-from crowdsweep_common.evaluate import Scorer
+from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.objects import Objects
 
 NONE = -1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.analysis.bootstrap import Uncertainty
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.frontier import Ranking
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.ranking import best_of
+from crowdsweep.analysis.frontier import best_of
 from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.sums import Sums
 

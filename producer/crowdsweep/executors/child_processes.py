@@ -14,7 +14,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from crowdsweep.executors.executor import Job
 from crowdsweep.writing.files import writing_errors
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.sums import Aggregate

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from crowdsweep.executors.collector import Collector
 from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.study.study import Study
 
 

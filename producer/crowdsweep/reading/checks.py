@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers

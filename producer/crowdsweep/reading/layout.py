@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from crowdsweep.reading.folders import Member
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Table, Wanted
 from crowdsweep_common.errors import InputError, option_name
 

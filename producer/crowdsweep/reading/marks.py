@@ -15,7 +15,7 @@ from crowdsweep.reading.folders import Member, is_folder, list_folder
 from crowdsweep.reading.formats.coco import open_coco
 from crowdsweep.reading.layout import Layout, Request, find_layout
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.sheets import require_at_most
 from crowdsweep.reading.tables import EmptyTableError, MissingColumnsError, Skipped, Source, Table, open_table
 from crowdsweep_common.errors import InputError, name_some, option_name

@@ -18,7 +18,7 @@ from crowdsweep.reading.extract_record import sha256_of
 from crowdsweep.reading.folders import is_folder, list_folder
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.study.study import Study

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import option_name, require_choice, require_number

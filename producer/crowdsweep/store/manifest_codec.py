@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store import format_1
 from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presentation
 from crowdsweep.writing.files import write_json

@@ -10,24 +10,24 @@ from typing import Literal
 
 import pandas as pd
 
-from crowdsweep.analysis.catalogue import build_catalogue, count_table, label_table
+from crowdsweep.analysis.object_tables import build_catalogue, count_table, label_table
 from crowdsweep.analysis.skills import skill_table
-from crowdsweep.catalogue_confidence import calibrator_for, rate_objects
+from crowdsweep.catalogue.confidence import calibrator_for, rate_objects
+from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.options import Options, space_of
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
-from crowdsweep.setting import choose_setting
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.store.manifest_codec import encode_reading
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import PathLike, write_json, write_text
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError, counted, require_choice
-from crowdsweep_common.evaluate import ObjectFinder
+from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import describe, ranges_of
 from crowdsweep_common.plan import Plan
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError

@@ -8,7 +8,7 @@ import pandas as pd
 from crowdsweep.analysis.image_tables import image_table, match_table
 from crowdsweep.options import Options, space_of
 from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import check_outputs
@@ -16,7 +16,7 @@ from crowdsweep.writing.files import PathLike
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.evaluate import Evaluator
+from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import Plan
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from crowdsweep.analysis.comparing import difference, like_the_best
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.ranking import best_first
-from crowdsweep.analysis.rivals import difference, like_the_best
+from crowdsweep.analysis.frontier import best_first
 from crowdsweep.analysis.validation import fold_choices, held_out_sums
-from crowdsweep.loading import finished_sweep, load, warn_of_doubts
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.loading import finished_sweep, load, warn_of_doubts
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.completion import write_outputs
-from crowdsweep.loading import finished_sweep, folder_of, load
 from crowdsweep.options import picture_folder
 from crowdsweep.report.page import write_page
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.completion import write_outputs
+from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.errors import InputError
 

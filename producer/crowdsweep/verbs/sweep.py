@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from crowdsweep.analysis.auto import Choice, choose_from_study
-from crowdsweep.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.options import Options, space_of
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.extract_record import find_extract_record
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import identify, read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest, Presentation
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.axes import AxisValues
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.evaluate import check_work
+from crowdsweep_common.evaluator import check_work
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.filters import MIN_SHARE

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crowdsweep.analysis.bootstrap import Uncertainty
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.frontier import Ranking
 
 _MOST_ROWS = 500
 

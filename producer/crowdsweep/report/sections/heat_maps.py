@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdsweep.analysis.ranking import Ranking
+from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.report.figures import INK, WHITE, Figure, axis, colour_scale, dots, every_nth, figure
 from crowdsweep_common.arrays import Floats

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.ranking import COMPARED_DECIMALS, Ranking
+from crowdsweep.analysis.frontier import COMPARED_DECIMALS, Ranking
 from crowdsweep.analysis.tables import ranked_table
 from crowdsweep.report.figures import HOVERED_SIZE, INK, SKY, VERMILION, WHITE, Figure, Trace, axis, dots, figure
 from crowdsweep_common.arrays import Floats, Integers

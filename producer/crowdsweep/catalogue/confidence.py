@@ -6,9 +6,9 @@ from typing import Any
 from crowdsweep.analysis.confidence import Calibrator, describe_objects
 from crowdsweep.analysis.logistic import fit_by_sklearn
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
-from crowdsweep.loading import finished_sweep
-from crowdsweep.setting import Setting
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.catalogue.setting import Setting
+from crowdsweep.sweeps.loading import finished_sweep
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import InputError, counted

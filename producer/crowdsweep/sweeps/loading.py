@@ -6,7 +6,7 @@ from dataclasses import replace
 from crowdsweep.analysis.findings import recall_or_analyse
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 
 log = logging.getLogger("crowdsweep")

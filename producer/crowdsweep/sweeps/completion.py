@@ -17,7 +17,7 @@ from crowdsweep.progress import progress_bar
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.sweep_result import SweepResult
+from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import replacing, write_json
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number

@@ -1,0 +1,1 @@
+"""From one setting to the objects of every image, with all that is said of them."""

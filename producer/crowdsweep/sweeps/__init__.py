@@ -1,0 +1,1 @@
+"""A sweep's course: finishing it, opening it again, and its result."""
