@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdsweep.analysis.findings import recall
 from crowdsweep.analysis.frontier import Ranking
-from crowdsweep.options import Options, space_of
+from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes

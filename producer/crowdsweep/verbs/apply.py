@@ -14,7 +14,7 @@ from crowdsweep.analysis.object_tables import build_catalogue, count_table, labe
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue.confidence import calibrator_for, rate_objects
 from crowdsweep.catalogue.setting import choose_setting
-from crowdsweep.options import Options, space_of
+from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source

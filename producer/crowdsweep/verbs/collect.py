@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from crowdsweep.options import Options
+from crowdsweep.options.arguments import Options
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.sweeps.result import SweepResult

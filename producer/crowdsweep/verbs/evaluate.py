@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from crowdsweep.analysis.image_tables import image_table, match_table
-from crowdsweep.options import Options, space_of
+from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study

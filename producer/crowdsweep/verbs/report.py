@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.options import picture_folder
+from crowdsweep.options.arguments import picture_folder
 from crowdsweep.report.page import write_page
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import write_outputs

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from crowdsweep.analysis.auto import Choice, choose_from_study
-from crowdsweep.options import Options, space_of
+from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.extract_record import find_extract_record
