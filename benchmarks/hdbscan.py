@@ -15,9 +15,9 @@ from benchmarks.workloads import Workload
 from crowdsweep.reading.marks import read_marks
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import make_labeller
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.grid import Combination, ranges_of
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.shapes.registry import POINT
 from crowdsweep_common.study.marks import Marks
 from tests.support.processes import Lab
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import require_choice, require_number
-from crowdsweep_common.geometry.shapes import POINT, Shape
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, MATCHINGS
+from crowdsweep_common.shapes.registry import POINT, Shape
 
 ENGINES = ("fast", "sklearn")
 CLASS_MODES = ("vote", "separate")

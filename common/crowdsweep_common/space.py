@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from crowdsweep_common.axes import Axis, AxisValues, Crowd
 from crowdsweep_common.clustering.registry import ALGORITHMS, find_algorithm
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.geometry.shapes import Shape
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.scoring.filters import FILTERS
+from crowdsweep_common.shapes.registry import Shape
 from crowdsweep_common.study.marks import Marks
 
 Values = Mapping[str, tuple[float, ...]]

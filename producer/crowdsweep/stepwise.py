@@ -16,11 +16,11 @@ from crowdsweep_common.axes import SHAPE_WEIGHT
 from crowdsweep_common.clustering.algorithm import NOISE
 from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
 from crowdsweep_common.errors import InputError, name_some
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, match_greedily
 from crowdsweep_common.scoring.objects import mean_geometry
 from crowdsweep_common.scoring.plain_scorer import f1_score, mean_in_order
+from crowdsweep_common.shapes.registry import POINT
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.labelling import with_learning
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder, Scorer, make_objects
-from crowdsweep_common.geometry.shapes import SHAPES
 from crowdsweep_common.memory import threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.shapes.registry import SHAPES
 from tests.support.studies import grid_of, simulated
 
 ENGINES = ("fast", "sklearn")

@@ -3,8 +3,8 @@ import pytest
 import shapely
 from numba import njit
 
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, SHAPES
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, SHAPES
 
 
 def random_marks(shape, count=40):

@@ -15,9 +15,9 @@ from crowdsweep.reading.marks import read_marks
 from crowdsweep_common import memory
 from crowdsweep_common.clustering.hdbscan import compiled
 from crowdsweep_common.clustering.labelling import close_ranks, make_labeller
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import ENGINES, Plan
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
 from tests.support.studies import grid_of, simulated, table
 
 # On these, scikit-learn finds 3 clusters or 4, depending on the CPU.

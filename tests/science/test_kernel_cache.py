@@ -6,7 +6,7 @@ import pytest
 
 PIECES = """
 from typing import NamedTuple
-from crowdsweep_common.jit import piece
+from crowdsweep_common.kernels.jit import piece
 
 class Pair(NamedTuple):
     first: int
@@ -17,7 +17,7 @@ def combine(pair):
     return pair.first {} pair.second
 """
 KERNELS = """
-from crowdsweep_common.jit import kernel
+from crowdsweep_common.kernels.jit import kernel
 from own.{} import Pair, combine
 
 @kernel
@@ -50,7 +50,7 @@ def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_o
 RECORDS = """
 import sys
 import numpy as np
-from crowdsweep_common.jit import kernel
+from crowdsweep_common.kernels.jit import kernel
 
 @kernel
 def walk(records, at):  # Recursive, so that it is called by its name and not inlined.

@@ -21,4 +21,4 @@ def evaluator_for(broker: Broker, study_hash: str, plan: Plan, ranges_json: str)
 
 def import_compiler(**_: object) -> None:
     """While a process is still idle. Each kernel is loaded when a task first needs it."""
-    import crowdsweep_common.jit  # noqa: F401
+    import crowdsweep_common.kernels.jit  # noqa: F401

@@ -8,9 +8,9 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import Axis
-from crowdsweep_common.geometry.shapes import Shape
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
+from crowdsweep_common.shapes.registry import Shape
 from crowdsweep_common.study.marks import Marks
 
 NOISE = -1

@@ -3,10 +3,10 @@
 import numpy as np
 
 from crowdsweep_common.arrays import Integers, starts_of
-from crowdsweep_common.geometry.forest import Forest, plant_forest
-from crowdsweep_common.geometry.shapes import Shape
+from crowdsweep_common.kernels.forest import Forest, plant_forest
 from crowdsweep_common.scoring import greedy_kernels, optimal_kernels
 from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets
+from crowdsweep_common.shapes.registry import Shape
 
 _NO_ROOM = np.empty(0, np.int32)
 # With so few targets, no search is long enough to be worth a second forest.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdsweep_common.arrays import Integers, starts_of, take_runs
-from crowdsweep_common.geometry.forest import plant_forest
+from crowdsweep_common.kernels.forest import plant_forest
 from crowdsweep_common.scoring.compiled_matching import MATCHINGS, find_nearest, unheld
 from crowdsweep_common.scoring.greedy_kernels import Seekers
 from crowdsweep_common.scoring.objects import Objects

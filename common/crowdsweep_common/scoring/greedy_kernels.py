@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece, signed
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.forest_search import home_leaf, next_leaf
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 NOBODY = 2**31 - 1
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece, signed
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.forest_search import home_leaf, next_leaf
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.kernels.tournament import clear_above, lower, take_cheapest
 from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets, nearest_open
-from crowdsweep_common.tournament import clear_above, lower, take_cheapest
 
 
 class Market(NamedTuple):

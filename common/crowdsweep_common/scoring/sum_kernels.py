@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.kernels.jit import kernel, piece
 from crowdsweep_common.scoring.greedy_kernels import NOBODY
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.geometry.shapes import POINT, SHAPES
+from crowdsweep_common.shapes.registry import POINT, SHAPES
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.viewers import Viewers

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of, take_runs
-from crowdsweep_common.geometry.shapes import POINT, Shape
+from crowdsweep_common.shapes.registry import POINT, Shape
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 

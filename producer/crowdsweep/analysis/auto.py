@@ -8,9 +8,9 @@ import numpy as np
 from crowdsweep.analysis.nearness import expert_spacing, neighbours
 from crowdsweep_common.axes import Crowd, two_digits
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.shapes.registry import POINT
 from crowdsweep_common.space import Space, Values
 from crowdsweep_common.study.study import Study
 

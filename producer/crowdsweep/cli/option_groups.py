@@ -12,10 +12,10 @@ from typer.core import TyperCommand
 from typer.main import get_command
 
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.geometry.shapes import POINT, SHAPES
 from crowdsweep_common.plan import CLASS_MODES, ENGINES, Plan
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.matching import MATCHINGS
+from crowdsweep_common.shapes.registry import POINT, SHAPES
 from crowdsweep_common.space import all_axes
 
 Text = str | None

@@ -6,7 +6,7 @@ from typing import Any
 from crowdsweep.reading.coordinates import MAX_COORDINATE
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.errors import InputError, option_name, require_choice
-from crowdsweep_common.geometry.shapes import SHAPES, find_shape
+from crowdsweep_common.shapes.registry import SHAPES, find_shape
 
 
 @dataclass(frozen=True)

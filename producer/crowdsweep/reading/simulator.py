@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.geometry.shapes import find_shape
+from crowdsweep_common.shapes.registry import find_shape
 
 Row = tuple[object, ...]
 

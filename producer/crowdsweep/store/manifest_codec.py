@@ -11,8 +11,8 @@ from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presen
 from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.geometry.shapes import find_shape
 from crowdsweep_common.plan import decode_plan, encode_plan
+from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.space import Space
 
 # These stand under "settings", beside the plan's.

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from crowdsweep_common import __version__
-from crowdsweep_common.geometry.shapes import CIRCLE, POINT, Shape
+from crowdsweep_common.shapes.registry import CIRCLE, POINT, Shape
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:

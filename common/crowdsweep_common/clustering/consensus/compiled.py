@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.consensus import kernels
-from crowdsweep_common.geometry.shapes import POINT
+from crowdsweep_common.shapes.registry import POINT
 from crowdsweep_common.study.marks import Marks
 
 # Rounding must never put a partner outside the cells that are searched.

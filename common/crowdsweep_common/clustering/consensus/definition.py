@@ -16,9 +16,9 @@ from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
 from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, radius_of
 from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
 from crowdsweep_common.study.marks import Marks
 
 log = logging.getLogger("crowdsweep")

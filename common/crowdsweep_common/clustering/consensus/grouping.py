@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.geometry.shapes import POINT, Shape
+from crowdsweep_common.shapes.registry import POINT, Shape
 from crowdsweep_common.study.marks import Marks
 
 # Two groups may share this much of the smaller one's volunteers, which forgives double clicks.

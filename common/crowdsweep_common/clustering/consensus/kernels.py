@@ -11,8 +11,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
-from crowdsweep_common.geometry.kernels import distance, half_extents
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.kernels.geometry import distance, half_extents
+from crowdsweep_common.kernels.jit import kernel, piece
 
 _NONE = -1
 _FARTHEST_CELL = 2.0**40

@@ -11,8 +11,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
 from crowdsweep_common.clustering.algorithm import Weights
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.shapes.registry import POINT
 from crowdsweep_common.study.marks import Marks
 
 LIKELY_SHARE = 0.25

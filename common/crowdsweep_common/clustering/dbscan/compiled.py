@@ -12,9 +12,9 @@ from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, ma
 from crowdsweep_common.clustering.dbscan.label_kernels import label_images
 from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make_bands
 from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes
-from crowdsweep_common.geometry.forest import plant_forest
-from crowdsweep_common.geometry.shapes import POINT
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.kernels.forest import plant_forest
+from crowdsweep_common.shapes.registry import POINT
 from crowdsweep_common.study.marks import Marks
 
 

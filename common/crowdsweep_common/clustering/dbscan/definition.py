@@ -7,9 +7,9 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 from crowdsweep_common.grid import Ranges
 from crowdsweep_common.memory import require_memory
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
 from crowdsweep_common.study.marks import Marks
 
 EPSILON = Axis(

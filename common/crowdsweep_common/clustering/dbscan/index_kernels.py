@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.jit import piece, signed
-from crowdsweep_common.tournament import lower, take_cheapest
+from crowdsweep_common.kernels.jit import piece, signed
+from crowdsweep_common.kernels.tournament import lower, take_cheapest
 
 
 class NeighbourIndex(NamedTuple):

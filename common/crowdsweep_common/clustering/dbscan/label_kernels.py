@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex
-from crowdsweep_common.jit import kernel, piece
+from crowdsweep_common.kernels.jit import kernel, piece
 
 _NOISE = -1
 

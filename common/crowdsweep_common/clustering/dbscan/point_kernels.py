@@ -10,7 +10,7 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
-from crowdsweep_common.jit import kernel, piece, signed
+from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 
 class Bands(NamedTuple):

@@ -3,10 +3,10 @@
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.forest_kernels import home_leaf, next_leaf
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece, signed
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.forest_search import home_leaf, next_leaf
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 
 @piece

@@ -12,9 +12,9 @@ from crowdsweep_common.clustering.hdbscan.definition import core_ranks
 from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy, Unvisited, find_cuts, walk_by_scanning
 from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH, Condensed, label_images
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
-from crowdsweep_common.geometry.forest import plant_forest
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.kernels.forest import plant_forest
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
 from crowdsweep_common.study.marks import Marks
 
 # The most marks of an image that are walked by scanning. Past about this many, searching is faster.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.forest_kernels import leaf_at, next_leaf
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel, piece, signed
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.forest_search import leaf_at, next_leaf
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 
 @piece

@@ -5,9 +5,9 @@ from dataclasses import replace
 from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis, numbers_of_marks, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
 from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
-from crowdsweep_common.geometry.shapes import BOX, CIRCLE, POINT
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_memory
+from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
 from crowdsweep_common.study.marks import Marks
 
 MIN_CLUSTER_SIZE = Axis(

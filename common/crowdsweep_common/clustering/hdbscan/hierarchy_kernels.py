@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.geometry.kernels import distance
-from crowdsweep_common.jit import kernel
+from crowdsweep_common.kernels.geometry import distance
+from crowdsweep_common.kernels.jit import kernel
 
 _LARGEST = np.iinfo(np.int64).max
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.forest_kernels import leaf_at, leaf_start
-from crowdsweep_common.geometry.kernels import distance, least_distance
-from crowdsweep_common.jit import kernel, piece
-from crowdsweep_common.tournament import lower, take_cheapest
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.forest_search import leaf_at, leaf_start
+from crowdsweep_common.kernels.geometry import distance, least_distance
+from crowdsweep_common.kernels.jit import kernel, piece
+from crowdsweep_common.kernels.tournament import lower, take_cheapest
 
 
 class Frontier(NamedTuple):

@@ -13,7 +13,7 @@ from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.geometry.shapes import find_shape
+from crowdsweep_common.shapes.registry import find_shape
 
 # How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
 _NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")

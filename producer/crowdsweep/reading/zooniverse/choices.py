@@ -8,7 +8,7 @@ from crowdsweep.reading.tables import header_key
 from crowdsweep.reading.zooniverse.cells import parse_version
 from crowdsweep.reading.zooniverse.drawings import CIRCLE, POINT, RECTANGLE, Tool
 from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.geometry.shapes import SHAPES
+from crowdsweep_common.shapes.registry import SHAPES
 
 DRAWN_AS = {"point": POINT, "box": RECTANGLE, "circle": CIRCLE}
 

@@ -9,7 +9,7 @@ from crowdsweep.reading.zooniverse.contents import Contents, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
 from crowdsweep.reading.zooniverse.sieve import HAS_A_CENTRE, reason_against
 from crowdsweep_common.errors import InputError, counted
-from crowdsweep_common.geometry.shapes import SHAPES
+from crowdsweep_common.shapes.registry import SHAPES
 
 NO_ANSWER = "no answer to this task"
 ANOTHER_WORKFLOW = "another workflow"

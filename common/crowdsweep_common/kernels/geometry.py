@@ -6,9 +6,9 @@ from typing import Any
 from numba.extending import overload, register_jitable
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.geometry import distances
-from crowdsweep_common.geometry.distances import box_distance, circle_distance, point_distance
-from crowdsweep_common.geometry.shapes import CIRCLE
+from crowdsweep_common.shapes import distances
+from crowdsweep_common.shapes.distances import box_distance, circle_distance, point_distance
+from crowdsweep_common.shapes.registry import CIRCLE
 
 _CIRCLE_OVERHANG = CIRCLE.overhang
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import require_choice
-from crowdsweep_common.geometry.distances import box_distance, circle_distance, point_distance
+from crowdsweep_common.shapes.distances import box_distance, circle_distance, point_distance
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy as np
 from numba.core import event
 from numba.core.bytecode import FunctionIdentity
 
-from crowdsweep_common.kernel_cache import KernelCache
+from crowdsweep_common.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

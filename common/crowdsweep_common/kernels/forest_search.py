@@ -6,9 +6,9 @@ sibling to the cousins, and the leaves under any node are a stretch of steps tha
 
 from typing import Any
 
-from crowdsweep_common.geometry.forest import Forest
-from crowdsweep_common.geometry.kernels import least_distance
-from crowdsweep_common.jit import piece, signed
+from crowdsweep_common.kernels.forest import Forest
+from crowdsweep_common.kernels.geometry import least_distance
+from crowdsweep_common.kernels.jit import piece, signed
 
 
 @piece

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of
-from crowdsweep_common.geometry.shapes import Shape
+from crowdsweep_common.shapes.registry import Shape
 
 _LEAF_MARKS = 16
 

@@ -7,7 +7,7 @@ nodes 2n and 2n + 1, so the least cost of all is at 1.
 import numpy as np
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.jit import piece
+from crowdsweep_common.kernels.jit import piece
 
 
 @piece

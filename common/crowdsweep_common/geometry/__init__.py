@@ -1,1 +1,0 @@
-"""Points, boxes and circles, and the distance between two of a kind."""
