@@ -1,0 +1,33 @@
+"""A study as it stood with fewer viewers.
+
+A viewer's turn is their place, from 0, among their image's viewers. There is one for each of `Viewers.users`.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crowdsweep_common.arrays import Integers, run_of_item, starts_of
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.viewers import Viewers
+
+
+def random_turns(viewers: Viewers, random: np.random.Generator) -> Integers:
+    """Viewers who are counted but not listed take their turns evenly between the others."""
+    images, listed = run_of_item(viewers.starts), np.diff(viewers.starts)
+    places = np.argsort(np.lexsort((random.random(len(images)), images))) - viewers.starts[images]
+    phase = random.integers(np.maximum(viewers.counts, 1))
+    return np.asarray((places * viewers.counts[images] + phase[images]) // listed[images])
+
+
+def first_viewers(marks: Marks, turns: Integers, most: int | Integers) -> Marks:
+    """With only each image's first viewers, and their marks. `most` is one number, or one for each image.
+
+    Every mark must have a user.
+    """
+    viewers, span = marks.viewers, len(marks.user_names)
+    images, counts = run_of_item(viewers.starts), np.minimum(viewers.counts, most)
+    early = turns < counts[images]
+    viewer_of_mark = np.searchsorted(images * span + viewers.users, marks.image_of_mark() * span + marks.users)
+    kept = Viewers(starts_of(early)[viewers.starts], viewers.users[early], counts)
+    return replace(marks.keeping(early[viewer_of_mark]), viewers=kept)
