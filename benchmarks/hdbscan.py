@@ -17,7 +17,7 @@ from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import make_labeller
 from crowdsweep_common.grid import Combination, ranges_of
 from crowdsweep_common.plan import Plan
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 from tests.support.processes import Lab
 

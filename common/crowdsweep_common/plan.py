@@ -7,7 +7,7 @@ from typing import Any
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import require_choice, require_number
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, MATCHINGS
-from crowdsweep_common.shapes.registry import POINT, Shape
+from crowdsweep_common.shapes.shape import Shape
 
 ENGINES = ("fast", "sklearn")
 CLASS_MODES = ("vote", "separate")
@@ -46,7 +46,7 @@ class Plan:
 
     def reach(self, shape: Shape) -> float:
         """The longest distance of a match."""
-        return self.max_distance if shape == POINT else 1 - self.min_iou
+        return 1 - self.min_iou if shape.has_area else self.max_distance
 
 
 # These names are part of the folder's format and of the messages. A key that is absent has its field's default.

@@ -7,7 +7,7 @@ from crowdsweep_common.clustering.registry import ALGORITHMS, find_algorithm
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.scoring.filters import FILTERS
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 Values = Mapping[str, tuple[float, ...]]

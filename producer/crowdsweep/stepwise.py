@@ -18,9 +18,9 @@ from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, match_greedily
-from crowdsweep_common.scoring.objects import mean_geometry
 from crowdsweep_common.scoring.plain_scorer import f1_score, mean_in_order
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.shape import Members
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ def get_cluster_centroids(points: ArrayLike, labels: ArrayLike) -> Floats:
     if clusters.shape != (len(marks),):
         raise InputError(f"There are {len(marks)} points, but the labels have shape {clusters.shape}.")
     distinct, owners = np.unique(clusters[clusters != NOISE], return_inverse=True)
-    return mean_geometry(marks[clusters != NOISE], owners, len(distinct))
+    return POINT.mean(Members(marks[clusters != NOISE], owners, len(distinct)))
 
 
 def greedy_match(

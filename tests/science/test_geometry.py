@@ -4,7 +4,9 @@ import shapely
 from numba import njit
 
 from crowdsweep_common.kernels.geometry import distance
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, SHAPES
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.registry import SHAPES
 
 
 def random_marks(shape, count=40):
@@ -49,5 +51,5 @@ def test_distances_are_symmetric_and_the_same_in_a_kernel(shape):
 
     marks = random_marks(shape)
     compiled = np.empty((len(marks), len(marks)))
-    fill(shape.records(marks), compiled)
+    fill(shape.twin.records(marks), compiled)
     assert compiled.tolist() == compiled.T.tolist() == shape.distances(marks, marks).tolist()

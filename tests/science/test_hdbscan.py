@@ -13,11 +13,12 @@ from sklearn.cluster._hdbscan import _tree, hdbscan
 import crowdsweep
 from crowdsweep.reading.marks import read_marks
 from crowdsweep_common import memory
-from crowdsweep_common.clustering.hdbscan import compiled
 from crowdsweep_common.clustering.labelling import close_ranks, make_labeller
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import ENGINES, Plan
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.point import POINT
 from tests.support.studies import grid_of, simulated, table
 
 # On these, scikit-learn finds 3 clusters or 4, depending on the CPU.
@@ -92,7 +93,7 @@ def test_every_way_gives_scikit_learn_s_labels(scikit_learn, monkeypatch, shape,
         combination = grid[position]
         expected = scikit_learn(marks, **combination)
         for engine, most_scanned in (("sklearn", 0), ("fast", 0), ("fast", 1000)):
-            monkeypatch.setitem(compiled.MOST_SCANNED, shape, most_scanned)
+            monkeypatch.setattr(shape, "twin", replace(shape.twin, most_scanned=most_scanned))
             label = make_labeller(marks, Plan(algorithm="hdbscan", engine=engine), grid.ranges)
             assert label(combination).tolist() == expected, (engine, most_scanned, combination)
 

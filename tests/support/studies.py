@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from crowdsweep.reading.simulator import Design, simulate_study
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.space import Space
 
 CHECKOUT = Path(__file__).parents[2]

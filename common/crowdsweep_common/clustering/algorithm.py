@@ -10,7 +10,7 @@ from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 NOISE = -1

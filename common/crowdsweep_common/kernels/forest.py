@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.twin import CompiledShape
 
 _LEAF_MARKS = 16
 
@@ -26,15 +26,14 @@ class Forest(NamedTuple):
     boxes: Floats
 
 
-def plant_forest(shape: Shape, starts: Integers, geometry: Floats) -> Forest:
+def plant_forest(shape: CompiledShape, starts: Integers, geometry: Floats) -> Forest:
     depths = np.frexp(np.maximum(np.diff(starts) - 1, 0) // _LEAF_MARKS)[1].astype(np.int64)
     node_starts = starts_of(np.where(depths > 0, 2 << depths, 0))  # A lone leaf needs no box.
     rows = _in_tree_order(starts, depths, geometry) if depths.any() else np.arange(len(geometry))
     boxes = np.zeros((node_starts[-1], 4))
     if depths.any():
-        halves = shape.overhang * geometry[rows, 2:] if shape.extents else np.zeros(2)
-        _fill_boxes(boxes, starts, node_starts, geometry[rows, :2], halves)
-    return Forest(starts, depths, shape.records(geometry[rows]), rows, node_starts, boxes)
+        _fill_boxes(boxes, starts, node_starts, shape.bounds(geometry[rows]))
+    return Forest(starts, depths, shape.twin.records(geometry[rows]), rows, node_starts, boxes)
 
 
 def _in_tree_order(starts: Integers, depths: Integers, geometry: Floats) -> Integers:
@@ -52,14 +51,11 @@ def _sorted_within(groups: Integers, values: Floats) -> Integers:
     return np.argsort(groups * len(values) + ranks)
 
 
-def _fill_boxes(boxes: Floats, starts: Integers, node_starts: Integers, centres: Floats, halves: Floats) -> None:
+def _fill_boxes(boxes: Floats, starts: Integers, node_starts: Integers, bounds: Floats) -> None:
     trees = run_of_item(node_starts)
     nodes = np.maximum(np.arange(len(trees)) - node_starts[trees], 1)
     levels = np.frexp(nodes)[1].astype(np.int64) - 1
     places = (nodes - (1 << levels))[:, None] + (0, 1)
     spans = starts[trees, None] + (places * np.diff(starts)[trees, None] >> levels[:, None])
-    for columns, reduce, corners in (
-        (boxes[:, :2], np.minimum, centres - halves),
-        (boxes[:, 2:], np.maximum, centres + halves),
-    ):
-        columns[:] = reduce.reduceat(np.vstack([corners, corners[:1]]), spans.ravel())[::2]
+    for side, extreme in ((slice(2), np.minimum), (slice(2, 4), np.maximum)):
+        boxes[:, side] = extreme.reduceat(np.vstack([bounds, bounds[:1]])[:, side], spans.ravel())[::2]

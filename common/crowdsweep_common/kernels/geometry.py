@@ -1,26 +1,19 @@
-"""Geometry for kernels, on the marks of `Shape.records`. numba picks the formula by the record's fields."""
+"""Geometry for kernels, on the marks of `Twin.records`. Each shape's own formulas are compiled in."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+from numba import from_dtype
 from numba.extending import overload, register_jitable
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.shapes import distances
-from crowdsweep_common.shapes.distances import box_distance, circle_distance, point_distance
-from crowdsweep_common.shapes.registry import CIRCLE
+from crowdsweep_common.shapes.point import point_distance
+from crowdsweep_common.shapes.registry import SHAPES
+from crowdsweep_common.shapes.twin import CompiledShape
 
-_CIRCLE_OVERHANG = CIRCLE.overhang
-
-for _formula in (
-    point_distance,
-    box_distance,
-    circle_distance,
-    distances.overlap_distance,
-    distances.share_in_lens,
-    distances.arcsine,
-):
-    register_jitable(error_model="numpy", forceinline=True)(_formula)
+_INLINE = {"error_model": "numpy", "forceinline": True}
+_allow_in_kernels = cache(register_jitable(**_INLINE))
 
 
 def distance(first: Any, second: Any, shape_weight: float) -> float:
@@ -38,37 +31,35 @@ def least_distance(mark: Any, boxes: Floats, row: int, shape_weight: float = 1.0
     raise TypeError("least_distance() runs only inside a kernel.")
 
 
-@overload(distance, jit_options={"error_model": "numpy", "forceinline": True})  # type: ignore[untyped-decorator]
+def _shape_of(record: Any) -> CompiledShape:
+    shapes = (shape for shape in SHAPES.values() if isinstance(shape, CompiledShape))
+    [shape] = (shape for shape in shapes if from_dtype(shape.twin.record) == record)
+    for formula in (point_distance, shape.twin.distance, shape.twin.half_extents, *shape.twin.helpers):
+        _allow_in_kernels(formula)
+    return shape
+
+
+@overload(distance, jit_options=_INLINE)  # type: ignore[untyped-decorator]
 def _distance_for(first, second, shape_weight) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
-    if "r" in first.fields:
-        return lambda first, second, shape_weight: circle_distance(
-            first.x, first.y, first.r, second.x, second.y, second.r
-        )
-    if "width" in first.fields:
-        return lambda first, second, shape_weight: box_distance(
-            first.x, first.y, first.width, first.height, second.x, second.y, second.width, second.height
-        )
-    return lambda first, second, shape_weight: point_distance(first.x, first.y, second.x, second.y, shape_weight)
+    formula = _shape_of(first).twin.distance
+    return lambda first, second, shape_weight: formula(first, second, shape_weight)
 
 
-@overload(half_extents, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(half_extents, jit_options=_INLINE)  # type: ignore[untyped-decorator]
 def _half_extents_for(mark) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
-    if "r" in mark.fields:
-        return lambda mark: (mark.r * _CIRCLE_OVERHANG, mark.r * _CIRCLE_OVERHANG)
-    if "width" in mark.fields:
-        return lambda mark: (mark.width / 2, mark.height / 2)
-    return lambda mark: (0.0, 0.0)
+    formula = _shape_of(mark).twin.half_extents
+    return lambda mark: formula(mark)
 
 
-@overload(least_distance, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(least_distance, jit_options=_INLINE)  # type: ignore[untyped-decorator]
 def _least_distance_for(mark, boxes, row, shape_weight=1.0) -> Callable[..., Any]:  # type: ignore[no-untyped-def]
-    def to_point(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
+    def by_length(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
         x, y = min(max(mark.x, boxes[row, 0]), boxes[row, 2]), min(max(mark.y, boxes[row, 1]), boxes[row, 3])
         return point_distance(mark.x, mark.y, x, y, shape_weight)
 
-    def to_shape(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
+    def by_overlap(mark, boxes, row, shape_weight=1.0):  # type: ignore[no-untyped-def]
         across, down = half_extents(mark)
         beside = (mark.x + across < boxes[row, 0]) | (mark.x - across > boxes[row, 2])
         return 1.0 if beside | (mark.y + down < boxes[row, 1]) | (mark.y - down > boxes[row, 3]) else 0.0
 
-    return to_point if len(mark.fields) == 2 else to_shape
+    return by_overlap if _shape_of(mark).has_area else by_length

@@ -6,7 +6,7 @@ from crowdsweep_common.arrays import Integers, starts_of
 from crowdsweep_common.kernels.forest import Forest, plant_forest
 from crowdsweep_common.scoring import greedy_kernels, optimal_kernels
 from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.twin import CompiledShape
 
 _NO_ROOM = np.empty(0, np.int32)
 # With so few targets, no search is long enough to be worth a second forest.
@@ -24,13 +24,13 @@ def find_nearest(seekers: Seekers, forest: Forest, free: Targets, reach: float) 
     return nearest
 
 
-def match_greedily(shape: Shape, seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
+def match_greedily(shape: CompiledShape, seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
     targets = Targets(free.classes, free.holders.copy(), free.gaps.copy())
     greedy_kernels.match_greedily(seekers, forest, targets, reach, _NO_ROOM)
     return targets
 
 
-def match_optimally(shape: Shape, seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
+def match_optimally(shape: CompiledShape, seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
     """A search goes on until it meets a free target. So that one is near, the side with fewer marks seeks."""
     sizes, seeker_counts = np.diff(forest.starts), seekers.ends - seekers.firsts
     turned = (seeker_counts > sizes) & (sizes > _FEW_TARGETS)
@@ -38,7 +38,7 @@ def match_optimally(shape: Shape, seekers: Seekers, forest: Forest, free: Target
     if turned.any():
         starts = starts_of(seeker_counts * turned)
         rows = np.arange(starts[-1]) + np.repeat(seekers.firsts - starts[:-1], np.diff(starts))
-        sought = plant_forest(shape, starts, shape.geometry(seekers.marks[rows]))
+        sought = plant_forest(shape, starts, shape.twin.geometry(seekers.marks[rows]))
         rows = rows[sought.rows]
         firsts = forest.starts[:-1]
         seeking = Seekers(forest.marks, free.classes, firsts, firsts + sizes * turned)

@@ -7,15 +7,8 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of
 from crowdsweep_common.clustering.algorithm import NOISE, Weights
 from crowdsweep_common.lazy import lazy
+from crowdsweep_common.shapes.shape import Geometry, Members
 from crowdsweep_common.study.marks import Marks
-
-
-def mean_geometry(geometry: Floats, owners: Integers, count: int, weights: Floats | None = None) -> Floats:
-    """Each owner's mean, column by column. bincount adds in file order; sum is free to add in pairs."""
-    if weights is not None:
-        geometry = geometry * weights[:, None]
-    totals = np.column_stack([np.bincount(owners, column, count) for column in geometry.T])
-    return np.asarray(totals / np.bincount(owners, weights, count)[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +54,10 @@ class Objects:
         return np.bincount(self.owners, minlength=len(self))
 
     @lazy
-    def geometry(self) -> Floats:
-        if self.weights is None:
-            return mean_geometry(self.marks.geometry[self.clustered], self.owners, len(self))
-        geometry, weights = self.weights.geometry[self.clustered], self.weights.of_mark[self.clustered]
-        return mean_geometry(geometry, self.owners, len(self), weights)
+    def geometry(self) -> Geometry:
+        marks, rows, weights = self.marks, self.clustered, self.weights
+        geometry, of_mark = (weights.geometry, weights.of_mark[rows]) if weights else (marks.geometry, None)
+        return marks.shape.mean(Members(geometry[rows], self.owners, len(self), marks.users[rows], of_mark))
 
     @lazy
     def volunteers(self) -> Integers:

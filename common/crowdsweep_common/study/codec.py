@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.shapes.registry import POINT, SHAPES
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.viewers import Viewers

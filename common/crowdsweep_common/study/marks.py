@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of, take_runs
-from crowdsweep_common.shapes.registry import POINT, Shape
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.shape import Geometry, Shape
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 
@@ -21,8 +22,7 @@ class Marks:
     names: tuple[str, ...]
     # Image i has the rows starts[i]:starts[i + 1] of `geometry`, `users` and `classes`.
     starts: Integers
-    # Of shape (marks, len(shape.columns)), in C order.
-    geometry: Floats
+    geometry: Geometry
     users: Integers
     viewers: Viewers
     shape: Shape = POINT
@@ -37,9 +37,9 @@ class Marks:
     def __len__(self) -> int:
         return len(self.geometry)
 
-    @property
+    @cached_property
     def xy(self) -> Floats:
-        return self.geometry[:, :2]
+        return self.shape.centres(self.geometry)
 
     @cached_property
     def sizes(self) -> Integers:
@@ -64,7 +64,7 @@ class Marks:
     def rows(self, image: int) -> slice:
         return slice(self.starts[image], self.starts[image + 1])
 
-    def of_image(self, image: int) -> Floats:
+    def of_image(self, image: int) -> Geometry:
         return self.geometry[self.rows(image)]
 
     def within_image(self, rows: Integers) -> Integers:

@@ -10,7 +10,7 @@ from crowdsweep_common.axes import Crowd, two_digits
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.plan import Plan
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.space import Space, Values
 from crowdsweep_common.study.study import Study
 

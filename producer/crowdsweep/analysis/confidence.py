@@ -25,8 +25,7 @@ def describe_objects(objects: Objects) -> Features:
     marks, owners, sizes = objects.marks, objects.owners, objects.sizes
     largest = np.zeros(len(marks.names))
     np.maximum.at(largest, objects.images, sizes)
-    own, centres = (column[objects.clustered] for column in marks.geometry.T), objects.geometry.T
-    distances = marks.shape.distance(*own, *(column[owners] for column in centres))
+    distances = marks.shape.distance(marks.geometry[objects.clustered], objects.geometry[owners])
     features = {
         "marks": np.log(sizes),
         "marks_against_the_largest": np.log(sizes / largest[objects.images]),

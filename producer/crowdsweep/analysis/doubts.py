@@ -11,7 +11,7 @@ from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.nearness import expert_spacing
 from crowdsweep_common.arrays import Flags, Floats
 from crowdsweep_common.errors import counted, name_some
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.study import Study
 
 _STANDARD_ERRORS = 3

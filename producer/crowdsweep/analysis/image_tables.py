@@ -7,7 +7,6 @@ import pandas as pd
 
 from crowdsweep.analysis.matches import NONE, find_matches
 from crowdsweep.analysis.object_tables import named
-from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.objects import Objects
 
@@ -25,10 +24,6 @@ def image_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
     return pd.DataFrame({"file_rad": study.experts.names} | columns)
 
 
-def _rows_or_blanks(geometry: Floats, rows: Integers) -> Floats:
-    return np.vstack([geometry, np.full(geometry.shape[1], np.nan)])[rows]
-
-
 def match_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
     study, matches = scorer.study, find_matches(scorer, objects)
     references, shape = study.references, objects.marks.shape
@@ -44,8 +39,8 @@ def match_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
         ("", objects.geometry, objects.classes, study.class_names, matches.objects),
         ("expert_", references.marks.geometry, references.marks.classes, study.experts.class_names, matches.experts),
     ):
-        geometries += list(own := _rows_or_blanks(geometry, rows).T)
-        columns |= {prefix + name: values for name, values in zip(shape.columns, own, strict=True)}
+        geometries.append(np.vstack([geometry, shape.blanks(1)])[rows])
+        columns |= {prefix + name: values for name, values in shape.cells(geometries[-1]).items()}
         if classes is not None:
             columns[f"{prefix}class"] = named(names, np.append(classes, NONE)[rows])
-    return pd.DataFrame(columns | {"distance": shape.distance(*geometries)})
+    return pd.DataFrame(columns | {"distance": shape.distance(geometries[0], geometries[1])})

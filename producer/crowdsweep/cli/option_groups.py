@@ -15,7 +15,8 @@ from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.plan import CLASS_MODES, ENGINES, Plan
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.matching import MATCHINGS
-from crowdsweep_common.shapes.registry import POINT, SHAPES
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.space import all_axes
 
 Text = str | None

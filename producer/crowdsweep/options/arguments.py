@@ -11,7 +11,8 @@ from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
-from crowdsweep_common.shapes.registry import POINT, find_shape
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.space import Space, all_axes
 
 _ABOUT_MATCHES = "matching", "max_distance", "min_iou", "min_f1", "matches"

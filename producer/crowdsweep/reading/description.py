@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from crowdsweep_common.errors import counted, name_some
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 

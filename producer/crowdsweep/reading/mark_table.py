@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsweep.reading.columnar.names import NO_NAME
 from crowdsweep_common.arrays import Floats, Integers, starts_of
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
 

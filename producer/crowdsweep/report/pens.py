@@ -7,7 +7,8 @@ import numpy as np
 
 from crowdsweep.report.figures import INK, WHITE, Trace, dots
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.shapes.registry import BOX, Shape
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.shape import Shape
 
 _BOX = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
 # A closed spline through a dozen points cannot be told from a circle.

@@ -10,7 +10,7 @@ from crowdsweep.analysis.matches import NONE
 from crowdsweep.report.figures import INK, PALETTE, every_nth
 from crowdsweep.report.pictures import Picture
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.shapes.registry import Shape
+from crowdsweep_common.shapes.shape import Shape
 
 _MOST_POINTS, _MOST_OUTLINES = 3000, 600
 

@@ -4,7 +4,9 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from crowdsweep_common import __version__
-from crowdsweep_common.shapes.registry import CIRCLE, POINT, Shape
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:

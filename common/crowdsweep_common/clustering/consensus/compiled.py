@@ -4,7 +4,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.consensus import kernels
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 
 # Rounding must never put a partner outside the cells that are searched.
@@ -36,7 +37,7 @@ def group_images(marks: Marks, labels: Integers, images: range, radius: float, s
         groups=np.empty(most, kernels.GROUP),
         totals=np.empty_like(means),
         means=means,
-        records=marks.shape.records(means),
+        records=with_twin(marks.shape).twin.records(means),
         buckets=np.empty(2 * most, np.int32),
         tournament=np.empty(2 * most, np.int32),
         present=np.zeros(len(marks.user_names), np.bool_),

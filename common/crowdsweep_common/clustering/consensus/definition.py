@@ -18,7 +18,9 @@ from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 log = logging.getLogger("crowdsweep")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.shapes.registry import POINT, Shape
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 # Two groups may share this much of the smaller one's volunteers, which forgives double clicks.
@@ -15,7 +15,6 @@ FORGIVEN_PERCENT = 30
 
 def group_image(geometry: Floats, users: Integers, shape: Shape, radius: float, shape_weight: float) -> Integers:
     """Each mark's group. Groups are numbered in the order of their first marks, which also breaks ties in cost."""
-    options = {"shape_weight": shape_weight} if shape == POINT else {}
     # A group goes by the row of its first mark.
     members = [[mark] for mark in range(len(geometry))]
     volunteers = [{user} for user in users.tolist()]
@@ -23,7 +22,7 @@ def group_image(geometry: Floats, users: Integers, shape: Shape, radius: float, 
 
     def merges(group: int, others: slice) -> Iterator[tuple[float, int, int, int, int]]:
         """The cost of each merge that is allowed, its two groups, and their sizes now."""
-        distances = shape.distances(means[group, None], means[others], **options)[0]
+        distances = shape.distances(means[group, None], means[others], shape_weight)[0]
         near = np.flatnonzero(distances <= radius)
         for other, distance in zip(near.tolist(), distances[near].tolist(), strict=True):
             first, second = sorted((group, other))

@@ -11,7 +11,7 @@ from crowdsweep_common.clustering.consensus import grouping
 from crowdsweep_common.clustering.consensus.scale import in_steps, scale_of, step_of
 from crowdsweep_common.clustering.consensus.skills import LIKELY_SHARE, Skills, fit_skills, likely, total
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 # The default radius: in scales for points, and in 1 - IoU for boxes and circles.

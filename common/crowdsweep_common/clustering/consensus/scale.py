@@ -65,7 +65,7 @@ def _nearest(
         part = slice(begin, begin + at_once)
         taken, others = take_runs(starts, runs[part])
         asking = run_of_item(taken)
-        distances = marks.shape.distance(*geometry[rows[part]][asking].T, *geometry[others].T)
+        distances = marks.shape.distance(geometry[rows[part]][asking], geometry[others])
         least[part] = np.minimum.reduceat(distances, taken[:-1])
         candidates = np.where(distances == least[part][asking], others, len(geometry))
         nearest[part] = np.minimum.reduceat(candidates, taken[:-1])

@@ -12,7 +12,7 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
 from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 LIKELY_SHARE = 0.25
@@ -118,7 +118,7 @@ def _offsets(groups: Objects, rows: Integers) -> Floats:
 
 def _precisions(groups: Objects, rows: Integers, offset: Floats) -> Floats:
     marks, owners = groups.marks, groups.owners[rows]
-    distances = marks.shape.distance(*without_offsets(marks, offset)[rows].T, *groups.geometry[owners].T)
+    distances = marks.shape.distance(without_offsets(marks, offset)[rows], groups.geometry[owners])
     # A mark pulls its group towards itself, which would flatter whoever already weighs most.
     pulls = groups.weights.of_mark[rows] if groups.weights else np.ones(len(rows))
     squares = distances * distances / (1 - pulls / np.bincount(owners, pulls)[owners])

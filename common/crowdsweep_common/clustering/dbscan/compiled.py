@@ -14,7 +14,7 @@ from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make
 from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kernels.forest import plant_forest
-from crowdsweep_common.shapes.registry import POINT
+from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 
 
@@ -30,14 +30,14 @@ def largest_square_within(epsilon: float) -> float:
 
 
 def _limit_for(marks: Marks, epsilon: float) -> float:
-    return largest_square_within(epsilon) if marks.shape == POINT else float(epsilon)
+    return largest_square_within(epsilon) if marks.shape.is_position else float(epsilon)
 
 
 class _Indexer:
     def __init__(self, marks: Marks, depth: int, epsilons: tuple[float, float]) -> None:
         self._marks, self._depth = marks, depth
         self._limits = _limit_for(marks, epsilons[0]), _limit_for(marks, epsilons[1])
-        if marks.shape == POINT:
+        if marks.shape.is_position:
             self._orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
 
     def allocate(self) -> NeighbourIndex:
@@ -50,10 +50,10 @@ class _Indexer:
         marks, starts = self._marks, self._marks.starts[images.start : images.stop + 1]
         most = int(np.diff(starts).max())
         bench = make_workbench(most, self._depth)
-        if marks.shape == POINT:
+        if marks.shape.is_position:
             index_points(starts, marks.geometry, *self._orders, weight, *self._limits, make_bands(most), bench, index)
         else:
-            forest = plant_forest(marks.shape, starts - starts[0], marks.geometry[starts[0] : starts[-1]])
+            forest = plant_forest(with_twin(marks.shape), starts - starts[0], marks.geometry[starts[0] : starts[-1]])
             index_shapes(starts, forest, *self._limits, bench, index)
 
 

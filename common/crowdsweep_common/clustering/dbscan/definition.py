@@ -9,7 +9,9 @@ from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
 from crowdsweep_common.grid import Ranges
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 EPSILON = Axis(

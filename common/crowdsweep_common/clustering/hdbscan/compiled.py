@@ -14,20 +14,18 @@ from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH,
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kernels.forest import plant_forest
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
+from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
-
-# The most marks of an image that are walked by scanning. Past about this many, searching is faster.
-MOST_SCANNED = {POINT: 4000, BOX: 1000, CIRCLE: 100}
 
 
 class _Builder:
     def __init__(self, marks: Marks, ranges: Ranges) -> None:
-        forest, ranks = plant_forest(marks.shape, marks.starts, marks.geometry), core_ranks(marks, ranges)
+        shape = with_twin(marks.shape)
+        forest, ranks = plant_forest(shape, marks.starts, marks.geometry), core_ranks(marks, ranges)
         # Shapes that do not overlap are all 1 apart, so no search needs to find them.
-        farthest = sys.float_info.max if marks.shape == POINT else 1.0
+        farthest = 1.0 if shape.has_area else sys.float_info.max
         self._marks, self._forest, self._ranks, self._farthest = marks, forest, ranks, farthest
-        self._most_marks = int(marks.sizes.max())
+        self._most_marks, self._twin = int(marks.sizes.max()), shape.twin
 
         def fill_cores(cores: Floats, images: range, weight: float) -> None:
             find_cores(forest, (images.start, images.stop), weight, farthest, np.empty(ranks[-1]), cores)
@@ -41,7 +39,7 @@ class _Builder:
     def fill(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
         cores = self._cores_for(weight)[self._ranks.index(min_samples)]
         starts = self._marks.starts[images.start : images.stop + 1]
-        scanned = np.diff(starts) <= MOST_SCANNED[self._marks.shape]
+        scanned = np.diff(starts) <= self._twin.most_scanned
         if scanned.any():
             self._scan(starts[:-1][scanned], starts[1:][scanned], cores, weight, hierarchy)
         for image in np.compress(~scanned, images).tolist():
@@ -50,7 +48,7 @@ class _Builder:
         find_cuts(starts, hierarchy, np.empty(self._most_marks, np.uint32))
 
     def _scan(self, firsts: Integers, ends: Integers, cores: Floats, weight: float, hierarchy: Hierarchy) -> None:
-        records, most = self._marks.shape.records(self._marks.geometry), (ends - firsts).max()
+        records, most = self._twin.records(self._marks.geometry), (ends - firsts).max()
         cheapest = np.empty(most)
         unvisited = Unvisited(
             np.empty(most, records.dtype), np.empty(most, np.int64), np.empty(most), cheapest, cheapest.view(np.int64)

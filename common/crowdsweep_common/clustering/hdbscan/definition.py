@@ -7,7 +7,9 @@ from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_dista
 from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.shapes.registry import BOX, CIRCLE, POINT
+from crowdsweep_common.shapes.box import BOX
+from crowdsweep_common.shapes.circle import CIRCLE
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 MIN_CLUSTER_SIZE = Axis(

@@ -1,0 +1,131 @@
+"""What a shape provides. Outside this package, geometry is only indexed by row and concatenated."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdsweep_common.arrays import Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from crowdsweep_common.shapes.twin import Twin
+
+# Of shape (marks, len(Shape.columns)), in C order. Its cells are floats, unless the shape has objects of its own.
+Geometry = NDArray[Any]
+# Far below the size at which a squared distance would overflow, and far above that at which an area would underflow.
+MAX_COORDINATE, MIN_EXTENT = 1e15, 1e-15
+
+
+class Problem(NamedTuple):
+    rows: Flags
+    # A place in `Shape.columns`.
+    column: int
+    # Completes "The cell ...".
+    text: str
+
+
+class Built(NamedTuple):
+    geometry: Geometry
+    problems: list[Problem]
+    # The rows that were faulty, and have been mended.
+    repaired: Flags
+
+
+class Members(NamedTuple):
+    """The marks of some objects, in file order. Every object has at least one."""
+
+    geometry: Geometry
+    owners: Integers
+    objects: int
+    # Without them, each mark counts as a volunteer's own.
+    users: Integers | None = None
+    weights: Floats | None = None
+
+    def mean_of(self, values: Floats) -> Floats:
+        """Each object's mean, column by column. bincount adds in file order; sum is free to add in pairs."""
+        if self.weights is not None:
+            values = values * self.weights[:, None]
+        totals = np.column_stack([np.bincount(self.owners, column, self.objects) for column in values.T])
+        return np.asarray(totals / np.bincount(self.owners, self.weights, self.objects)[:, None])
+
+
+class Shape(ABC):
+    """What is not abstract suits a row of numbers that starts with the centre's x and y."""
+
+    name: str
+    plural: str
+    # As tables name them.
+    columns: tuple[str, ...]
+    # Those that must be above 0.
+    extents: tuple[str, ...] = ()
+    # Whether its columns hold text, rather than numbers.
+    is_text = False
+    # If so, its distance is 1 - IoU. Otherwise that is a length, and never less than the one between the centres.
+    has_area = True
+    # Whether it is a bare position: there is nothing to outline, and its distance takes a `shape_weight`.
+    is_position = False
+    # With it, kernels work on the marks themselves. Without, they work on a table of the distances between them.
+    twin: "Twin | None" = None
+
+    @abstractmethod
+    def distance(self, first: Geometry, second: Geometry, shape_weight: float = 1.0) -> Floats:
+        """Between each mark and its counterpart. All but the last axis broadcast. It is NaN for a blank."""
+
+    @abstractmethod
+    def outlines(self, geometry: Geometry) -> Sequence[Sequence[Floats]]:
+        """For each mark, the paths that draw it, each of shape (vertices, 2). A closed one ends where it began."""
+
+    def distances(self, first: Geometry, second: Geometry, shape_weight: float = 1.0) -> Floats:
+        """The (n, m) distances between n and m marks."""
+        return self.distance(first[:, None], second[None], shape_weight)
+
+    def build(self, cells: Sequence[NDArray[Any]]) -> Built:
+        """From each column's cells. A row that marks nothing has NaN in all of them or, for text, None."""
+        problems = []
+        for column in map(self.columns.index, self.extents):
+            problems += [
+                Problem(cells[column] <= 0, column, "is not above 0, as an extent must be"),
+                Problem(cells[column] < MIN_EXTENT, column, f"is below the least extent, {MIN_EXTENT:g}"),
+            ]
+        # Adding turns -0.0 into 0.0, for the hash's sake.
+        return Built(np.column_stack(cells) + 0.0, problems, np.zeros(len(cells[0]), bool))
+
+    def cells(self, geometry: Geometry) -> dict[str, NDArray[Any]]:
+        """The columns of a table, from which `build` gives the same geometry."""
+        return dict(zip(self.columns, geometry.T, strict=True))
+
+    def measures(self, geometry: Geometry) -> dict[str, Floats]:
+        """The further columns of a catalogue."""
+        return {}
+
+    def blanks(self, rows: int) -> Geometry:
+        return np.full((rows, len(self.columns)), np.nan)
+
+    def is_blank(self, geometry: Geometry) -> Flags:
+        return np.asarray(np.isnan(geometry[:, 0]))
+
+    def centres(self, geometry: Geometry) -> Floats:
+        return geometry[:, :2]
+
+    def bounds(self, geometry: Geometry) -> Floats:
+        """For each mark, the least x and y that it covers, then the greatest."""
+        vertices = map(np.concatenate, self.outlines(geometry))
+        return np.array([[*own.min(axis=0), *own.max(axis=0)] for own in vertices]).reshape(-1, 4)
+
+    def moved(self, geometry: Geometry, offsets: Floats) -> Geometry:
+        """`offsets` has an x and a y, for all the marks or for each."""
+        return np.hstack([geometry[:, :2] + offsets, geometry[:, 2:]])
+
+    def mean(self, members: Members, **axes: float) -> Geometry:
+        """Each object's geometry."""
+        return members.mean_of(members.geometry)
+
+    def __repr__(self) -> str:
+        return f"<{self.plural}>"
+
+
+def overlap_distance(overlap: Any, first_area: Any, second_area: Any) -> Any:
+    """1 - IoU. Rounding can make the overlap of equal shapes a little larger than either."""
+    return 1 - np.minimum(overlap / (first_area + second_area - overlap), 1.0)
