@@ -1,8 +1,13 @@
+import itertools
 import os
 import subprocess
 import sys
 
+import numba
 import pytest
+from numba.core.bytecode import FunctionIdentity
+
+from crowdsweep_common.kernels.jit import kernel
 
 PIECES = """
 from typing import NamedTuple
@@ -24,27 +29,71 @@ from own.{} import Pair, combine
 def run(pair):
     return combine(pair)
 """
-PROGRAM = "import sys; from own.kernels import *; print(run(Pair(3, 4)), 'scipy.linalg' in sys.modules)"
+PROGRAM = """
+import sys
+from own.kernels import *
+print(run(Pair(3, 4)), "scipy.linalg" in sys.modules, len(run.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "pieces.py").write_text(PIECES.format("+"))
+    (tmp_path / "own" / "kernels.py").write_text(KERNELS.format("pieces"))
+    return tmp_path / "own"
+
+
+def run_in(package, before=""):
+    """The kernel's result, whether SciPy was loaded, and how many kernels came from disk."""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    return subprocess.check_output(
+        [sys.executable, "-Bc", before + PROGRAM], cwd=package.parent, env=env, text=True
+    ).split()
 
 
 @pytest.mark.slow
-def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_or_a_type_moves(tmp_path):
-    package = tmp_path / "own"
-    package.mkdir()
-
-    def run():
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-Bc", PROGRAM], cwd=tmp_path, env=env, text=True).split()
-
-    (package / "pieces.py").write_text(PIECES.format("+"))
-    (package / "kernels.py").write_text(KERNELS.format("pieces"))
-    assert run()[0] == "7"
-    assert run() == ["7", "False"]
+def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_or_a_type_moves(package):
+    assert run_in(package)[0] == "7"
+    assert run_in(package) == ["7", "False", "1"]
     (package / "pieces.py").write_text(PIECES.format("*"))
-    assert run()[0] == "12"
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
+    assert run_in(package, full_disk)[0] == run_in(package)[0] == "12"
     (package / "pieces.py").rename(package / "moved.py")
     (package / "kernels.py").write_text(KERNELS.format("moved"))
-    assert run()[0] == "12"
+    assert run_in(package)[0] == "12"
+
+
+@pytest.mark.slow
+def test_where_numba_s_internals_differ_kernels_are_compiled_plainly(package):
+    assert run_in(package, "import numba.core.caching; del numba.core.caching.CompileResultCacheImpl")[::2] == [
+        "7",
+        "0",
+    ]
+    assert list(package.parent.rglob("*.kernel")) == []
+
+
+@pytest.mark.slow
+def test_a_damaged_or_unwritable_file_is_a_miss(tmp_path, monkeypatch):
+    def result_and_hits():
+        compiled = kernel(double)
+        return compiled(21), len(compiled.stats.cache_hits)
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert [result_and_hits(), result_and_hits()] == [(42, 0), (42, 1)]
+    (file,) = tmp_path.rglob("*.kernel")
+    sound = file.read_bytes()
+    for damaged in (b"", sound[:-9], sound[:999] + bytes([sound[999] ^ 1]) + sound[1000:]):
+        file.write_bytes(damaged)
+        assert [result_and_hits(), result_and_hits()] == [(42, 0), (42, 1)]
+    file.unlink()
+    file.mkdir()
+    assert [result_and_hits(), result_and_hits()] == [(42, 0), (42, 0)]
+    assert isinstance(FunctionIdentity._unique_ids, itertools.count)  # A program's own numba is as it was.
+
+
+def double(number):
+    return 2 * number
 
 
 RECORDS = """
@@ -80,6 +129,6 @@ def test_kernels_that_two_processes_stored_for_two_shapes_stay_apart_in_a_third(
     assert run("4") == ["8"]
     assert run("2", "4") == ["4", "8"]
 
-    first, second = (tmp_path / "cache").rglob("*start*.nbc")
-    first.write_bytes(second.read_bytes())  # As when both were stored at once.
+    first, second = (tmp_path / "cache").rglob("*start*.kernel")
+    first.write_bytes(second.read_bytes())
     assert run("2") + run("4") == ["4", "8"]

@@ -5,36 +5,31 @@ kernel makes no array: NumPy makes its working space. That is quicker to compile
 """
 
 import logging
-import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.bytecode import FunctionIdentity
 
-from crowdsweep_common.kernels.cache import KernelCache
+try:
+    from crowdsweep_common.kernels.cache import WITHOUT_RUNTIME, keep_on_disk
+except (ImportError, AttributeError):  # This numba's internals differ, so each process compiles for itself.
+    WITHOUT_RUNTIME, keep_on_disk = {}, lambda compiled: None
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A plain integer. numba would compile a piece once more for a literal, and mixes an unsigned with a signed to a float.
 signed = cast(Callable[[Any], int], np.int64)
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-
-# numba names machine code by counters that start anew in each process. Kernels that two processes stored, for points
-# and for boxes, could then share a name, and a process that loaded both would run the one on the other's marks.
-FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(63), None)
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, **WITHOUT_RUNTIME}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache can be written.
-        compiled._cache = KernelCache(function)
+    keep_on_disk(compiled)
     return cast(Function, compiled)
 
 
