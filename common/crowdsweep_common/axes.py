@@ -5,10 +5,9 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal, DecimalException
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.study.marks import Marks
 
 MAX_COMBINATIONS = 1_000_000
 
@@ -53,11 +52,12 @@ class Axis:
     name: str
     meaning: str
     # A sweep's values when none are given. Without a default, the axis is optional: it is then left out.
-    default: str | Callable[[Marks], AxisValues] | None = None
+    # A function is given what the algorithm has fitted, as is `choose`.
+    default: str | Callable[[Any], AxisValues] | None = None
     # The value that changes nothing: the same as leaving the axis out.
     neutral: float | None = None
     # Gives the value when just one is wanted and none is given, in place of the neutral one.
-    choose: Callable[[Marks], float] | None = None
+    choose: Callable[[Any], float] | None = None
     # A sweep's values under --auto, in place of the default. A default that comes from the marks needs none.
     auto: Callable[[Crowd], AxisValues] | None = None
     whole: bool = False

@@ -18,6 +18,7 @@ from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.plain_scorer import PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, add_by_fold, mean_over_experts
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
@@ -44,13 +45,13 @@ def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: 
 class ObjectFinder:
     """From any combination within `ranges` to its objects. Threads may share one."""
 
-    def __init__(self, marks: Marks, plan: Plan, ranges: Ranges) -> None:
+    def __init__(self, marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None) -> None:
         check_work(marks, plan, ranges)
         own_ranges = {name: values for name, values in ranges.items() if name not in FILTERS}
-        label, weigh = make_labeller(marks, plan, own_ranges), find_algorithm(plan.algorithm).weigh
+        label, weigh = make_labeller(marks, plan, own_ranges, fitted), find_algorithm(plan.algorithm).weigh
 
         def cluster(**combination: float) -> Objects:
-            return make_objects(marks, label(combination), weigh(marks, combination) if weigh else None, plan)
+            return make_objects(marks, label(combination), weigh(marks, combination, fitted) if weigh else None, plan)
 
         # In working order, a filter's values follow each other. The second entry covers the changeover.
         self._cluster = lru_cache(0 if own_ranges == ranges else 2)(cluster)
@@ -102,7 +103,7 @@ class Evaluator:
 
     def __init__(self, study: Study, plan: Plan, ranges: Ranges) -> None:
         self.study, self.plan = study, plan
-        self.objects = ObjectFinder(study.volunteers, plan, ranges)
+        self.objects = ObjectFinder(study.volunteers, plan, ranges, study.fitted)
         self.score = Scorer(study, plan)
 
     def image_sums(self, combination: Combination) -> Sums:

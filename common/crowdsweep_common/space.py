@@ -8,7 +8,7 @@ from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.shapes.shape import Shape
-from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.fitted import Fitted
 
 Values = Mapping[str, tuple[float, ...]]
 
@@ -46,7 +46,7 @@ class Space:
         neutral = {name: axis.neutral for name, axis in self.axes.items() if axis.neutral is not None}
         return Grid({name: values[name] for name in self.axes if name in values}, neutral)
 
-    def with_defaults(self, given: Values, marks: Marks, crowd: Crowd | None = None) -> Grid:
+    def with_defaults(self, given: Values, fitted: Fitted | None, crowd: Crowd | None = None) -> Grid:
         """A sweep's grid: an axis that is not given has its default values, or is left out if it is optional.
 
         With --auto there is a `crowd`, from which the axes that can take their values do.
@@ -56,7 +56,7 @@ class Space:
             if name not in given and crowd and axis.auto:
                 values[name] = axis.parse(axis.auto(crowd))
             elif name not in given and axis.default is not None:
-                values[name] = axis.parse(axis.default(marks) if callable(axis.default) else axis.default)
+                values[name] = axis.parse(axis.default(fitted) if callable(axis.default) else axis.default)
         return self.grid(values)
 
     def require_one_each(self, given: Values) -> None:
@@ -67,12 +67,12 @@ class Space:
         if missing := [option_name(name) for name in needed if name not in given]:
             raise InputError(f"Give one value for {' and '.join(missing)}.")
 
-    def combination(self, given: Values, marks: Marks) -> Combination:
-        """One setting: an axis that is not given is chosen from the marks, or is neutral."""
+    def combination(self, given: Values, fitted: Fitted | None) -> Combination:
+        """One setting: an axis that is not given follows from what was fitted, or is neutral."""
         self.require_one_each(given)
         values = dict(given)
         for name, axis in self.axes.items():
-            value = axis.choose(marks) if axis.choose and name not in given else axis.neutral
+            value = axis.choose(fitted) if axis.choose and name not in given else axis.neutral
             if name not in given and axis.default is not None and value is not None:
                 values[name] = axis.parse(value)
         return self.grid(values)[0]

@@ -3,16 +3,18 @@
 import re
 import shutil
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.clustering.algorithm import on_distances
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.clustering.algorithm import Algorithm, on_distances
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN, dbscan_labels
 from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.study.fitted import Fitted
 from tests.support.studies import CHECKOUT, both_engines
 
 
@@ -43,6 +45,28 @@ def test_an_algorithm_a_filter_and_a_score_take_one_module_each(lab, study, out,
     assert rows.clustered[rows.min_marks == 1].tolist() == [len(marks) / 12] * 2
     assert pd.read_csv(tmp_path / "c.csv").marks.sum() == pytest.approx(12 * rows.clustered[rows.F1.idxmax()])
     assert "clustered with single linkage" in (out / "report.html").read_text()
+
+
+@dataclass(frozen=True, eq=False)
+class Middle(Fitted):
+    stored_as = "halves_1"
+    x: float
+
+
+def test_another_algorithm_that_learns_is_stored_reported_and_applied(study, out, monkeypatch):
+    def prepare(marks, ranges, middle):
+        return lambda setting: (marks.geometry[:, 0] > middle.x + setting["lean"]).astype(int)
+
+    def fit(marks, compiled):
+        return Middle(marks.geometry[:, 0].mean())
+
+    axes = dict.fromkeys(DBSCAN.axes, (Axis("lean", "How far right of the middle", "1,2"),))
+    monkeypatch.setitem(ALGORITHMS, "halves", Algorithm("halves", "halves", "a cut in two", axes, prepare, fit=fit))
+    crowdsweep.sweep(*study, algorithm="halves", out=out, jobs=1, min_f1=-1, report=False)
+    assert crowdsweep.load(out)._sweep.study.fitted.x == pytest.approx(pd.read_csv(study[0]).x.mean())
+    assert "a cut in two" in crowdsweep.write_report(out).read_text()
+    assert set(crowdsweep.apply(study[0], from_sweep=out).cluster) == {0, 1}
+    assert "hit_rate" in crowdsweep.apply(study[0], from_sweep=out, returns="skills")
 
 
 @both_engines

@@ -1,7 +1,6 @@
 import hashlib
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -107,8 +106,8 @@ def test_both_engines_learn_and_score_the_same(tmp_path, design, options):
 
 def test_what_is_learned_has_the_same_bits_on_any_machine():
     learned = learning.learn(marks_of(crowd().iloc[np.arange(360) % 7 != 0]), compiled=True)
-    digest = hashlib.sha256(b"".join(learned[name].astype("<f8").tobytes() for name in sorted(learned)))
-    assert digest.hexdigest()[:16] == "8d311c55628892d2"
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in learned.arrays().values()))
+    assert digest.hexdigest()[:16] == "da6d2b3b220d1ade"
 
 
 def test_our_logarithm_is_the_natural_one():
@@ -169,6 +168,13 @@ def test_spammers_get_the_lowest_weights_and_the_score_hardly_moves(cli, tmp_pat
     assert without > 0.85
 
 
+def test_skill_0_leaves_nobody_out_and_does_not_say_so(cli, tmp_path):
+    files = write_study(tmp_path, *simulated(10, volunteers=12, spammers=3))
+    for skill in (0, 1):
+        said = cli("apply", files[0], "--algorithm", "consensus", "--skill", skill, "--out", tmp_path / "c.csv").err
+        assert ("careless" in said) == skill
+
+
 def test_being_an_image_s_only_viewer_is_not_held_against_anyone():
     alone = crowd(1, 30).assign(file_rad=lambda marks: marks.file_rad + 100)
     counts = consensus(pd.concat([crowd(), alone]), returns="counts")
@@ -198,8 +204,7 @@ def test_the_unit_changes_nothing_even_where_whole_pixels_tie(shape, factor):
 
 def test_volunteers_who_click_the_very_same_pixel_have_a_scale_of_one_pixel():
     clicks = [(x, 7, user) for x in (0, 50, 90) for user in "abcd"] + [(91, 7, "e")]
-    marks = marks_of(table(a=clicks))
-    assert learning.radius_of(replace(marks, learned=learning.learn(marks, compiled=True)), 1) == 1
+    assert learning.learn(marks_of(table(a=clicks)), compiled=True).radius(1) == 1
     assert consensus(table(a=clicks)).marks.tolist() == [4, 4, 5]
     assert consensus(table(a=[(0, 0, "a"), (0, 0, "b")], b=[(None, None, "a")])).marks.tolist() == [2]
 

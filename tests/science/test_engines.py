@@ -10,7 +10,7 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.clustering.cache import SharedCache
-from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder, Scorer, make_objects
 from crowdsweep_common.memory import threads_that_fit, usable_bytes
@@ -128,10 +128,10 @@ def test_weighted_objects_are_the_same_to_the_bit(shape):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_what_combinations_share_is_freed_without_waiting_for_the_collector(algorithm):
     plan = Plan(algorithm=algorithm)
-    marks = with_learning(study_of(simulated(2), "point", classes=False).volunteers, plan)
+    marks = study_of(simulated(2), "point", classes=False).volunteers
     ranges = grid_of({}, marks, algorithm).ranges
     with mock.patch.object(SharedCache, "__del__", create=True) as freed:
-        finder = ObjectFinder(marks, plan, ranges)
+        finder = ObjectFinder(marks, plan, ranges, fit(marks, plan))
         freed.reset_mock()
         del finder
         assert freed.called

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from crowdsweep.reading.simulator import Design, simulate_study
+from crowdsweep_common.clustering.labelling import fit
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.space import Space
 
@@ -46,9 +48,9 @@ SMALL_GRID_SIZE = 60
 
 
 def grid_of(axes, marks=None, algorithm="dbscan"):
-    """A sweep's grid. The marks are needed only for shapes, or for defaults that come from them."""
+    """A sweep's grid. The marks are needed only for their shape, or for an algorithm that learns."""
     space = Space(algorithm, POINT if marks is None else marks.shape)
-    return space.with_defaults(space.parse(axes), marks)
+    return space.with_defaults(space.parse(axes), fit(marks, Plan(algorithm)))
 
 
 def flags(options):

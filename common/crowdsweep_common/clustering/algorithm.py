@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from crowdsweep_common.axes import Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.shapes.shape import Shape
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
 NOISE = -1
 
 # Gives every mark its cluster within its image, or NOISE. It is given no axis of a filter. Threads may share one.
 Labeller = Callable[[Combination], Integers]
-Prepare = Callable[[Marks, Ranges], Labeller]
+# From the marks, the ranges and, if the algorithm has a `fit`, what that gave.
+Prepare = Callable[..., Labeller]
 
 
 class Weights(NamedTuple):
@@ -50,10 +52,12 @@ class Algorithm:
     cached_by: tuple[str, ...] = ()
     # Raised whenever a change alters its labels, so that old and new rows are never mixed.
     version: int = 1
-    # Runs once, on all the volunteers' images, and gives `Marks.learned`. It may refuse the marks.
+    # Runs once, on all the volunteers' images, silently. It may refuse the marks.
     # It is told whether it may use kernels, and must learn the very same either way.
-    learn: Callable[[Marks, bool], Mapping[str, Floats]] | None = None
-    weigh: Callable[[Marks, Combination], Weights | None] | None = None
+    fit: Callable[[Marks, bool], Fitted] | None = None
+    # These two are also given what was fitted. The second says what the user should know of it.
+    weigh: Callable[[Marks, Combination, Any], Weights | None] | None = None
+    notice: Callable[[Marks, Ranges, Any], str | None] | None = None
     # What `apply` warns of under this setting, if anything.
     caution: Callable[[Combination], str | None] | None = None
 

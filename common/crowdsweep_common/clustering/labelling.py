@@ -1,5 +1,6 @@
 """How a study's marks get their labels: compiled or plainly, with their classes together or apart."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,21 @@ from crowdsweep_common.clustering.algorithm import NOISE, Labeller, require_matr
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
+log = logging.getLogger("crowdsweep")
 
-def with_learning(marks: Marks, plan: Plan) -> Marks:
-    """All the volunteers' marks, with whatever the algorithm learns from them as a whole."""
-    learn = find_algorithm(plan.algorithm).learn
-    return replace(marks, learned=learn(marks, plan.compiled)) if learn else marks
+
+def fit(marks: Marks, plan: Plan) -> Fitted | None:
+    """What the algorithm learns from all the volunteers' marks, if it learns."""
+    algorithm = find_algorithm(plan.algorithm)
+    return algorithm.fit(marks, plan.compiled) if algorithm.fit else None
+
+
+def describe_fit(marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None) -> None:
+    if (notice := find_algorithm(plan.algorithm).notice) and (text := notice(marks, ranges, fitted)):
+        log.info(text)
 
 
 def labels_are_compiled(plan: Plan) -> bool:
@@ -29,14 +38,14 @@ def check_memory(marks: Marks, plan: Plan, ranges: Ranges) -> None:
         check(marks, ranges)
 
 
-def make_labeller(marks: Marks, plan: Plan, ranges: Ranges) -> Labeller:
+def make_labeller(marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None) -> Labeller:
     """Its clusters are numbered from 0 in each image, without gaps."""
     if plan.classes == "separate" and marks.classes is not None and len(marks):
-        return _class_by_class(marks, marks.classes, plan, ranges)
-    algorithm = find_algorithm(plan.algorithm)
+        return _class_by_class(marks, marks.classes, plan, ranges, fitted)
+    algorithm, given = find_algorithm(plan.algorithm), (marks, ranges, fitted) if fitted else (marks, ranges)
     if plan.compiled and algorithm.prepare_compiled:
-        return algorithm.prepare_compiled(marks, ranges)
-    label, images = algorithm.prepare(marks, ranges), marks.image_of_mark()
+        return algorithm.prepare_compiled(*given)
+    label, images = algorithm.prepare(*given), marks.image_of_mark()
     return lambda combination: close_ranks(label(combination), images)
 
 
@@ -49,10 +58,10 @@ def close_ranks(labels: Integers, images: Integers) -> Integers:
     return closed
 
 
-def _class_by_class(marks: Marks, classes: Integers, plan: Plan, ranges: Ranges) -> Labeller:
+def _class_by_class(marks: Marks, classes: Integers, plan: Plan, ranges: Ranges, fitted: Fitted | None) -> Labeller:
     """Each class of an image is clustered as an image of its own. Its clusters follow those of the class before."""
     parts = marks.split(classes, np.empty(0, np.int64), np.empty(0, np.int64))
-    label_parts = make_labeller(parts.marks, replace(plan, classes="vote"), ranges)
+    label_parts = make_labeller(parts.marks, replace(plan, classes="vote"), ranges, fitted)
     first_part = np.searchsorted(parts.images, parts.images)
 
     def label(combination: Combination) -> Integers:

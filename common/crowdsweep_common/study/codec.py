@@ -7,12 +7,14 @@ positions, users and groups, is also one of format 2, under the same hash.
 import hashlib
 import io
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import SHAPES
+from crowdsweep_common.study.fitted import LEARNED, Fitted
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.viewers import Viewers
@@ -44,13 +46,13 @@ def _optional_parts(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
             arrays[f"{table}_viewer_starts"] = np.asarray(marks.viewers.starts, "<i8")
             arrays[f"{table}_viewer_users"] = np.asarray(marks.viewers.users, "<i4")
             arrays[f"{table}_viewer_counts"] = np.asarray(marks.viewers.counts, "<i8")
-        arrays |= {f"{table}_learned_{name}": np.asarray(values, "<f8") for name, values in marks.learned.items()}
-    return text, arrays
+    return text, arrays | (study.fitted.arrays() if study.fitted else {})
 
 
-def hash_study(study: Study) -> str:
+def hash_study(study: Study, **further_arrays: Any) -> str:
     parts: list[Any] = [study.volunteers.content_hash, study.experts.content_hash, study.groups]
     text, arrays = _optional_parts(study)
+    arrays |= further_arrays
     optional = text | {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in arrays.items()}
     return hashlib.sha256(json.dumps(parts + sorted(optional.items())).encode()).hexdigest()
 
@@ -73,8 +75,9 @@ def decode_study(stored: bytes, study_hash: str) -> Study:
         text = json.loads(arrays["text"].tobytes())
         volunteers, experts = (_decode_marks(table, text, arrays) for table in _TABLES)
         study = Study(volunteers, experts, tuple(text["groups"]), arrays.get("counts"))
-        if hash_study(study) == study_hash:
-            return study
+        learned = {name: array for name, array in arrays.items() if LEARNED in name}
+        if hash_study(study, **learned) == study_hash:
+            return replace(study, fitted=Fitted.restored(learned))
     except MemoryError:
         raise
     except Exception as error:  # One flipped bit can raise nearly anything, from zipfile, zlib or NumPy's parser.
@@ -83,7 +86,7 @@ def decode_study(stored: bytes, study_hash: str) -> Study:
 
 
 def _decode_marks(table: str, text: dict[str, Any], arrays: dict[str, Any]) -> Marks:
-    names, learned = tuple(text[table]), f"{table}_learned_"
+    names = tuple(text[table])
     viewers = Viewers.unknown(len(names))
     if f"{table}_viewer_counts" in arrays:
         viewers = Viewers(*(arrays[f"{table}_viewer_{part}"] for part in ("starts", "users", "counts")))
@@ -97,5 +100,4 @@ def _decode_marks(table: str, text: dict[str, Any], arrays: dict[str, Any]) -> M
         classes=arrays.get(f"{table}_classes"),
         user_names=tuple(text.get(f"{table}_user_names", ())),
         class_names=tuple(text.get(f"{table}_class_names", ())),
-        learned={name.removeprefix(learned): values for name, values in arrays.items() if name.startswith(learned)},
     )

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,8 +31,6 @@ class Marks:
     # Sorted; `users` and `classes` point into them.
     user_names: tuple[str, ...] = ()
     class_names: tuple[str, ...] = ()
-    # What an algorithm has learned from all the images, and keeps when only some are selected.
-    learned: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.geometry)

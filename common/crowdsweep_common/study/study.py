@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdsweep_common.arrays import Integers, run_of_item
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks, Parts
 from crowdsweep_common.study.viewers import UNKNOWN_USER
 
@@ -19,6 +20,8 @@ class Study:
     groups: tuple[str, ...] = ()
     # With --count-column, each expert image's count. `experts` then has no marks.
     counts: Integers | None = None
+    # From all the volunteers' images, also where only some are scored.
+    fitted: Fitted | None = None
 
     @cached_property
     def aligned(self) -> "Study":

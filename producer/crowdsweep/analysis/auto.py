@@ -61,9 +61,8 @@ def _match_distance(study: Study, crowd: Crowd) -> float:
 
 
 def choose_from_study(study: Study, plan: Plan, given: Values, distance_given: bool) -> Choice:
-    """The volunteers' marks hold what the algorithm has learned."""
     crowd, shape = measure_crowd(study.aligned), study.volunteers.shape
-    grid = Space(plan.algorithm, shape).with_defaults(given, study.volunteers, crowd)
+    grid = Space(plan.algorithm, shape).with_defaults(given, study.fitted, crowd)
     chosen = {name: values for name, values in grid.axes.items() if name not in given}
     if shape == POINT and study.counts is None and not distance_given:
         plan = replace(plan, max_distance=_match_distance(study.aligned, crowd))

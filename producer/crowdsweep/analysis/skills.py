@@ -1,12 +1,12 @@
 """A row for each volunteer: what they found, how careless and how precise they are."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.clustering.consensus.learning import careless, learn, obstacle, skills_of
+from crowdsweep_common.clustering.consensus.learning import FittedConsensus, learn, obstacle
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
 
@@ -14,18 +14,18 @@ def can_judge_skills(marks: Marks) -> bool:
     return obstacle(marks) is None and bool(marks.viewers.counts.any())
 
 
-def skill_table(marks: Marks, compiled: bool = True) -> dict[str, list[Any]]:
+def skill_table(marks: Marks, fitted: Fitted | None, compiled: bool = True) -> dict[str, list[Any]]:
     """Of all the volunteers' marks, whatever the algorithm, in the order of the users' names."""
     if problem := obstacle(marks):
         raise InputError(f"--skills {problem}")
-    if not marks.learned:
-        marks = replace(marks, learned=learn(marks, compiled))
-    skills, count = skills_of(marks), len(marks.user_names)
+    if not isinstance(fitted, FittedConsensus):
+        fitted = learn(marks, compiled)
+    skills, count = fitted.skills(marks), len(marks.user_names)
     columns = {
         "images": np.bincount(marks.viewers.users, minlength=count),
         "marks": np.bincount(marks.users, minlength=count),
         "weight": skills.weight,
-        "careless": careless(marks),
+        "careless": fitted.careless,
         "hit_rate": skills.hit_rate,
         "stray_rate": skills.stray_rate,
         "precision": skills.precision,

@@ -71,7 +71,7 @@ def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
         "classes": classes(sweep, findings),
         "offsets": offsets(sweep, findings.offset),
         "reliability": reliability(sweep, findings),
-        "volunteers": volunteers(sweep.study.volunteers),
+        "volunteers": volunteers(sweep.study),
         "examples": examples(sweep),
     }
 

@@ -11,12 +11,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from crowdsweep.reading.study import identify
+from crowdsweep.store import format_1
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
 from crowdsweep.writing.files import PathLike, replacing, require_distinct, writing_errors
+from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
-from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
+from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
@@ -85,6 +87,21 @@ class SweepFolder:
         return outcomes
 
     def read_study(self, manifest: Manifest) -> Study:
+        """What another release fitted is fitted again."""
+        study = self._stored_study(manifest)
+        return study if study.fitted else replace(study, fitted=fit(study.volunteers, manifest.plan))
+
+    def began_with(self, stored: Manifest, study: Study) -> bool:
+        """Whether this is the stored sweep's study, though an earlier release gave it another hash."""
+        study = replace(study, fitted=None)
+        if stored.first_format == 1 and stored.study_hash == format_1.hash_as_then(study):
+            return True
+        try:
+            return hash_study(replace(self._stored_study(stored), fitted=None)) == hash_study(study)
+        except InputError:
+            return False
+
+    def _stored_study(self, manifest: Manifest) -> Study:
         try:
             return decode_study(self.snapshot.read_bytes(), manifest.study_hash)
         except (OSError, DamagedStudyError) as error:
@@ -116,7 +133,7 @@ class SweepFolder:
 
     def keep_snapshot(self, manifest: Manifest, study: Study) -> None:
         try:
-            self.read_study(manifest)
+            self._stored_study(manifest)
         except InputError:
             with replacing(self.snapshot, "wb") as file:
                 file.write(encode_study(study))

@@ -25,7 +25,7 @@ from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import PathLike, write_json, write_text
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
-from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import InputError, counted, require_choice
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import describe, ranges_of
@@ -129,10 +129,11 @@ def apply(
     check_outputs([volunteers], _output_paths(paths, format), setting.inputs)
 
     table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
-    marks = with_learning(table.by_image(), plan)
-    space = space_of(plan, setting.reading)
-    combination = space.combination(setting.values, marks)
-    objects = ObjectFinder(marks, plan, ranges_of(combination))(combination)
+    marks = table.by_image()
+    space, fitted = space_of(plan, setting.reading), fit(marks, plan)
+    combination = space.combination(setting.values, fitted)
+    describe_fit(marks, plan, ranges_of(combination), fitted)
+    objects = ObjectFinder(marks, plan, ranges_of(combination), fitted)(combination)
     log.info(
         f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
         f"{plan.algorithm}, {describe(combination)}"
@@ -153,7 +154,7 @@ def apply(
         "catalogue": cache(lambda: build_catalogue(objects).assign(**rated)),
         "labels": cache(partial(label_table, table, objects)),
         "counts": cache(partial(count_table, objects)),
-        "skills": cache(lambda: pd.DataFrame(skill_table(marks, plan.compiled))),
+        "skills": cache(lambda: pd.DataFrame(skill_table(marks, fitted, plan.compiled))),
     }
     # All are built first, so that a refusal leaves no file behind.
     for name, path, built in [(name, path, builders[name]()) for name, path in paths.items() if path is not None]:

@@ -14,7 +14,7 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.writing.files import PathLike
 from crowdsweep.writing.tables import table_paths, write_table
-from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import ranges_of
@@ -106,8 +106,9 @@ def evaluate(
     check_outputs([volunteers, experts], table_paths(matches))
 
     study = read_study(volunteers, experts, reading)
-    study = replace(study, volunteers=with_learning(study.volunteers, plan))
-    combination = space.combination(given, study.volunteers)
+    study = replace(study, fitted=fit(study.volunteers, plan))
+    combination = space.combination(given, study.fitted)
+    describe_fit(study.volunteers, plan, ranges_of(combination), study.fitted)
     evaluator = Evaluator(study.aligned, plan, ranges_of(combination))
     describe_study(study)
     objects = evaluator.objects(combination)

@@ -22,7 +22,7 @@ from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.axes import AxisValues
-from crowdsweep_common.clustering.labelling import with_learning
+from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import check_work
 from crowdsweep_common.plan import Plan
@@ -185,11 +185,11 @@ def sweep(
     with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as path:
         folder = SweepFolder(path)
         reading, study = _read_for(folder, volunteers, experts, reading)
-        study = replace(study, volunteers=with_learning(study.volunteers, plan))
+        study = replace(study, fitted=fit(study.volunteers, plan))
         if auto:
             choice = choose_from_study(study, plan, given, distance_given=max_distance is not None)
         else:
-            choice = Choice(plan, space.with_defaults(given, study.volunteers), {})
+            choice = Choice(plan, space.with_defaults(given, study.fitted), {})
         check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
         _announce(study, choice, reading)
         manifest = _manifest_of((volunteers, experts), reading, study, choice, presentation, dispatch)
@@ -217,6 +217,7 @@ def _read_for(
 
 
 def _announce(study: Study, choice: Choice, reading: ReadOptions) -> None:
+    describe_fit(study.volunteers, choice.plan, choice.grid.ranges, study.fitted)
     describe_study(study)
     if choice.chosen:
         log.info(str(choice))
@@ -255,7 +256,7 @@ def _run_in(folder: SweepFolder, manifest: Manifest, study: Study, execution: Ex
     """Make this the folder's sweep, and bring it to its end."""
     with folder.locked():
         earlier = folder.earlier_manifest()
-        if earlier and earlier.first_format == 1 and earlier.study_hash == format_1.hash_as_then(study):
+        if earlier and earlier.study_hash != manifest.study_hash and folder.began_with(earlier, study):
             earlier = replace(earlier, study_hash=manifest.study_hash)
         manifest = folder.adopt(manifest, earlier)
         folder.keep_snapshot(manifest, study)

@@ -1,19 +1,17 @@
 """Consensus as an algorithm: its axes, its method in words, and the labels and weights of a combination."""
 
-import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.clustering.algorithm import NOISE, Algorithm, Labeller, Weights
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
-from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, radius_of
+from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, FittedConsensus
 from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Ranges
@@ -23,27 +21,25 @@ from crowdsweep_common.shapes.circle import CIRCLE
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
-log = logging.getLogger("crowdsweep")
-
 RADIUS = Axis(
     "radius",
     "The longest distance between two groups that may merge",
-    default=lambda marks: [radius_of(marks, scales) for scales in (2, 3, RADIUS_IN_SCALES, 8)],
-    choose=lambda marks: radius_of(marks, RADIUS_IN_SCALES),
+    default=lambda fitted: [fitted.radius(scales) for scales in (2, 3, RADIUS_IN_SCALES, 8)],
+    choose=lambda fitted: fitted.radius(RADIUS_IN_SCALES),
     below=10**17,
 )
 SKILL = Axis(
     "skill",
     "1 weighs each volunteer by their skill, and 0 does not",
     "0,1",
-    choose=lambda marks: 1,
+    choose=lambda fitted: 1,
     whole=True,
     below=1,
     closed=True,
 )
-_MIN_SHARE = replace(MIN_SHARE.axis, default="0.05:0.6:0.05", choose=lambda marks: marks.learned["min_share"].item())
+_MIN_SHARE = replace(MIN_SHARE.axis, default="0.05:0.6:0.05", choose=lambda fitted: fitted.min_share)
 _FOR_OVERLAPS = (
-    replace(RADIUS, default="0.5:0.8:0.1", choose=lambda marks: RADIUS_OF_OVERLAPS, below=1),
+    replace(RADIUS, default="0.5:0.8:0.1", choose=lambda fitted: RADIUS_OF_OVERLAPS, below=1),
     _MIN_SHARE,
     SKILL,
 )
@@ -64,22 +60,26 @@ _METHOD = (
 )
 
 
-def _learn(marks: Marks, compiled: bool) -> Mapping[str, Floats]:
+def _fit(marks: Marks, compiled: bool) -> FittedConsensus:
     if problem := learning.obstacle(marks):
         raise InputError(f"--algorithm consensus {problem} DBSCAN (--algorithm dbscan) needs no users.")
-    marks = replace(marks, learned=learning.learn(marks, compiled))
-    if len(users := marks.users[learning.careless(marks)[marks.users]]):
-        log.info(
-            f"skill 1 leaves out the marks of careless volunteers: {len(users):,} of {len(marks):,} marks, by "
-            f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` names them."
-        )
-    return marks.learned
+    return learning.learn(marks, compiled)
 
 
-def _prepare(marks: Marks, ranges: Ranges, compiled: bool) -> Labeller:
-    step, group = marks.learned["step"].item(), learning.grouper(compiled)
-    as_made, careful = in_steps(marks, step), ~learning.careless(marks)[marks.users]
-    corrected = replace(as_made, geometry=skills.without_offsets(as_made, marks.learned["offset"]))
+def _notice(marks: Marks, ranges: Ranges, fitted: FittedConsensus) -> str | None:
+    users = marks.users[fitted.careless[marks.users]]
+    if not len(users) or 1 not in ranges["skill"]:
+        return None
+    return (
+        f"skill 1 leaves out the marks of careless volunteers: {len(users):,} of {len(marks):,} marks, by "
+        f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` names them."
+    )
+
+
+def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bool) -> Labeller:
+    step, group = fitted.step, learning.grouper(compiled)
+    as_made, careful = in_steps(marks, step), ~fitted.careless[marks.users]
+    corrected = replace(as_made, geometry=skills.without_offsets(as_made, fitted.offset))
     by_skill = as_made, corrected.keeping(careful)
 
     def fill(labels: Integers, images: range, radius: float, skill: int, shape_weight: float) -> None:
@@ -96,8 +96,8 @@ def _prepare(marks: Marks, ranges: Ranges, compiled: bool) -> Labeller:
     return label
 
 
-def _weigh(marks: Marks, combination: Combination) -> Weights | None:
-    return skills.weights_of(marks, learning.skills_of(marks)) if combination["skill"] else None
+def _weigh(marks: Marks, combination: Combination, fitted: FittedConsensus) -> Weights | None:
+    return skills.weights_of(marks, fitted.skills(marks)) if combination["skill"] else None
 
 
 CONSENSUS = Algorithm(
@@ -112,6 +112,7 @@ CONSENSUS = Algorithm(
     prepare=partial(_prepare, compiled=False),
     prepare_compiled=partial(_prepare, compiled=True),
     cached_by=("radius", "skill", "shape_weight"),
-    learn=_learn,
+    fit=_fit,
     weigh=_weigh,
+    notice=_notice,
 )

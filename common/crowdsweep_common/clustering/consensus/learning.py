@@ -1,6 +1,7 @@
 """What consensus learns, once, from all the volunteers' images."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from crowdsweep_common.clustering.consensus.scale import in_steps, scale_of, ste
 from crowdsweep_common.clustering.consensus.skills import LIKELY_SHARE, Skills, fit_skills, likely, total
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
 # The default radius: in scales for points, and in 1 - IoU for boxes and circles.
@@ -22,6 +24,33 @@ KEPT_SHARE = 0.375
 # As parts of a good weight: from the first, a volunteer's marks give the scale; below the second, they are left out.
 TRUSTED = 0.5
 CARELESS = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class FittedConsensus(Fitted):
+    """Lengths are in steps, so that only `step` itself depends on the unit."""
+
+    stored_as = "consensus_1"
+
+    step: float
+    scale: float
+    min_share: float
+    # For each user: whether `skill` 1 leaves their marks out, and their `Skills`.
+    careless: Flags
+    hit_rate: Floats
+    stray_rate: Floats
+    weight: Floats
+    offset: Floats
+    precision: Floats
+
+    def radius(self, scales: float) -> float:
+        """So many times the scale, in the study's own unit."""
+        return float(_two_digits(scales * self.scale) * Decimal(str(self.step)))
+
+    def skills(self, marks: Marks) -> Skills:
+        """With the offsets in the study's own unit."""
+        offset = self.offset * self.step if marks.shape == POINT else self.offset
+        return Skills(self.hit_rate, self.stray_rate, self.weight, offset, self.precision)
 
 
 def obstacle(marks: Marks) -> str | None:
@@ -39,8 +68,8 @@ def obstacle(marks: Marks) -> str | None:
     return None
 
 
-def learn(marks: Marks, compiled: bool) -> Mapping[str, Floats]:
-    """Takes marks with no `obstacle`. Lengths are in steps, so that only `step` itself depends on the unit."""
+def learn(marks: Marks, compiled: bool) -> FittedConsensus:
+    """Takes marks with no `obstacle`."""
     step = step_of(marks)
     marks = in_steps(marks, step)
 
@@ -50,16 +79,16 @@ def learn(marks: Marks, compiled: bool) -> Mapping[str, Floats]:
         grouper(compiled)(marks, labels, range(len(marks.names)), radius, 1.0)
         return fit_skills(Objects(marks, labels))
 
-    figures, radius = {"step": step}, RADIUS_OF_OVERLAPS
+    scale, radius = 0.0, RADIUS_OF_OVERLAPS
     if marks.shape == POINT:
         # Random clicks lie far from everything, so the first scale serves only to find who makes them.
         weight = fit(float(_two_digits(RADIUS_IN_SCALES * scale_of(marks))))[0].weight
         trusted = marks.keeping((weight >= TRUSTED * _good_weight(marks, weight))[marks.users])
-        figures["scale"] = scale_of(marks if obstacle(trusted) else trusted)
-        radius = float(_two_digits(RADIUS_IN_SCALES * figures["scale"]))
+        scale = scale_of(marks if obstacle(trusted) else trusted)
+        radius = float(_two_digits(RADIUS_IN_SCALES * scale))
     skills, groups = fit(radius)
-    figures |= {"good_weight": _good_weight(marks, skills.weight), "min_share": _least_share(groups)}
-    return skills._asdict() | {name: np.array([figure]) for name, figure in figures.items()}
+    careless = skills.weight < CARELESS * _good_weight(marks, skills.weight)
+    return FittedConsensus(step, scale, _least_share(groups), careless, *skills)
 
 
 def _good_weight(marks: Marks, weight: Floats) -> float:
@@ -74,22 +103,6 @@ def _least_share(groups: Objects) -> float:
 
 def _two_digits(length: float) -> Decimal:
     return Decimal(f"{length:.1e}")
-
-
-def radius_of(marks: Marks, scales: float) -> float:
-    """So many times the scale of a study of points, in its own unit."""
-    return float(_two_digits(scales * marks.learned["scale"].item()) * Decimal(str(marks.learned["step"].item())))
-
-
-def skills_of(marks: Marks) -> Skills:
-    """With the offsets in the study's own unit."""
-    skills = Skills(*(marks.learned[name] for name in Skills._fields))
-    return skills._replace(offset=skills.offset * marks.learned["step"]) if marks.shape == POINT else skills
-
-
-def careless(marks: Marks) -> Flags:
-    """For each user, whether `skill` 1 leaves their marks out."""
-    return marks.learned["weight"] < CARELESS * marks.learned["good_weight"]
 
 
 def grouper(compiled: bool) -> Callable[[Marks, Integers, range, float, float], None]:

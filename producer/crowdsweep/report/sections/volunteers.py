@@ -8,17 +8,18 @@ from crowdsweep.analysis.skills import skill_table
 from crowdsweep.analysis.tables import Columns
 from crowdsweep.report.figures import INK, Figure, as_text, axis, colour_scale, dots, figure
 from crowdsweep.report.words import rows_of
-from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.clustering.consensus.learning import FittedConsensus
+from crowdsweep_common.study.study import Study
 
 _LISTED = 5
 _MOST_DOTS = 2000
 
 
-def volunteers(marks: Marks) -> dict[str, Any] | None:
+def volunteers(study: Study) -> dict[str, Any] | None:
     """Only where the sweep has learned their skills: to learn them here would slow every other sweep."""
-    if not marks.learned:
+    if not isinstance(study.fitted, FittedConsensus):
         return None
-    skills = skill_table(marks)
+    skills = skill_table(study.volunteers, study.fitted)
 
     def leading(column: str, sign: int, count: int = _LISTED) -> Columns:
         chosen = np.argsort(sign * np.array(skills[column]), kind="stable")[:count].tolist()
