@@ -7,14 +7,13 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.clustering.labelling import check_memory, make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
 from crowdsweep_common.scoring.folds import assign_folds
-from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.scoring.objects import Objects, Weights
 from crowdsweep_common.scoring.plain_scorer import PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, add_by_fold, mean_over_experts

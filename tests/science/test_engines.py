@@ -8,13 +8,13 @@ import pytest
 
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.clustering.algorithm import Weights
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder, Scorer, make_objects
 from crowdsweep_common.memory import threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.scoring.objects import Weights
 from crowdsweep_common.shapes.registry import SHAPES
 from tests.support.studies import grid_of, simulated
 

@@ -2,35 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
+from crowdsweep_common.scoring.objects import Weights
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
-
-NOISE = -1
 
 # Gives every mark its cluster within its image, or NOISE. It is given no axis of a filter. Threads may share one.
 Labeller = Callable[[Combination], Integers]
 # From the marks, the ranges and, if the algorithm has a `fit`, what that gave.
 Prepare = Callable[..., Labeller]
-
-
-class Weights(NamedTuple):
-    """How much each volunteer counts, where they do not all count alike."""
-
-    # An object's share is the sum of `of_user` over its volunteers, divided by `of_viewers` for its image.
-    of_user: Floats
-    of_viewers: Floats
-    # An object's geometry is the mean of its marks' rows of `geometry`, under the weights `of_mark`.
-    of_mark: Floats
-    geometry: Floats
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep_common.arrays import Integers, starts_of
-from crowdsweep_common.clustering.algorithm import NOISE, Labeller, require_matrices
+from crowdsweep_common.clustering.algorithm import Labeller, require_matrices
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.plan import Plan
+from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 

@@ -1,14 +1,27 @@
 """Objects: the one table of clusters that the filters, the scores, the report and the catalogue all read."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of
-from crowdsweep_common.clustering.algorithm import NOISE, Weights
 from crowdsweep_common.lazy import lazy
 from crowdsweep_common.shapes.shape import Geometry, Members
 from crowdsweep_common.study.marks import Marks
+
+NOISE = -1
+
+
+class Weights(NamedTuple):
+    """How much each volunteer counts, where they do not all count alike."""
+
+    # An object's share is the sum of `of_user` over its volunteers, divided by `of_viewers` for its image.
+    of_user: Floats
+    of_viewers: Floats
+    # An object's geometry is the mean of its marks' rows of `geometry`, under the weights `of_mark`.
+    of_mark: Floats
+    geometry: Geometry
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.clustering.algorithm import NOISE
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.matching import MATCHINGS
-from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.scoring.objects import NOISE, Objects
 from crowdsweep_common.scoring.sums import MATCHING_SUMS, Matched
 from crowdsweep_common.study.study import Study
 

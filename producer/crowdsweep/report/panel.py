@@ -21,7 +21,7 @@ from crowdsweep.report.pens import Pen, key, outlines
 from crowdsweep.report.pictures import Picture
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.clustering.algorithm import NOISE
+from crowdsweep_common.scoring.objects import NOISE
 
 # With more objects and expert marks than this, the symbols are drawn smaller.
 _CROWDED = 60

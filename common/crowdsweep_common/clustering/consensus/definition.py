@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
-from crowdsweep_common.clustering.algorithm import NOISE, Algorithm, Labeller, Weights
+from crowdsweep_common.clustering.algorithm import Algorithm, Labeller
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
@@ -16,6 +16,7 @@ from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
+from crowdsweep_common.scoring.objects import NOISE, Weights
 from crowdsweep_common.shapes.box import BOX
 from crowdsweep_common.shapes.circle import CIRCLE
 from crowdsweep_common.shapes.point import POINT

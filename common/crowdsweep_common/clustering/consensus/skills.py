@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
-from crowdsweep_common.clustering.algorithm import Weights
-from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.scoring.objects import Objects, Weights
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 

@@ -5,7 +5,6 @@ import sys
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.algorithm import NOISE
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.hdbscan.core_kernels import find_cores
 from crowdsweep_common.clustering.hdbscan.definition import core_ranks
@@ -14,6 +13,7 @@ from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH,
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kernels.forest import plant_forest
+from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.algorithm import NOISE
 from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy
 from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.scoring.objects import NOISE
 
 CLUSTER = np.dtype(
     [(name, np.float64) for name in ("birth", "death", "stability", "of_children")]

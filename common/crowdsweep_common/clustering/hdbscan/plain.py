@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.algorithm import NOISE
+from crowdsweep_common.scoring.objects import NOISE
 
 
 @dataclass(eq=False)
