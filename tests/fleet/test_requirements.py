@@ -34,8 +34,11 @@ def test_a_user_lacks_a_right_and_the_remedy_works(cli, fleet, small_sweep, rule
 def test_a_user_without_the_dangerous_commands_is_enough(cli, lab, fleet, small_sweep, out, undisturbed):
     url = url_of_user(fleet, "~* &* +@all -@dangerous")
     lab.worker(url)
-    cli(*small_sweep, "--broker", url)
+    (warning,) = (line for line in cli(*small_sweep, "--broker", url).err.splitlines() if "whether it has room" in line)
     assert tables_of(out) == undisturbed
+    fleet.client.execute_command(*warning.split("Grant it with: ")[1].split())
+    fleet.client.delete(*fleet.client.keys("crowdsweep:study:*"))
+    assert "room" not in cli(*small_sweep, "--broker", url, "--epsilon", 99, "--detach").err
 
 
 @pytest.mark.parametrize("database", [0, 1])

@@ -1,5 +1,6 @@
 """What a fleet needs of Redis, and which of its errors waiting cannot mend."""
 
+import logging
 import math
 import secrets
 from collections.abc import Callable
@@ -9,6 +10,8 @@ import redis
 
 from crowdsweep_common.queue.settings import QUEUE
 from crowdsweep_common.queue.timers import Timer
+
+log = logging.getLogger("crowdsweep")
 
 _PASSING = redis.OutOfMemoryError, redis.ReadOnlyError, redis.exceptions.MasterDownError
 # Within the reply, where a transaction or a script passes it on.
@@ -89,9 +92,11 @@ def reply_of(error: BaseException) -> str:
 
 def free_bytes(client: redis.Redis, beside_its_data: bool) -> float:
     """Infinite where Redis sets no limit, or does not tell it."""
-    with suppress(redis.ResponseError):
+    try:
         memory = client.info("memory")
-        if limit := int(memory.get("maxmemory", 0)):
-            keeps_its_data = beside_its_data and memory["maxmemory_policy"] == "noeviction"
-            return limit - int(memory["used_memory"]) if keeps_its_data else limit
-    return math.inf
+    except redis.ResponseError as error:
+        remedy = _GRANT.format(user=client.get_connection_kwargs().get("username") or "default") + "+info"
+        log.warning(f"Redis does not tell whether it has room for the study ({reply_of(error)}). {remedy}")
+        return math.inf
+    keeps_its_data = beside_its_data and memory.get("maxmemory_policy") == "noeviction"
+    return (memory.get("maxmemory") or math.inf) - (int(memory["used_memory"]) if keeps_its_data else 0)
