@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 from functools import partial
@@ -118,3 +119,24 @@ def test_a_study_is_never_unpickled(tmp_path):
 @pytest.mark.parametrize("address", ["0.0.0.0", "", "::"])
 def test_flower_refuses_other_addresses_without_a_login(cli, address):
     assert "without a login" in cli("flower", "--address", address, status=2).err
+
+
+def test_nothing_in_the_working_directory_is_read(cli, lab, fleet, small_sweep, out, undisturbed, tmp_path):
+    (tmp_path / "here").mkdir()
+    for name in ("numbers", "numpy", "random", "celeryconfig", "flowerconfig"):
+        (tmp_path / "here" / f"{name}.py").write_text(f"open('read {name}', 'w').close()\nbasic_auth = []\n")
+
+    def start(*arguments):
+        """As the installed command starts: `python -m` would itself look there."""
+        return lab.start(sys.executable, "-P", "-m", "crowdsweep", *arguments, cwd=tmp_path / "here")
+
+    port = free_port()
+    start("flower", "--port", port, "--login", "me:word", "--broker", fleet.url)
+    start("worker", "--concurrency", 1, "--broker", fleet.url)
+    start(*small_sweep, "--engine", "sklearn", "--jobs", 2, "--epsilon", 6, "--shape-weight", 1).ends_with(0)
+    cli(*small_sweep, "--broker", fleet.url)
+    assert tables_of(out) == undisturbed
+    wait_until(lambda: listens(port))
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(f"http://127.0.0.1:{port}/tasks")
+    assert list(tmp_path.glob("here/read *")) == []

@@ -31,7 +31,8 @@ LaneOrder = celery_internals.queue_order(router.keys, router.polled)
 settings = celery_settings(broker)
 settings["broker_transport_options"]["queue_order_strategy"] = f"{__name__}:LaneOrder"
 settings["override_backends"] = dict.fromkeys(("redis", "rediss"), f"{celery_internals.__name__}:OneTripBackend")
-app = Celery("crowdsweep", config_source=settings)
+app = Celery("crowdsweep", config_source=settings, loader=celery_internals.InstalledOnlyLoader)
+app.set_default()  # Other threads would make an app of their own, which reads celeryconfig.py.
 app.steps["consumer"].add(celery_internals.BatchedEvents)
 signals.worker_process_init.connect(import_compiler)
 signals.worker_ready.connect(heartbeat.start)

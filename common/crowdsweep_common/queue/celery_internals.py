@@ -1,5 +1,6 @@
 """All that crowdsweep knows of Celery and kombu beyond their documentation. Check it at each new release."""
 
+import importlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import billiard  # type: ignore[import-untyped]
 from celery import Celery, bootsteps, states
 from celery.backends.redis import RedisBackend
+from celery.loaders.app import AppLoader
 from celery.worker import state
 from celery.worker.request import Request
 from kombu.exceptions import KombuError
@@ -21,6 +23,13 @@ RESULT_PREFIX = "celery-task-meta-"
 TransportError: type[Exception] = KombuError
 
 _EVENTS_SECONDS = 0.5
+
+
+class InstalledOnlyLoader(AppLoader):  # type: ignore[misc]
+    """Celery's own puts the working directory first on the path while a spawned process imports the tasks."""
+
+    def import_from_cwd(self, module: str, imp: Any = None, package: str | None = None) -> Any:
+        return importlib.import_module(module, package)
 
 
 class Task(NamedTuple):

@@ -5,6 +5,8 @@ import signal
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -21,6 +23,8 @@ from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
 
 _HAND_OVER_SECONDS = 0.0002
+# Or a child would take a file such as numbers.py in the working directory for a library.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 class ChildProcesses:
@@ -35,12 +39,14 @@ class ChildProcesses:
         self._task = file, hash_study(job.study), job.manifest.plan, tuple(job.manifest.grid.ranges.items())
         # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
         self._handing_over = threading.Lock()
-        self._pool = ProcessPoolExecutor(count, initializer=_start_child, initargs=(os.getpid(),))
+        with _safe_path():
+            self._pool = ProcessPoolExecutor(count, initializer=_start_child, initargs=(os.getpid(),), env=_SAFE_PATH)
+            if hasattr(signal, "pthread_sigmask"):
+                resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
 
     def aggregate(self, combination: Combination) -> Aggregate:
         # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
         if hasattr(signal, "pthread_sigmask"):
-            resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         with self._handing_over:
             call = self._pool.submit(_evaluate_in_child, combination, *self._task)
@@ -51,6 +57,18 @@ class ChildProcesses:
     def close(self) -> None:
         with self._folder, self._handing_over:
             self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """For the helper processes of loky and multiprocessing, which can only inherit their environment."""
+    added = [name for name in _SAFE_PATH if name not in os.environ]
+    os.environ.update({name: _SAFE_PATH[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _start_child(parent: int) -> None:

@@ -10,7 +10,9 @@ from typing import NamedTuple, NoReturn
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 
-_CELERY = [sys.executable, "-m", "celery", "--quiet", "--app", "crowdsweep_worker"]
+# Under -P, a file such as numbers.py in the working directory is not taken for a library.
+_CELERY = [sys.executable, "-P", "-m", "crowdsweep_worker", "--quiet"]
+_FOREIGN_VARIABLES = "CELERY_", "FLOWER_", "BROKER_URL", "RESULT_BACKEND", "LOADER", "CONFIG_MODULE"
 
 
 class Launch(NamedTuple):
@@ -25,7 +27,7 @@ class Launch(NamedTuple):
 
 def _environment(broker: Broker) -> dict[str, str]:
     """Variables meant for another project's Celery or Flower would override the settings."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("CELERY_", "FLOWER_"))}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN_VARIABLES)}
     # Celery's warning about root is about pickle, which is never accepted here.
     return inherited | {BROKER_VARIABLE: broker.url(with_password=True), "C_FORCE_ROOT": "1"}
 
@@ -51,6 +53,7 @@ def flower_launch(broker: Broker, address: str, port: int, login: str | None, ma
     require_free_port(address, port, "Flower")
     options = [f"--address={address}", f"--port={port}", f"--max_tasks={max_tasks}", "--read_only", "--logging=warning"]
     options.append("--tasks_columns=state,kwargs,result,worker,runtime,received,uuid")
+    options.append(f"--conf={os.devnull}")  # Or a flowerconfig.py in the working directory could lift the login.
     return Launch(
         [*_CELERY, "flower", *options], _environment(broker) | ({"FLOWER_BASIC_AUTH": login} if login else {})
     )
