@@ -5,8 +5,8 @@ from pathlib import Path
 
 from crowdsweep.reading.tables import Source
 from crowdsweep.reading.zooniverse.choices import Choices, as_texts
+from crowdsweep.reading.zooniverse.extraction import Run
 from crowdsweep.reading.zooniverse.result import ExtractResult
-from crowdsweep.reading.zooniverse.run import Run
 from crowdsweep.writing.files import PathLike
 
 

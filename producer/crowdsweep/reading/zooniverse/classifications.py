@@ -7,7 +7,7 @@ from operator import itemgetter
 import msgspec
 
 from crowdsweep.reading.tables import Table
-from crowdsweep.reading.zooniverse.answers import (
+from crowdsweep.reading.zooniverse.annotations import (
     DRAWN,
     EMPTY,
     Answers,
@@ -25,8 +25,8 @@ from crowdsweep.reading.zooniverse.cells import (
     parse_version,
 )
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.contents import Contents
 from crowdsweep.reading.zooniverse.drawings import Drawing, Version
+from crowdsweep.reading.zooniverse.inventory import Contents
 from crowdsweep.reading.zooniverse.subjects import Subjects, field_values, joined
 from crowdsweep_common.errors import InputError, name_some
 

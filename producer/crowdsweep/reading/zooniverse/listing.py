@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from crowdsweep.reading.zooniverse.answers import FOREIGN
-from crowdsweep.reading.zooniverse.contents import Contents
+from crowdsweep.reading.zooniverse.annotations import FOREIGN
 from crowdsweep.reading.zooniverse.drawings import Version
+from crowdsweep.reading.zooniverse.inventory import Contents
 from crowdsweep_common.errors import counted
 
 

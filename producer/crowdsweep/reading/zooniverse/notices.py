@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from crowdsweep.reading.zooniverse.account import Account
 from crowdsweep.reading.zooniverse.choices import Choices, is_named
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.contents import Contents
 from crowdsweep.reading.zooniverse.drawings import Tool
+from crowdsweep.reading.zooniverse.inventory import Contents
 from crowdsweep.reading.zooniverse.listing import with_counts
 from crowdsweep_common.errors import counted, name_some
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from crowdsweep.reading.zooniverse.account import Account
-from crowdsweep.reading.zooniverse.answers import EMPTY
+from crowdsweep.reading.zooniverse.annotations import EMPTY
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.contents import Contents
 from crowdsweep.reading.zooniverse.drawings import Drawing
+from crowdsweep.reading.zooniverse.inventory import Contents
 from crowdsweep.reading.zooniverse.notices import Doubts
 from crowdsweep.reading.zooniverse.sieve import Sieve
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from crowdsweep.reading.zooniverse.answers import DRAWN, EMPTY, FOREIGN
+from crowdsweep.reading.zooniverse.annotations import DRAWN, EMPTY, FOREIGN
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.contents import Contents, Route
+from crowdsweep.reading.zooniverse.inventory import Contents, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
 from crowdsweep.reading.zooniverse.sieve import HAS_A_CENTRE, reason_against
 from crowdsweep_common.errors import InputError, counted

@@ -15,13 +15,13 @@ from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, o
 from crowdsweep.reading.zooniverse.account import Account
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, Classification, ClassificationReader
-from crowdsweep.reading.zooniverse.contents import Contents
+from crowdsweep.reading.zooniverse.inventory import Contents
 from crowdsweep.reading.zooniverse.listing import list_contents
+from crowdsweep.reading.zooniverse.mark_rows import MarkWriter, text_cell
 from crowdsweep.reading.zooniverse.notices import notices
 from crowdsweep.reading.zooniverse.result import ExtractResult, WrittenTable
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
-from crowdsweep.reading.zooniverse.writing import MarkWriter, text_cell
 from crowdsweep.writing.files import replacing, require_distinct, write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some

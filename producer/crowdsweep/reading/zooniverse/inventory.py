@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from crowdsweep.reading.zooniverse.answers import Answers
+from crowdsweep.reading.zooniverse.annotations import Answers
 from crowdsweep.reading.zooniverse.drawings import Drawing, Toolbox, Version
 
 
