@@ -15,8 +15,8 @@ from celery.worker.request import Request
 from kombu.exceptions import KombuError
 from kombu.utils.scheduling import round_robin_cycle
 
+from crowdsweep_common.queue.constants import KEEP_SECONDS, QUEUE
 from crowdsweep_common.queue.lanes import finished_key, sweep_of
-from crowdsweep_common.queue.settings import KEEP_SECONDS, QUEUE
 
 # Where the Redis backend keeps results. Reading them by MGET is ten times cheaper than its API.
 RESULT_PREFIX = "celery-task-meta-"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import redis
 
-from crowdsweep_common.queue.settings import KEEP_SECONDS, QUEUE, SEPARATOR
+from crowdsweep_common.queue.constants import KEEP_SECONDS, QUEUE, SEPARATOR
 from crowdsweep_common.queue.timers import Timer
 
 # A worker names every lane whenever it asks for a task. Past this many, a lane holds several caches' tasks in turn.

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import redis
 
-from crowdsweep_common.queue.settings import QUEUE
+from crowdsweep_common.queue.constants import QUEUE
 from crowdsweep_common.queue.timers import Timer
 
 log = logging.getLogger("crowdsweep")

@@ -3,17 +3,8 @@
 from typing import Any
 
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.constants import KEEP_SECONDS, LOOK_SECONDS, QUEUE, SEPARATOR
 from crowdsweep_common.queue.timers import Timer
-
-QUEUE = "crowdsweep"
-# Between QUEUE and the rest of a lane's name, in which it never occurs.
-SEPARATOR = ":"
-# How often a worker looks for new sweeps, and how long it waits at the lanes that it knows.
-LOOK_SECONDS = 0.2
-# Holds the id of the process that started a worker, which the worker does not outlive.
-SUPERVISOR_VARIABLE = "CROWDSWEEP_SUPERVISOR"
-# Long enough for a detached sweep to outlast a long weekend.
-KEEP_SECONDS = 7 * 24 * 3600
 
 
 def celery_settings(broker: Broker) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import redis
 
 from crowdsweep.services.launch import Launch
 from crowdsweep_common.errors import WorkStoppedError
-from crowdsweep_common.queue.settings import SUPERVISOR_VARIABLE
+from crowdsweep_common.queue.constants import SUPERVISOR_VARIABLE
 from crowdsweep_common.queue.timers import Timer
 
 log = logging.getLogger("crowdsweep")

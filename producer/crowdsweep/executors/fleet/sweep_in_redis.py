@@ -11,9 +11,9 @@ from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Record, id_pattern, parse_record
+from crowdsweep_common.queue.constants import KEEP_SECONDS
 from crowdsweep_common.queue.lanes import FORMER_LANES, MOST_LANES, Lanes, finished_key
 from crowdsweep_common.queue.presence import Presence, live_workers
-from crowdsweep_common.queue.settings import KEEP_SECONDS
 
 # No command handles more than this many things, so none holds Redis up for more than some milliseconds.
 CHUNK = 1000
