@@ -55,32 +55,9 @@ def test_what_one_worker_failed_alone_is_taken_up_when_another_joins():
     assert ledger.take_failed() == {"sound": {"0": 0}}
 
 
-def test_an_unfit_worker_costs_no_attempts_and_gets_no_retries():
-    ledger = ledger_in_flight(4, weak=1)
-    for task in "0123":
-        ledger.fail(task, "weak")
-    assert [ledger.blame.succeed(position, "sound") for position in range(3)] == [[], [], ["weak"]]
-    ledger.review({"weak": 1})
-    assert (ledger.take_failed(), ledger.lacks_a_fit_worker) == ({}, True)
-    assert ledger.blame.attempts_left(3, []) == 3
-
-
-def test_two_workers_cannot_rule_each_other_out_and_one_can_recover():
-    blame = ledger_in_flight(0).blame
-    for position in range(6):
-        failing, finishing = "ab" if position < 3 else "ba"
-        blame.fail(position, failing)
-        blame.succeed(position, finishing)
-    assert blame.unfit == {"a"}
-    for position in range(6, 36):
-        blame.succeed(position, "a")
-    assert blame.unfit == set()
-
-
-def test_a_rare_failure_does_not_make_a_worker_unfit():
-    blame = ledger_in_flight(0).blame
-    for position in range(1000):
-        if position % 20 == 0:
-            blame.fail(position, "unlucky")
-        blame.succeed(position, "unlucky" if position % 20 else "other")
-    assert blame.unfit == set()
+def test_a_worker_of_another_version_gets_no_retries():
+    ledger = ledger_in_flight(1, weak=1, outdated=1)
+    ledger.unfit.add("outdated")
+    ledger.review({"weak": 1, "outdated": 1})
+    ledger.fail("0", "weak")
+    assert ledger.take_failed() == {"weak": {"0": 0}}

@@ -16,7 +16,6 @@ class Answers:
     def __init__(self, manifest: Manifest, ledger: TaskLedger, notices: Notices) -> None:
         self._manifest, self._ledger, self._notices = manifest, ledger, notices
         self._versions = versions(manifest.plan.algorithm)
-        self._latest_failure: dict[str, str] = {}
         self.study_is_damaged = False
 
     def take(self, task_id: str, record: Record, collector: Collector) -> None:
@@ -45,12 +44,9 @@ class Answers:
             position = self._ledger.settle(task_id)
             collector.succeed(position, aggregate)
             self._notices.worked(record.worker, record.answer.get("seconds", 0))
-            for worker in self._ledger.blame.succeed(position, record.worker):
-                self._notices.say_once(
-                    f"failures of {worker}",
-                    f"Worker {worker} keeps failing at combinations that others finish "
-                    f"({self._latest_failure[worker]}). Its tasks go to the other workers.",
-                )
+            self._ledger.unfit.discard(record.worker)
+            for worker in set(self._ledger.failed_on.pop(position, ())) - {record.worker}:
+                self._notices.outdone(worker)
         else:
             self._fail(task_id, record.worker, _explain_failure(record), collector)
 
@@ -66,11 +62,11 @@ class Answers:
                 "study", f"Publishing the study again: worker {worker} says that {answer['detail']}."
             )
         else:
-            self._ledger.blame.unfit.add(worker)
+            self._ledger.unfit.add(worker)
             self._notices.other_version(worker, answer["detail"])
 
     def _fail(self, task_id: str, worker: str, reason: str, collector: Collector) -> None:
-        self._latest_failure[worker] = reason
+        self._notices.latest_failure[worker] = reason
         if (position := self._ledger.fail(task_id, worker)) is not None:
             collector.give_up(position, f"{reason}, last on worker {worker}")
 

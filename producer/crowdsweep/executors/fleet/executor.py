@@ -13,10 +13,9 @@ import redis
 from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.executor import Job
 from crowdsweep.executors.fleet.answers import Answers
-from crowdsweep.executors.fleet.blame import ATTEMPTS
 from crowdsweep.executors.fleet.notices import Notices
 from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, chunks
-from crowdsweep.executors.fleet.task_ledger import TaskLedger
+from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
 from crowdsweep.executors.fleet.task_sender import TaskSender
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.queue.broker import Broker
@@ -164,8 +163,6 @@ class FleetExecutor:
         self._notices.roll_call(workers)
         self._processes = {each.name: each.processes for each in workers if each.message_format == MESSAGE_FORMAT}
         self._ledger.review(self._processes)
-        if workers and self._ledger.lacks_a_fit_worker:
-            self._notices.say_once("unfit", "No live worker is fit for this sweep, so its tasks wait for another.")
 
     def _audit(self, collector: Collector) -> None:
         elsewhere = self._elsewhere()

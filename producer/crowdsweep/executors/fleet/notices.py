@@ -14,6 +14,7 @@ log = logging.getLogger("crowdsweep")
 _TRIPS_IN_A_TASK = 2
 _FAR_SECONDS = 0.005
 _EVIDENCE = 8
+_FAILURES_TO_BE_NAMED = 3
 
 
 class Notices:
@@ -23,6 +24,8 @@ class Notices:
         self._round_trips: dict[str, float] = {}
         # For each worker, by how many its tasks that waited longer than they worked outnumber the others.
         self._mostly_waiting: Counter[str] = Counter()
+        self.latest_failure: dict[str, str] = {}
+        self._outdone: Counter[str] = Counter()
 
     def say_once(self, topic: str, message: str) -> None:
         if topic not in self._said:
@@ -55,6 +58,13 @@ class Notices:
             f"Worker {worker} refuses this sweep's tasks, as its version differs: {detail}. "
             "Install the same crowdsweep there. The tasks wait for another worker.",
         )
+
+    def outdone(self, worker: str) -> None:
+        """Another has finished a task that this worker failed, or died with."""
+        self._outdone[worker] += 1
+        if self._outdone[worker] >= _FAILURES_TO_BE_NAMED and (reason := self.latest_failure.get(worker)):
+            message = f"Worker {worker} keeps failing at combinations that others finish ({reason})."
+            self.say_once(f"failures of {worker}", f"{message} Its tasks go to the other workers.")
 
     def worked(self, worker: str, seconds: float) -> None:
         round_trip = self._round_trips.get(worker, 0)

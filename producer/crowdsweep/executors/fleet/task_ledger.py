@@ -4,8 +4,9 @@ import itertools
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from crowdsweep.executors.fleet.blame import Blame
 from crowdsweep_common.queue.timers import Timer
+
+ATTEMPTS = 3
 
 # A worker that finds its lane empty moves on, and builds another cache.
 _LEAST_IN_A_LANE = 64
@@ -16,7 +17,10 @@ _RETRIES_PER_PROCESS = 4
 class TaskLedger:
     def __init__(self, pending: Iterable[int], task_id: Callable[[int], str], lane_of: Callable[[int], str]) -> None:
         self._task_id, self._lane_of = task_id, lane_of
-        self.blame = Blame()
+        self.failed_on: defaultdict[int, list[str]] = defaultdict(list)
+        self._failures: Counter[str] = Counter()
+        # Workers of another version, which are given no retries.
+        self.unfit: set[str] = set()
         self.in_flight: dict[str, int] = {}
         self._in_lane: Counter[str] = Counter()
         self._unseen_since: dict[str, float] = {}
@@ -59,7 +63,9 @@ class TaskLedger:
             self._failed.append(self._alone.popleft())
         given, load = defaultdict[str, dict[str, int]](dict), Counter(self._given_to.values())
         while self._failed and self._fit:
-            worker = min(self.blame.best_for(self._failed[0], self._fit), key=lambda name: load[name] / self._fit[name])
+            # Of the workers that have failed this task least, one that has failed least of all.
+            tried = self.failed_on[self._failed[0]]
+            worker = min(self._fit, key=lambda w: (tried.count(w), self._failures[w], load[w] / self._fit[w]))
             if load[worker] >= _RETRIES_PER_PROCESS * self._fit[worker]:
                 break
             task = self._launch([self._failed.popleft()])
@@ -94,8 +100,9 @@ class TaskLedger:
     def fail(self, task_id: str, worker: str, *, died: bool = False) -> int | None:
         """Use up an attempt. Returns the position if that was its last."""
         position = self.settle(task_id)
-        self.blame.fail(position, worker, died)
-        attempts_left = self.blame.attempts_left(position, self._fit)
+        self.failed_on[position].append(worker)
+        self._failures[worker] += 1
+        attempts_left = self._attempts_left(position)
         if not attempts_left:
             self._given_up.append(position)
             return position
@@ -105,16 +112,18 @@ class TaskLedger:
             self._failed.append(position)
         return None
 
+    def _attempts_left(self, position: int) -> int:
+        """No worker has the last word alone, while there is another."""
+        failed = self.failed_on[position]
+        needs_second_opinion = len(set(failed)) == 1 and any(worker != failed[0] for worker in self._fit)
+        return max(ATTEMPTS - len(failed), int(needs_second_opinion))
+
     def review(self, processes: Mapping[str, int]) -> None:
-        """Take note of the live workers, and take up again what was given up for a machine's fault."""
-        self._fit = {worker: count for worker, count in processes.items() if worker not in self.blame.unfit}
+        """Take note of the live workers, and take up again what only one worker has failed."""
+        self._fit = {worker: count for worker, count in processes.items() if worker not in self.unfit}
         given_up, self._given_up = self._given_up, []
         for position in given_up:
-            (self._failed if self.blame.attempts_left(position, self._fit) else self._given_up).append(position)
-
-    @property
-    def lacks_a_fit_worker(self) -> bool:
-        return bool(self._failed) and not self._fit
+            (self._failed if self._attempts_left(position) else self._given_up).append(position)
 
     def lost(self, unseen: Collection[str], now: float) -> list[str]:
         """Given the tasks that are nowhere to be found now, those that have been so for long enough."""
