@@ -41,6 +41,15 @@ def test_algorithms_and_modes_of_classes_can_be_ranked():
     assert rows.held_out.is_monotonic_decreasing
 
 
+def test_the_volunteers_tables_may_differ():
+    volunteers, experts = simulated()
+    grown = pd.concat([volunteers, pd.DataFrame({"file_rad": ["new"], "user": "u"})])
+    rows = crowdsweep.rank(
+        *(crowdsweep.sweep(marks, experts, **GOOD) for marks in (volunteers[::3], volunteers, grown))
+    )
+    assert (rows.folder.tolist(), rows.like_best.tolist()) == (["sweep 2", "sweep 3", "sweep 1"], [True, True, False])
+
+
 def test_the_least_error_of_a_count_comes_first():
     volunteers, experts = simulated()
     counts = experts.groupby("file_rad").size().reset_index(name="n")
@@ -67,7 +76,7 @@ def test_a_folder_of_format_1_can_be_ranked(out):
         ({"objective": "pooled_F1"}, "their scoring.*--objective F1 and pooled_F1"),
         ({"class_column": "class"}, "their study: the experts' answers.*--class-column"),
         ({"pool_experts": True}, "their study: the experts' answers.*--pool-experts"),
-        ({"x_column": "other"}, "their study: the volunteers' marks"),
+        ({"x_column": "other"}, "their study: the experts' answers"),
     ],
 )
 def test_sweeps_that_differ_are_refused_by_name(options, cause):

@@ -1,4 +1,4 @@
-"""Several sweeps of one study, set against each other by their held-out scores."""
+"""Several sweeps against one reference, set against each other by their held-out scores."""
 
 from collections.abc import Sequence
 
@@ -17,8 +17,7 @@ from crowdsweep_common.study.study import Study
 def difference(first: FinishedSweep, second: FinishedSweep) -> str | None:
     """Why two sweeps' held-out scores cannot be compared. It completes "They differ in ..."."""
     for part, options, same in (
-        ("study", ("shape", "only_class"), _same_marks),
-        ("study", ("count_column", "class_column", "pool_experts"), _same_reference),
+        ("study", ("shape", "only_class", "count_column", "class_column", "pool_experts"), _same_reference),
         ("folds", ("folds", "seed", "group_by"), _same_folds),
         ("scoring", ("objective", "matching", "max_distance", "min_iou"), _same_scoring),
     ):
@@ -34,17 +33,6 @@ def difference(first: FinishedSweep, second: FinishedSweep) -> str | None:
 def _settings(sweep: FinishedSweep) -> dict[str, object]:
     manifest = sweep.manifest
     return vars(manifest.reading) | vars(manifest.plan) | vars(manifest.presentation)
-
-
-def _same_marks(first: FinishedSweep, second: FinishedSweep) -> bool:
-    """A shift is part of the method, and so is what is known of the users."""
-    one, other = first.study.volunteers, second.study.volunteers
-    if (one.shape, one.names) != (other.shape, other.names) or not np.array_equal(one.starts, other.starts):
-        return False
-    shifts = np.array([sweep.manifest.reading.shift or (0, 0) for sweep in (first, second)])
-    rounding = 1e-14 * (np.abs(one.xy).max(initial=0) + np.abs(shifts).max())
-    same_centres = np.allclose(one.xy - shifts[0], other.xy - shifts[1], rtol=0, atol=rounding)
-    return same_centres and np.array_equal(one.geometry[:, 2:], other.geometry[:, 2:])
 
 
 def _reference(study: Study) -> list[Floats | Sequence[object]]:
@@ -77,7 +65,6 @@ def _same_scoring(first: FinishedSweep, second: FinishedSweep) -> bool:
 
 
 _WHAT_DIFFERS = {
-    _same_marks: "the volunteers' marks are not the same",
     _same_reference: "the experts' answers are not the same",
     _same_folds: "the images are not split alike",
     _same_scoring: "the scores mean different things",
