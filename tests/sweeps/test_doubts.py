@@ -8,7 +8,7 @@ import pytest
 
 import crowdsweep
 from tests.support.processes import CROWDSWEEP
-from tests.support.studies import SHARED, flags, needs_shared, simulated, table, write_study
+from tests.support.studies import SHARED, flags, needs_shared, reference_files, simulated, table, write_study
 
 GRID = {"min_samples": "3,5", "epsilon": "10,14", "shape_weight": 1}
 NEAR = {"max_distance": 20, **GRID}
@@ -104,6 +104,12 @@ def test_an_offset_of_objects_on_a_line_is_not_taken_for_a_flip():
     assert "different origins" in doubts_of(volunteers.assign(y=volunteers.y + 150), experts, **NEAR)
 
 
+@pytest.mark.parametrize("height", [400, 500])
+def test_a_flip_is_named_where_a_few_objects_lie_in_a_band(height):
+    volunteers, experts = crowd_about(anywhere(40, 1, (0, 230), (2000, 270)))
+    assert "y is flipped" in doubts_of(volunteers.assign(y=height - volunteers.y), experts, **GRID)
+
+
 def test_a_good_total_does_not_hide_images_at_chance():
     volunteers, experts = crowd_about(anywhere(10, 20))
     experts["file_rad"] = experts.file_rad.replace({"000": "001", "001": "000"})
@@ -179,3 +185,12 @@ def test_real_spots_are_doubted_once_spoilt(name):
     for words, marks in spoilt.items():
         assert words in doubts_of(volunteers, marks, max_distance=SPOTS[name], **grid)
         assert doubts_of(volunteers, marks, **grid)
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize("height", [720, 800])
+def test_flipped_pedestrians_are_doubted(height):
+    volunteers, experts = map(pd.read_csv, reference_files("pedestrians"))
+    grid = {"min_samples": 2, "epsilon": 24, "shape_weight": 1}
+    assert "y is flipped" in doubts_of(volunteers.assign(y=height - volunteers.y), experts, **grid)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,8 @@ from crowdsweep_common.study.study import Study
 
 # Marks count as lying on an expert's mark within the distance that this share of them reach on a wrong image.
 _BY_LUCK = 0.1
+# A closer look goes down to this share of that distance.
+_CLOSEST_LOOK = 1 / 16
 # Where this share of the marks do, nothing could fit twice as well.
 _SURELY_RIGHT = 0.5
 _FEWEST_HITS, _FEWEST_EXPERT_MARKS = 0.25, 6
@@ -68,45 +69,47 @@ class Alignment:
         enough = len(leads) >= _FEWEST_TO_SEE_A_LINK
         return bool(enough and leads.sum() <= 2 * math.sqrt((leads * leads).sum()))
 
-    @cached_property
-    def cause(self) -> Cause | None:
+    def cause(self, near: float) -> Cause | None:
+        """`near` is how far a mark may lie from its object.
+
+        Where objects are few, a wrong move also brings marks nearer than luck does, so a close look comes first.
+        """
+        pairs = self._pairs
+        # From the experts' own marks, which a fault of the volunteers' table leaves as they are.
+        spread = np.subtract(*np.quantile(pairs.other, [0.75, 0.25], axis=0)).mean()
+        lucky = float(2 * spread * math.sqrt(_BY_LUCK / math.pi * len(self._gaps) / len(pairs.rows)))
+        close = max(near, _CLOSEST_LOOK * lucky)
+        return (self._cause_within(close) if close < lucky else None) or self._cause_within(lucky)
+
+    def _cause_within(self, radius: float) -> Cause | None:
         """The move, if any, that puts at least twice as many marks on expert marks, and clearly beats the others."""
-        as_given = self._hits(self._pairs.own)
-        if not self._radius or as_given >= _SURELY_RIGHT * len(self._gaps):
+        as_given = self._hits(self._pairs.own, radius)
+        if not radius or as_given >= _SURELY_RIGHT * len(self._gaps):
             return None
-        shifted, *others = ((self._hits(each.moved), each) for each in self._moves())
+        shifted, *others = ((self._hits(each.moved, radius), each) for each in self._moves(radius))
         rival = max(others, key=lambda tried: tried[0])
         # Every other move includes a shift, so it must explain more than the shift alone.
         hits, best = rival if rival[0] > _BEYOND_A_SHIFT * shifted[0] else shifted
         by_luck = max(as_given, float(np.median([count for count, _ in others])))
         many = hits >= max(2 * by_luck, _FEWEST_HITS * len(self._gaps))
-        return best if many and self._expert_marks_hit(best.moved) >= _FEWEST_EXPERT_MARKS else None
+        marks_hit = np.unique(self._pairs.rows[replace(self._pairs, own=best.moved).distances <= radius])
+        return best if many and len(marks_hit) >= _FEWEST_EXPERT_MARKS else None
 
-    @cached_property
-    def _radius(self) -> float:
-        """From the experts' own marks, which a fault of the volunteers' table leaves as they are."""
-        pairs = self._pairs
-        spread = np.subtract(*np.quantile(pairs.other, [0.75, 0.25], axis=0)).mean()
-        return float(2 * spread * math.sqrt(_BY_LUCK / math.pi * len(self._gaps) / len(pairs.rows)))
+    def _hits(self, moved: Floats, radius: float) -> int:
+        return int(np.count_nonzero(replace(self._pairs, own=moved).ranked(0) <= radius))
 
-    def _hits(self, moved: Floats) -> int:
-        return int(np.count_nonzero(replace(self._pairs, own=moved).ranked(0) <= self._radius))
-
-    def _expert_marks_hit(self, moved: Floats) -> int:
-        return len(np.unique(self._pairs.rows[replace(self._pairs, own=moved).distances <= self._radius]))
-
-    def _moves(self) -> Iterator[Cause]:
+    def _moves(self, radius: float) -> Iterator[Cause]:
         own, other = self._pairs.own, self._pairs.other
-        shift = _commonest(other - own, np.full(2, self._radius))
+        shift = _commonest(other - own, np.full(2, radius))
         remedy = shift_text(shift, self._given_shift)
         yield Cause(f"the tables have different origins: try --shift={remedy}", own + shift, grave=False)
         for words, (columns, signs) in _MIRRORS.items():
             mirrored = own[:, columns] * signs
-            yield Cause(words, mirrored + _commonest(other - mirrored, np.full(2, self._radius)))
+            yield Cause(words, mirrored + _commonest(other - mirrored, np.full(2, radius)))
         usable, typical = (own != 0).all(axis=1), np.median(np.abs(own), axis=0)
         if usable.any() and typical.all():
-            scale = _commonest(other[usable] / own[usable], self._radius / typical)
-            if np.abs(scale - 1).max() > _LEAST_RESCALING:
+            scale = _commonest(other[usable] / own[usable], radius / typical)
+            if np.abs(np.abs(scale) - 1).max() > _LEAST_RESCALING:  # A scale of -1 is a flip.
                 x, y = (f"{factor:.3g}" for factor in scale)
                 words = f"the tables have another scale: the experts' x is {x} times the volunteers', and y {y} times"
                 yield Cause(words, own * scale)

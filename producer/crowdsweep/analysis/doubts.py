@@ -130,9 +130,10 @@ def _of_the_match_distance(sweep: FinishedSweep) -> list[str]:
 
 def _of_the_tables(sweep: FinishedSweep, already_doubted: bool) -> list[str]:
     alignment = Alignment(sweep.study.aligned, sweep.manifest.reading.shift)
-    if (cause := alignment.cause) and (cause.grave or already_doubted):
+    near = _WITHIN_THE_CROWD * _scatter(sweep)
+    if (cause := alignment.cause(near)) and (cause.grave or already_doubted):
         return [f"The two tables' marks do not line up. The likely cause is that {cause.words}."]
-    if alignment.other_images_fit_as_well and alignment.gap > _WITHIN_THE_CROWD * _scatter(sweep):
+    if alignment.other_images_fit_as_well and alignment.gap > near:
         return [
             "The volunteers' marks are no nearer to the expert's marks on their own image than to those on another. "
             "Check that both tables name the images alike."
