@@ -58,7 +58,9 @@ def count_table(objects: Objects) -> pd.DataFrame:
     if not viewers.all():
         viewers = viewers.astype("Int64").where(viewers > 0)
     columns = {"file_rad": marks.names, "viewers": viewers, "count": np.diff(objects.starts)}
-    for number, name in enumerate(marks.class_names):
-        own = objects.images[objects.classes == number]
-        columns[free_name(name, columns)] = np.bincount(own, minlength=len(marks.names))
+    if objects.classes is not None:
+        by_class = np.zeros((len(marks.class_names), len(marks.names)), np.int64)
+        np.add.at(by_class, (objects.classes, objects.images), 1)
+        for name, counts in zip(marks.class_names, by_class, strict=True):
+            columns[free_name(name, columns)] = counts
     return pd.DataFrame(columns)
