@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from crowdsweep_common.errors import InputError, option_name
 
 MAX_COMBINATIONS = 1_000_000
+# For an axis in the unit of the marks: far beyond the distance between any two.
+MAX_LENGTH = 10**17
 
 AxisValues = str | float | Iterable[float]
 

@@ -31,7 +31,7 @@ def test_a_given_match_distance_stays(study, out):
 
 
 @pytest.mark.parametrize("algorithm", ["dbscan", "consensus"])
-@pytest.mark.parametrize("unit", [1e-6, 1000])
+@pytest.mark.parametrize("unit", [1e-6, 1e11])
 @pytest.mark.slow
 def test_the_unit_changes_nothing(algorithm, unit):
     tables, options = simulated(images=6, volunteers=30), {"algorithm": algorithm, "auto": True, "shape_weight": 1}
@@ -46,8 +46,10 @@ def test_the_unit_changes_nothing(algorithm, unit):
     [({}, {"algorithm": "hdbscan", "min_samples": 3, "shape_weight": 1}), ({"shape": "circle"}, {"shape": "circle"})],
 )
 @pytest.mark.slow
-def test_it_needs_no_users_for_any_algorithm_or_shape(design, options):
+def test_it_needs_no_users_for_any_algorithm_shape_or_unit(design, options):
     volunteers, experts = simulated(images=5, **design)
+    if not design:
+        volunteers, experts = scaled(volunteers, 1e11), scaled(experts, 1e11)
     assert crowdsweep.sweep(volunteers.drop(columns="user"), experts, auto=True, **options).all.F1.max() > 0.6
 
 

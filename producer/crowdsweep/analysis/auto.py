@@ -11,6 +11,7 @@ from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.shape import MAX_COORDINATE
 from crowdsweep_common.space import Space, Values
 from crowdsweep_common.study.study import Study
 
@@ -57,7 +58,7 @@ def measure_crowd(study: Study) -> Crowd:
 
 def _match_distance(study: Study, crowd: Crowd) -> float:
     spacing = expert_spacing(study) or np.inf
-    return two_digits(min(_SPREADS * crowd.spread, _OF_THE_SPACING * spacing))
+    return two_digits(min(_SPREADS * crowd.spread, _OF_THE_SPACING * spacing, MAX_COORDINATE))
 
 
 def choose_from_study(study: Study, plan: Plan, given: Values, distance_given: bool) -> Choice:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
+from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
 from crowdsweep_common.grid import Ranges
 from crowdsweep_common.memory import require_memory
@@ -19,6 +19,7 @@ EPSILON = Axis(
     "The distance within which marks are neighbours",
     "4:24:2",
     auto=spreads(0.25, 0.32, 0.4, 0.5, 0.63, 0.8, 1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8),
+    below=MAX_LENGTH,
 )
 _FOR_OVERLAPS = replace(MIN_SAMPLES, default="2:6"), replace(EPSILON, default="0.2:0.8:0.05", auto=None, below=1)
 

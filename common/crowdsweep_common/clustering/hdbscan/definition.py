@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from crowdsweep_common.axes import MIN_SAMPLES, SHAPE_WEIGHT, Axis, numbers_of_marks, spreads
+from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, numbers_of_marks, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
 from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
 from crowdsweep_common.grid import Combination, Ranges
@@ -16,7 +16,11 @@ MIN_CLUSTER_SIZE = Axis(
     "min_cluster_size", "The fewest marks in a cluster", "3:9", auto=numbers_of_marks, whole=True, above=1
 )
 SELECTION_EPSILON = Axis(
-    "cluster_selection_epsilon", "The distance below which a cluster is not split", neutral=0, closed=True
+    "cluster_selection_epsilon",
+    "The distance below which a cluster is not split",
+    neutral=0,
+    below=MAX_LENGTH,
+    closed=True,
 )
 _FOR_POINTS = MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT, replace(SELECTION_EPSILON, auto=spreads(0, 1, 2))
 _FOR_OVERLAPS = MIN_CLUSTER_SIZE, replace(MIN_SAMPLES, default="2:6"), replace(SELECTION_EPSILON, below=1)
