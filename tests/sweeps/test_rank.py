@@ -43,10 +43,8 @@ def test_algorithms_and_modes_of_classes_can_be_ranked():
 
 def test_the_volunteers_tables_may_differ():
     volunteers, experts = simulated()
-    grown = pd.concat([volunteers, pd.DataFrame({"file_rad": ["new"], "user": "u"})])
-    rows = crowdsweep.rank(
-        *(crowdsweep.sweep(marks, experts, **GOOD) for marks in (volunteers[::3], volunteers, grown))
-    )
+    tables = volunteers[::3], volunteers, pd.concat([volunteers, pd.DataFrame({"file_rad": ["new"], "user": "u"})])
+    rows = crowdsweep.rank(*(crowdsweep.sweep(marks, experts, **GOOD) for marks in tables))
     assert (rows.folder.tolist(), rows.like_best.tolist()) == (["sweep 2", "sweep 3", "sweep 1"], [True, True, False])
 
 

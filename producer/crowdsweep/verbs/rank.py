@@ -1,4 +1,4 @@
-"""`rank`: which of several sweeps of one study does best on images that it was not tuned on."""
+"""`rank`: which of several sweeps against one reference does best on images that it was not tuned on."""
 
 import logging
 from dataclasses import replace
@@ -19,12 +19,12 @@ log = logging.getLogger("crowdsweep")
 
 
 def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:
-    """Order sweeps of one study by their held-out scores, as `crowdsweep rank` does.
+    """Order sweeps against one reference by their held-out scores, as `crowdsweep rank` does.
 
     Parameters
     ----------
     *sweeps : path or SweepResult
-        Two or more, with the same study, folds and scoring. The algorithm, the grid, `classes` and `shift` may differ.
+        Two or more, with the same reference, folds and scoring. The volunteers' table and the method may differ.
 
     Returns
     -------
