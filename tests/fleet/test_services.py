@@ -77,12 +77,16 @@ def test_flower_shows_what_tells_tasks_apart_their_objective_and_their_worker(cl
     row = page.text_content("#tasks-table tbody tr")
     page.screenshot(path=tmp_path / "flower.png")
     assert re.search(
-        r"sample=\d, epsilo=[\d.]+, volunt=\d, share=[\d.]+.*'pooled_F1': 0\.\d+, 'delta': \d.*worker-\w+@",
+        r"run: \d+ of 16.*sample=\d, epsilo=[\d.]+, volunt=\d, share=[\d.]+.*"
+        r"'pooled_F1': 0\.\d+, 'delta': \d.*worker-\w+@",
         row,
         re.S,
     )
     settings = page.locator("#tasks-table tbody td:has-text('share=')")
     assert settings.evaluate_all("cells => cells.every(cell => cell.scrollWidth <= cell.clientWidth)")
+    page.goto(f"http://127.0.0.1:{flower_port}" + page.get_attribute("#tasks-table tbody a[href*='/task/']", "href"))
+    assert re.search(r"run: \d+ of 16.*'recall': [\d.]+, 'pair_F': [\d.]+\}", page.inner_text("body"), re.S)
+    assert "aggregate" not in page.inner_text("body")
     stops_and_leaves_no_process(fleet, signal.SIGTERM)
 
 

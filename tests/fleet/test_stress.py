@@ -82,7 +82,7 @@ def test_cancel_sets_its_flag_first_and_reads_no_task(cli, lab, fleet, scene, ou
     fleet.client.echo("the end")
     commands = itertools.takewhile("ECHO the end".__ne__, (each["command"] for each in monitor.listen()))
     own = [
-        command.split()[0] for command in commands if re.search(r":[0-9a-f]{12}\b", command) and "probe" not in command
+        command.split()[0] for command in commands if re.search(r":[0-9a-f]{16}\b", command) and "probe" not in command
     ]
     assert (own[0], set(own[1:])) == ("SET", {"LLEN", "UNLINK"})
 

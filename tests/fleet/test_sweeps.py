@@ -158,6 +158,25 @@ def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
         assert crowdsweep.collect(tmp_path / name).all.equals(table)
 
 
+def test_another_axis_with_the_same_values_is_another_task(cli, fleet, study, out):
+    grid = {"algorithm": "hdbscan", "min_cluster_size": 5, "min_samples": 3, "shape_weight": 1, "report": False}
+    here = crowdsweep.sweep(*study, min_volunteers=8, **grid).all
+    fleet.workers()
+    crowdsweep.sweep(*study, out=out, broker=fleet.url, detach=True, cluster_selection_epsilon=8, **grid)
+    wait_until(lambda: "Done: 1" in cli("status", out).out)
+    assert crowdsweep.sweep(*study, out=out, broker=fleet.url, min_volunteers=8, **grid).all.equals(here)
+
+
+def test_an_answer_for_another_task_is_refused(cli, lab, fleet, scene, small_sweep, out):
+    fleet.workers(delay=0)
+    cli(*small_sweep, "--broker", fleet.url, "--detach")
+    wait_until(lambda: "Done: 60" in cli("status", out).out)
+    first, *others = fleet.client.keys(RESULT_PREFIX + "*")
+    fleet.client.mset(dict.fromkeys(others[:2], fleet.client.get(first)))
+    scene.finishes(lab.crowdsweep("collect", out))
+    assert len(scene.starts()) == 62
+
+
 def test_a_worker_of_another_version_is_named_and_costs_no_attempts(fleet, scene):
     fleet.workers(name="outdated", scoring_version=0)
     sweep = scene.sweep(fleet)

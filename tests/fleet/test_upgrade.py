@@ -1,4 +1,4 @@
-"""A sweep that the first release detached is finished by today's collector and workers."""
+"""A sweep that an earlier release detached is finished by today's collector and workers."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+import crowdsweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Publisher, Task
@@ -76,3 +77,22 @@ def test_a_worker_of_the_first_release_is_named(cli, fleet, scene, out):
     fleet.client.sadd("crowdsweep:workers", "crowdsweep:worker:old")
     assert "Worker old@test refuses this sweep's tasks" in scene.sweep(fleet, "--detach").ends_with(0)
     assert "old@test (concurrency 2) has another version" in cli("status", out).out
+
+
+@pytest.mark.parametrize(("algorithm", "computed_again"), [("dbscan", 1), ("hdbscan", 2)])
+def test_an_answer_under_an_id_of_1_1_is_used_only_where_it_cannot_be_another_grid_s(
+    fleet, scene, study, out, tmp_path, algorithm, computed_again
+):
+    grid = {"min_cluster_size": 5, "min_samples": 3} if algorithm == "hdbscan" else {"min_samples": 3, "epsilon": 8}
+    options = grid | {"algorithm": algorithm, "shape_weight": 1, "min_volunteers": "7,8", "report": False}
+    here = crowdsweep.sweep(*study, out=tmp_path / "here", jobs=1, **options).all
+    entry = json.loads((tmp_path / "here" / "journal.jsonl").read_text().splitlines()[0])
+    shutil.copytree(tmp_path / "here", out, ignore=shutil.ignore_patterns("journal.jsonl", "*.csv"))
+    manifest = json.loads((out / "sweep.json").read_text()) | {"broker": fleet.url, "sweep_id": "0123456789ab"}
+    (out / "sweep.json").write_text(json.dumps(manifest))
+    task_id = "_".join(map(str, [manifest["sweep_id"], *entry["combination"].values()]))
+    answer = {"aggregate": entry["aggregate"], "version": entry["version"]}
+    fleet.client.set(RESULT_PREFIX + task_id, json.dumps({"status": "SUCCESS", "result": answer}))
+    fleet.workers(delay=0)
+    assert crowdsweep.collect(out).all.equals(here)
+    assert len(scene.starts()) == computed_again

@@ -19,8 +19,8 @@ from crowdsweep_worker.heartbeat import Heartbeat
 from crowdsweep_worker.router import Router
 from crowdsweep_worker.time_limit import time_limit
 
-# Flower needs only the two scores, and spelling out the whole aggregate for it is slow.
-_SHOWN_CHARACTERS = 64
+# Flower needs only the scores, and spelling out the whole aggregate for it is slow.
+_SHOWN_CHARACTERS = 200
 
 # `celery --broker URL` sets CELERY_BROKER_URL, which Celery prefers to any setting; results follow it.
 broker = Broker.parse(os.environ.get("CELERY_BROKER_URL") or os.environ.get(BROKER_VARIABLE) or "redis://localhost")
@@ -59,7 +59,7 @@ def evaluate(sweep: Any = None, **combination: float) -> dict[str, Any]:
         started = time.monotonic()
         with time_limit(sweep["time_limit"]):
             aggregate = evaluator.aggregate(combination)
-        return messages.answer(sweep, aggregate, evaluator.score.yardstick, time.monotonic() - started)
+        return messages.answer(sweep, combination, aggregate, evaluator.score.yardstick, time.monotonic() - started)
     except DamagedStudyError as error:
         return _refuse(Refusal.STUDY, sweep, str(error))
     except MemoryError as error:  # Celery would shut the whole worker down.

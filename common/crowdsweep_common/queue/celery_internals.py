@@ -36,8 +36,9 @@ class Task(NamedTuple):
     id: str
     queue: str
     arguments: Mapping[str, Any]
-    # What Flower shows for the arguments.
+    # What Flower shows as its keyword arguments, and as its other arguments.
     shown: str
+    place: str = ""
 
 
 class Publisher:
@@ -62,7 +63,7 @@ class Publisher:
                         task.id,
                         name,
                         kwargs=task.arguments,
-                        argsrepr="()",
+                        argsrepr=task.place,
                         kwargsrepr=task.shown,
                         time_limit=time_limit,
                     )
@@ -164,6 +165,11 @@ def reporting_request(on_finished: Callable[[str, bool], None]) -> type:
         def on_failure(self, *arguments: Any, **options: Any) -> None:
             self.failed = True
             super().on_failure(*arguments, **options)
+
+        def send_event(self, type: str, **fields: Any) -> None:
+            """Flower is shown an answer's scores, and not the raw sums that follow them."""
+            scores, sums, _ = str(fields.get("result")).partition(", 'aggregate'")
+            super().send_event(type, **fields | ({"result": scores + "}"} if sums else {}))
 
         def acknowledge(self) -> None:
             on_finished(self.id, self.failed)

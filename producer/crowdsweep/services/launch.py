@@ -52,7 +52,7 @@ def check_flower_access(address: str, login: str | None) -> None:
 def flower_launch(broker: Broker, address: str, port: int, login: str | None, max_tasks: int) -> Launch:
     require_free_port(address, port, "Flower")
     options = [f"--address={address}", f"--port={port}", f"--max_tasks={max_tasks}", "--read_only", "--logging=warning"]
-    options.append("--tasks_columns=state,kwargs,result,worker,runtime,received,uuid")
+    options.append("--tasks_columns=state,args,kwargs,result,worker,runtime,uuid")
     options.append(f"--conf={os.devnull}")  # Or a flowerconfig.py in the working directory could lift the login.
     return Launch(
         [*_CELERY, "flower", *options], _environment(broker) | ({"FLOWER_BASIC_AUTH": login} if login else {})

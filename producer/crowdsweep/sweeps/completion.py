@@ -76,8 +76,8 @@ def complete(
 
             resumed = manifest.dispatch.sweep_id is not None
             if not resumed:
-                job = replace(job, manifest=_record_sweep_id(folder, manifest, secrets.token_hex(6)))
-            executor = fleet = FleetExecutor(job, execution.broker, resumed)
+                job = replace(job, manifest=_record_sweep_id(folder, manifest, secrets.token_hex(8)))
+            executor = fleet = FleetExecutor(job, execution.broker, folder.path.resolve().name, resumed)
             if execution.detach:
                 with closing(fleet):
                     sent = fleet.enqueue_all()

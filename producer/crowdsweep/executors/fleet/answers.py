@@ -5,17 +5,19 @@ from typing import Any
 from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.fleet.notices import Notices
 from crowdsweep.executors.fleet.task_ledger import TaskLedger
-from crowdsweep.store import format_1
+from crowdsweep.executors.fleet.task_sender import description_of
+from crowdsweep.store import format_1, former_ids
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.queue.celery_internals import Record
-from crowdsweep_common.queue.messages import OVERTIME_SIGNAL, Refusal, versions
+from crowdsweep_common.queue.messages import OVERTIME_SIGNAL, Refusal, fingerprints
 from crowdsweep_common.scoring.sums import parse_aggregate
 
 
 class Answers:
-    def __init__(self, manifest: Manifest, ledger: TaskLedger, notices: Notices) -> None:
+    def __init__(self, manifest: Manifest, study_hash: str, ledger: TaskLedger, notices: Notices) -> None:
         self._manifest, self._ledger, self._notices = manifest, ledger, notices
-        self._versions = versions(manifest.plan.algorithm)
+        sweep = description_of(manifest, study_hash)
+        self._versions, self._fingerprint = sweep["versions"], fingerprints(sweep)
         self.study_is_damaged = False
 
     def take(self, task_id: str, record: Record, collector: Collector) -> None:
@@ -40,6 +42,8 @@ class Answers:
         stored, version = _aggregate_and_version(record.answer, manifest)
         if version != manifest.scoring_version:  # Stored before an upgrade.
             self._ledger.put_back([task_id])
+        elif not self._is_for(task_id, record.answer):
+            self._fail(task_id, record.worker, "the worker's answer was for another task", collector)
         elif aggregate := parse_aggregate(stored, manifest.sums, manifest.folds_made):
             position = self._ledger.settle(task_id)
             collector.succeed(position, aggregate)
@@ -49,6 +53,11 @@ class Answers:
                 self._notices.outdone(worker)
         else:
             self._fail(task_id, record.worker, _explain_failure(record), collector)
+
+    def _is_for(self, task_id: str, answer: dict[str, Any]) -> bool:
+        if "asked" not in answer:
+            return former_ids.are_kept(self._manifest)
+        return bool(answer["asked"] == self._fingerprint(self._manifest.grid[self._ledger.in_flight[task_id]]))
 
     def _take_refusal(self, task_id: str, record: Record) -> None:
         answer, worker = record.answer, record.worker

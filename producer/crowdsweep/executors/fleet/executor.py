@@ -17,6 +17,7 @@ from crowdsweep.executors.fleet.notices import Notices
 from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, chunks
 from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
 from crowdsweep.executors.fleet.task_sender import TaskSender
+from crowdsweep.store import former_ids
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import TransportError
@@ -38,15 +39,16 @@ _CANCELLED = "The sweep was cancelled. Finished work is kept; the same command r
 class FleetExecutor:
     attempts = ATTEMPTS
 
-    def __init__(self, job: Job, broker: Broker, resumed: bool) -> None:
-        """`resumed` says that an earlier run may have left tasks or results in Redis."""
+    def __init__(self, job: Job, broker: Broker, name: str, resumed: bool) -> None:
+        """Flower shows the `name`. `resumed` says that an earlier run may have left tasks or results in Redis."""
         self._broker, self._study, self._study_hash = broker, job.study, hash_study(job.study)
         self._redis = SweepInRedis(broker, job.manifest)
-        self._sender = TaskSender(broker, self._study_hash, job.manifest)
+        self._sender = TaskSender(broker, self._study_hash, job.manifest, name)
         self._ledger = TaskLedger(job.pending, self._redis.task_id, self._redis.lane_of)
         self._notices = Notices(broker)
-        self._answers = Answers(job.manifest, self._ledger, self._notices)
+        self._answers = Answers(job.manifest, self._study_hash, self._ledger, self._notices)
         self._resumed, self._begun = resumed, False
+        self._upgraded = former_ids.were_sent(job.manifest)
         # Of each live worker that can read this release's tasks.
         self._processes: dict[str, int] = {}
         self._lanes_used: set[str] = set()
@@ -132,7 +134,8 @@ class FleetExecutor:
         # What fills Redis may be this sweep's own results, which are about to be taken out.
         publish_study(self._redis.client, self._study, self._study_hash, must_fit="at all" if self._resumed else "now")
         if self._resumed:
-            was_withdrawn = self._redis.withdraw_former() or was_cancelled
+            # Today's workers would only refuse the tasks of an earlier release.
+            was_withdrawn = (self._upgraded and self._redis.withdraw()) or was_cancelled
             self._ledger.take_unsent()  # As far as anyone knows, all are in flight.
             # With no task on its way from the queue to a worker, there is no need to look twice.
             if was_withdrawn or not live_workers(self._redis.client):

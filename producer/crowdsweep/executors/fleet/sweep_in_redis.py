@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import redis
 from redis.client import Pipeline
 
+from crowdsweep.executors.fleet.task_sender import description_of
+from crowdsweep.store import former_ids
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Record, id_pattern, parse_record
 from crowdsweep_common.queue.constants import KEEP_SECONDS
 from crowdsweep_common.queue.lanes import FORMER_LANES, MOST_LANES, Lanes, finished_key
+from crowdsweep_common.queue.messages import fingerprints
 from crowdsweep_common.queue.presence import Presence, live_workers
 
 # No command handles more than this many things, so none holds Redis up for more than some milliseconds.
@@ -44,11 +47,13 @@ class SweepInRedis:
         self.lanes = Lanes(self.sweep_id, min(self._caches, MOST_LANES))
         self._former_lanes = FORMER_LANES if manifest.first_format == 1 else ()
         self._prefix = f"{self.sweep_id}_"
+        fingerprint = fingerprints(description_of(manifest, manifest.study_hash))
+        self._ending = former_ids.ending if former_ids.are_kept(manifest) else fingerprint
         self._cancel_key = f"crowdsweep:cancelled:{self.sweep_id}"
 
     def task_id(self, position: int) -> str:
         """The same in every run, so that a later collector finds what an earlier one sent."""
-        return self._prefix + "_".join(map(str, self._grid[position].values()))
+        return self._prefix + self._ending(self._grid[position])
 
     def lane_of(self, position: int) -> str:
         return self.lanes.lane(self._grid.group_of(position, self._cached_by) % self.lanes.count)
@@ -72,7 +77,7 @@ class SweepInRedis:
 
     def withdraw(self, other_lanes: Iterable[str] = ()) -> int:
         commands = self._withdrawal(self.client.pipeline(transaction=False), other_lanes)
-        return int(sum(commands.execute()[1::2])) + self.withdraw_former()
+        return int(sum(commands.execute()[1::2])) + self._withdraw_former()
 
     def _withdrawal(self, commands: Pipeline, other_lanes: Iterable[str] = ()) -> Pipeline:
         """UNLINK takes no time, whatever a lane's length. An earlier grid may have had more lanes than this one."""
@@ -83,7 +88,7 @@ class SweepInRedis:
             commands.unlink(key)
         return commands
 
-    def withdraw_former(self) -> int:
+    def _withdraw_former(self) -> int:
         """The tasks that the first release sent, among those of other sweeps."""
         withdrawn = 0
         for key in self._former_lanes:
@@ -112,7 +117,7 @@ class SweepInRedis:
         flagged, *replies = self._withdrawal(commands).execute(raise_on_error=False)
         if errors := [reply for reply in replies if isinstance(reply, Exception)]:
             raise errors[0]
-        withdrawn = int(sum(replies[1::2])) + self.withdraw_former()
+        withdrawn = int(sum(replies[1::2])) + self._withdraw_former()
         if isinstance(flagged, Exception):  # At maxmemory. There is room once Redis has freed what was unlinked.
             while self.client.info("memory")["lazyfree_pending_objects"]:
                 time.sleep(_FREEING_SECONDS)

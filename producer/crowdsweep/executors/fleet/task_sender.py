@@ -1,6 +1,7 @@
 """Enqueues Celery tasks: one for each combination."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.grid import Grid, describe
@@ -29,12 +30,17 @@ def shown_names(grid: Grid) -> dict[str, str]:
     return shown
 
 
+def description_of(manifest: Manifest, study_hash: str) -> dict[str, Any]:
+    objective, time_limit = manifest.presentation.objective, manifest.dispatch.time_limit
+    return describe_sweep(study_hash, manifest.plan, manifest.grid.ranges, objective, time_limit)
+
+
 class TaskSender:
-    def __init__(self, broker: Broker, study_hash: str, manifest: Manifest) -> None:
+    def __init__(self, broker: Broker, study_hash: str, manifest: Manifest, name: str) -> None:
+        self._name = name
         self._publisher = Publisher(celery_settings(broker))
         self._grid, self._time_limit = manifest.grid, manifest.dispatch.time_limit
-        objective = manifest.presentation.objective
-        self._sweep = describe_sweep(study_hash, manifest.plan, self._grid.ranges, objective, self._time_limit)
+        self._sweep = description_of(manifest, study_hash)
         self._shown_names = shown_names(self._grid)
 
     def send(self, tasks: Iterable[tuple[str, int, str]]) -> None:
@@ -44,7 +50,8 @@ class TaskSender:
     def _task(self, task_id: str, position: int, lane: str) -> Task:
         combination = self._grid[position]
         shown = describe({short: combination[name] for name, short in self._shown_names.items()})
-        return Task(task_id, lane, {**combination, "sweep": self._sweep}, shown)
+        place = f"{self._name}: {position + 1:,} of {len(self._grid):,}"
+        return Task(task_id, lane, {**combination, "sweep": self._sweep}, shown, place)
 
     def close(self) -> None:
         self._publisher.close()
