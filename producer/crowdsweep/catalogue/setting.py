@@ -6,13 +6,13 @@ from typing import Any
 
 from crowdsweep.analysis.findings import recall
 from crowdsweep.analysis.frontier import Ranking
-from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.loading import folder_of, load, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.settings import Options, space_of
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.plan import Plan

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from crowdsweep.cli import fleet_commands as fleets
-from crowdsweep.cli import sweep_commands as sweeps
-from crowdsweep.cli import table_commands as tables
-from crowdsweep.cli.extract_command import extract
+from crowdsweep.cli import compare as tables
+from crowdsweep.cli import fleet as fleets
+from crowdsweep.cli import sweep as sweeps
+from crowdsweep.cli.extract import extract
 from crowdsweep.cli.option_groups import command_with, without_flag_metavars
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError

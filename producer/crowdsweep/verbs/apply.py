@@ -14,13 +14,13 @@ from crowdsweep.analysis.object_tables import build_catalogue, count_table, labe
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue.confidence import calibrator_for, rate_objects
 from crowdsweep.catalogue.setting import choose_setting
-from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.store.manifest_codec import encode_reading
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.settings import Options, space_of
 from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import PathLike, write_json, write_text
 from crowdsweep.writing.tables import table_paths, write_table

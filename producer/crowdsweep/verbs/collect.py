@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from crowdsweep.options.arguments import Options
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.settings import Options
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError

@@ -6,12 +6,12 @@ from typing import Literal
 import pandas as pd
 
 from crowdsweep.analysis.image_tables import image_table, match_table
-from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import check_outputs
+from crowdsweep.sweeps.settings import Options, space_of
 from crowdsweep.writing.files import PathLike
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.clustering.labelling import describe_fit, fit

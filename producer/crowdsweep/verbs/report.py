@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.options.arguments import picture_folder
 from crowdsweep.report.page import write_page
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import write_outputs
 from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.settings import picture_folder
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.errors import InputError
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from crowdsweep.analysis.auto import Choice, choose_from_study
-from crowdsweep.options.arguments import Options, space_of
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.extract_record import find_extract_record
@@ -20,6 +19,7 @@ from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import DEFAULT_TIME_LIMIT, Dispatch, Manifest, Presentation
 from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.settings import Options, space_of
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.axes import AxisValues
 from crowdsweep_common.clustering.labelling import describe_fit, fit
