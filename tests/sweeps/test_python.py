@@ -13,9 +13,6 @@ from crowdsweep.cli.main import app
 from crowdsweep_common.evaluator import ObjectFinder
 from tests.support.studies import SMALL_GRID, contents, simulated, table
 
-# Options of the commands that the verbs spell otherwise.
-SPELLED_OTHERWISE = {"no_report"}
-
 
 def test_load_gives_the_same_result_and_neither_writes_nor_clusters(study, out, monkeypatch):
     result = crowdsweep.sweep(*study, out=out, report=False, **SMALL_GRID)
@@ -79,7 +76,7 @@ def test_evaluate_image_takes_the_frame_s_own_id_and_names_an_unknown_one():
 def test_every_option_of_a_command_is_a_typed_parameter_of_its_verb(verb):
     parameters = inspect.signature(getattr(crowdsweep, verb)).parameters
     options = {option.name for option in get_command(app).commands[verb].params}
-    assert options - parameters.keys() <= SPELLED_OTHERWISE
+    assert options <= parameters.keys()
     assert all(parameter.annotation is not parameter.empty for parameter in parameters.values())
 
 

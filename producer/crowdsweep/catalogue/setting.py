@@ -1,18 +1,19 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crowdsweep.analysis.findings import recall
 from crowdsweep.analysis.frontier import Ranking
+from crowdsweep.options.apply import CatalogueOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.loading import folder_of, load, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.sweeps.settings import Options, space_of
+from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.plan import Plan
@@ -33,7 +34,8 @@ class Setting:
     inherited: frozenset[str] = frozenset()
 
 
-def choose_setting(options: Options, sweep: PathLike | SweepResult | None, row: int | None) -> Setting:
+def choose_setting(options: CatalogueOptions) -> Setting:
+    sweep, row = options.from_sweep, options.row
     if sweep is not None:
         if options.axes or options.given.keys() & {"algorithm", "classes"}:
             raise InputError("Give either a sweep (--from) or the settings as options, not both.")
@@ -43,15 +45,15 @@ def choose_setting(options: Options, sweep: PathLike | SweepResult | None, row: 
             "Name a sweep with --from, or give the settings, as in --min-samples 5 --epsilon 18. "
             "With no expert to tune against, --algorithm consensus needs no setting."
         )
-    reading = options.reading()
-    plan = options.plan(reading)
+    reading = reading_of(options)
+    plan = plan_of(options, reading)
     space = space_of(plan, reading)
     values = space.parse(options.axes)
     space.require_one_each(values)
     return Setting(reading, plan, values)
 
 
-def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int | None) -> Setting:
+def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, row: int | None) -> Setting:
     """Of a folder, only the manifest and the journal are needed."""
     if isinstance(sweep, SweepResult):
         manifest, outcomes = sweep._sweep.manifest, sweep._sweep.outcomes
@@ -76,7 +78,8 @@ def _setting_of_sweep(options: Options, sweep: PathLike | SweepResult, row: int 
     origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
     stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
     inherited = frozenset(name for field, name in stored.items() if field not in options.given)
-    return Setting(options.reading(manifest.reading), manifest.plan, values, origin, manifest.inputs, inherited)
+    plan = replace(manifest.plan, engine=options.engine)
+    return Setting(reading_of(options, manifest.reading), plan, values, origin, manifest.inputs, inherited)
 
 
 def _doubts_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> list[str]:

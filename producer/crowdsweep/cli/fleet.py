@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from crowdsweep.cli import options as shared
+from crowdsweep.cli.commands import command
+from crowdsweep.options.sweep import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -19,13 +20,14 @@ _FLOWER_PORT = 5555
 # Flower spends about 5 KB on each.
 _FLOWER_TASKS = 20_000
 
+BrokerUrl = Annotated[str | None, Option(metavar="URL", envvar="CROWDSWEEP_BROKER", help="redis://HOST:PORT")]
 FlowerPort = Annotated[int, Option(min=1, max=65535, help="Flower's port.")]
 MaxTasks = Annotated[int, Option(min=1, help="How many of the latest tasks Flower remembers.")]
 
 
-def _require_posix(command: str) -> None:
+def _require_posix(name: str) -> None:
     if sys.platform == "win32":
-        raise InputError(f"`crowdsweep {command}` does not run on Windows itself: use WSL, or Docker Compose.")
+        raise InputError(f"`crowdsweep {name}` does not run on Windows itself: use WSL, or Docker Compose.")
 
 
 def _reachable(url: str | None) -> "Broker":
@@ -40,7 +42,7 @@ def _reachable(url: str | None) -> "Broker":
 
 def worker(
     concurrency: Annotated[int | None, Option(min=1, help="Processes.", show_default="all cores")] = None,
-    broker: shared.BrokerUrl = None,
+    broker: BrokerUrl = None,
 ) -> None:
     """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
     _require_posix("worker")
@@ -57,7 +59,7 @@ def flower(
     address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = "127.0.0.1",
     login: Annotated[str | None, Option(metavar="USER:PASSWORD", envvar="CROWDSWEEP_FLOWER_LOGIN")] = None,
     max_tasks: MaxTasks = _FLOWER_TASKS,
-    broker: shared.BrokerUrl = None,
+    broker: BrokerUrl = None,
 ) -> None:
     """Serve Flower, the fleet's monitor."""
     _require_posix("flower")
@@ -89,7 +91,8 @@ def fleet(
     run_fleet(workers or all_cores(), port, flower_port, max_tasks, data, announce)
 
 
-def status(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
+@command(OtherBrokerOptions)
+def status(folder: Path, broker: str | None = None) -> None:
     """Show what is done, queued and failed, and the live workers."""
     from crowdsweep.executors.fleet.status import status_lines
     from crowdsweep.store.folder import SweepFolder
@@ -97,7 +100,8 @@ def status(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
     print("\n".join(status_lines(SweepFolder(folder), broker)))
 
 
-def cancel(folder: shared.Folder, broker: shared.OtherBroker = None) -> None:
+@command(OtherBrokerOptions)
+def cancel(folder: Path, broker: str | None = None) -> None:
     """Withdraw a sweep's queued tasks. It can be resumed at once."""
     from crowdsweep.executors.fleet import status
     from crowdsweep.store.folder import SweepFolder

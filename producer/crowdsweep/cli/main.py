@@ -2,24 +2,33 @@
 
 import logging
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from crowdsweep.cli import compare as tables
-from crowdsweep.cli import fleet as fleets
-from crowdsweep.cli import sweep as sweeps
-from crowdsweep.cli.extract import extract
-from crowdsweep.cli.option_groups import command_with, without_flag_metavars
+from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, sweep
+from crowdsweep.cli.commands import Command
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
 
-class _Commands(TyperGroup):
+class _PlainFlags:
     def get_params(self, context: Any) -> list[Any]:
-        return without_flag_metavars(super().get_params(context))
+        """typer would show a flag as taking a `<bool>`."""
+        options: list[Any] = super().get_params(context)  # type: ignore[misc]
+        for option in options:
+            if getattr(option, "is_flag", False):
+                option.metavar = " "
+        return options
+
+
+class _Command(_PlainFlags, TyperCommand):
+    pass
+
+
+class _Commands(_PlainFlags, TyperGroup):
+    pass
 
 
 app = typer.Typer(
@@ -31,19 +40,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Sweeps": [sweeps.demo, sweeps.sweep, sweeps.collect, sweeps.report, sweeps.rank],
-    "Before and after a sweep": [extract, tables.evaluate, tables.apply, tables.compare],
-    "Fleet": [fleets.fleet, fleets.worker, fleets.flower, fleets.status, fleets.cancel],
-}
-_OPTION_GROUPS: dict[object, dict[str, type]] = {
-    sweeps.sweep: sweeps.SWEEP_OPTIONS,
-    tables.evaluate: tables.EVALUATE_OPTIONS,
-    tables.apply: tables.APPLY_OPTIONS,
+_PANELS: dict[str, list[Command]] = {
+    "Sweeps": [demo.demo, sweep.sweep, sweep.collect, sweep.report, rank.rank],
+    "Before and after a sweep": [extract.extract, apply.evaluate, apply.apply, compare.compare],
+    "Fleet": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel, cls=command_with(_OPTION_GROUPS.get(command, {})))(command)
+        app.command(rich_help_panel=panel, cls=_Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,46 +1,28 @@
 """Everything that decides which study a pair of tables is read as."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from crowdsweep.options.declaring import Options, group
+from crowdsweep.options.tables import ColumnOptions, ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.coordinates import MAX_COORDINATE
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """Each field is an option of the same name. A sweep stores them, and `apply` takes them from it."""
+@group()
+class ReadOptions(Options, GroupingOptions, ExpertOptions, MarkOptions, ColumnOptions):
+    """A sweep stores them, and `apply` takes them from it."""
 
-    image_column: str | None = None
-    x_column: str | None = None
-    y_column: str | None = None
-    user_column: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    skip_bad_rows: bool = False
-    shape: str = "point"
-    width_column: str | None = None
-    height_column: str | None = None
-    r_column: str | None = None
-    class_column: str | None = None
-    only_class: str | None = None
-    viewers_column: str | None = None
-    # Added to every volunteer's mark.
     shift: tuple[float, float] | None = None
-    # These concern the expert table alone.
-    count_column: str | None = None
-    pool_experts: bool = False
-    group_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             require_choice("--decimal", self.decimal, (".", ","))
-        extents = find_shape(self.shape).extents
+        own = self.geometry_columns
         for shape in SHAPES.values():
-            for field in (f"{name}_column" for name in shape.extents if name not in extents):
-                if getattr(self, field):
+            for field in (f"{name}_column" for name in shape.columns if name not in own):
+                if getattr(self, field, None):
                     raise InputError(f"{option_name(field)} needs --shape {shape.name}.")
         if self.only_class is not None:
             if not self.class_column:
@@ -54,7 +36,7 @@ class ReadOptions:
     @property
     def geometry_columns(self) -> dict[str, str | None]:
         """The name that the user gave, if any, for each of the shape's columns."""
-        return {name: getattr(self, f"{name}_column") for name in find_shape(self.shape).columns}
+        return {name: getattr(self, f"{name}_column", None) for name in find_shape(self.shape).columns}
 
 
 def _parse_shift(shift: Any) -> tuple[float, float]:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+from crowdsweep.options.running import DEFAULT_TIME_LIMIT
+from crowdsweep.options.scoring import DEFAULT_MIN_F1
+from crowdsweep.options.tables import ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common import __version__
 from crowdsweep_common.clustering.registry import find_algorithm
@@ -13,11 +16,9 @@ from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
 
 FORMAT_VERSION = 2
-DEFAULT_MIN_F1 = 0.5
-DEFAULT_TIME_LIMIT = 3600
 
 # The reader's options that make another study of the same files, rather than say how they are written.
-_MEANING = "shape", "class_column", "only_class", "viewers_column", "shift", "count_column", "pool_experts", "group_by"
+_MEANING = [each.name for group in (MarkOptions, ExpertOptions, GroupingOptions) for each in fields(group)]
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Manifest:
         otherwise = (
             [] if found else ["other data: the marks are the same, but not the viewers, names, groups or counts"]
         )
-        return (_differences(stored.reading, self.reading, list(_MEANING)) or other_marks or otherwise) + found
+        return (_differences(stored.reading, self.reading, _MEANING) or other_marks or otherwise) + found
 
 
 def _differences(then: object, now: object, names: list[str]) -> list[str]:

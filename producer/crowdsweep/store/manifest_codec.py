@@ -1,7 +1,8 @@
-"""sweep.json. Its keys are spelled out here, and one that is absent has its default: a new setting harms no folder."""
+"""sweep.json. A key that is absent has its default, so a new option harms no folder."""
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,7 @@ from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.space import Space
 
 # These stand under "settings", beside the plan's.
-_READING = (
-    *("image_column", "x_column", "y_column", "user_column", "encoding", "decimal", "skip_bad_rows"),
-    *("shape", "width_column", "height_column", "r_column", "class_column", "only_class", "viewers_column"),
-    *("shift", "count_column", "pool_experts", "group_by"),
-)
-_PRESENTATION = "objective", "min_f1", "report", "images"
+_READING, _PRESENTATION = ([each.name for each in fields(kind)] for kind in (ReadOptions, Presentation))
 # These stand at the top.
 _FACTS = "inputs", "study_hash", "folds_made", "extract", "first_format", "crowdsweep_version"
 _DISPATCH = "broker", "sweep_id", "sender"
@@ -35,13 +31,9 @@ def _present(stored: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     return {key: stored[key] for key in keys if key in stored}
 
 
-def encode_reading(reading: ReadOptions) -> dict[str, Any]:
-    return _values(reading, _READING)
-
-
 def write_manifest(path: Path, manifest: Manifest) -> None:
-    settings = encode_plan(manifest.plan) | encode_reading(manifest.reading)
-    settings |= _values(manifest.presentation, _PRESENTATION) | {"time_limit": manifest.dispatch.time_limit}
+    settings = encode_plan(manifest.plan) | asdict(manifest.reading)
+    settings |= asdict(manifest.presentation) | {"time_limit": manifest.dispatch.time_limit}
     content = {"format_version": FORMAT_VERSION, "grid": manifest.grid.axes, "settings": settings}
     content |= {"auto": manifest.auto, "sums": manifest.sums, "scoring_version": manifest.scoring_version}
     write_json(path, content | _values(manifest, _FACTS) | _values(manifest.dispatch, _DISPATCH))
@@ -49,7 +41,7 @@ def write_manifest(path: Path, manifest: Manifest) -> None:
 
 def _decode(stored: dict[str, Any]) -> Manifest:
     settings = stored["settings"]
-    plan, reading = decode_plan(settings), ReadOptions(**_present(settings, _READING))
+    plan, reading = decode_plan(settings), ReadOptions.of(**_present(settings, _READING))
     space = Space(plan.algorithm, find_shape(reading.shape))
     return Manifest(
         reading=reading,

@@ -3,10 +3,9 @@
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
@@ -14,13 +13,12 @@ from crowdsweep.analysis.object_tables import build_catalogue, count_table, labe
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue.confidence import calibrator_for, rate_objects
 from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.options.apply import FORMATS, ApplyOptions
+from crowdsweep.options.keywords import verb
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.study import identify, read_volunteers
-from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import check_outputs
-from crowdsweep.store.manifest_codec import encode_reading
-from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.sweeps.settings import Options, space_of
+from crowdsweep.sweeps.settings import space_of
 from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import PathLike, write_json, write_text
 from crowdsweep.writing.tables import table_paths, write_table
@@ -29,81 +27,15 @@ from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import InputError, counted, require_choice
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import describe, ranges_of
-from crowdsweep_common.plan import Plan
 
 log = logging.getLogger("crowdsweep")
 
 
-def apply(
-    volunteers: Source,
-    *,
-    from_sweep: PathLike | SweepResult | None = None,
-    row: int | None = None,
-    confidence: bool = False,
-    out: PathLike | None = None,
-    format: str = "table",
-    labels: PathLike | None = None,
-    keep_columns: bool = False,
-    counts: PathLike | None = None,
-    skills: PathLike | None = None,
-    returns: Literal["catalogue", "labels", "counts", "skills"] = "catalogue",
-    algorithm: str | None = None,
-    min_samples: int | None = None,
-    epsilon: float | None = None,
-    shape_weight: float | None = None,
-    min_cluster_size: int | None = None,
-    cluster_selection_epsilon: float | None = None,
-    radius: float | None = None,
-    skill: int | None = None,
-    min_volunteers: int | None = None,
-    min_share: float | None = None,
-    shape: str | None = None,
-    class_column: str | None = None,
-    classes: str | None = None,
-    only_class: str | None = None,
-    viewers_column: str | None = None,
-    shift: str | tuple[float, float] | None = None,
-    engine: str = Plan.engine,
-    image_column: str | None = None,
-    x_column: str | None = None,
-    y_column: str | None = None,
-    width_column: str | None = None,
-    height_column: str | None = None,
-    r_column: str | None = None,
-    user_column: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    skip_bad_rows: bool | None = None,
-    **axes: float,
-) -> pd.DataFrame:
+@verb(ApplyOptions)
+def apply(options: ApplyOptions) -> pd.DataFrame:
     """Cluster all the volunteers' images under one setting, as `crowdsweep apply` does.
 
-    Parameters
-    ----------
-    volunteers : path or DataFrame
-    from_sweep : path or SweepResult, optional
-        Takes the setting from this sweep's best row, and reads the table as the sweep did, unless told otherwise.
-    row : int, optional
-        Takes this row of its frontier instead, from 1.
-    confidence : bool
-        Adds the column `confidence`: the probability that the sweep's expert would have marked the object.
-    out, labels, counts : path, optional
-        .csv or .parquet files to write: the catalogue; each mark with its cluster; each image's number of objects.
-    skills : path, optional
-        Another: a row for each volunteer, with their weight and the rates behind it, whatever the algorithm.
-    format : {"table", "coco"}
-        With "coco", `out` is a .json file of COCO annotations.
-    keep_columns : bool
-        Adds the columns of `volunteers` that are not read to the labelled marks.
-    returns : {"catalogue", "labels", "counts", "skills"}
-        Which of those tables to return. It needs no file.
-    algorithm, min_samples, epsilon, shape_weight, min_cluster_size, cluster_selection_epsilon, radius, skill
-        The setting, in place of `from_sweep`, as in `evaluate`.
-    min_volunteers, min_share : number, optional
-    shape, class_column, classes, only_class, viewers_column, shift, engine, encoding, decimal, skip_bad_rows, **axes
-        As in `sweep`.
-    image_column, x_column, y_column, width_column, height_column, r_column, user_column
-        As in `sweep`.
+    The setting is that of `from_sweep`, or is given as in `evaluate`. Files are .csv or .parquet.
 
     Returns
     -------
@@ -118,17 +50,17 @@ def apply(
     >>> list(crowdsweep.apply(volunteers, min_samples=4, epsilon=12, returns="labels"))
     ['file_rad', 'x', 'y', 'user', 'cluster']
     """
-    options = Options(locals())
-    setting = choose_setting(options, from_sweep, row)
-    plan = replace(setting.plan, engine=engine)
-    paths = {"catalogue": out, "labels": labels, "counts": counts, "skills": skills}
+    volunteers, out, format, returns = options.volunteers, options.out, options.format, options.returns
+    setting = choose_setting(options)
+    plan = setting.plan
+    paths = {"catalogue": out, "labels": options.labels, "counts": options.counts, "skills": options.skills}
     require_choice("returns", returns, paths)
-    if keep_columns and labels is None and returns != "labels":
+    if options.keep_columns and options.labels is None and returns != "labels":
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
-    calibrator = calibrator_for(from_sweep, setting) if confidence else None
+    calibrator = calibrator_for(options.from_sweep, setting) if options.confidence else None
     check_outputs([volunteers], _output_paths(paths, format), setting.inputs)
 
-    table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
+    table = read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=options.keep_columns)
     marks = table.by_image()
     space, fitted = space_of(plan, setting.reading), fit(marks, plan)
     combination = space.combination(setting.values, fitted)
@@ -170,7 +102,7 @@ def apply(
             "settings": combination,
             "sweep": setting.origin,
             "classes": plan.classes,
-            "reading": encode_reading(setting.reading),
+            "reading": asdict(setting.reading),
         }
         write_json(Path(f"{out}.json"), record | calibration)
     return builders[returns]()
@@ -182,7 +114,7 @@ def _after_cluster(labels: pd.DataFrame) -> list[str]:
 
 
 def _output_paths(paths: dict[str, PathLike | None], format: str) -> list[Path]:
-    require_choice("--format", format, ("table", "coco"))
+    require_choice("--format", format, FORMATS)
     out, *others = paths.values()
     is_json = out is not None and Path(out).suffix.lower() == ".json"
     if is_json != (format == "coco"):

@@ -4,26 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.options.keywords import verb
+from crowdsweep.options.sweep import ReportOptions
 from crowdsweep.report.page import write_page
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import write_outputs
 from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import picture_folder
-from crowdsweep.writing.files import PathLike, require_distinct
+from crowdsweep.writing.files import require_distinct
 from crowdsweep_common.errors import InputError
 
 
-def write_report(sweep: PathLike | SweepResult, out: PathLike | None = None, *, images: PathLike | None = None) -> Path:
+@verb(ReportOptions)
+def write_report(options: ReportOptions) -> Path:
     """Write a finished sweep's report, as `crowdsweep report` does.
-
-    Parameters
-    ----------
-    sweep : path or SweepResult
-    out : path, optional
-        The page to write. By default it is report.html in the sweep's folder.
-    images : path, optional
-        A folder of pictures to draw the marks on, in place of any that the sweep has.
 
     Returns
     -------
@@ -36,7 +31,8 @@ def write_report(sweep: PathLike | SweepResult, out: PathLike | None = None, *, 
     >>> crowdsweep.write_report(result, "report.html").exists()
     True
     """
-    folder, pictures = folder_of(sweep), picture_folder(images)
+    sweep, out = options.sweep, options.out
+    folder, pictures = folder_of(sweep), picture_folder(options.images)
     if out is None and not isinstance(sweep, SweepResult):
         return _write_into(SweepFolder(sweep), pictures)
     if out is None and folder is None:

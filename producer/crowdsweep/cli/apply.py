@@ -1,0 +1,32 @@
+"""Commands that use one setting."""
+
+import logging
+import sys
+from typing import Any
+
+import crowdsweep
+from crowdsweep.cli.commands import command
+from crowdsweep.options.apply import ApplyOptions
+from crowdsweep.options.evaluate import EvaluateOptions
+from crowdsweep_common.errors import counted
+
+log = logging.getLogger("crowdsweep")
+
+
+@command(ApplyOptions)
+def apply(**given: Any) -> None:
+    """Cluster every image under one setting, and write the catalogue."""
+    catalogue, out = crowdsweep.apply(**given), given["out"]
+    print(f"Wrote {counted(len(catalogue), 'cluster')} to {out}, and the settings to {out}.json")
+
+
+@command(EvaluateOptions)
+def evaluate(**given: Any) -> None:
+    """Print one combination's scores as CSV, a row for each image."""
+    from crowdsweep.analysis.tables import score_text
+    from crowdsweep.writing.tables import print_csv
+
+    rows = crowdsweep.evaluate(**given)
+    print_csv(rows, sys.stdout)
+    scores = [name for name in ("F1", "delta", "pair_F", "error") if name in rows]
+    log.info("Means: " + ", ".join(f"{name} {score_text(name, rows[name].mean())}" for name in scores))

@@ -1,0 +1,44 @@
+"""The options of `apply`, and of any verb that makes a catalogue."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from crowdsweep.options.clustering import SettingOptions
+from crowdsweep.options.declaring import Option, group
+from crowdsweep.options.running import EngineOptions
+from crowdsweep.options.tables import ColumnOptions, MarkOptions, OnVolunteers
+from crowdsweep.writing.files import PathLike
+
+if TYPE_CHECKING:
+    from crowdsweep.sweeps.result import SweepResult
+
+FORMATS = "table", "coco"
+
+
+@group()
+class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions, EngineOptions):
+    inherited = SettingOptions, MarkOptions, ColumnOptions
+
+    from_sweep: Annotated[
+        "PathLike | SweepResult | None",
+        Option("Use this sweep's best row, and read the table as it did unless told otherwise.", "DIR", flag="--from"),
+    ] = None
+    row: Annotated[int | None, Option("Use this row of its frontier instead, from 1.", "N")] = None
+
+
+@group("What to write")
+class ApplyOptions(CatalogueOptions):
+    out: Annotated[
+        PathLike | None, Option("The catalogue: .csv or .parquet, or .json for COCO.", "FILE", required=True)
+    ] = None
+    format: Annotated[str, Option("The catalogue's format.", choices=FORMATS)] = "table"
+    confidence: Annotated[
+        bool, Option("Add the probability that the sweep's expert would have marked each object.")
+    ] = False
+    labels: Annotated[PathLike | None, Option("Also write each mark with its object.", "FILE")] = None
+    keep_columns: Annotated[bool, Option("Keep the input's other columns in --labels.")] = False
+    counts: Annotated[PathLike | None, Option("Also write each image's number of objects.", "FILE")] = None
+    skills: Annotated[PathLike | None, Option("Also write each volunteer's skill.", "FILE")] = None
+    returns: Annotated[
+        Literal["catalogue", "labels", "counts", "skills"],
+        Option("Which table to return. It needs no file.", python_only=True),
+    ] = "catalogue"
