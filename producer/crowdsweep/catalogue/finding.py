@@ -1,0 +1,81 @@
+"""The catalogue of a setting: read the marks, fit the algorithm, and find the objects."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from crowdsweep.analysis.object_tables import build_catalogue
+from crowdsweep.catalogue.setting import Setting
+from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.study import read_volunteers
+from crowdsweep.reading.tables import Source
+from crowdsweep.sweeps.settings import space_of
+from crowdsweep_common.clustering.labelling import describe_fit, fit
+from crowdsweep_common.errors import counted
+from crowdsweep_common.evaluator import ObjectFinder
+from crowdsweep_common.grid import Combination, describe, ranges_of
+from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.study.fitted import Fitted
+from crowdsweep_common.study.marks import Marks
+
+log = logging.getLogger("crowdsweep")
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A later step, such as rating the objects, takes one and gives another."""
+
+    setting: Setting
+    # The rows as they were read.
+    table: MarkTable
+    fitted: Fitted | None
+    # The setting's values, and those that the marks settled.
+    combination: Combination
+    objects: Objects
+    # What later steps add: columns with a value for each object, and keys of the record.
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def marks(self) -> Marks:
+        return self.objects.marks
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """A row for each object."""
+        return build_catalogue(self.objects).assign(**self.columns)
+
+    def adding(self, columns: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
+        return replace(self, columns={**self.columns, **columns}, record={**self.record, **record})
+
+
+def read_for(setting: Setting, volunteers: Source, *, keep_columns: bool = False) -> MarkTable:
+    return read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
+
+
+def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:
+    marks, plan = table.by_image(), setting.plan
+    space, fitted = space_of(plan, setting.reading), fit(marks, plan)
+    combination = space.combination(setting.values, fitted)
+    describe_fit(marks, plan, ranges_of(combination), fitted)
+    objects = ObjectFinder(marks, plan, ranges_of(combination), fitted)(combination)
+    log.info(
+        f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
+        f"{plan.algorithm}, {describe(combination)}"
+    )
+    if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
+        log.warning(caution)
+    if marks.user_names and not marks.users_are_known:
+        log.warning(
+            "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "
+            f"The first is in {table.first_without_user}."
+        )
+    else:
+        note_unknown_viewers(marks, setting.reading)
+        note_lone_viewers(marks)
+    return Catalogue(setting, table, fitted, combination, objects)

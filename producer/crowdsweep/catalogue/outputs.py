@@ -1,0 +1,81 @@
+"""The tables and files that `apply` makes of a catalogue."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crowdsweep.analysis.object_tables import count_table, label_table
+from crowdsweep.analysis.skills import skill_table
+from crowdsweep.catalogue.finding import Catalogue
+from crowdsweep.options.apply import FORMATS, ApplyOptions
+from crowdsweep.reading.study import identify
+from crowdsweep.reading.tables import Source
+from crowdsweep.writing.coco import as_coco
+from crowdsweep.writing.files import write_json, write_text
+from crowdsweep.writing.tables import table_paths, write_table
+from crowdsweep_common import __version__
+from crowdsweep_common.errors import InputError, require_choice
+
+# Each is a value of `returns`, and the option that names its file. That of the catalogue itself is `out`.
+_TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
+    "catalogue": lambda found: found.frame,
+    "labels": lambda found: label_table(found.table, found.objects),
+    "counts": lambda found: count_table(found.objects),
+    "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
+}
+
+
+def output_paths(options: ApplyOptions) -> list[Path]:
+    """Every file that will be written. Options that do not go together are refused, before any work."""
+    require_choice("returns", options.returns, _TABLES)
+    require_choice("--format", options.format, FORMATS)
+    if options.keep_columns and options.labels is None and options.returns != "labels":
+        raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
+    paths, out = _paths(options), options.out
+    is_json = out is not None and Path(out).suffix.lower() == ".json"
+    if is_json != (options.format == "coco"):
+        raise InputError("A catalogue in COCO JSON needs both --format coco and an --out that ends in .json.")
+    table_paths(*(path for name, path in paths.items() if name != "catalogue" or options.format == "table"))
+    return [*paths.values(), *([] if out is None else [Path(f"{out}.json")])]
+
+
+def write_outputs(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
+    """Gives the table that the caller wants back."""
+    paths = _paths(options)
+    tables = {name: build(catalogue) for name, build in _TABLES.items() if name in (*paths, options.returns)}
+    for name, path in paths.items():
+        if name == "catalogue" and options.format == "coco":
+            write_text(path, json.dumps(as_coco(tables[name], catalogue.marks), allow_nan=False) + "\n")
+        else:
+            write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else ())
+    if options.out is not None:
+        write_json(Path(f"{options.out}.json"), _record(catalogue, options.volunteers))
+    return tables[options.returns]
+
+
+def _paths(options: ApplyOptions) -> dict[str, Path]:
+    given = {name: getattr(options, "out" if name == "catalogue" else name) for name in _TABLES}
+    return {name: Path(path) for name, path in given.items() if path is not None}
+
+
+def _after_cluster(labels: pd.DataFrame) -> list[str]:
+    names = labels.columns.tolist()
+    return names[names.index("cluster") + 1 :]
+
+
+def _record(catalogue: Catalogue, volunteers: Source) -> dict[str, Any]:
+    setting = catalogue.setting
+    return {
+        "crowdsweep_version": __version__,
+        "input": identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash},
+        "algorithm": setting.plan.algorithm,
+        "settings": catalogue.combination,
+        "sweep": setting.origin,
+        "classes": setting.plan.classes,
+        "reading": asdict(setting.reading),
+        **catalogue.record,
+    }
