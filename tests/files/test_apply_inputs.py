@@ -6,7 +6,7 @@ import pytest
 import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
-from crowdsweep.reading.columnar import batcher
+from crowdsweep.reading.formats import text
 from tests.support.studies import flags, table
 
 SETTING = {"min_samples": 1, "epsilon": 5}
@@ -21,7 +21,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("head", [1, 50])
 def test_kept_text_is_copied_and_displaces_nothing(cli, tmp_path, monkeypatch, head):
     monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", head)
-    monkeypatch.setattr(batcher, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1)
     rows = [
         ",file_rad,x,y,cluster,note,note",
         "007,b,1,1,-33.90,=A1,NA",
@@ -71,8 +71,8 @@ def test_kept_types_stay(tmp_path):
 
 def test_a_folder_keeps_each_files_columns_and_is_never_written_to(cli, tmp_path):
     (tmp_path / "marks").mkdir()
-    for name, text in {"a.csv": "x,y,area\n1,1,7\n", "b.csv": "", "c.csv": "slice,x,y\n3,1,1\n"}.items():
-        (tmp_path / "marks" / name).write_text(text)
+    for name, content in {"a.csv": "x,y,area\n1,1,7\n", "b.csv": "", "c.csv": "slice,x,y\n3,1,1\n"}.items():
+        (tmp_path / "marks" / name).write_text(content)
     labels = crowdsweep.apply("marks", out="c.csv", **KEPT)
     assert labels[["file_rad", "area", "slice"]].fillna("").to_numpy().tolist() == [["a", "7", ""], ["c", "", "3"]]
     assert "in the folder of tables" in cli("apply", "marks", *flags(SETTING), "--out", "marks/a.csv", status=2).err

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.analysis.classes import class_share
-from crowdsweep.reading.columnar.other_columns import free_name
 from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.scoring.objects import Objects
 

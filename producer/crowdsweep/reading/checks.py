@@ -35,7 +35,7 @@ def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
     if volunteers.viewer_counts is None:
         return
     least = np.diff(volunteers.viewers.starts)
-    marked = volunteers.images[~np.isnan(volunteers.geometry[:, 0])]
+    marked = volunteers.images[volunteers.marked]
     least[marked] = np.maximum(least[marked], 1)
     if len(short := np.flatnonzero(volunteers.viewer_counts < least)):
         image = short[0]
@@ -47,7 +47,7 @@ def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
 
 
 def check_experts(experts: MarkTable) -> None:
-    unknown = experts.images[(experts.users == UNKNOWN_USER) & ~np.isnan(experts.geometry[:, 0])]
+    unknown = experts.images[(experts.users == UNKNOWN_USER) & experts.marked]
     if len(doubtful := unknown[experts.viewers.counts[unknown] > 1]):
         raise InputError(
             f"{experts.source}: image {experts.image_names[doubtful[0]]!r} has several experts, and also marks "

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from crowdsweep.reading.sheets import TypedNumber
 from crowdsweep.reading.tables import BLANKS, Table
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes.shape import MAX_COORDINATE as MAX_COORDINATE
 
-# Far below the size at which a squared distance would overflow.
-MAX_COORDINATE = 1e15
 PAST_THE_LIMIT = f"is past the limit of {MAX_COORDINATE:g}"
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)

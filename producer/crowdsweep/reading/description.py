@@ -21,7 +21,7 @@ def _count(images: list[str]) -> str:
 
 
 def _nouns(shape: Shape) -> tuple[str, str]:
-    return (shape.name, shape.plural) if shape.extents else ("mark", "marks")
+    return ("mark", "marks") if shape.is_position else (shape.name, shape.plural)
 
 
 def crowd_in_words(marks: Marks) -> str:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowdsweep.reading import sheets
+from crowdsweep.reading.formats.registry import ADAPTERS
 from crowdsweep.reading.sheets import FORMATS, is_name, reading_errors, require_at_most
 from crowdsweep.reading.tables import PARQUET, WORKBOOKS
 from crowdsweep_common.errors import InputError
 
-_TABLES = (".csv", ".tsv", ".txt", ".json", *PARQUET, *WORKBOOKS)
+_TABLES = (".csv", ".tsv", ".txt", *PARQUET, *WORKBOOKS)
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 # What systems and spreadsheets leave behind.
 _HIDDEN = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
@@ -61,7 +62,7 @@ def list_folder(folder: Path) -> Listing:
     others, size = [], 0
     with reading_errors(str(folder), None):
         for path, subfolder in _files(folder):
-            if (name := _unpacked_name(path)).suffix.lower() not in _TABLES:
+            if (name := _unpacked_name(path)).suffix.lower() not in (*_TABLES, *ADAPTERS):
                 others.append(path.name)
                 continue
             if not is_name(name.stem) or (subfolder and not is_name(subfolder)):

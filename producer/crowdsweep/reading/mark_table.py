@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.columnar.names import NO_NAME
-from crowdsweep_common.arrays import Floats, Integers, starts_of
-from crowdsweep_common.shapes.shape import Shape
+from crowdsweep.reading.cells import NO_NAME
+from crowdsweep_common.arrays import Flags, Integers, starts_of
+from crowdsweep_common.shapes.shape import Geometry, Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
 
 
 @dataclass(frozen=True, eq=False)
 class MarkTable:
-    """The rows of a table, in file order. A row that marks nothing has NaN coordinates."""
+    """The rows of a table, in file order. A row that marks nothing has the shape's blank."""
 
     source: str
     # Sorted; `images`, `users` and `classes` point into them.
@@ -26,7 +26,7 @@ class MarkTable:
     users: Integers
     # None without a class column.
     classes: Integers | None
-    geometry: Floats
+    geometry: Geometry
     shape: Shape
     # Each image's value in the column of --group-by, --viewers-column and --count-column, if one was named.
     groups: tuple[str, ...]
@@ -45,10 +45,14 @@ class MarkTable:
         listed = Viewers.of_rows(self.images, self.users, len(self.image_names))
         return listed if self.viewer_counts is None else replace(listed, counts=self.viewer_counts)
 
+    @property
+    def marked(self) -> Flags:
+        return ~self.shape.is_blank(self.geometry)
+
     @cached_property
     def grouped_rows(self) -> Integers:
         """The row of the table for each row of `by_image()`."""
-        marked = np.flatnonzero(~np.isnan(self.geometry[:, 0]))
+        marked = np.flatnonzero(self.marked)
         # NumPy sorts 16 bits or fewer in linear time.
         images = self.images.astype(np.min_scalar_type(len(self.image_names)))
         return marked[np.argsort(images[marked], kind="stable")]
@@ -74,7 +78,7 @@ class MarkTable:
         kept = np.array([*(name == class_name for name in self.class_names), False])[self.classes]
         return replace(
             self,
-            geometry=np.where(kept[:, None], self.geometry, np.nan),
+            geometry=np.where(kept[:, None], self.geometry, self.shape.blanks(1)),
             classes=np.where(kept, 0, NO_NAME).astype(np.int32),
             class_names=(class_name,),
         )
@@ -82,4 +86,4 @@ class MarkTable:
     def shifted(self, shift: tuple[float, float] | None) -> "MarkTable":
         if shift is None:
             return self
-        return replace(self, geometry=self.geometry + np.pad(shift, (0, len(self.shape.extents))))
+        return replace(self, geometry=self.shape.moved(self.geometry, np.array(shift)))

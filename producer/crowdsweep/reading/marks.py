@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.columnar.batcher import Batcher
-from crowdsweep.reading.columnar.collection import Collection
+from crowdsweep.reading.cells import Cells
+from crowdsweep.reading.collection import Collection
 from crowdsweep.reading.folders import Member, is_folder, list_folder
-from crowdsweep.reading.formats.coco import open_coco
+from crowdsweep.reading.formats.registry import adapt
 from crowdsweep.reading.layout import Layout, Request, find_layout
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.rows import Asked
 from crowdsweep.reading.sheets import require_at_most
 from crowdsweep.reading.tables import EmptyTableError, MissingColumnsError, Skipped, Source, Table, open_table
 from crowdsweep_common.errors import InputError, name_some, option_name
@@ -52,67 +53,61 @@ def read_marks(
 
 class _Reader:
     def __init__(self, name: str, request: Request, keep_columns: bool) -> None:
-        self._name, self._request = name, request
+        self._name, self._request, self._keep_columns = name, request, keep_columns
         self._collection, self._skipped = Collection(request), Skipped(request.options.skip_bad_rows)
-        self._others: list[Any] | None = [] if keep_columns else None
+        # For each table, its other columns, or the number of its rows.
+        self._others: list[Any] = []
         self._header: tuple[str, ...] = ()
         self._lacks: dict[str, str] = {}
 
     def read(self, source: Source, member: Member | None = None) -> None:
-        request, options = self._request, self._request.options
+        options, wanted = self._request.options, self._request.wanted(in_folder=member is not None)
+        before, is_an_image = (self._collection.rows, self._skipped.count), True
         try:
             with open_table(
                 source,
-                request.wanted(in_folder=member is not None),
+                wanted,
                 encoding=options.encoding,
                 skipped=self._skipped,
                 frame_name=self._name,
-                open_json=partial(open_coco, class_column=options.class_column),
+                adapter=partial(adapt, options=options),
             ) as table:
-                layout = find_layout(table, request, member)
-                if not self._header or layout.lacks:
-                    self._header, self._lacks = tuple(table.header), self._lacks | layout.lacks
-                before = len(self._collection), self._skipped.count
+                layout = find_layout(table, self._request, member)
                 self._read_rows(table, layout)
-                if before == (len(self._collection), self._skipped.count) and isinstance(layout.image, str):
-                    self._add_unmarked(member)
+                is_an_image = isinstance(layout.image, str)
         except EmptyTableError:
             if member is None:
                 raise
-            self._add_unmarked(member)
         except MissingColumnsError as error:
             raise _with_advice(error, source, options) from None
+        if member and is_an_image and before == (self._collection.rows, self._skipped.count):
+            self._collection.add_unmarked(member.stem, member.subfolder if self._request.has_users else None)
+            self._others.append(1)
+        require_at_most(self._name, self._collection.rows, sheets.MAX_ROWS, "rows")
 
     def _read_rows(self, table: Table, layout: Layout) -> None:
-        others, before = None, len(self._collection)
-        if self._others is not None:
-            from crowdsweep.reading.columnar.other_columns import OtherColumns
+        if not self._header or layout.lacks:
+            self._header, self._lacks = tuple(table.header), self._lacks | layout.lacks
+        others = sorted({*range(len(table.header))} - {*layout.texts, *layout.numbers}) if self._keep_columns else []
+        numbers, read = self._collection.numbers, []
+        for rows in table.read(Asked(layout.texts, layout.numbers, others, partial(numbers.settled_sign, table))):
+            kept = self._collection.add(Cells(table, rows, numbers), layout)
+            if self._keep_columns and kept.any():
+                read.append((rows._replace(numbers={}), kept))
+        if read:
+            from crowdsweep.reading.other_columns import other_columns
 
-            others = OtherColumns(table, layout)
-        batcher = Batcher(table, layout.texts, layout.numbers, others.extras if others else ())
-        for batch in batcher.batches(self._collection.numbers):
-            rows = self._collection.add(batch, layout)
-            if others:
-                others.add(batch, rows)
-        require_at_most(self._name, len(self._collection), sheets.MAX_ROWS, "rows")
-        if self._others is not None and others and len(self._collection) > before:
-            self._others.append(others.frame())
-
-    def _add_unmarked(self, member: Member | None) -> None:
-        assert member is not None
-        self._collection.add_unmarked(member.stem, member.subfolder if self._request.has_users else None)
-        if self._others is not None:
-            self._others.append(1)
+            self._others.append(other_columns(table, others, read))
 
     def finish(self) -> MarkTable:
-        if not len(self._collection):
+        if not self._collection.rows:
             rows = "good rows" if self._skipped.count else "rows"
             raise InputError(f"{self._name} is empty: it has a header, and no {rows}.")
         table = self._collection.finish(self._name, self._header, self._lacks)
         self._skipped.report()
-        if self._others is None:
+        if not self._keep_columns:
             return table
-        from crowdsweep.reading.columnar.other_columns import join_columns
+        from crowdsweep.reading.other_columns import join_columns
 
         return replace(table, other_columns=join_columns(self._others))
 

@@ -3,13 +3,14 @@
 import io
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
 from typing import IO, Any
 
+from crowdsweep.reading.rows import Asked, Row, Rows
 from crowdsweep_common.errors import InputError
 
 MAX_ROWS = 10_000_000
@@ -23,30 +24,28 @@ HEADER_SEARCH_ROWS = 50
 
 FORMATS = "Marks are read from delimited text such as CSV, from xlsx, Parquet and COCO JSON, and from folders of these."
 
-Row = tuple[int, Sequence[str]]
 
+class Sheet(ABC):
+    """One way to read a source: a worksheet, a text file under one separator, or columns that have types."""
 
-@dataclass(frozen=True)
-class Sheet:
-    """One way to read a source: a worksheet, or a text file under one separator."""
-
+    # The first rows, of which one is the header.
     head: Sequence[Sequence[str]]
-    # The rows below the given row of `head`. Only the given columns need be filled.
-    body: Callable[[int, Sequence[int]], Iterator[Row]]
-    title: str = ""
-    separator: str = ""
-    # Whether the rows have been through a spreadsheet's formula protection.
-    protected: bool = True
+    title = separator = ""
     # What the numbers of the rows count.
-    unit: str = "line"
-    # A DelimitedText or a TypedColumns, from which whole columns can be had more quickly than rows.
-    content: object = None
+    unit = "line"
+    # Whether the rows have been through a spreadsheet's formula protection.
+    protected = True
 
+    @abstractmethod
+    def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
+        """Those below the given row of `head`. Only the given columns need be filled."""
 
-@dataclass(frozen=True)
-class Sheets:
-    sheets: list[Sheet]
-    fraction_read: Callable[[], float] = lambda: 0.0
+    def parts(self, header: int, asked: Asked) -> Iterator[Rows | Iterator[Row]]:
+        """The same rows, as whole columns wherever the format can give them so."""
+        yield self.rows(header, [*asked.texts, *asked.numbers])
+
+    def fraction_read(self) -> float:
+        return 0.0
 
 
 class TypedNumber(str):

@@ -1,5 +1,6 @@
 """The one reader of tables: finds the header and the columns, and names what is wrong with a row."""
 
+import itertools
 import logging
 import os
 import re
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, TypeAlias
 from crowdsweep.reading.formats.text import open_delimited
 from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
-from crowdsweep.reading.sheets import FORMATS, Row, Sheet, Sheets, reading_errors
+from crowdsweep.reading.rows import Asked, Row, Rows
+from crowdsweep.reading.sheets import FORMATS, Sheet, reading_errors
 from crowdsweep.writing.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
 
@@ -21,8 +23,8 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 # A header is a row that has, for each entry, a column under one of its names.
 Wanted = Sequence[Sequence[str]]
-# Takes a path and an encoding.
-Opener = Callable[[Path, str | None], Sheets]
+# Makes a table of a file in another format, or gives None.
+Adapter = Callable[[Path], Sheet | None]
 
 # How programs write a missing value, in lower case.
 BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
@@ -31,6 +33,8 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
 _UNREADABLE_TABLES = (".xls", ".ods", ".numbers", ".zip")
 _NO_TABLES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".roi", ".npy", ".npz", ".mat", ".rds", ".h5")
+# More would keep the garbage collector busy.
+_ROWS_AT_A_TIME = 2_048
 
 log = logging.getLogger("crowdsweep")
 
@@ -71,13 +75,11 @@ class Skipped:
 
 
 class Table:
-    def __init__(self, name: str, opened: Sheets, wanted: Wanted, skipped: Skipped) -> None:
-        self.name = name
-        self.fraction_read: Callable[[], float] = opened.fraction_read
-        self._skipped = skipped
-        self._sheet, self.header_row = _find_header(name, opened.sheets, wanted)
-        self.header = self._sheet.head[self.header_row]
-        self.separator, self.content = self._sheet.separator, self._sheet.content
+    def __init__(self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped) -> None:
+        self.name, self._skipped = name, skipped
+        self.sheet, self._header_row = _find_header(name, sheets, wanted)
+        self.header = self.sheet.head[self._header_row]
+        self.separator, self.fraction_read = self.sheet.separator, self.sheet.fraction_read
 
     def column(self, name: str, exact_wins: bool = False) -> int | None:
         """The position of a column. `exact_wins` lets a name that the user typed settle x against X."""
@@ -99,9 +101,18 @@ class Table:
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         """Numbered rows as wide as the header, without blank rows and repeats of the header."""
-        return self.well_formed(self._sheet.body(self.header_row, list(dict.fromkeys(columns))), columns)
+        return self._well_formed(self.sheet.rows(self._header_row, columns), columns)
 
-    def well_formed(self, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Row]:
+    def read(self, asked: Asked) -> Iterator[Rows]:
+        """The same rows, many at a time, though perhaps with blank ones."""
+        for part in self.sheet.parts(self._header_row, asked):
+            if isinstance(part, Rows):
+                yield part
+            else:
+                lists = _in_lists(self._well_formed(part, [*asked.texts, *asked.numbers]))
+                yield from (Rows.of(some, asked) for some in lists)
+
+    def _well_formed(self, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Row]:
         header, first = self.header, columns[0]
         width, needed, first_name = len(header), max(columns) + 1, header[first]
         for line, cells in rows:
@@ -118,14 +129,14 @@ class Table:
             yield line, cells
 
     def text(self, cell: str) -> str:
-        return unprotect(cell.strip()) if self._sheet.protected else cell.strip()
+        return unprotect(cell.strip()) if self.sheet.protected else cell.strip()
 
     def texts(self, cells: Sequence[str]) -> Iterator[str]:
         """The `text` of each, more quickly."""
         return map(self.text if "'" in "".join(cells) else str.strip, cells)
 
     def place(self, line: int, column: int | None = None) -> str:
-        row = f"{self.name}, {self._sheet.unit} {line}"
+        row = f"{self.name}, {self.sheet.unit} {line}"
         return row if column is None else f"{row}, column {self.header[column].strip()!r}"
 
     def reject_cell(self, line: int, column: int, cell: str, problem: str, rows: int = 1) -> None:
@@ -136,6 +147,15 @@ class Table:
         return self._skipped.count
 
 
+def _in_lists(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    for first in rows:
+        some = [first]
+        try:
+            some.extend(itertools.islice(rows, _ROWS_AT_A_TIME))
+        finally:
+            yield some  # Also before an error, as the first fault of the file may be in these.
+
+
 def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) -> MissingColumnsError:
     found = [cell.strip() for cell in cells if cell.strip()]
     message = f"{name} has no column {' or '.join(map(repr, missing))}. Its columns are {name_some(found, 30)}."
@@ -144,16 +164,17 @@ def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) ->
     return MissingColumnsError(message, missing, found)
 
 
-def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet, int]:
+def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted) -> tuple[Sheet, int]:
     def missing(cells: Sequence[str]) -> list[str]:
         keys = {header_key(cell) for cell in cells if len(cell) < 200}
         return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
 
     headers: dict[str, tuple[Sheet, int]] = {}
     for sheet in sheets:
-        for row, cells in enumerate(sheet.head):
-            if sheet.title not in headers and not missing(cells):
+        for row, cells in enumerate(() if sheet.title in headers else sheet.head):
+            if not missing(cells):
                 headers[sheet.title] = sheet, row
+                break
     if len(headers) > 1:
         raise InputError(f"{name} has such a table on several sheets: {name_some(headers)}. Keep one.")
     if headers:
@@ -168,20 +189,22 @@ def _find_header(name: str, sheets: list[Sheet], wanted: Wanted) -> tuple[Sheet,
     raise _missing_columns(name, missing(likeliest), likeliest)
 
 
-def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack, open_json: Opener | None) -> Sheets:
+def _open_file(
+    path: Path, encoding: str | None, limited: bool, stack: ExitStack, adapter: Adapter | None
+) -> list[Sheet]:
     """The suffix names the format; anything unknown is delimited text."""
     suffix = path.suffix.lower()
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file.")
     if suffix in _UNREADABLE_TABLES:
         raise InputError(f"{path}: {suffix} files cannot be read. Save the table as CSV, xlsx or Parquet.")
-    if suffix == ".json" and open_json:
-        return open_json(path, encoding)
+    if adapter and (adapted := adapter(path)):
+        return [adapted]
     if suffix in _NO_TABLES:
         raise InputError(f"{path} is not a table. {FORMATS}")
     raw = stack.enter_context(path.open("rb"))
     if suffix in PARQUET:
-        return open_parquet(path, raw, limited, stack)
+        return [stack.enter_context(open_parquet(path, raw, limited))]
     if suffix in WORKBOOKS:
         return open_workbook(path, raw)
     return open_delimited(path, raw, encoding, limited, stack)
@@ -197,7 +220,7 @@ def open_table(
     limited: bool = True,
     frame_name: str = "The DataFrame",
     skipped: Skipped | None = None,
-    open_json: Opener | None = None,
+    adapter: Adapter | None = None,
 ) -> Iterator[Table]:
     """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream.
 
@@ -209,6 +232,6 @@ def open_table(
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened = _open_file(Path(name), encoding, limited, stack, open_json) if is_file else open_frame(source)
+        opened = _open_file(Path(name), encoding, limited, stack, adapter) if is_file else [open_frame(source)]
         yield Table(name, opened, wanted, skipped or own)
     own.report()

@@ -2,13 +2,14 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.formats.typed import TypedColumns
-from crowdsweep.reading.sheets import FORMATS, Sheets, as_text, is_name, load_json, require_at_most
+from crowdsweep.reading.formats.typed import Typed
+from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.sheets import FORMATS, as_text, is_name, load_json, require_at_most
 from crowdsweep.reading.tables import header_key
 from crowdsweep_common.errors import InputError
 
@@ -20,9 +21,9 @@ _BOX = ("x", "y", "width", "height")
 _ALREADY_READ = {"file_name", "image_id", "category_id"}
 
 
-def open_coco(path: Path, encoding: str | None, class_column: str | None = None) -> Sheets:
+def open_coco(path: Path, options: ReadOptions) -> Typed:
     """The categories are the column `class_column`, unless the annotations have a field of that name."""
-    document = load_json(path, encoding)
+    document, class_column = load_json(path, options.encoding), options.class_column
     if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():
         raise InputError(f'{path} is not COCO JSON, which has the keys "images" and "annotations". {FORMATS}')
     images, annotations, categories = (_entries(path, document, key) for key in ("images", "annotations", "categories"))
@@ -47,7 +48,8 @@ def open_coco(path: Path, encoding: str | None, class_column: str | None = None)
     for prefix, found in (("annotation", fields), ("image", _fields(path, seen))):
         for name, values in found.items():
             columns[f"{prefix}_{name}" if header_key(name) in map(header_key, columns) else name] = values
-    return _as_table(columns, len(seen))
+    padded = {name: values + [None] * (len(seen) - len(values)) for name, values in columns.items()}
+    return Typed.of(padded, unit="annotation number")
 
 
 def _entries(path: Path, document: Entry, key: str) -> list[Entry]:
@@ -99,17 +101,3 @@ def _fields(path: Path, entries: Sequence[Entry]) -> dict[str, list[Any]]:
     require_at_most(path, len(keys), sheets.MAX_FIELDS, "fields", advice="")
     columns = {key: [entry.get(key) for entry in entries] for key in keys}
     return {key: values for key, values in columns.items() if {list, dict}.isdisjoint(map(type, values))}
-
-
-def _as_table(columns: dict[str, list[Any]], rows: int) -> Sheets:
-    padded = [values + [None] * (rows - len(values)) for values in columns.values()]
-
-    def values(chosen: Sequence[int]) -> Iterator[list[list[object]]]:
-        yield [padded[column] for column in chosen]
-
-    def frame(chosen: Sequence[int]) -> Any:
-        import pandas as pd
-
-        return pd.DataFrame({at: pd.array(padded[at]) for at in chosen}, index=range(rows))
-
-    return TypedColumns(list(columns), values, frame).as_sheets(unit="annotation number")

@@ -1,99 +1,79 @@
-"""Sources whose columns have types: DataFrames and Parquet."""
+"""Sources whose columns have types: DataFrames, Parquet, and whatever an adapter makes of its file."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+
+import numpy as np
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.sheets import Row, Sheet, Sheets, as_text, require_at_most
+from crowdsweep.reading.rows import Asked, Row, Rows, Texts
+from crowdsweep.reading.sheets import Sheet, as_text, require_at_most
 from crowdsweep_common.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-_ROWS_AS_VALUES = 65_536
-_ROWS_AS_ARRAYS = 2**20
+class Typed(Sheet):
+    """`column` takes a position, and gives a list of values, a pandas Series or an Arrow column."""
+
+    protected = False
+
+    def __init__(self, names: list[str], length: int, column: Callable[[int], Any], unit: str = "row") -> None:
+        self.head, self._length, self.column, self.unit = [names], length, column, unit
+
+    @classmethod
+    def of(cls, columns: Mapping[str, list[Any]], unit: str = "row") -> "Typed":
+        """From lists of numbers, text and None, all as long. `unit` is what a message calls a row."""
+        lists = list(columns.values())
+        return cls(list(columns), len(lists[0]), lists.__getitem__, unit)
+
+    def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
+        texts = {at: self._read(at, as_numbers=False) for at in columns if self._length}
+        for row in range(self._length):
+            yield row + 1, [texts[at].cell(row) if at in texts else "" for at in range(len(self.head[0]))]
+
+    def parts(self, header: int, asked: Asked) -> Iterator[Rows]:
+        if self._length:
+            texts = {at: self._read(at, as_numbers=False) for at in asked.texts}
+            numbers = {at: self._read(at, as_numbers=True) for at in asked.numbers}
+            yield Rows(1 + np.arange(self._length), texts, numbers)
+
+    def _read(self, at: int, as_numbers: bool) -> Any:
+        column = self.column(at)
+        if hasattr(column, "iloc"):
+            column = _without_pandas(column)
+        if isinstance(column, list):
+            cells = list(map(as_text, column))
+            return cells if as_numbers else Texts.of(cells)
+        from crowdsweep.reading.formats import arrow
+
+        return arrow.as_numbers(column) if as_numbers else arrow.as_texts(column)
 
 
-@dataclass(frozen=True)
-class TypedColumns:
-    """Three ways to have the columns at some positions."""
-
-    names: list[str]
-    # Lists of Python values, some rows at a time.
-    values: Callable[[Sequence[int]], Iterator[list[list[object]]]]
-    frame: Callable[[Sequence[int]], "pd.DataFrame"]
-    # The Arrow types, and record batches; None for columns that Arrow cannot hold.
-    arrow: Callable[[Sequence[int]], tuple[list[Any], Iterator[Any]] | None] = lambda columns: None
-
-    def as_sheets(self, unit: str = "row") -> Sheets:
-        def rows(columns: Sequence[int]) -> Iterator[tuple[str, ...]]:
-            for batch in self.values(columns):
-                filled = {column: map(as_text, cells) for column, cells in zip(columns, batch, strict=True)}
-                blank = [""] * len(batch[0])
-                yield from zip(*(filled.get(column, blank) for column in range(len(self.names))), strict=True)
-
-        def body(header: int, columns: Sequence[int]) -> Iterator[Row]:
-            return enumerate(rows(columns), 1)
-
-        return Sheets([Sheet([self.names], body, protected=False, unit=unit, content=self)])
-
-
-@contextmanager
-def _parquet_errors(path: Path) -> Iterator[None]:
+def _without_pandas(series: Any) -> Any:
+    """An Arrow column, or a list if its types are mixed."""
     import pyarrow
 
     try:
-        yield
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+        return pyarrow.table([pyarrow.array(series)], [""])[0]
+    except (pyarrow.ArrowException, OverflowError, TypeError, UnicodeError):
+        return series.astype(object).where(series.notna(), None).tolist()
 
 
-def open_parquet(path: Path, raw: IO[bytes], limited: bool, stack: ExitStack) -> Sheets:
+def open_frame(frame: Any) -> Typed:
+    require_at_most("The DataFrame", len(frame), sheets.MAX_ROWS, "rows")
+    return Typed([str(name) for name in frame.columns], len(frame), lambda at: frame.iloc[:, at])
+
+
+@contextmanager
+def open_parquet(path: Path, raw: IO[bytes], limited: bool) -> Iterator[Typed]:
     import pyarrow.parquet
 
-    stack.enter_context(_parquet_errors(path))
-    parquet = pyarrow.parquet.ParquetFile(raw)
-    if limited:
-        require_at_most(path, parquet.metadata.num_rows, sheets.MAX_ROWS, "rows")
-    schema = parquet.schema_arrow
-
-    def batches(columns: Sequence[int], rows: int) -> Iterator[Any]:
-        names = [schema.names[column] for column in columns]
-        return (batch.select(names) for batch in parquet.iter_batches(rows, columns=names))
-
-    def values(columns: Sequence[int]) -> Iterator[list[list[object]]]:
-        return ([array.to_pylist() for array in batch.columns] for batch in batches(columns, _ROWS_AS_VALUES))
-
-    def frame(columns: Sequence[int]) -> Any:
-        import pandas as pd
-
-        return parquet.read().select(columns).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-
-    def arrow(columns: Sequence[int]) -> tuple[list[Any], Iterator[Any]]:
-        return [schema.types[column] for column in columns], batches(columns, _ROWS_AS_ARRAYS)
-
-    return TypedColumns(schema.names, values, frame, arrow).as_sheets()
-
-
-def open_frame(frame: Any) -> Sheets:
-    require_at_most("The DataFrame", len(frame), sheets.MAX_ROWS, "rows")
-
-    def values(columns: Sequence[int]) -> Iterator[list[list[object]]]:
-        for first in range(0, len(frame), _ROWS_AS_VALUES):
-            parts = (frame.iloc[first : first + _ROWS_AS_VALUES, column] for column in columns)
-            yield [part.astype(object).where(part.notna(), None).tolist() for part in parts]
-
-    def arrow(columns: Sequence[int]) -> tuple[list[Any], Iterator[Any]] | None:
-        import pyarrow
-
-        try:
-            table = pyarrow.table({str(column): pyarrow.array(frame.iloc[:, column]) for column in columns})
-        except (pyarrow.ArrowException, OverflowError, TypeError, UnicodeError):
-            return None
-        return table.schema.types, iter(table.combine_chunks().to_batches(_ROWS_AS_ARRAYS))
-
-    names = [str(name) for name in frame.columns]
-    return TypedColumns(names, values, lambda columns: frame.iloc[:, columns], arrow).as_sheets()
+    try:
+        parquet = pyarrow.parquet.ParquetFile(raw)
+        names, length = parquet.schema_arrow.names, parquet.metadata.num_rows
+        if limited:
+            require_at_most(path, length, sheets.MAX_ROWS, "rows")
+        yield Typed(names, length, lambda at: parquet.read([names[at]])[0])
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error

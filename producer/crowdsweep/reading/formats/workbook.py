@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.sheets import Row, Sheet, Sheets, as_text, require_at_most
+from crowdsweep.reading.rows import Row
+from crowdsweep.reading.sheets import Sheet, as_text, require_at_most
 from crowdsweep_common.errors import InputError
 
 _FORMULA_TAG = re.compile(rb"[</:]f[ >]")
@@ -28,7 +29,7 @@ def _workbook_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not a readable xlsx workbook: {error}.") from error
 
 
-def open_workbook(path: Path, raw: IO[bytes]) -> Sheets:
+def open_workbook(path: Path, raw: IO[bytes]) -> list[Sheet]:
     import openpyxl
 
     require_at_most(path, path.stat().st_size, sheets.MAX_XLSX_BYTES, "bytes")
@@ -47,7 +48,7 @@ def open_workbook(path: Path, raw: IO[bytes]) -> Sheets:
             rows = [_with_formulas(each, formulas[each.title], stale) for each in values]
         else:
             rows = [_values(each) for each in values]
-    return Sheets([_sheet(path, each.title, own) for each, own in zip(values, rows, strict=True)])
+    return [_Worksheet(path, each.title, own) for each, own in zip(values, rows, strict=True)]
 
 
 def _has_formulas(archive: zipfile.ZipFile) -> bool:
@@ -78,24 +79,24 @@ def _with_formulas(values: Any, formulas: Any, stale: bool) -> Iterator[list[str
     return (list(map(text, *rows)) for rows in zip(_cells(values), _cells(formulas), strict=True))
 
 
-def _sheet(path: Path, title: str, unchecked: Iterator[list[str]]) -> Sheet:
-    def checked() -> Iterator[list[str]]:
+class _Worksheet(Sheet):
+    def __init__(self, path: Path, title: str, rows: Iterator[list[str]]) -> None:
+        self._path, self.title, self._rest = path, title, rows
         with _workbook_errors(path):
-            yield from unchecked
+            self.head = list(itertools.islice(rows, sheets.HEADER_SEARCH_ROWS))
 
-    rows = checked()
-    head = list(itertools.islice(rows, sheets.HEADER_SEARCH_ROWS))
-
-    def body(header: int, columns: Sequence[int]) -> Iterator[Row]:
-        width = len(head[header])
-        for line, cells in enumerate(itertools.chain(head[header + 1 :], rows), header + 2):
-            cells = (cells + [""] * width)[:width]
+    def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
+        names = self.head[header]
+        for line, written in enumerate(itertools.chain(self.head[header + 1 :], self._checked()), header + 2):
+            cells = [*written, *[""] * len(names)][: len(names)]
             for column in columns:
                 if isinstance(cells[column], _Uncalculated):
                     raise InputError(
-                        f"{path}, line {line}, column {head[header][column]!r} is a formula without a stored value. "
+                        f"{self._path}, line {line}, column {names[column]!r} is a formula without a stored value. "
                         "Open the workbook in a spreadsheet and save it, so that its formulas are calculated."
                     )
             yield line, cells
 
-    return Sheet(head, body, title=title)
+    def _checked(self) -> Iterator[list[str]]:
+        with _workbook_errors(self._path):
+            yield from self._rest

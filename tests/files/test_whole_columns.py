@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,7 @@ import pytest
 
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
-from crowdsweep.reading.columnar import arrow, batcher
-from crowdsweep.reading.columnar.batcher import Batcher
+from crowdsweep.reading.formats import arrow, text, typed
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
 
@@ -35,18 +35,24 @@ ODD_NAMES = ["", " ", " a ", "'=a", '"a,b;c"', '"a\nb"', ' "a"', '"a', 'a"b', '"
 ODD_LINES = ["", " ", ",,,", "total", "file_rad,x,y,user", "a,1,1,ann,", "a,1,1"]
 
 
+def without_spelling(message):
+    """A message shows a number that Arrow has read by its value."""
+    return re.sub("'NA' is blank", "'' is blank", message)
+
+
 def outcome(source, **options):
     try:
         table = read_marks(source, ReadOptions(**options))
     except InputError as error:
-        return str(error)
+        return without_spelling(str(error))
     arrays = table.images, table.users, table.geometry
     return table.image_names, table.user_names, table.first_without_user, [array.tobytes() for array in arrays]
 
 
 def row_by_row(source, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Batcher, "batches", lambda self, reader: self._of_rows(self.table.rows(self._needed)))
+        for sheet in (text._Text, typed.Typed):
+            patch.setattr(sheet, "parts", sheets.Sheet.parts)
         return outcome(source, **options)
 
 
@@ -70,10 +76,10 @@ def text_with_one_oddity(draw):
 @pytest.fixture
 def parsed_by_arrow(monkeypatch):
     """Makes a few rows a block. Gives what Arrow made of each."""
-    results, parse = [], arrow.parse_text
+    results, parse = [], arrow.parse_lines
     monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", 3)
-    monkeypatch.setattr(batcher, "BLOCK_BYTES", 90)
-    monkeypatch.setattr(arrow, "parse_text", lambda *given: results.append(parse(*given)) or results[-1])
+    monkeypatch.setattr(text, "BLOCK_BYTES", 90)
+    monkeypatch.setattr(arrow, "parse_lines", lambda *given: results.append(parse(*given)) or results[-1])
     return results
 
 
@@ -81,18 +87,18 @@ def parsed_by_arrow(monkeypatch):
 def test_blocks_of_text_give_what_the_rows_give(tmp_path, parsed_by_arrow, caplog):
     draw, path = random.Random(0), tmp_path / "marks.csv"
     for _ in range(200):
-        text, encoding = text_with_one_oddity(draw), draw.choice(["utf-8", "utf-8-sig", "utf-16"])
-        path.write_bytes(draw.choice([bytes, gzip.compress])(text.encode(encoding)))
+        content, encoding = text_with_one_oddity(draw), draw.choice(["utf-8", "utf-8-sig", "utf-16"])
+        path.write_bytes(draw.choice([bytes, gzip.compress])(content.encode(encoding)))
         options = {"skip_bad_rows": draw.random() < 0.3, "decimal": draw.choice([None, None, None, ".", ","])}
         options["encoding"] = encoding if encoding == "utf-16" else None
         caplog.clear()
-        assert outcome(path, **options) == row_by_row(path, **options), (text, options)
-        assert len(set(caplog.messages)) <= 1, (text, options)
+        assert outcome(path, **options) == row_by_row(path, **options), (content, options)
+        assert len(set(map(without_spelling, caplog.messages))) <= 1, (content, options)
     assert sum(map(bool, parsed_by_arrow)) > 200
 
 
 def test_arrow_reads_the_bits_that_float_reads(tmp_path, parsed_by_arrow, monkeypatch):
-    monkeypatch.setattr(batcher, "BLOCK_BYTES", 2**20)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 2**20)
     cells = [
         f"{value:.{digits}g}" for digits in (3, 16, 17, 25) for value in np.random.default_rng(0).lognormal(0, 5, 500)
     ]
@@ -126,7 +132,7 @@ def test_typed_columns_never_become_rows(tmp_path, monkeypatch, columns):
     sources = frame, frame.iloc[1:], tmp_path / "marks.parquet"
     right = [row_by_row(source) for source in sources]
     assert not any(isinstance(each, str) for each in right)
-    monkeypatch.delattr(Batcher, "_of_rows")
+    monkeypatch.delattr(typed.Typed, "rows")
     assert [outcome(source) for source in sources] == right
 
 

@@ -1,0 +1,115 @@
+"""The cells of some rows as names, numbers and marks, and what each must be."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from crowdsweep.reading.coordinates import PAST_THE_LIMIT, CoordinateReader
+from crowdsweep.reading.rows import Rows
+from crowdsweep.reading.sheets import as_text
+from crowdsweep.reading.tables import Table
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.shapes.shape import MAX_COORDINATE, Built, Shape
+from crowdsweep_common.study.viewers import UNKNOWN_USER
+
+NO_NAME = UNKNOWN_USER
+MAX_COUNT = 1_000_000_000
+
+
+class Names:
+    """Numbers the names as they are met, over all the rows of a source."""
+
+    def __init__(self, blanks: Collection[str] = ()) -> None:
+        self._blanks = dict.fromkeys(["", *blanks], NO_NAME)
+        self.number_of = defaultdict(itertools.count().__next__, self._blanks)
+
+    @property
+    def met(self) -> list[str]:
+        return list(self.number_of)[len(self._blanks) :]
+
+    def sort(self, numbers: Integers) -> tuple[tuple[str, ...], Integers]:
+        """The names that these numbers stand for, sorted, and the numbers as places among them."""
+        met = self.met
+        used = np.zeros(len(met) + 1, bool)
+        used[numbers] = True
+        order = sorted(np.flatnonzero(used[:-1]).tolist(), key=met.__getitem__)
+        places = np.full(len(met) + 1, NO_NAME, np.int32)
+        places[order] = np.arange(len(order))
+        return tuple(map(met.__getitem__, order)), places.take(numbers)
+
+
+class Cells:
+    """Notes what is wrong as it reads. A row counts once, under the first problem that is noted for it."""
+
+    def __init__(self, table: Table, rows: Rows, reader: CoordinateReader) -> None:
+        self._table, self._rows, self._reader = table, rows, reader
+        self._bad = np.zeros(len(rows.lines), bool)
+        self._firsts: list[tuple[int, int, str]] = []
+
+    def place(self, row: int, column: int | None = None) -> str:
+        return self._table.place(int(self._rows.lines[row]), column)
+
+    def note(self, flags: Flags, column: int, problem: str) -> None:
+        if flags.any():
+            self._firsts.append((int(flags.argmax()), column, problem))
+            self._bad |= flags
+
+    def good(self) -> Flags:
+        """Stops at the first bad row, unless bad rows are to be skipped."""
+        if self._firsts:
+            rows, (row, column, problem) = self._rows, min(self._firsts, key=lambda first: first[0])
+            cell = as_text(rows.numbers[column][row]) if column in rows.numbers else rows.texts[column].cell(row)
+            self._table.reject_cell(int(rows.lines[row]), column, cell.strip(), problem, int(self._bad.sum()))
+        return ~self._bad
+
+    def names(self, column: int | str | None, names: Names) -> Integers:
+        """In place of a column's position, text is the name on every row."""
+        if not isinstance(column, int):
+            return np.full(len(self._bad), names.number_of[(column or "").strip()], np.int32)
+        cells, codes = self._rows.texts[column]
+        return np.fromiter(map(names.number_of.__getitem__, self._table.texts(cells)), np.int32).take(codes)
+
+    def numbers(self, column: int) -> Floats:
+        """NaN for a blank."""
+        cells = self._rows.numbers[column]
+        plain = cells if isinstance(cells, np.ndarray) else self._reader.read_plain(cells)
+        values = np.asarray(self._each_number(column) if plain is None else plain)
+        self.note(np.abs(values) > MAX_COORDINATE, column, PAST_THE_LIMIT)
+        return values
+
+    def _each_number(self, column: int) -> list[float]:
+        values: list[float] = []
+        problems = defaultdict(list)
+        for line, cell in zip(self._rows.lines.tolist(), self._rows.numbers[column], strict=True):
+            try:
+                values.append(self._reader.read(cell, self._table, line, column))
+            except ValueError as problem:
+                problems[str(problem)].append(len(values))
+                values.append(math.nan)
+        for text, rows in problems.items():
+            self.note(np.bincount(rows, minlength=len(values)) > 0, column, text)
+        return values
+
+    def counts(self, column: int) -> Floats:
+        values = self.numbers(column)
+        self.note(values < 0, column, "is not a whole number of 0 or more")
+        fraction = "is not a whole number (if its sign groups thousands, name the other sign with --decimal)"
+        self.note(np.floor(values) < values, column, fraction)
+        self.note(values > MAX_COUNT, column, f"is past the limit of {MAX_COUNT:,}")
+        return values
+
+    def marks(self, columns: Sequence[int], shape: Shape) -> Built:
+        """A row has all of the shape's columns, or none."""
+        values = [self.numbers(column) for column in columns]
+        blanks = [np.isnan(each) for each in values]
+        marked = ~np.logical_and.reduce(blanks)
+        others = "the other coordinate is" if len(columns) == 2 else "the rest of the mark is"
+        for column, blank in zip(columns, blanks, strict=True):
+            self.note(blank & marked, column, f"is blank, but {others} not")
+        built = shape.build(values)
+        for rows, column, problem in built.problems:
+            self.note(rows, columns[column], problem)
+        return built

@@ -1,0 +1,128 @@
+"""The one place where rows, of whatever format, are checked and become marks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crowdsweep.reading.cells import NO_NAME, Cells, Names
+from crowdsweep.reading.coordinates import CoordinateReader
+from crowdsweep.reading.layout import Layout, Request
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep_common.arrays import Flags, Integers
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes.registry import find_shape
+
+# How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
+_NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+
+
+class _ValueOfImage:
+    """A whole number that any of an image's rows may give, and on which they must agree."""
+
+    def __init__(self, images: Names, conflict: Callable[[int, int], str], once: bool = False) -> None:
+        self._images, self._conflict, self._once = images, conflict, once
+        self._values: dict[int, int] = {}
+
+    def add(self, cells: Cells, column: int, given: Flags, images: Integers, values: Any) -> None:
+        rows = np.flatnonzero(given & (values >= 0))
+        if not self._once:
+            pairs = images[rows].astype(np.int64) << 32 | values[rows].astype(np.int64)
+            rows = rows[np.sort(np.unique(pairs, return_index=True)[1])]
+        for row, image, value in zip(rows.tolist(), images[rows].tolist(), map(int, values[rows]), strict=True):
+            if image in self._values and (self._once or self._values[image] != value):
+                conflict = self._conflict(self._values[image], value)
+                raise InputError(f"{cells.place(row, column)}: image {self._images.met[image]!r} {conflict}.")
+            self._values[image] = value
+
+    def of(self, names: tuple[str, ...], source: str, column: str) -> list[int]:
+        values = [self._values.get(self._images.number_of[name], -1) for name in names]
+        if -1 in values:
+            raise InputError(f"{source}: image {names[values.index(-1)]!r} has no value in the column {column!r}.")
+        return values
+
+
+class Collection:
+    def __init__(self, request: Request) -> None:
+        self._request, self._shape = request, find_shape(request.options.shape)
+        self.numbers = CoordinateReader(request.options.decimal)
+        self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
+        self._group_of = _ValueOfImage(self._images, self._two_groups)
+        self._count_of = _ValueOfImage(self._images, self._two_counts, once=request.of_experts)
+        self._parts: list[tuple[Any, ...]] = []
+        self._has_classes = bool(request.options.class_column) and not request.of_experts
+        self._first_without_user = ""
+        self.rows = 0
+
+    def add(self, cells: Cells, layout: Layout) -> Flags:
+        """Gives the rows that are kept."""
+        shape, images = self._shape, cells.names(layout.image, self._images)
+        geometry = cells.marks(layout.geometry, shape).geometry if layout.geometry else shape.blanks(len(images))
+        users, classes = cells.names(layout.user, self._users), cells.names(layout.label, self._classes)
+        marked = ~shape.is_blank(geometry)
+        filled = marked | (images != NO_NAME) | (users != NO_NAME) | (classes != NO_NAME)
+        if layout.count is not None:
+            counts = cells.counts(layout.count)
+            filled |= ~np.isnan(counts)
+        if isinstance(layout.image, int):
+            cells.note(filled & (images == NO_NAME), layout.image, "is blank, where the image's name should be")
+        if layout.label is not None:
+            self._has_classes, classes = True, np.where(marked, classes, NO_NAME)
+            cells.note(marked & (classes == NO_NAME), layout.label, "is blank, where the mark's class should be")
+        if layout.count is not None and self._request.of_experts:
+            cells.note(filled & np.isnan(counts), layout.count, "is blank, where the image's count should be")
+
+        kept: Flags = cells.good() & filled
+        if layout.group is not None:
+            self._group_of.add(cells, layout.group, kept, images, cells.names(layout.group, self._groups))
+        if layout.count is not None:
+            self._count_of.add(cells, layout.count, kept, images, counts)
+        if not self._first_without_user and (unknown := kept & marked & (users == NO_NAME)).any():
+            self._first_without_user = cells.place(int(unknown.argmax()))
+        self._keep(*(each if kept.all() else each[kept] for each in (images, users, classes, geometry)))
+        return kept
+
+    def add_unmarked(self, image: str, user: str | None) -> None:
+        numbers = self._images.number_of[image.strip()], self._users.number_of[(user or "").strip()], NO_NAME
+        self._keep(*np.array(numbers, np.int32)[:, None], self._shape.blanks(1))
+
+    def _keep(self, *columns: Any) -> None:
+        self._parts.append(columns)
+        self.rows += len(columns[0])
+
+    def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
+        self.numbers.check_decimal_sign()
+        options, of_experts, counted = self._request.options, self._request.of_experts, self._request.count_column
+        images, users, classes, geometry = map(np.concatenate, zip(*self._parts, strict=True))
+        image_names, images = self._images.sort(images)
+        user_names, users = self._users.sort(users)
+        class_names, classes = self._classes.sort(classes)
+        groups = self._group_of.of(image_names, source, options.group_by) if of_experts and options.group_by else []
+        counts = np.array(self._count_of.of(image_names, source, counted)) if counted and counted not in lacks else None
+        if self._has_classes and ((classes == NO_NAME) & ~self._shape.is_blank(geometry)).any():
+            raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
+        return MarkTable(
+            source=source,
+            image_names=image_names,
+            user_names=user_names,
+            class_names=class_names,
+            images=images,
+            users=users,
+            classes=classes if self._has_classes else None,
+            geometry=geometry,
+            shape=self._shape,
+            groups=tuple(map(self._groups.met.__getitem__, groups)),
+            viewer_counts=None if of_experts else counts,
+            object_counts=counts if of_experts else None,
+            header=header,
+            lacks=lacks,
+            first_without_user=self._first_without_user,
+        )
+
+    def _two_groups(self, first: int, second: int) -> str:
+        return f"is in two groups, {self._groups.met[first]!r} and {self._groups.met[second]!r}"
+
+    def _two_counts(self, first: int, second: int) -> str:
+        if self._request.of_experts:
+            return f"has two counts, {first} and {second}. Keep one row for each image"
+        return f"has two numbers of viewers, {first} and {second}"
