@@ -2,10 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
+
+from crowdsweep.reading.tables import header_key
 
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
@@ -13,6 +17,14 @@ _LONGEST_SPREADSHEET_CELL = 32_767
 
 # The width and height of each frame.
 Sizes = dict[int, tuple[float, float]]
+# The fields of each subject, by its id. One classification may show several subjects.
+Subjects = dict[str, dict[str, Any]]
+
+
+class Version(NamedTuple):
+    workflow: str
+    # Empty if the file has no versions.
+    number: tuple[int, ...]
 
 
 class _Dimensions(msgspec.Struct, rename="camel", gc=False):
@@ -55,19 +67,16 @@ def parse_json(text: str) -> Any:
         raise ValueError(f"it is not valid JSON: {error.msg}{hint}") from None
 
 
-def parse_list(text: str) -> list[Any]:
-    """A Python list, as panoptes_aggregation writes it."""
-    values = parse_json(text.replace("None", "null").replace("nan", "null").replace("'", '"')) if text else []
-    if not isinstance(values, list):
-        raise ValueError("it is not a list")
-    return values
-
-
 def parse_version(text: str) -> tuple[int, int]:
     """Two whole numbers, not a decimal: 49.26 is later than 49.3."""
     if not (match := re.fullmatch(r"(\d+)(?:[.,](\d+))?", text.strip())):
         raise ValueError("it is not a version such as 49.26")
     return int(match[1]), int(match[2] or 0)
+
+
+@cache
+def version_of(workflow: str, number: str | None) -> Version:
+    return Version(workflow.removesuffix(".0"), () if number is None else parse_version(number))
 
 
 def parse_time(text: str) -> float:
@@ -76,3 +85,24 @@ def parse_time(text: str) -> float:
     except ValueError:
         raise ValueError("it is not a time such as 2016-12-16 08:22:14 UTC") from None
     return (moment - (_EPOCH_IN_UTC if moment.tzinfo else _EPOCH)).total_seconds()
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value).strip()
+
+
+def joined(texts: Iterable[str]) -> str:
+    return ";".join(dict.fromkeys(filter(None, texts)))
+
+
+def field_values(subjects: Subjects, name: str) -> list[str]:
+    """One for each subject, blank where it has none."""
+    return [text_of(fields.get(_key_for(name, tuple(fields)))) for fields in subjects.values()]
+
+
+@lru_cache(maxsize=1024)
+def _key_for(name: str, keys: tuple[str, ...]) -> str:
+    close = [key for key in keys if header_key(key) == header_key(name)]
+    return close[0] if len(close) == 1 else name

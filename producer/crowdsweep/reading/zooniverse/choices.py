@@ -6,11 +6,9 @@ from functools import cached_property
 
 from crowdsweep.reading.tables import header_key
 from crowdsweep.reading.zooniverse.cells import parse_version
-from crowdsweep.reading.zooniverse.drawings import CIRCLE, POINT, RECTANGLE, Tool
-from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.shapes.registry import SHAPES
-
-DRAWN_AS = {"point": POINT, "box": RECTANGLE, "circle": CIRCLE}
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes.registry import find_shape
+from crowdsweep_common.shapes.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,7 @@ class Choices:
     skip_bad_rows: bool
 
     def __post_init__(self) -> None:
-        require_choice("--shape", self.shape, DRAWN_AS)
-        if self.centres and self.shape != POINT:
+        if not self.table_shape.is_position and self.centres:
             raise InputError(f"--centres makes points of shapes, so it cannot go with --shape {self.shape}.")
         if self.field:
             keys = [header_key(name) for name in (*replace(self, field=()).columns(user=int), *self.field)]
@@ -52,15 +49,15 @@ class Choices:
         except ValueError as error:
             raise InputError(f"--min-version {self.min_version}: {error}.") from None
 
-    @property
-    def extents(self) -> tuple[str, ...]:
-        return SHAPES[self.shape].extents
+    @cached_property
+    def table_shape(self) -> Shape:
+        return find_shape(self.shape)
 
     def columns(self, user: type | None) -> dict[str, type]:
         """A table's columns, with their types. `user` is None for a table without users."""
         kinds = {
             "file_rad": str,
-            **dict.fromkeys(("x", "y", *self.extents), float),
+            **dict.fromkeys(self.table_shape.columns, float),
             "user": user,
             "class": str if self.classes else None,
         }
@@ -73,9 +70,3 @@ def as_texts(given: int | str | Iterable[int | str] | None) -> tuple[str, ...]:
         return ()
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(dict.fromkeys(map(str, several)))
-
-
-def is_named(tool: Tool, name: str) -> bool:
-    """Whether `--tool NAME` means this tool. Digits are its number, and anything else its label."""
-    name = name.strip()
-    return int(name) == tool.index if name.isdecimal() else name.casefold() == tool.name.casefold()

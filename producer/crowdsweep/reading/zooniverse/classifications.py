@@ -1,37 +1,32 @@
 """The rows of a raw export, or of a panoptes_aggregation extract, in one common form."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from operator import itemgetter
 
 import msgspec
 
 from crowdsweep.reading.tables import Table
-from crowdsweep.reading.zooniverse.annotations import (
-    DRAWN,
-    EMPTY,
-    Answers,
-    find_extract_columns,
-    marks_in_lists,
-    read_annotations,
-)
+from crowdsweep.reading.zooniverse.annotations import read_annotations
 from crowdsweep.reading.zooniverse.cells import (
     Metadata,
-    Sizes,
+    Subjects,
+    field_values,
+    joined,
     parse_json,
-    parse_list,
     parse_metadata,
     parse_time,
-    parse_version,
+    version_of,
 )
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.drawings import Drawing, Version
-from crowdsweep.reading.zooniverse.inventory import Contents
-from crowdsweep.reading.zooniverse.subjects import Subjects, field_values, joined
+from crowdsweep.reading.zooniverse.drawings import Drawings
+from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.panoptes_extracts import find_extract_columns, marks_in_lists, parse_list
+from crowdsweep.reading.zooniverse.tool_types import Mark
 from crowdsweep_common.errors import InputError, name_some
 
 WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id", "subject_data"], ["user_name"])
 
+_OPTIONAL = "classification_id", "user_id", "workflow_id", "workflow_version", "created_at", "gold_standard", "metadata"
 _ANONYMOUS = "not-logged-in"
 _TRUE = {"true", "t", "1", "1.0", "yes"}
 _ABSENT = -1
@@ -41,7 +36,7 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
     line: int
     number: float
     time: float
-    # Its place among the routes of the contents.
+    # Its place among the routes of the inventory.
     route: int
     user: str
     user_id: str
@@ -50,33 +45,30 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
     gold: bool
     subject: str
     image: str
-    fields: list[str]
-    sizes: Sizes
-    drawings: list[Drawing]
+    fields: tuple[str, ...]
+    drawings: list[Drawings]
 
-
-@cache
-def _version(workflow: str, number: str | None) -> Version:
-    return Version(workflow, () if number is None else parse_version(number))
+    @property
+    def marks(self) -> int:
+        return sum(len(run.cells) for run in self.drawings)
 
 
 class ClassificationReader:
-    """Notes in `contents` all that it reads."""
+    """Notes in `inventory` all that it reads."""
 
-    def __init__(self, table: Table, choices: Choices, contents: Contents, listing: bool) -> None:
-        self._table, self._choices, self._contents = table, choices, contents
-        contents.is_extract = table.column("annotations") is None
-        self._extract_columns = find_extract_columns(table.header) if contents.is_extract else {}
-        if contents.is_extract and not self._extract_columns:
+    def __init__(self, table: Table, choices: Choices, inventory: Inventory, listing: bool) -> None:
+        self._table, self._choices, self._inventory = table, choices, inventory
+        inventory.is_extract = table.column("annotations") is None
+        self._extract_columns = find_extract_columns(table.header) if inventory.is_extract else {}
+        if inventory.is_extract and not self._extract_columns:
             raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
         self._at = {
             "user_name": self._find("user_name"),
             "content": self._find("annotations", "task"),
             "subject": self._find("subject_ids", "subject_id"),
         }
-        for name in ("classification_id", "user_id", "workflow_id", "workflow_version", "created_at", "gold_standard"):
+        for name in _OPTIONAL:
             self._at[name] = self._find(name)
-        self._at["metadata"] = self._find("metadata")
         self._pick = itemgetter(*self._at.values())
         self._require_what_the_options_need()
         names = [name for name in (choices.image_field, *choices.field) if name]
@@ -122,9 +114,10 @@ class ClassificationReader:
 
     def _read(self, line: int, cells: Sequence[str]) -> Classification:
         at = self._at
-        # R writes NA for a blank. The added cell is the one at _ABSENT.
-        texts = ["" if (text := cell.strip()) == "NA" else text for cell in self._pick((*cells, ""))]
-        user, content, subject, number, user_id, workflow, version_text, created_at, gold, metadata_text = texts
+        texts = [*map(str.strip, self._pick((*cells, "")))]  # The added cell is the one at _ABSENT.
+        if "NA" in texts:  # As R writes a blank.
+            texts = ["" if text == "NA" else text for text in texts]
+        user, content, subject, number, user_id, workflow, version_text, created_at, gold_text, metadata_text = texts
         # pandas saves 12 as 12.0 in a column that has blanks.
         subject, number, user_id = subject.removesuffix(".0"), number.removesuffix(".0"), user_id.removesuffix(".0")
         user = user or user_id or f"nameless, on line {line}"
@@ -132,35 +125,24 @@ class ClassificationReader:
         self._column = at["subject"]
         if not subject and self._column != _ABSENT:
             raise ValueError("it is blank")
-        subject, image, fields = self._read_subjects(subject, cells) if self._reads_subjects else (subject, subject, [])
+        subject, image, fields = self._read_subjects(subject, cells) if self._reads_subjects else (subject, subject, ())
         self._column = at["workflow_version"]
-        version = _version(workflow.removesuffix(".0"), None if self._column == _ABSENT else version_text)
+        version = version_of(workflow, None if self._column == _ABSENT else version_text)
         self._column = at["created_at"]
         time = 0.0 if self._column == _ABSENT else parse_time(created_at)
         self._column = at["metadata"]
         metadata = self._read_metadata(metadata_text)
         self._column = at["content"]
         if self._extract_columns:
-            answers, drawings = self._read_extract(version, content, cells)
+            annotations = [{"task": content, "value": [*self._extracted_marks(content, cells)]}]
         else:
-            answers, drawings = read_annotations(parse_json(content), version, self._contents.toolbox)
+            annotations = parse_json(content)
+        kinds, drawings = read_annotations(annotations, version, metadata.sizes(), self._inventory.toolbox)
 
-        is_gold = gold.casefold() in _TRUE
-        return Classification(
-            line=line,
-            number=float(number if number.isdecimal() else line),
-            time=time,
-            route=self._contents.add(version, answers, drawings, user if is_gold else None),
-            user=user,
-            user_id=user_id,
-            session=metadata.session if user.startswith(_ANONYMOUS) else None,
-            gold=is_gold,
-            subject=subject,
-            image=image,
-            fields=fields,
-            sizes=metadata.sizes() if drawings else {},
-            drawings=drawings,
-        )
+        gold, order = gold_text.casefold() in _TRUE, float(number if number.isdecimal() else line)
+        route = self._inventory.add(version, kinds, drawings, user if gold else None)
+        session = metadata.session if user.startswith(_ANONYMOUS) else None
+        return Classification(line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings)
 
     def _read_metadata(self, text: str) -> Metadata:
         try:
@@ -171,7 +153,7 @@ class ClassificationReader:
                 raise
             return Metadata()
 
-    def _read_subjects(self, subject: str, cells: Sequence[str]) -> tuple[str, str, list[str]]:
+    def _read_subjects(self, subject: str, cells: Sequence[str]) -> tuple[str, str, tuple[str, ...]]:
         """The subject's id, the image's name and the chosen fields."""
         subjects: Subjects
         if self._subject_data == _ABSENT:
@@ -181,7 +163,7 @@ class ClassificationReader:
             self._column = self._subject_data
             subjects = {key: fields or {} for key, fields in parse_json(cells[self._column]).items()}
         for fields in subjects.values():
-            self._contents.fields.update(dict.fromkeys(fields))
+            self._inventory.fields.update(dict.fromkeys(fields))
         image = subject = subject or ";".join(subjects)
         if name := self._choices.image_field:
             self._column = self._field_columns.get(name, self._column)
@@ -192,14 +174,11 @@ class ClassificationReader:
                 raise ValueError(f"it has no field {name!r} (--image-field){only}")
         if not image:
             raise ValueError("it names no subject")
-        return subject, image, [joined(field_values(subjects, name)) for name in self._choices.field]
+        return subject, image, tuple(joined(field_values(subjects, name)) for name in self._choices.field)
 
-    def _read_extract(self, version: Version, task: str, cells: Sequence[str]) -> tuple[Answers, list[Drawing]]:
-        drawings: list[Drawing] = []
+    def _extracted_marks(self, task: str, cells: Sequence[str]) -> Iterator[Mark]:
         for (tool, frame), columns in self._extract_columns.get(task.upper(), {}).items():
             lists = {}
             for name, self._column in columns.items():
-                lists[name] = parse_list(cells[self._column].strip().removeprefix("NA"))
-            if any(lists.values()):
-                drawings += self._contents.toolbox.read(version, task, marks_in_lists(lists, tool, frame))
-        return {task: DRAWN if drawings else EMPTY}, drawings
+                lists[name] = parse_list(cells[self._column])
+            yield from marks_in_lists(lists, tool, frame)

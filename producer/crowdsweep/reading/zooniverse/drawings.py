@@ -1,134 +1,130 @@
-"""What a volunteer drew, and with which tool. The geometry tells the shape: tool labels mislead."""
+"""What a volunteer drew, with which tool, and what may be wrong with it."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from math import inf, isnan
 from typing import Any, NamedTuple
 
-from crowdsweep.reading.coordinates import MAX_COORDINATE
+import msgspec
 
-POINT, CIRCLE, ELLIPSE, RECTANGLE = "point", "circle", "ellipse", "rectangle"
-EXTENTS = {CIRCLE: ("r",), ELLIPSE: ("rx", "ry"), RECTANGLE: ("width", "height")}
+from crowdsweep.reading.zooniverse.cells import Sizes, Version
+from crowdsweep.reading.zooniverse.choices import Choices
+from crowdsweep.reading.zooniverse.tool_types import Mark, ToolType, type_of
 
-_SIGNS_OF_A_DRAWING = ("tool", "toolIndex", "toolType", "x", "x_center")
-# On a video. An extract's names are read in lower case.
-_TIMES = ("displayTime", "displaytime")
-_BOOKKEEPING = {"tool", "tool_label", "toolIndex", "toolType", "frame", "details", "id", "markId", "sourceIndex"}
-# Classifier 2.0 names the tool's type, and these are other names for a shape.
-_SHAPE_OF_TYPE = {"temporalPoint": POINT, "rotateRectangle": RECTANGLE, "temporalRotateRectangle": RECTANGLE}
+HAS_A_CENTRE = "circle, ellipse or rectangle (see --centres)"
+INCOMPLETE, OUTSIDE = "missing coordinate", "outside the image"
 
-# The tool's place in the toolbox, the centre, and the values of the tool's `parameters`; NaN for what is no number.
-# A plain tuple, as there are millions.
-Drawing = tuple[int, float, float, tuple[float, ...]]
+_SIGNS_OF_A_DRAWING = "tool", "toolIndex", "toolType", "x", "x_center"
+_UNKNOWN_SIZE = inf, inf
+_UNREAD: tuple[Any, ...] = ()
 
 
-class Version(NamedTuple):
-    workflow: str
-    # Empty if the file has no versions.
-    number: tuple[int, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Tool:
+class Tool(NamedTuple):
     """All that drawings can have in common, so that it is worked out once for them all."""
 
     version: Version
     task: str
-    index: int
+    number: int
     label: str
     frame: int
-    shape: str
-    x_key: str
-    y_key: str
-    # The extents, then any angle, then any time.
-    parameters: tuple[str, ...]
-    # The first classifier gives a rectangle's top left corner.
-    by_corner: bool
+    type: ToolType
 
     @property
     def name(self) -> str:
         """Classifier 2.0 and extracts may give no labels."""
-        return self.label or f"tool {self.index}"
+        return self.label or f"tool {self.number}"
+
+    def is_named(self, name: str) -> bool:
+        """Whether `--tool NAME` means it. Digits are its number, and anything else its label."""
+        name = name.strip()
+        return int(name) == self.number if name.isdecimal() else name.casefold() == self.name.casefold()
+
+    def objection(self, choices: Choices) -> str | None:
+        """Why its marks are dropped."""
+        if choices.tool and not any(map(self.is_named, choices.tool)):
+            return "another tool"
+        return _objection_to(self.type, choices)
 
 
-def _shape(mark: dict[str, Any]) -> str:
-    if "toolType" in mark:
-        return _SHAPE_OF_TYPE.get(str(mark["toolType"]), str(mark["toolType"]))
-    geometry = {key for key in mark if not key.startswith(("_", *_TIMES))} - _BOOKKEEPING
-    if geometry == {"x", "y"}:
-        return POINT
-    extent = geometry - {"x", "y", "x_center", "y_center", "angle"}
-    unread = "polygon" if "points" in geometry else "line" if "x1" in geometry else "other shape"
-    return next((shape for shape, names in EXTENTS.items() if extent == set(names)), unread)
+# A tool's place in the toolbox, the tool, and the part of a mark's values that the table takes, if any.
+_Reader = tuple[int, Tool, slice | None]
+# What one classification has drawn so far, to tell copies.
+Seen = dict[object, Mark]
 
 
-def _tool_of(version: Version, task: str, mark: dict[str, Any]) -> Tool:
-    shape, by_centre = _shape(mark), "x_center" in mark
-    optional = ("angle", *_TIMES) if shape in (ELLIPSE, RECTANGLE) else _TIMES
-    return Tool(
-        version=version,
-        task=task,
-        index=int(mark.get("toolIndex", mark.get("tool")) or 0),
-        label=str(mark.get("tool_label") or "").strip(),
-        frame=int(mark.get("frame") or 0),
-        shape=shape,
-        x_key="x_center" if by_centre else "x",
-        y_key="y_center" if by_centre else "y",
-        parameters=(*EXTENTS.get(shape, ()), *(key for key in optional if key in mark)),
-        by_corner=shape == RECTANGLE and not by_centre,
-    )
+def _objection_to(drawn: ToolType, choices: Choices) -> str | None:
+    if choices.shape in drawn.shapes or (choices.centres and drawn.columns):
+        return None
+    if choices.shape != "point":
+        return "another shape"
+    return HAS_A_CENTRE if drawn.columns else "line, polygon or other shape"
 
 
-def _number(value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-    return number if abs(number) <= MAX_COORDINATE else math.nan
+class Drawings(msgspec.Struct, array_like=True, gc=False):
+    """Marks that follow one another, and share their tool and their fault."""
+
+    # A place in the toolbox.
+    tool: int
+    fault: str | None
+    # Each mark's cells for the table. The shapes that were not asked for are not read.
+    cells: list[tuple[Any, ...]]
 
 
 class Toolbox:
     """Reads drawings, and keeps each tool that it meets."""
 
-    def __init__(self) -> None:
+    def __init__(self, choices: Choices) -> None:
         self.tools: list[Tool] = []
+        self._choices, self._shape = choices, choices.table_shape
         self._places: dict[Tool, int] = {}
-        self._layouts: defaultdict[tuple[Version, str], dict[tuple[Any, ...], int]] = defaultdict(dict)
+        self._readers: dict[tuple[object, ...], _Reader] = {}
 
-    def read(self, version: Version, task: str, values: Iterable[Any]) -> list[Drawing]:
-        """The drawings among the values of one answer. Survey and dropdown choices are dictionaries too."""
-        drawings: list[Drawing] = []
-        layouts, tools = self._layouts[version, task], self.tools
-        for mark in values:
-            if not isinstance(mark, dict):
+    def read(self, version: Version, task: str, marks: list[Any], sizes: Sizes, seen: Seen) -> list[Drawings]:
+        """The drawings among an answer's values."""
+        runs: list[Drawings] = []
+        last, is_point = None, self._shape.is_position
+        for mark in marks:
+            if type(mark) is not dict:
                 continue
-            layout = (
-                tuple(mark),
-                mark.get("tool"),
-                mark.get("toolIndex"),
-                mark.get("toolType"),
-                mark.get("tool_label"),
-                mark.get("frame"),
-            )
-            if (place := layouts.get(layout)) is None:
-                if mark.keys().isdisjoint(_SIGNS_OF_A_DRAWING):
-                    continue
-                place = layouts[layout] = self._place(_tool_of(version, task, mark))
-            tool = tools[place]
-            x, y = mark.get(tool.x_key), mark.get(tool.y_key)
-            if not (type(x) is float and type(y) is float and abs(x) + abs(y) <= MAX_COORDINATE):
-                x, y = _number(x), _number(y)
-            rest: tuple[float, ...] = ()
-            for key in tool.parameters:
-                rest += (_number(mark.get(key)),)
-            if tool.by_corner:
-                x, y = x + rest[0] / 2, y + rest[1] / 2
-            drawings.append((place, x, y, rest))
-        return drawings
+            get = mark.get
+            layout = get("tool"), get("toolIndex"), get("toolType"), get("tool_label"), get("frame"), tuple(mark)
+            if layout != last:
+                if (reader := self._readers.get(key := (version, task, layout))) is None:
+                    if mark.keys().isdisjoint(_SIGNS_OF_A_DRAWING):  # A survey's choices are dictionaries too.
+                        continue
+                    reader = self._readers[key] = self._meet(version, task, mark)
+                last, run, (place, tool, part) = layout, None, reader
+                read, (width, height) = tool.type.read, sizes.get(tool.frame, _UNKNOWN_SIZE)
+            fault, values = None, _UNREAD
+            if part:
+                values = read(mark)
+                # Most drawings are points inside their image, and need no closer look.
+                if not (is_point and 0.0 <= values[0] <= width and 0.0 <= values[1] <= height):
+                    fault = self._fault(tool, values, sizes)
+                if seen.setdefault((place, values, get("displayTime")), mark) is not mark and fault in (None, OUTSIDE):
+                    fault = fault if self._choices.keep_repeats else "copy of another mark"
+                values = values[part]
+            if run is None or run.fault != fault:
+                runs.append(run := Drawings(place, fault, []))
+            run.cells.append(values)
+        return runs
 
-    def _place(self, tool: Tool) -> int:
-        if tool not in self._places:
-            self._places[tool] = len(self.tools)
+    def _meet(self, version: Version, task: str, mark: Mark) -> _Reader:
+        number, label = int(mark.get("toolIndex", mark.get("tool")) or 0), str(mark.get("tool_label") or "").strip()
+        tool = Tool(version, task, number, label, int(mark.get("frame") or 0), type_of(mark))
+        if (place := self._places.setdefault(tool, len(self.tools))) == len(self.tools):
             self.tools.append(tool)
-        return self._places[tool]
+        if _objection_to(tool.type, self._choices):
+            return place, tool, None
+        first = tool.type.columns.index(self._shape.columns[0])
+        return place, tool, slice(first, first + len(self._shape.columns))
+
+    def _fault(self, tool: Tool, values: tuple[Any, ...], sizes: Sizes) -> str | None:
+        (x, y, *_), (width, height) = values, sizes.get(tool.frame, _UNKNOWN_SIZE)
+        if isnan(x + y):
+            return INCOMPLETE
+        named = dict(zip(tool.type.columns, values, strict=True))
+        for extent in self._shape.extents:
+            if not named[extent] > 0:
+                return "no extent"
+        if self._shape.extents and named.get("angle", 0) % 180 > 0:
+            return "rotated rectangle"
+        return OUTSIDE if tool.frame in sizes and not (0 <= x <= width and 0 <= y <= height) else None

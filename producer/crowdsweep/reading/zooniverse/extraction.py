@@ -3,23 +3,21 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import RECORD_NAME, sha256_of
 from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, open_table
-from crowdsweep.reading.zooniverse.account import Account
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, Classification, ClassificationReader
-from crowdsweep.reading.zooniverse.inventory import Contents
-from crowdsweep.reading.zooniverse.listing import list_contents
-from crowdsweep.reading.zooniverse.mark_rows import MarkWriter, text_cell
+from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.listing import list_inventory
+from crowdsweep.reading.zooniverse.mark_rows import Row, Store, add_look, in_file, in_list
 from crowdsweep.reading.zooniverse.notices import notices
-from crowdsweep.reading.zooniverse.result import ExtractResult, WrittenTable
+from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable, frame_of
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
 from crowdsweep.writing.files import replacing, require_distinct, write_json
@@ -34,53 +32,62 @@ _ROWS_PER_UPDATE = 1000
 class Run:
     def __init__(self, export: Source, choices: Choices, progress: bool) -> None:
         self._export, self._choices, self._progress = export, choices, progress
-        self._contents, self._result = Contents(), ExtractResult()
+        self._inventory, self._result = Inventory(choices), ExtractResult()
 
     def list_only(self) -> ExtractResult:
         self._read(lambda row: None, listing=True)
-        self._result.listing = list_contents(self._contents)
+        self._result.listing = list_inventory(self._inventory)
         return self._result
 
     def into_frames(self) -> ExtractResult:
-        with TemporaryDirectory() as folder:
-            self._extract(Path(folder))
-            _ = self._result.volunteers, self._result.experts  # Loaded now, before their files go.
+        with self._selected() as (selection, columns):
+            rows: dict[str, list[Row]] = {name: [] for name in columns}
+            self._fill({name: in_list(rows[name]) for name in columns}, selection)
+        for name in columns:
+            setattr(self._result, name, frame_of(rows[name], columns[name]))
         return self._result
 
     def into_folder(self, out: Path) -> ExtractResult:
-        experts = out / "experts.csv"
-        require_distinct([self._export], [out / "volunteers.csv", experts, out / RECORD_NAME])
-        self._extract(out)
+        result = self._result
+        paths = {name: out / f"{name}.csv" for name in ("volunteers", "experts")}
+        require_distinct([self._export], [*paths.values(), out / RECORD_NAME])
+        with self._selected() as (selection, columns), ExitStack() as stack:
+            files = {name: stack.enter_context(replacing(paths[name])) for name in columns}
+            self._fill({name: in_file(files[name], columns[name]) for name in files}, selection)
+        for name, own in columns.items():
+            result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(paths[name]), own)
         write_json(out / RECORD_NAME, self._record())
-        if not self._result.expert_rows:
+        if not result.expert_rows:
+            experts = paths["experts"]
             left = f" {experts} is from an earlier time, and is left as it is." if experts.exists() else ""
             log.warning(f"No gold-standard rows, so no experts.csv is written; --expert USER names an expert.{left}")
-        return self._result
+        return result
 
-    def _extract(self, out: Path) -> None:
+    @contextmanager
+    def _selected(self) -> Iterator[tuple[Selection, dict[str, dict[str, type]]]]:
+        """With each table's columns."""
+        choices = self._choices
         try:
             with closing(Spool()) as spool:
-                selection = Selection(self._choices, self._contents, spool, self._result)
+                selection = Selection(choices, self._inventory, spool, self._result)
                 self._read(selection.take_in)
                 self._require_fields()
                 selection.settle()
-                self._write(selection, out)
+                columns = {"volunteers": choices.columns(user=int)}
+                if selection.experts:
+                    columns["experts"] = choices.columns(user=str if selection.tells_experts_apart else None)
+                yield selection, columns
         except sqlite3.OperationalError as error:
             raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
-        for notice in notices(selection.doubts, self._result, self._choices, self._contents):
+        for notice in notices(selection):
             log.warning(notice)
 
     def _read(self, take_in: Callable[[Classification], None], listing: bool = False) -> None:
-        choices, result = self._choices, self._result
+        choices, inventory = self._choices, self._inventory
+        export, encoding, skip = self._export, choices.encoding, choices.skip_bad_rows
         try:
-            with open_table(
-                self._export,
-                WANTED_COLUMNS,
-                encoding=choices.encoding,
-                skip_bad_rows=choices.skip_bad_rows,
-                limited=False,
-            ) as table:
-                reader = ClassificationReader(table, choices, self._contents, listing)
+            with open_table(export, WANTED_COLUMNS, encoding=encoding, skip_bad_rows=skip, limited=False) as table:
+                reader = ClassificationReader(table, choices, inventory, listing)
                 with progress_bar("Reading (%)", 100, 0, shown=self._progress) as show:
                     for count, row in enumerate(reader):
                         take_in(row)
@@ -89,52 +96,37 @@ class Run:
                     show(100)
         except MissingColumnsError as error:
             raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
-        if not self._contents.routes:
-            raise InputError(
-                f"The export is empty: it has a header, and no {'good rows' if table.skipped else 'rows'}."
-            )
-        result.rows = sum(route.rows for route in self._contents.routes) + table.skipped
-        result.marks = sum(self._contents.drawn.values())
-        result.drop("bad row", table.skipped, 0)
+        if not inventory.routes:
+            raise InputError(f"The export is empty: it has a header, and no {'good ' if table.skipped else ''}rows.")
+        self._result.rows = sum(route.rows for route in inventory.routes) + table.skipped
+        self._result.marks = sum(inventory.drawn.values())
+        self._result.drop("bad row", table.skipped, 0)
 
     def _require_fields(self) -> None:
-        known = self._contents.fields
+        known = self._inventory.fields
         for name in self._choices.field:
             if header_key(name) not in map(header_key, known):
                 others = f" They have {name_some(known, 30)}." if known else ""
                 raise InputError(f"--field {name}: no subject has this field.{others}")
 
-    def _write(self, selection: Selection, out: Path) -> None:
-        choices, result, tools = self._choices, self._result, self._contents.toolbox.tools
-        columns = {"volunteers": choices.columns(user=int)}
-        if selection.has_experts:
-            columns["experts"] = choices.columns(user=str if selection.tells_experts_apart else None)
-        paths = {name: out / f"{name}.csv" for name in columns}
-        numbers: dict[str, str] = {}
-        with ExitStack() as stack:
-            writers = {
-                name: MarkWriter(stack.enter_context(replacing(path)), choices, tools, columns[name])
-                for name, path in paths.items()
-            }
-            show = stack.enter_context(progress_bar("Writing rows", result.rows, 0, shown=self._progress))
-            for count, (row, image, marks) in enumerate(selection.looks()):
-                if row.gold:
-                    writers["experts"].write(image, marks, text_cell(row.user), row.fields)
+    def _fill(self, stores: dict[str, Store], selection: Selection) -> None:
+        result = self._result
+        numbers: dict[str, int] = {}
+        with progress_bar("Writing rows", result.rows, 0, shown=self._progress) as show:
+            for count, look in enumerate(selection.looks()):
+                if (row := look[0]).gold:
+                    add_look(stores["experts"], look, (row.user,) * selection.tells_experts_apart, selection)
                 else:
-                    user = numbers.get(row.user) or numbers.setdefault(row.user, str(len(numbers) + 1))
-                    writers["volunteers"].write(image, marks, user, row.fields)
+                    add_look(stores["volunteers"], look, (numbers.setdefault(row.user, len(numbers) + 1),), selection)
                 if count % _ROWS_PER_UPDATE == 0:
                     show(result.volunteer_rows + result.expert_rows + result.dropped_rows.total())
             show(result.rows)
-        result.tables = {
-            name: WrittenTable(path.resolve(), sha256_of(path), columns[name]) for name, path in paths.items()
-        }
 
     def _record(self) -> dict[str, object]:
         return {
             "crowdsweep_version": __version__,
             "export": Path(self._export).name if isinstance(self._export, str | os.PathLike) else None,
-            "from_extract": self._contents.is_extract,
+            "from_extract": self._inventory.is_extract,
             "options": asdict(self._choices),
             **{count.name: getattr(self._result, count.name) for count in fields(Account)},
             "sha256": {f"{name}.csv": table.sha256 for name, table in self._result.tables.items()},

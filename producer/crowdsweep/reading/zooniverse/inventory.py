@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from crowdsweep.reading.zooniverse.annotations import Answers
-from crowdsweep.reading.zooniverse.drawings import Drawing, Toolbox, Version
+from crowdsweep.reading.zooniverse.annotations import Kinds
+from crowdsweep.reading.zooniverse.cells import Version
+from crowdsweep.reading.zooniverse.choices import Choices
+from crowdsweep.reading.zooniverse.drawings import INCOMPLETE, Drawings, Toolbox
 
 
 @dataclass(slots=True)
@@ -12,14 +14,14 @@ class Route:
     """One way through a workflow. Classifications that share it share their standing towards any task."""
 
     version: Version
-    answers: Answers
+    kinds: Kinds
     rows: int = 0
 
 
-class Contents:
-    def __init__(self) -> None:
+class Inventory:
+    def __init__(self, choices: Choices) -> None:
         self.is_extract = False
-        self.toolbox = Toolbox()
+        self.toolbox = Toolbox(choices)
         self.routes: list[Route] = []
         # For each place in the toolbox: its drawings, and those of them that lack a coordinate.
         self.drawn: defaultdict[int, int] = defaultdict(int)
@@ -29,17 +31,16 @@ class Contents:
         self.gold_rows: Counter[str] = Counter()
         self._places: dict[tuple[object, ...], int] = {}
 
-    def add(self, version: Version, answers: Answers, drawings: list[Drawing], gold_user: str | None) -> int:
+    def add(self, version: Version, kinds: Kinds, drawings: list[Drawings], gold_user: str | None) -> int:
         """Count a classification, and return the place of its route."""
-        place = self._places.setdefault((version, *answers, *answers.values()), len(self.routes))
+        place = self._places.setdefault((version, *kinds, *kinds.values()), len(self.routes))
         if place == len(self.routes):
-            self.routes.append(Route(version, answers))
+            self.routes.append(Route(version, kinds))
         self.routes[place].rows += 1
-        drawn = self.drawn
-        for tool, x, y, _ in drawings:
-            drawn[tool] += 1
-            if x != x or y != y:
-                self.incomplete[tool] += 1
+        for run in drawings:
+            self.drawn[run.tool] += len(run.cells)
+            if run.fault == INCOMPLETE:
+                self.incomplete[run.tool] += len(run.cells)
         if gold_user:
             self.gold_rows[gold_user] += 1
         return place

@@ -1,58 +1,63 @@
-"""Looks as the lines of a table of marks."""
+"""Looks as the rows of a table of marks: for a DataFrame, or as the lines of a file."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 from functools import lru_cache
-from typing import IO
+from math import nan
+from typing import IO, Any
 
-import msgspec
+from msgspec.json import encode
 
-from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.drawings import Drawing, Tool
+from crowdsweep.reading.zooniverse.selection import Look, Selection
 from crowdsweep.writing.spreadsheet_text import protect
+
+Row = tuple[Any, ...]
+# Takes an image, the cells of some marks, and the names and the fields that follow in each of their rows.
+Store = Callable[[str, list[Row], Row, Row], object]
 
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
-_encode = msgspec.json.Encoder().encode
 
 
-@lru_cache(maxsize=4096)
-def text_cell(text: str) -> str:
+def add_look(store: Store, look: Look, user: Row, selection: Selection) -> None:
+    (row, image, marks), choices = look, selection.choices
+    for run in marks:
+        names = (*user, selection.inventory.toolbox.tools[run.tool].name) if choices.classes else user
+        store(image, run.cells, names, row.fields)
+    if not marks:
+        store(image, [("",) * len(choices.table_shape.columns)], user + ("",) * choices.classes, row.fields)
+
+
+def in_list(rows: list[Row]) -> Store:
+    return lambda image, marks, names, fields: rows.extend(
+        tuple([nan if cell == "" else cell for cell in (image, *cells, *names, *fields)]) for cells in marks
+    )
+
+
+def in_file(file: IO[str], columns: dict[str, type]) -> Store:
+    """A look's marks share most of their cells, which csv.writer would examine for each."""
+
+    def store(image: str, marks: list[Row], names: Row, fields: Row) -> None:
+        start, end = _text_cell(image) + ",", ",".join(["", *map(_cell, names), *map(_field_cell, fields)]) + "\n"
+        file.write(start + (end + start).join([",".join(map(_cell, cells)) for cells in marks]) + end)
+
+    file.write(",".join(map(_cell, columns)) + "\n")
+    return store
+
+
+def _cell(value: Any) -> str:
+    if type(value) is str:
+        return _text_cell(value)
+    # msgspec finds the digits of `repr` in a fifth of the time, but spells tiny numbers otherwise.
+    return encode(value).decode() if value >= 1e-4 else repr(value)
+
+
+@lru_cache(maxsize=256)
+def _text_cell(text: str) -> str:
     text = protect(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _number_cells(rows: list[tuple[float, ...]]) -> list[str]:
-    """As `repr` writes them. msgspec finds the same digits many times faster, but spells tiny numbers otherwise."""
-    text = _encode(rows).decode()
-    if "e" in text or "0.0000" in text:
-        return [",".join(map(repr, row)) for row in rows]
-    return text[2:-2].split("],[")
-
-
 def _field_cell(text: str) -> str:
     """A latitude or a declination stays a number."""
-    return text if _NEGATIVE_NUMBER.fullmatch(text) else text_cell(text)
-
-
-class MarkWriter:
-    """Joins the cells itself: most are shared by a look's marks, and csv.writer would examine them for each."""
-
-    def __init__(self, file: IO[str], choices: Choices, tools: list[Tool], columns: Collection[str]) -> None:
-        self._write, self._with_users, self._extents = file.write, "user" in columns, len(choices.extents)
-        self._classes = [text_cell(tool.name) for tool in tools] if choices.classes else []
-        self._write(",".join(map(text_cell, columns)) + "\n")
-
-    def write(self, image: str, marks: list[Drawing], user_cell: str, fields: list[str]) -> None:
-        image, user = text_cell(image), f",{user_cell}" if self._with_users else ""
-        end = "".join([f",{_field_cell(value)}" for value in fields]) + "\n" if fields else "\n"
-        if not marks:
-            self._write(f"{image},,{',' * self._extents}{user}{',' if self._classes else ''}{end}")
-            return
-        extents = self._extents
-        cells = _number_cells([(x, y, *rest[:extents]) if extents else (x, y) for _, x, y, rest in marks])
-        if self._classes:
-            cells = [f"{each}{user},{self._classes[mark[0]]}" for each, mark in zip(cells, marks, strict=True)]
-        else:
-            end = user + end
-        self._write(f"{image}," + f"{end}{image},".join(cells) + end)
+    return text if _NEGATIVE_NUMBER.fullmatch(text) else _text_cell(text)

@@ -1,49 +1,48 @@
-"""Which of an export's rows become a study, and an account of all the others."""
+"""Which of an export's rows and drawings become a study, and an account of all the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.account import Account
 from crowdsweep.reading.zooniverse.annotations import EMPTY
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.drawings import Drawing
-from crowdsweep.reading.zooniverse.inventory import Contents
-from crowdsweep.reading.zooniverse.notices import Doubts
-from crowdsweep.reading.zooniverse.sieve import Sieve
+from crowdsweep.reading.zooniverse.drawings import OUTSIDE, Drawings
+from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.result import Account
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool
 from crowdsweep.reading.zooniverse.tasks import ANOTHER_WORKFLOW, NO_ANSWER, choose_task, reasons_against_routes
 from crowdsweep_common.errors import InputError
 
-_REPEAT = "repeat classification"
-
 # One person's look at one image: the classification, the image's name, and any number of marks.
-Look = tuple[Classification, str, list[Drawing]]
+Look = tuple[Classification, str, list[Drawings]]
 
 
 class Selection:
     """Call `take_in` with every classification, then `settle`, then `looks`. A look's `gold` marks an expert's."""
 
-    def __init__(self, choices: Choices, contents: Contents, spool: Spool, account: Account) -> None:
-        self._choices, self._contents, self._spool, self._account = choices, contents, spool, account
-        self.doubts = Doubts()
-        # For each route: why its rows are dropped, and its answer to the task.
-        self._reasons: list[str | None] = []
-        self._answers: list[int | None] = []
-        # The line that counts for each image and expert.
-        self._expert_lines: dict[tuple[str, str], int] = {}
+    def __init__(self, choices: Choices, inventory: Inventory, spool: Spool, account: Account) -> None:
+        self.choices, self.inventory, self.account, self._spool = choices, inventory, account, spool
         # The users that each --expert stands for: it may be an id.
         self._named: dict[str, set[str]] = {name: set() for name in choices.expert}
+        self._tolerated = None, None if choices.drop_outside else OUTSIDE
+        # For the notices. What was kept: marks by their tool's place, rows by their route, rows without each --field.
+        self.kept_marks: defaultdict[int, int] = defaultdict(int)
+        self.unreached_rows: Counter[int] = Counter()
+        self.blank_fields: Counter[str] = Counter()
+        # Repeats that were dropped: from another browser session, and in favour of a later row.
+        self.other_sessions = self.overtaken = 0
+        self.shared_image_name: str | None = None
+        self._subject_of_image: dict[str, str] = {}
 
     def take_in(self, row: Classification) -> None:
-        choices, version = self._choices, self._contents.routes[row.route].version
+        choices, version = self.choices, self.inventory.routes[row.route].version
         if version.number < choices.oldest_version:
-            return self._account.drop("version before --min-version", 1, len(row.drawings))
+            return self.account.drop("version before --min-version", 1, row.marks)
         if choices.workflow not in (None, version.workflow):
-            return self._account.drop(ANOTHER_WORKFLOW, 1, len(row.drawings))
+            return self.account.drop(ANOTHER_WORKFLOW, 1, row.marks)
         names = self._named.keys() & (row.user, row.user_id) if self._named else ()
         if self._named and row.gold and not names:
-            return self._account.drop("gold standard of another expert", 1, len(row.drawings))
+            return self.account.drop("gold standard of another expert", 1, row.marks)
         if row.session and choices.anonymous_by_session:
             row.user = f"{row.user} in session {row.session}"
         for name in names:
@@ -52,90 +51,83 @@ class Selection:
         return self._spool.add(row)
 
     def settle(self) -> None:
-        """Choose the task, and find the repeats."""
-        account, contents = self._account, self._contents
-        account.workflow, account.task = choose_task(contents, self._choices)
-        self._reasons = reasons_against_routes(contents, self._choices, account.workflow, account.task)
-        self._answers = [route.answers.get(account.task) for route in contents.routes]
+        """Choose the task, and find the repeats and the experts."""
+        account, choices, inventory = self.account, self.choices, self.inventory
+        account.workflow, task = choose_task(inventory, choices)
+        account.task = task
+        self._against_routes = reasons_against_routes(inventory, choices, account.workflow, task)
+        self._against_tools = [
+            tool.objection(choices) if tool.task == task else "another task" for tool in inventory.toolbox.tools
+        ]
+        self._kinds = [route.kinds.get(task) for route in inventory.routes]
         # In an extract, a row that never reached the task is blank, like an empty answer.
-        unreached = EMPTY if contents.is_extract and not self._choices.drop_unreached else None
+        unreached = EMPTY if inventory.is_extract and not choices.drop_unreached else None
         self._spool.find_repeats(
-            (route, answer == unreached) for route, answer in enumerate(self._answers) if not self._reasons[route]
+            (route, kind == unreached) for route, kind in enumerate(self._kinds) if not self._against_routes[route]
         )
-        for line, image, user in self._spool.experts_looks():
-            self._expert_lines.setdefault((image, user), line)
-        experts = {user for _, user in self._expert_lines}
+        self.experts, share_an_image = self._spool.experts()
+        self.tells_experts_apart = share_an_image or len(self._named) > 1
         for name, users in self._named.items():
-            if users.isdisjoint(experts):
+            if users.isdisjoint(self.experts):
                 raise InputError(f"--expert: user {name!r} has no classification of this task.")
 
-    @property
-    def has_experts(self) -> bool:
-        return bool(self._expert_lines)
-
-    @property
-    def tells_experts_apart(self) -> bool:
-        images = {image for image, _ in self._expert_lines}
-        return len(self._named) > 1 or len(images) < len(self._expert_lines)
-
     def looks(self) -> Iterator[Look]:
-        account, tools = self._account, self._contents.toolbox.tools
-        sieve = Sieve(tools, self._choices, account.task, account)
-        frames = self._marked_frames() if self._choices.separate_frames else None
+        tools = self.inventory.toolbox.tools
+        frames = self._marked_frames() if self.choices.separate_frames else None
         for row, repeat in self._spool.rows():
-            reason = self._reasons[row.route]
-            if not reason and (repeat or row.gold):
-                reason = self._reason_as_repeat(row, repeat)
-            if reason:
-                account.drop(reason, 1, len(row.drawings))
+            if reason := self._against_routes[row.route] or (repeat and self._against_repeat(row, repeat)):
+                self.account.drop(reason, 1, row.marks)
                 continue
-            marks = sieve.keep(row.drawings, row.sizes)
-            self._count(row, len(marks))
+            marks = self._keep(row)
             if frames is None:
                 yield row, row.image, marks
             else:
                 for frame in frames.get(row.image) or [0]:
-                    yield row, f"{row.image}_frame{frame}", [mark for mark in marks if tools[mark[0]].frame == frame]
-        for tool, count in zip(tools, sieve.kept, strict=True):
-            if count:
-                account.labels[tool.name] += count
-                self.doubts.kept_tools.append(tool)
+                    yield row, f"{row.image}_frame{frame}", [run for run in marks if tools[run.tool].frame == frame]
+        for place, count in sorted(self.kept_marks.items()):
+            self.account.labels[tools[place].name] += count
 
-    def _count(self, row: Classification, marks: int) -> None:
-        account = self._account
+    def _keep(self, row: Classification) -> list[Drawings]:
+        """Count the row, and return the marks that it gives."""
+        account, kept, marks = self.account, [], 0
+        for run in row.drawings:
+            count, reason = len(run.cells), self._against_tools[run.tool] or run.fault
+            if reason and reason not in self._tolerated:
+                account.dropped_marks[reason] += count
+                continue
+            kept.append(run)
+            marks += count
+            self.kept_marks[run.tool] += count
+            account.outside_marks += count if reason else 0
         if row.gold:
             account.expert_rows += 1
             account.expert_marks += marks
         else:
             account.volunteer_rows += 1
             account.volunteer_marks += marks
-        if self._answers[row.route] is None:
+        if self._kinds[row.route] is None:
             account.unreached_rows += 1
-            self.doubts.unreached_routes[row.route] += 1
-        if row.fields or row.image != row.subject:
-            self.doubts.note_subject(row)
+            self.unreached_rows[row.route] += 1
+        if row.image != row.subject and self._subject_of_image.setdefault(row.image, row.subject) != row.subject:
+            self.shared_image_name = row.image
+        if not all(row.fields):
+            self.blank_fields.update(self.choices.field[at] for at, text in enumerate(row.fields) if not text)
+        return kept
 
-    def _reason_as_repeat(self, row: Classification, repeat: Repeat | None) -> str | None:
-        if repeat is None:
-            # Several subjects may share an image's name.
-            return None if self._expert_lines[row.image, row.user] == row.line else _REPEAT
-        answer, first_answer = self._answers[row.route], self._answers[repeat.first_route]
-        if answer is None and first_answer is not None:
-            reason = NO_ANSWER
-        elif self._choices.keep_repeats and not row.gold:
+    def _against_repeat(self, row: Classification, repeat: Repeat) -> str | None:
+        gives_way = self._kinds[row.route] is None and self._kinds[repeat.first_route] is not None
+        if self.choices.keep_repeats and not row.gold and not gives_way:
             return None
-        else:
-            reason = _REPEAT
-        self.doubts.other_sessions += repeat.other_session
-        self.doubts.overtaken += repeat.overtaken
-        return reason
+        self.other_sessions += repeat.other_session
+        self.overtaken += repeat.overtaken
+        return NO_ANSWER if gives_way else "repeat classification"
 
     def _marked_frames(self) -> dict[str, tuple[int, ...]]:
         """Whoever saw a subject saw all its frames, which are known only from the marks on them."""
-        tools = self._contents.toolbox.tools
-        sieve = Sieve(tools, self._choices, self._account.task, Account())
-        frames: defaultdict[str, tuple[int, ...]] = defaultdict(tuple)
+        tools = self.inventory.toolbox.tools
+        frames: dict[str, tuple[int, ...]] = {}
         for row, _ in self._spool.rows():
-            if not self._reasons[row.route] and (marks := sieve.keep(row.drawings, row.sizes)):
-                frames[row.image] = tuple(sorted({tools[mark[0]].frame for mark in marks}.union(frames[row.image])))
+            for run in () if self._against_routes[row.route] else row.drawings:
+                if (self._against_tools[run.tool] or run.fault) in self._tolerated:
+                    frames[row.image] = tuple(sorted({tools[run.tool].frame, *frames.get(row.image, ())}))
         return frames

@@ -28,9 +28,16 @@ _FIND_REPEATS = """
         window earliest as (partition by subject, user order by unreached, by_expert desc, time, number, line)
     ) where place > 1
 """
-_EXPERTS_LOOKS = """
-    select line, image, user from keys cross join looks using (route)
-    where by_expert and line not in (select line from repeats) order by unreached, line
+# Several subjects may share an image's name, and an expert has one look at each image.
+_FIND_EXPERTS_REPEATS = """
+    insert into repeats select line, route, false, false from (
+        select line, route, row_number() over (partition by image, user order by unreached, line) as place
+        from keys cross join looks using (route) where by_expert and line not in (select line from repeats)
+    ) where place > 1
+"""
+_EXPERTS = """
+    select distinct user, count(*) over (partition by image) > 1
+    from keys cross join looks using (route) where by_expert and line not in (select line from repeats)
 """
 
 
@@ -74,10 +81,12 @@ class Spool:
         self._store()
         self._database.executemany("insert into looks values (?,?)", looks)
         self._database.execute(_FIND_REPEATS)
+        self._database.execute(_FIND_EXPERTS_REPEATS)
 
-    def experts_looks(self) -> Iterator[tuple[int, str, str]]:
-        """The line, image and user of the experts' rows that are no repeats, real answers first."""
-        return self._database.execute(_EXPERTS_LOOKS)
+    def experts(self) -> tuple[set[str], bool]:
+        """Their names, and whether any two share an image."""
+        found = self._database.execute(_EXPERTS).fetchall()
+        return {user for user, _ in found}, any(shares for _, shares in found)
 
     def rows(self) -> Iterator[tuple[Classification, Repeat | None]]:
         """In file order."""

@@ -5,38 +5,37 @@ from collections.abc import Iterable
 
 from crowdsweep.reading.zooniverse.annotations import DRAWN, EMPTY, FOREIGN
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.inventory import Contents, Route
+from crowdsweep.reading.zooniverse.drawings import HAS_A_CENTRE
+from crowdsweep.reading.zooniverse.inventory import Inventory, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
-from crowdsweep.reading.zooniverse.sieve import HAS_A_CENTRE, reason_against
 from crowdsweep_common.errors import InputError, counted
-from crowdsweep_common.shapes.registry import SHAPES
 
 NO_ANSWER = "no answer to this task"
 ANOTHER_WORKFLOW = "another workflow"
 
 
-def choose_task(contents: Contents, choices: Choices) -> tuple[str, str]:
+def choose_task(inventory: Inventory, choices: Choices) -> tuple[str, str]:
     """The only workflow and task that have the marks asked for."""
-    usable, unit = _marks_by_task(contents, choices, None), SHAPES[choices.shape].plural
+    usable, unit = _marks_by_task(inventory, choices, None), choices.table_shape.plural
     fitting = [key for key in usable if choices.workflow in (None, key[0]) and choices.task in (None, key[1])]
     if len(fitting) > 1:
         raise InputError(f"Several tasks hold {unit}. Choose one:{_menu(usable, fitting, choices.shape, unit)}")
     if fitting:
         return fitting[0]
-    lines = [f"No {choices.shape} marks were found with these options. The file holds:", list_workflows(contents)]
+    lines = [f"No {choices.shape} marks were found with these options. The file holds:", list_workflows(inventory)]
     if usable:
         lines.append(f"These tasks have {unit}:{_menu(usable, usable, choices.shape, unit)}")
-    if centred := _marks_by_task(contents, choices, HAS_A_CENTRE):
+    if centred := _marks_by_task(inventory, choices, HAS_A_CENTRE):
         lines.append(f"These have shapes for --shape or --centres:{_menu(centred, centred, 'shape', 'shapes')}")
     raise InputError("\n".join(lines))
 
 
-def _marks_by_task(contents: Contents, choices: Choices, reason: str | None) -> Counter[tuple[str, str]]:
+def _marks_by_task(inventory: Inventory, choices: Choices, reason: str | None) -> Counter[tuple[str, str]]:
     counts: Counter[tuple[str, str]] = Counter()
-    for place, drawn in contents.drawn.items():
-        tool = contents.toolbox.tools[place]
-        if tool.version.number >= choices.oldest_version and reason_against(tool, choices) == reason:
-            counts[tool.version.workflow, tool.task] += drawn - contents.incomplete[place]
+    for place, drawn in inventory.drawn.items():
+        tool = inventory.toolbox.tools[place]
+        if tool.version.number >= choices.oldest_version and tool.objection(choices) == reason:
+            counts[tool.version.workflow, tool.task] += drawn - inventory.incomplete[place]
     return +counts
 
 
@@ -48,13 +47,13 @@ def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], nou
     return "".join(lines)
 
 
-def reasons_against_routes(contents: Contents, choices: Choices, workflow: str, task: str) -> list[str | None]:
+def reasons_against_routes(inventory: Inventory, choices: Choices, workflow: str, task: str) -> list[str | None]:
     """For each route, why its rows are dropped; None where they are looks."""
     versions = {
         answer: {
             route.version
-            for route in contents.routes
-            if route.version.workflow == workflow and route.answers.get(task) == answer
+            for route in inventory.routes
+            if route.version.workflow == workflow and route.kinds.get(task) == answer
         }
         for answer in (EMPTY, FOREIGN, DRAWN)
     }
@@ -65,11 +64,11 @@ def reasons_against_routes(contents: Contents, choices: Choices, workflow: str, 
     def reason(route: Route) -> str | None:
         if route.version.workflow != workflow:
             return ANOTHER_WORKFLOW
-        if (answer := route.answers.get(task)) is not None:
+        if (answer := route.kinds.get(task)) is not None:
             return "another kind of answer" if answer == FOREIGN or route.version in asking else None
         # An extract has a row for each task of a classification, reached or not.
-        if choices.drop_unreached or contents.is_extract:
+        if choices.drop_unreached or inventory.is_extract:
             return NO_ANSWER
         return "version before the task was first answered" if route.version < first else None
 
-    return [reason(route) for route in contents.routes]
+    return [reason(route) for route in inventory.routes]

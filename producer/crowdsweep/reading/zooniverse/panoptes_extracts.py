@@ -1,0 +1,39 @@
+"""The extracts of panoptes_aggregation, which have a column for each parameter of each tool, and lists as cells."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from crowdsweep.reading.zooniverse.cells import parse_json
+from crowdsweep.reading.zooniverse.tool_types import Mark
+
+# For each task, and each (tool, frame) in it, the column of each parameter.
+ExtractColumns = dict[str, dict[tuple[int, int], dict[str, int]]]
+
+_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(?:index)?(\d+)_(?!details|subtask)(\w+)", re.IGNORECASE)
+
+
+def find_extract_columns(header: Sequence[str]) -> ExtractColumns:
+    tasks: ExtractColumns = defaultdict(lambda: defaultdict(dict))
+    for at, name in enumerate(header):
+        if match := _COLUMN.fullmatch(name.strip()):
+            tasks[match[2].upper()][int(match[3]), int(match[1] or 0)][match[4].lower().replace("ytime", "yTime")] = at
+    return dict(tasks)
+
+
+def parse_list(cell: str) -> list[Any]:
+    """It is written as Python writes one."""
+    text = cell.strip().removeprefix("NA").replace("None", "null").replace("nan", "null").replace("'", '"')
+    if not isinstance(values := parse_json(text or "[]"), list):
+        raise ValueError("it is not a list")
+    return values
+
+
+def marks_in_lists(lists: dict[str, list[Any]], tool: int, frame: int) -> Iterator[Mark]:
+    """The marks that the export had."""
+    count = max(map(len, lists.values()))
+    # The shape extractor leaves a null out of its list, after which no value can be paired.
+    paired = all(len(values) == count for values in lists.values())
+    for i in range(count):
+        yield {name: values[i] if paired else None for name, values in lists.items()} | {"tool": tool, "frame": frame}
