@@ -1,8 +1,6 @@
 """`extract`: a Zooniverse export becomes volunteers.csv and experts.csv."""
 
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from crowdsweep.options.extract import ExtractOptions
 from crowdsweep.options.keywords import verb
@@ -36,9 +34,8 @@ def extract(options: ExtractOptions) -> ExtractResult:
     >>> result.expert_marks, dict(result.dropped_rows)
     (1, {'repeat classification': 1})
     """
-    chosen: dict[str, Any] = {each.name: getattr(options, each.name) for each in fields(Choices)}
-    chosen |= {name: str(chosen[name]) for name in options.given.keys() & {"workflow", "min_version"}}
-    run = Run(options.export, Choices(**chosen), options.progress)
+    ids = {name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}}
+    run = Run(options.export, Choices(**options.among(Choices) | ids), options.progress)
     if options.list:
         return run.list_only()
     return run.into_frames() if options.out is None else run.into_folder(Path(options.out))

@@ -1,9 +1,11 @@
 """The options of `extract`, checked."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
+from crowdsweep.options.declaring import group
+from crowdsweep.options.extract import WhichColumns, WhichMarks, WhoseMarks
+from crowdsweep.options.tables import TextOptions
 from crowdsweep.reading.tables import header_key
 from crowdsweep.reading.zooniverse.cells import parse_version
 from crowdsweep_common.errors import InputError
@@ -11,27 +13,9 @@ from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.shapes.shape import Shape
 
 
-@dataclass(frozen=True)
-class Choices:
-    """Each field is the option of the same name."""
-
-    workflow: str | None
-    min_version: str | None
-    task: str | None
-    tool: tuple[str, ...]
-    expert: tuple[str, ...]
-    image_field: str | None
-    field: tuple[str, ...]
-    shape: str
-    classes: bool
-    centres: bool
-    separate_frames: bool
-    keep_repeats: bool
-    drop_unreached: bool
-    drop_outside: bool
-    anonymous_by_session: bool
-    encoding: str | None
-    skip_bad_rows: bool
+@group()
+class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
+    workflow: str | None = None
 
     def __post_init__(self) -> None:
         if not self.table_shape.is_position and self.centres:
@@ -62,11 +46,3 @@ class Choices:
             "class": str if self.classes else None,
         }
         return {name: kind for name, kind in kinds.items() if kind} | dict.fromkeys(self.field, str)
-
-
-def as_texts(given: int | str | Iterable[int | str] | None) -> tuple[str, ...]:
-    """An option that may be repeated."""
-    if given is None:
-        return ()
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(dict.fromkeys(map(str, several)))
