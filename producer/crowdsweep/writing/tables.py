@@ -1,6 +1,7 @@
 """Writes tables, so that users' names stay text in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
@@ -24,10 +25,22 @@ def _safe_unless_number(cell: object) -> object:
     return cell if isinstance(cell, str) and _SIGNED_NUMBER.fullmatch(cell) else _safe(cell)
 
 
+class _Lines(io.TextIOBase):
+    """Turns each row's `ENDING` into a line feed. csv quotes a carriage return only if its ending has one."""
+
+    ENDING = "\r\n"
+
+    def __init__(self, file: IO[str]) -> None:
+        self._write = file.write
+
+    def write(self, row: str) -> int:
+        return self._write(row.removesuffix(self.ENDING) + "\n")
+
+
 def write_columns(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
     """As CSV, without pandas, which a sweep is spared. NaN is a blank."""
     with replacing(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
+        writer = csv.writer(_Lines(file), lineterminator=_Lines.ENDING)
         writer.writerow(columns)
         cells = ([_safe(cell) if cell == cell else None for cell in column] for column in columns.values())
         writer.writerows(zip(*cells, strict=True))
@@ -47,7 +60,7 @@ def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -
         str(name): column.map(_safe_unless_number if name in kept else _safe)
         for name, column in table.select_dtypes(exclude=["number", "bool"]).items()
     }
-    table.assign(**text).rename(columns=protect).to_csv(file, index=False, lineterminator="\n")
+    table.assign(**text).rename(columns=protect).to_csv(_Lines(file), index=False, lineterminator=_Lines.ENDING)
 
 
 def write_table(table: "pd.DataFrame", path: PathLike, kept: Container[str] = ()) -> None:
