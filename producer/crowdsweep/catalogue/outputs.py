@@ -15,7 +15,7 @@ from crowdsweep.options.apply import FORMATS, ApplyOptions
 from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
 from crowdsweep.writing.coco import as_coco
-from crowdsweep.writing.files import write_json, write_text
+from crowdsweep.writing.files import together, write_json, write_text
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
@@ -47,13 +47,14 @@ def write_outputs(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
     """Gives the table that the caller wants back."""
     paths = _paths(options)
     tables = {name: build(catalogue) for name, build in _TABLES.items() if name in (*paths, options.returns)}
-    for name, path in paths.items():
-        if name == "catalogue" and options.format == "coco":
-            write_text(path, json.dumps(as_coco(tables[name], catalogue.marks), allow_nan=False) + "\n")
-        else:
-            write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else ())
-    if options.out is not None:
-        write_json(Path(f"{options.out}.json"), _record(catalogue, options.volunteers))
+    with together(output_paths(options)):
+        for name, path in paths.items():
+            if name == "catalogue" and options.format == "coco":
+                write_text(path, json.dumps(as_coco(tables[name], catalogue.marks), allow_nan=False) + "\n")
+            else:
+                write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else ())
+        if options.out is not None:
+            write_json(Path(f"{options.out}.json"), _record(catalogue, options.volunteers))
     return tables[options.returns]
 
 

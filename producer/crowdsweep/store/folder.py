@@ -39,8 +39,8 @@ class SweepFolder:
         self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
         self.classes = self.path / "classes.csv"
         self.statistics = self.path / "statistics.json"
-        self._derived = *self.tables, self.validation, self.intervals, self.classes, self.statistics, self.report
-        self.files = self.manifest_file, self.journal, self.snapshot, *self._derived
+        self.derived = *self.tables, self.validation, self.intervals, self.classes, self.statistics, self.report
+        self.files = self.manifest_file, self.journal, self.snapshot, *self.derived
 
     @property
     def identity(self) -> str:
@@ -126,7 +126,7 @@ class SweepFolder:
             manifest = _continuing(manifest, stored)
             if manifest.decides_tables != stored.decides_tables:
                 with writing_errors(self.path):
-                    for outdated in self._derived:
+                    for outdated in self.derived:
                         outdated.unlink(missing_ok=True)
         self.write_manifest(manifest)
         return manifest

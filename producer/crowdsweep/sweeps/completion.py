@@ -18,7 +18,7 @@ from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.writing.files import replacing, write_json
+from crowdsweep.writing.files import replacing, together, write_json
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number
 from crowdsweep_common.grid import Grid
@@ -138,24 +138,24 @@ def _collecting(folder: SweepFolder, grid: Grid, outcomes: Outcomes, progress: b
 
 
 def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
-    ranking = sweep.ranking
-    tables = all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier)
-    for path, columns in zip(folder.tables, tables, strict=True):
-        write_columns(path, columns)
-    findings = recall_or_analyse(sweep, folder.statistics)
-    with replacing(folder.statistics, "wb") as file:
-        file.write(encode_findings(sweep, findings))
-    write_json(folder.validation, findings.validation)
-    if findings.uncertainty:
-        write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
-    if findings.classes:
-        write_columns(folder.classes, findings.classes)
+    ranking, findings = sweep.ranking, recall_or_analyse(sweep, folder.statistics)
     if findings.validation["doubts"]:
         log.warning("The scores are in doubt. The summary says why, and so does `doubts` in validation.json.")
     for note in findings.notes:
         log.warning(note)
-    if sweep.manifest.presentation.report:
-        from crowdsweep.report.page import write_page
+    tables = all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier)
+    with together(folder.derived):
+        for path, columns in zip(folder.tables, tables, strict=True):
+            write_columns(path, columns)
+        with replacing(folder.statistics, "wb") as file:
+            file.write(encode_findings(sweep, findings))
+        write_json(folder.validation, findings.validation)
+        if findings.uncertainty:
+            write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
+        if findings.classes:
+            write_columns(folder.classes, findings.classes)
+        if sweep.manifest.presentation.report:
+            from crowdsweep.report.page import write_page
 
-        write_page(folder.report, sweep, findings)
+            write_page(folder.report, sweep, findings)
     return SweepResult(sweep, findings, folder.path)

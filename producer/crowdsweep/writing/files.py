@@ -1,16 +1,23 @@
-"""Writing files so that none is ever seen half-written."""
+"""Writing files so that none is ever seen half-written, or beside another run's."""
 
 import errno
 import json
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
 PathLike = str | os.PathLike[str]
+
+log = logging.getLogger("crowdsweep")
+
+# The files that are to appear together, and whether each has been written.
+_awaited: ContextVar[dict[Path, bool] | None] = ContextVar("awaited", default=None)
 
 
 @contextmanager
@@ -27,20 +34,74 @@ def writing_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def together(paths: Iterable[Path]) -> Iterator[None]:
+    """Those of these files that the block writes all appear at its end or, if it fails, none does.
+
+    Another process that wants any of them waits its turn.
+    """
+    awaited = dict.fromkeys(paths, False)
+    with ExitStack() as stack:
+        for path in sorted(awaited, key=os.path.realpath):  # In one order, so that no two wait for each other.
+            stack.enter_context(_reserved(path))
+        stack.callback(_awaited.reset, _awaited.set(awaited))
+        yield
+        _put_in_place([path for path, written in awaited.items() if written])
+
+
+@contextmanager
 def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
+    """A file that takes the place of `path` once it is whole and on the disk, and any that go `together` are too."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    with ExitStack() as stack:
+        if path not in (_awaited.get() or ()):
+            stack.enter_context(together([path]))
+        with writing_errors(path), _hidden(path, "partial").open(mode, **text) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        (_awaited.get() or {})[path] = True
+
+
+def _hidden(path: Path, role: str) -> Path:
+    """The name is always the same, so what a killed run leaves behind goes with the next one."""
+    return path.with_name(f".{path.name}.{role}")
+
+
+@contextmanager
+def _reserved(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     with writing_errors(path):
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(_hidden(path, "lock"))
         try:
-            with partial.open(mode, **text) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.info(f"Waiting for another command, which is writing {path}.")
+            lock.acquire()
+    try:
+        yield
+    finally:
+        for role in ("partial", "lock"):
+            with suppress(OSError):
+                _hidden(path, role).unlink()
+        lock.release()
+
+
+def _put_in_place(paths: list[Path]) -> None:
+    """The old files step aside first, so that not even a kill leaves old beside new. A failure brings them back."""
+    moves = [(path, path, _hidden(path, "old")) for path in paths if len(paths) > 1 and os.path.lexists(path)]
+    moves += [(path, _hidden(path, "partial"), path) for path in paths]
+    with ExitStack() as undo:
+        for path, source, target in moves:
+            with writing_errors(path):
+                source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
+    for path in paths:
+        _hidden(path, "old").unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

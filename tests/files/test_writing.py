@@ -1,0 +1,113 @@
+"""A command's files appear together and whole, and names in them stay in their cells."""
+
+import csv
+import io
+import json
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import crowdsweep
+from crowdsweep.writing.files import together, write_text
+from crowdsweep.writing.tables import write_columns
+from tests.support.processes import wait_until
+from tests.support.studies import table
+
+SETTING = "--min-samples", 3, "--epsilon"
+
+
+def everything_in(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@contextmanager
+def files_of_at_most(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_apply_that_fails_on_a_later_file_leaves_the_earlier_run(cli, study, out):
+    command = "apply", study[0], "--out", out / "s.csv", "--labels", out / "l.csv", *SETTING
+    cli(*command, 9)
+    before = everything_in(out)
+    assert sorted(before) == ["l.csv", "s.csv", "s.csv.json"]
+    with files_of_at_most(len(before["l.csv"]) - 1000):
+        failure = cli(*command, 12, status=1)
+    assert f"Cannot write {out / 'l.csv'}" in failure.err
+    assert everything_in(out) == before
+
+
+def test_a_sweep_whose_report_does_not_fit_writes_no_table_until_it_does(cli, small_sweep, out):
+    with_report = [word for word in small_sweep if word != "--no-report"]
+    with files_of_at_most(10**6):
+        assert "report.html" in cli(*with_report, status=1).err
+    assert sorted(everything_in(out)) == [".lock", "journal.jsonl", "study.npz", "sweep.json"]
+    assert "already finished" in cli(*small_sweep).err
+    assert (out / "all.csv").exists()
+
+
+def test_a_file_that_cannot_be_replaced_brings_the_others_back(tmp_path, monkeypatch):
+    """As on Windows, while a spreadsheet has it open."""
+    paths, replace = [tmp_path / name for name in "abc"], Path.replace
+    for path in paths[1:]:
+        path.write_text("old")
+
+    def refusing(source, target):
+        if source.name == ".c.partial":
+            raise PermissionError("in use")
+        return replace(source, target)
+
+    def write_all():
+        with together(paths):
+            for path in paths:
+                write_text(path, "new")
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    with pytest.raises(crowdsweep.InputError, match="in use"):
+        write_all()
+    assert everything_in(tmp_path) == {"b": b"old", "c": b"old"}
+
+
+def test_a_folder_in_a_file_s_place_is_left_alone(cli, study, out):
+    (out / "l.csv").mkdir(parents=True)
+    assert (
+        "is a folder"
+        in cli("apply", study[0], "--out", out / "s.csv", "--labels", out / "l.csv", *SETTING, 9, status=2).err
+    )
+    assert list(out.iterdir()) == [out / "l.csv"]
+
+
+@pytest.mark.slow
+def test_a_second_writer_waits_its_turn(study, out, caplog):
+    paths = [out / "s.csv", out / "s.csv.json"]
+    with caplog.at_level("INFO", "crowdsweep"), ThreadPoolExecutor() as pool, together(paths):
+        write_text(paths[0], "first")
+        second = pool.submit(crowdsweep.apply, study[0], out=paths[0], min_samples=3, epsilon=9)
+        wait_until(lambda: "Waiting for another command" in caplog.text)
+        write_text(paths[1], "first")
+    assert len(paths[0].read_text().splitlines()) == len(second.result()) + 1
+    assert json.loads(paths[1].read_text())["settings"]["epsilon"] == 9
+    assert sorted(out.iterdir()) == paths
+
+
+def test_a_lone_carriage_return_stays_in_its_cell(cli, tmp_path):
+    name = "a\r=2+2"
+    marks = table(**{name: [1, 2, 3]}).assign(user=list("uvw"))
+    volunteers, experts = tmp_path / "v.parquet", tmp_path / "e.parquet"
+    marks.to_parquet(volunteers)
+    marks[:1].to_parquet(experts)
+    files = {option: tmp_path / f"{option}.csv" for option in ("out", "labels", "counts", "matches", "sweep")}
+    crowdsweep.apply(volunteers, min_samples=3, epsilon=9, **dict(list(files.items())[:3]))
+    printed = cli("evaluate", volunteers, experts, *SETTING, 9, "--matches", files["matches"]).out
+    write_columns(files["sweep"], {"class": [name], "F1": [1.0]})
+    for text in (printed, *(path.read_bytes().decode() for path in files.values())):
+        assert "\r\n" not in text
+        assert {row[0] for row in list(csv.reader(io.StringIO(text, newline="")))[1:]} == {name}
+    assert crowdsweep.apply(files["labels"], min_samples=3, epsilon=9).file_rad.tolist() == [name]
