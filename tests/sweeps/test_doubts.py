@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
+from crowdsweep.analysis import findings
 from tests.support.processes import CROWDSWEEP
 from tests.support.studies import SHARED, flags, needs_shared, reference_files, simulated, table, write_study
 
@@ -108,6 +109,27 @@ def test_an_offset_of_objects_on_a_line_is_not_taken_for_a_flip():
 def test_a_flip_is_named_where_a_few_objects_lie_in_a_band(height):
     volunteers, experts = crowd_about(anywhere(40, 1, (0, 230), (2000, 270)))
     assert "y is flipped" in doubts_of(volunteers.assign(y=height - volunteers.y), experts, **GRID)
+
+
+def uneven(images):
+    """The crowd has missed every second image's objects."""
+    volunteers, experts = crowd_about(anywhere(images, 3))
+    return volunteers[volunteers.file_rad.astype(int) % 2 == 0], experts
+
+
+def test_too_few_images_are_doubted_and_as_many_as_are_asked_for_will_do():
+    doubt = doubts_of(*uneven(7), **NEAR)
+    assert "too few images to tell a good setting from a poor one: with 7," in doubt
+    assert doubts_of(*uneven(int(doubt.split("About ")[1].split()[0])), **NEAR) == ""
+
+
+def test_the_statistics_that_a_release_kept_do_not_hide_a_new_doubt(out, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(findings, "_REVISION", "1.1.0")
+        released.setattr(findings, "find_doubts", lambda *_: [])
+        crowdsweep.sweep(*uneven(7), out=out, report=False, **NEAR)
+        assert crowdsweep.load(out).validation["doubts"] == []
+    assert "too few images" in crowdsweep.load(out).validation["doubts"][0]
 
 
 def test_a_good_total_does_not_hide_images_at_chance():

@@ -1,5 +1,6 @@
 """Reasons to believe that a sweep's scores mean nothing."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ from crowdsweep.analysis.causes import Alignment
 from crowdsweep.analysis.chance import Chance
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.nearness import expert_spacing
+from crowdsweep.analysis.units import t_quantile, unit_of_image
 from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.axes import two_digits
 from crowdsweep_common.errors import counted, name_some
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.study import Study
@@ -30,9 +33,38 @@ _SURELY_LESS_ERROR, _LESS_ERROR = 0.5, 0.9
 _MOST_SPACINGS = 3
 # The expert's marks may lie this many times as far from the volunteers' as those do from their own objects.
 _WITHIN_THE_CROWD = 3
+# For a score from 0 to 1. A count's error may be as unsure as chance's is large. Half as wide is good enough.
+_WIDEST_INTERVAL = 0.45
+# A wide interval that lies above this score still shows that the setting works.
+_POOR = 0.35
 
 
-def find_doubts(sweep: FinishedSweep, chance: Chance, held_out: float | None) -> list[str]:
+def find_doubts(
+    sweep: FinishedSweep, chance: Chance, held_out: float | None, interval: list[float] | None
+) -> list[str]:
+    return _of_the_scores(sweep, chance, held_out) + (_of_the_size(sweep, chance, *interval) if interval else [])
+
+
+def _of_the_size(sweep: FinishedSweep, chance: Chance, low: float, high: float) -> list[str]:
+    counts, units = sweep.study.counts, int(unit_of_image(sweep.study).max()) + 1
+    widest = _WIDEST_INTERVAL if counts is None else max(chance.score, counts.mean(), 1)
+    if high - low <= widest or (counts is None and low > _POOR):
+        return []
+    # An interval narrows as the root of the number, and as Student's t falls.
+    enough = next(
+        more
+        for more in itertools.count(units + 1)
+        if (high - low) * t_quantile(more) / t_quantile(units) * math.sqrt(units / more) <= widest / 2
+    )
+    noun = "groups of images" if sweep.study.groups else "images"
+    return [
+        f"There are too few {noun} to tell a good setting from a poor one: with {units:,}, the held-out "
+        f"{sweep.ranking.objective.name} may be anything from {low:.2f} to {high:.2f}. About {two_digits(enough):,.0f} "
+        f"{noun} with an expert's answer would do."
+    ]
+
+
+def _of_the_scores(sweep: FinishedSweep, chance: Chance, held_out: float | None) -> list[str]:
     study, ranking = sweep.study.aligned, sweep.ranking
     score = float(ranking.score[ranking.best]) if held_out is None else held_out
     scored = f"The {'best' if held_out is None else 'held-out'} {ranking.objective.name}, {score:.3f},"

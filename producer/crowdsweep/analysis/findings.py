@@ -28,6 +28,9 @@ from crowdsweep.store.sealed import seal, unseal
 from crowdsweep_common import __version__
 from crowdsweep_common.study.study import Study
 
+# The number is raised whenever the findings change, so that a folder's own cannot hide a new doubt.
+_REVISION = __version__, 2
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -56,7 +59,7 @@ def analyse(sweep: FinishedSweep) -> Findings:
 
     validation["held_out_interval"], uncertainty = _intervals(sweep)
     chance = by_chance(sweep)
-    doubts = find_doubts(sweep, chance, validation["held_out"])
+    doubts = find_doubts(sweep, chance, validation["held_out"], validation["held_out_interval"])
     validation |= {"chance": None if math.isnan(chance.score) else chance.score, "doubts": doubts}
     if study.has_several_experts:
         validation["expert_agreement"] = expert_agreement(study, sweep.manifest.plan)
@@ -85,7 +88,7 @@ def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | 
 
 def _stamp(manifest: Manifest, outcomes: Outcomes) -> str:
     """Of everything that the findings depend on."""
-    causes = __version__, manifest.study_hash, repr(manifest.plan), manifest.decides_tables, outcomes.version
+    causes = _REVISION, manifest.study_hash, repr(manifest.plan), manifest.decides_tables, outcomes.version
     return hashlib.sha256(json.dumps(causes).encode()).hexdigest()
 
 
