@@ -7,15 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdsweep_common.arrays import Integers, run_of_item, starts_of
+from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
 
 
-def random_turns(viewers: Viewers, random: np.random.Generator) -> Integers:
-    """Viewers who are counted but not listed take their turns evenly between the others."""
+def random_turns(viewers: Viewers, random: np.random.Generator, eagerness: Floats | float = 1) -> Integers:
+    """A viewer who is twice as eager is twice as likely to come next.
+
+    Those who are counted but not listed take their turns evenly between the others.
+    """
     images, listed = run_of_item(viewers.starts), np.diff(viewers.starts)
-    places = np.argsort(np.lexsort((random.random(len(images)), images))) - viewers.starts[images]
+    waits = -np.log1p(-random.random(len(images))) / eagerness
+    places = np.argsort(np.lexsort((waits, images))) - viewers.starts[images]
     phase = random.integers(np.maximum(viewers.counts, 1))
     return np.asarray((places * viewers.counts[images] + phase[images]) // listed[images])
 

@@ -36,7 +36,7 @@ class _Tally(NamedTuple):
         theirs = np.append(study.reference_classes, none)[matches.experts]
         ours = np.append(objects.classes, none)[matches.objects]
         pairs, pair_of_match = np.unique(theirs * (none + 1) + ours, return_inverse=True)
-        return cls(*np.divmod(pairs, none + 1), np.bincount(pair_of_match, matches.weights))
+        return cls(*np.divmod(pairs, none + 1), np.bincount(pair_of_match, matches.weights).astype(float))
 
 
 def class_scores(scorer: Scorer, objects: Objects) -> Columns:

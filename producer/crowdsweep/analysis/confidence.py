@@ -1,6 +1,8 @@
 """The probability that the expert would have marked an object, from what the volunteers' marks say of it."""
 
+import math
 from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,14 +10,24 @@ import numpy as np
 
 from crowdsweep.analysis.classes import class_share
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.logistic import Fit, fit_by_newton, probability
+from crowdsweep.analysis.logistic import fit_logistic, probability
 from crowdsweep.analysis.matches import NONE, find_matches
+from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.units import unit_of_image
 from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.clustering.labelling import fit
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.evaluator import Evaluator, Scorer
+from crowdsweep_common.grid import Combination, ranges_of
 from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.turns import first_viewers, random_turns
 
-_BINS = 10
+# Images are cut in one order after another, until about so many expert marks have been seen.
+_ENOUGH_MARKS, _MOST_ORDERS = 3000, 5
+# The eagerness of a volunteer who saw none of the images that are to be rated.
+_STRANGER = 0.01
 
 Features = dict[str, Floats]
 
@@ -40,20 +52,6 @@ def describe_objects(objects: Objects) -> Features:
     return features
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """How good the confidence is on images that it was not fitted on."""
-
-    objects: int
-    brier: float
-    # That of giving every object the share of the other folds' objects that match.
-    constant_brier: float
-    # The reliability curve: for each bin of objects, its mean confidence, the share that match, and its size.
-    predicted: list[float]
-    observed: list[float]
-    sizes: list[int]
-
-
 @dataclass(frozen=True, eq=False)
 class Calibrator:
     """Learns from the objects on the expert's images. Each array has an entry for each of those."""
@@ -62,16 +60,38 @@ class Calibrator:
     # The share of the image's experts who marked the object.
     marked: Floats
     folds: Integers
-    fit: Fit
+    # How many times each image is there, with other viewers.
+    orders: int = 1
 
     @classmethod
-    def of(cls, sweep: FinishedSweep, objects: Objects, fit: Fit) -> "Calibrator":
-        matches = find_matches(sweep.evaluator.score, objects)
+    def of(cls, sweep: FinishedSweep, scorer: Scorer, objects: Objects) -> "Calibrator":
+        matches = find_matches(scorer, objects)
         found = (matches.objects != NONE) & (matches.experts != NONE)
         marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
         study, plan = sweep.study, sweep.manifest.plan
         folds = assign_folds(study, plan.folds, plan.seed) if sweep.manifest.folds_made > 1 else unit_of_image(study)
-        return cls(describe_objects(objects), marked, folds[objects.images], fit)
+        return cls(describe_objects(objects), marked, folds[objects.images])
+
+    @classmethod
+    def with_fewer_viewers(
+        cls, sweep: FinishedSweep, combination: Combination, viewers: int, like: Marks
+    ) -> "Calibrator":
+        """From the expert's images cut to so many viewers, in a few random orders.
+
+        Volunteers differ, so those who saw the images `like` are the first to be kept.
+        """
+        study, plan = sweep.study.aligned, sweep.evaluator.plan
+        random, eagerness, parts = np.random.default_rng(plan.seed), _eagerness(study.volunteers, like), []
+        for _ in range(min(math.ceil(_ENOUGH_MARKS / (len(study.experts) + 1)), _MOST_ORDERS)):
+            marks = first_viewers(study.volunteers, random_turns(study.volunteers.viewers, random, eagerness), viewers)
+            cut = replace(study, volunteers=marks)
+            with suppress(InputError):  # So few viewers teach an algorithm less, and one alone may teach it nothing.
+                cut = replace(cut, fitted=fit(marks, plan))
+            evaluator = Evaluator(cut, plan, ranges_of(combination))
+            parts.append(cls.of(sweep, evaluator.score, evaluator.objects(combination)))
+        features = {name: np.concatenate([part.features[name] for part in parts]) for name in parts[0].features}
+        marked, folds = np.concatenate([part.marked for part in parts]), np.concatenate([part.folds for part in parts])
+        return cls(features, marked, folds, len(parts))
 
     def within(self, names: Container[str]) -> "Calibrator":
         """Another table may lack a feature's cause, such as the users."""
@@ -85,37 +105,18 @@ class Calibrator:
         model = self._learn(np.ones(len(self.marked), bool), self.features_help)
         return model(np.column_stack([features[name] for name in self.features]))
 
-    @cached_property
+    @property
     def features_help(self) -> bool:
         """Otherwise every object gets the constant. With objects in just one fold there is no telling."""
-        return not self._can_hold_out or self._brier(self._predictions) < self._brier(self._constants)
+        return self.forecasts.confidence is not self.forecasts.constant if self.forecasts else bool(len(self.marked))
 
     @cached_property
-    def calibration(self) -> Calibration | None:
-        if not self._can_hold_out:
+    def forecasts(self) -> Forecasts | None:
+        if len(np.unique(self.folds)) < 2:
             return None
-        predictions = self._predictions if self.features_help else self._constants
-        _, bins = np.unique(np.minimum((predictions * _BINS).astype(int), _BINS - 1), return_inverse=True)
-        sizes = np.bincount(bins)
-        predicted, observed = ((np.bincount(bins, values) / sizes).tolist() for values in (predictions, self.marked))
-        briers = self._brier(predictions), self._brier(self._constants)
-        return Calibration(len(predictions), *briers, predicted, observed, sizes.tolist())
-
-    @property
-    def _can_hold_out(self) -> bool:
-        return bool(self.folds.min() < self.folds.max())
-
-    @cached_property
-    def _predictions(self) -> Floats:
-        return self._out_of_fold(with_features=True)
-
-    @cached_property
-    def _constants(self) -> Floats:
-        return self._out_of_fold(with_features=False)
-
-    def _brier(self, predictions: Floats) -> float:
-        """Against each of an image's experts in turn."""
-        return float(np.mean(self.marked * (1 - predictions) ** 2 + (1 - self.marked) * predictions**2))
+        confidence, constant = self._out_of_fold(with_features=True), self._out_of_fold(with_features=False)
+        found = Forecasts(confidence, constant, self.marked, np.full(len(constant), 1 / self.orders))
+        return found if found.brier(confidence) < found.brier(constant) else found._replace(confidence=constant)
 
     def _out_of_fold(self, with_features: bool) -> Floats:
         predictions = np.empty(len(self.marked))
@@ -131,12 +132,19 @@ class Calibrator:
             return lambda table: np.full(len(table), marked.mean())
         centre, varies = known.mean(axis=0), known.std(axis=0) > 1e-9 * np.abs(known).max(axis=0)
         scale = np.where(varies, known.std(axis=0), np.inf)
-        coefficients = self.fit((np.vstack([known, centre]) - centre) / scale, marked)
+        coefficients = fit_logistic((np.vstack([known, centre]) - centre) / scale, marked)
         return lambda table: probability((table - centre) / scale, coefficients)
 
 
-def calibration(sweep: FinishedSweep) -> Calibration | None:
+def _eagerness(marks: Marks, like: Marks) -> Floats:
+    """For each of the viewers of `marks`, how much more often that volunteer is a viewer of `like`."""
+    there = dict(zip(like.user_names, np.bincount(like.viewers.users).tolist(), strict=False))
+    users, views = marks.viewers.users, np.array([there.get(name, 0) for name in marks.user_names])
+    return np.asarray(views[users] / np.bincount(users)[users] + _STRANGER)
+
+
+def best_forecasts(sweep: FinishedSweep) -> Forecasts | None:
     """What `apply --confidence` would find for the best row. None against counts, or with too few objects."""
-    if sweep.study.counts is not None or not len(sweep.best_objects):
+    if sweep.study.counts is not None:
         return None
-    return Calibrator.of(sweep, sweep.best_objects, fit_by_newton).calibration
+    return Calibrator.of(sweep, sweep.evaluator.score, sweep.best_objects).forecasts

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crowdsweep.catalogue.confidence import calibrator_for, rate_objects
+from crowdsweep.catalogue.confidence import rate_objects, teacher_for
 from crowdsweep.catalogue.finding import find_catalogue, read_for
 from crowdsweep.catalogue.outputs import output_paths, write_outputs
 from crowdsweep.catalogue.setting import choose_setting
@@ -32,9 +32,9 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     """
     setting = choose_setting(options)
     check_outputs([options.volunteers], output_paths(options), setting.inputs)
-    calibrator = calibrator_for(options.from_sweep, setting) if options.confidence else None
+    teacher = teacher_for(options.from_sweep, setting) if options.confidence else None
 
     catalogue = find_catalogue(setting, read_for(setting, options.volunteers, keep_columns=options.keep_columns))
-    if calibrator:
-        catalogue = catalogue.adding(*rate_objects(calibrator, catalogue.objects))
+    if teacher:
+        catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))
     return write_outputs(catalogue, options)

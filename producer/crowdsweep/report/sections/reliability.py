@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.confidence import calibration
+from crowdsweep.analysis.confidence import best_forecasts
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.report.figures import BLUE, axis, diagonal, dot_sizes, dots, figure
@@ -14,9 +14,10 @@ _FEWEST_ON_THE_CURVE = 10
 
 
 def reliability(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | None:
-    found = None if findings.validation["doubts"] else calibration(sweep)
-    if found is None:
+    forecasts = None if findings.validation["doubts"] else best_forecasts(sweep)
+    if forecasts is None:
         return None
+    found = forecasts.calibration()
     says = "%{customdata:,} objects<br>confidence %{x:.3f}<br>marked %{y:.3f}"
     points, sizes = np.column_stack([found.predicted, found.observed]), np.array(found.sizes)
     traces = [
