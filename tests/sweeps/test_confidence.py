@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.confidence import calibration
+from crowdsweep.analysis.confidence import best_forecasts
+from crowdsweep.analysis.logistic import fit_logistic
 from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table
 
@@ -31,7 +32,7 @@ def test_the_confidence_is_calibrated_on_new_images():
 
 
 def test_the_command_logs_and_records_the_scores_that_the_report_shows(cli, study, out, tmp_path):
-    shown = calibration(finished_sweep(crowdsweep.sweep(*study, out=out, report=False, **LAX)))
+    shown = best_forecasts(finished_sweep(crowdsweep.sweep(*study, out=out, report=False, **LAX))).calibration()
     messages = cli("apply", study[0], "--from", out, "--confidence", "--out", tmp_path / "c.csv").err
     assert f"Brier score {shown.brier:.4f}, against {shown.constant_brier:.4f} for a constant" in messages
     for name, value in vars(shown).items():
@@ -70,6 +71,63 @@ def test_where_every_object_matches_the_confidence_stays_short_of_certainty(imag
     assert list(crowdsweep.apply(table(z=[0]), from_sweep=sweep, confidence=True).confidence) == []
 
 
+def first(volunteers, viewers):
+    return volunteers[volunteers.groupby("file_rad").user.transform(lambda users: users.factorize()[0]) < viewers]
+
+
+def assert_calibrated(volunteers, experts, sweep, **options):
+    confidence = crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True).confidence
+    found = crowdsweep.evaluate(volunteers, experts, **sweep.best, **options).sum(numeric_only=True)
+    assert confidence.mean() == pytest.approx(found.matches / found.clusters, abs=0.08)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("viewers", [1, 3])
+def test_it_is_calibrated_for_the_viewers_that_each_image_has(viewers, tmp_path):
+    options = {"max_distance": 20, "min_samples": 1, "epsilon": 12, "shape_weight": 1, "min_share": 0.3}
+    sweep = crowdsweep.sweep(*simulated(images=40), **options)
+    volunteers, experts = simulated(images=60, seed=1)
+    assert_calibrated(first(volunteers, viewers), experts, sweep, max_distance=20)
+
+    cut = volunteers.file_rad > "simulated_00030"
+    tables = volunteers[~cut], first(volunteers[cut], viewers)
+    apart = pd.concat([crowdsweep.apply(each, from_sweep=sweep, confidence=True) for each in tables])
+    mixed = crowdsweep.apply(pd.concat(tables), from_sweep=sweep, confidence=True, out=tmp_path / "c.csv")
+    assert mixed.confidence.tolist() == apart.confidence.tolist()
+    assert viewers in recorded(tmp_path / "c.csv")["cut_to_viewers"]
+
+
+@needs_shared
+@pytest.mark.slow
+def test_it_is_calibrated_on_the_first_three_viewers_of_real_spots():
+    volunteers, experts = map(pd.read_csv, reference_files("spots_microscope"))
+    options = {"algorithm": "consensus", "max_distance": 4}
+    assert_calibrated(first(volunteers, 3), experts, crowdsweep.sweep(volunteers, experts, **options), **options)
+
+
+def test_a_setting_for_many_viewers_is_not_silently_used_on_few_nor_the_reverse(cli, study, out, tmp_path):
+    few = first(pd.read_csv(study[0]), 3)
+    few.to_csv(cut := tmp_path / "few.csv")
+    for tuned, other, words in (
+        (study[0], cut, "about 3. On those"),
+        (cut, study[0], "about 3 viewers, but"),
+    ):
+        crowdsweep.sweep(tuned, study[1], out=(folder := out / tuned.stem), report=False, min_f1=0, **LAX)
+        assert words in cli("apply", other, "--from", folder, "--out", tmp_path / "c.csv").err
+        assert "viewers, but" not in cli("apply", tuned, "--from", folder, "--out", tmp_path / "c.csv").err
+
+
+@pytest.mark.slow
+def test_the_regression_is_scikit_learns():
+    from sklearn.linear_model import LogisticRegression
+
+    random = np.random.default_rng(0)
+    features = random.normal(size=(200, 4))
+    positive = features[:, 0] + random.normal(size=200) > 1
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(features, positive)
+    assert fit_logistic(features, positive) == pytest.approx([*model.coef_[0], *model.intercept_], abs=1e-8)
+
+
 def test_it_needs_a_sweep_against_marks():
     volunteers = table(a=[0, 1, 2])
     with pytest.raises(crowdsweep.InputError, match=r"--confidence .* needs --from"):
@@ -83,5 +141,7 @@ def test_it_needs_a_sweep_against_marks():
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "distance"), [("spots_microscope", 4), ("mitoses", 25), ("pedestrians", 100)])
 def test_it_beats_the_constant_on_real_studies(name, distance):
-    found = calibration(finished_sweep(crowdsweep.sweep(*reference_files(name), auto=True, max_distance=distance)))
+    found = best_forecasts(
+        finished_sweep(crowdsweep.sweep(*reference_files(name), auto=True, max_distance=distance))
+    ).calibration()
     assert found.brier < found.constant_brier

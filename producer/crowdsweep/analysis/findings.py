@@ -22,6 +22,7 @@ from crowdsweep.analysis.offsets import Offset, find_offset
 from crowdsweep.analysis.tables import Columns
 from crowdsweep.analysis.units import unit_of_image
 from crowdsweep.analysis.validation import fold_choices, held_out_sums, validate
+from crowdsweep.analysis.viewers import UsualViewers
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.sealed import seal, unseal
@@ -44,10 +45,11 @@ class Findings:
     offset: Offset | None = None
     # How many rows have the best row's objective, itself included.
     ties: int = 1
+    viewers: UsualViewers | None = None
 
 
 def analyse(sweep: FinishedSweep) -> Findings:
-    study, ties = sweep.study.aligned, len(sweep.ranking.tied)
+    study, ties, viewers = sweep.study.aligned, len(sweep.ranking.tied), UsualViewers.of(sweep.study.aligned.volunteers)
     validation: dict[str, Any] = validate(sweep) | {"held_out_interval": None, "chance": None, "doubts": []}
     notes = [validation["note"]] if "note" in validation else []
     if sweep.is_outdated:
@@ -55,7 +57,7 @@ def analyse(sweep: FinishedSweep) -> Findings:
             f"These rows are from another release's {sweep.manifest.plan.algorithm}, so they get no intervals and no "
             "test against chance. For today's rows, run the sweep into a new folder."
         )
-        return Findings(validation, notes + grid_warnings(sweep, doubted=False), ties=ties)
+        return Findings(validation, notes + grid_warnings(sweep, doubted=False), ties=ties, viewers=viewers)
 
     validation["held_out_interval"], uncertainty = _intervals(sweep)
     chance = by_chance(sweep)
@@ -66,7 +68,7 @@ def analyse(sweep: FinishedSweep) -> Findings:
     notes += grid_warnings(sweep, bool(doubts)) + _lacks_for_intervals(study)
     classes = class_scores(sweep.evaluator.score, sweep.best_objects) if study.scores_classes else None
     offset = find_offset(sweep, bool(doubts)) if study.counts is None else None
-    return Findings(validation, notes, uncertainty, classes, offset, ties)
+    return Findings(validation, notes, uncertainty, classes, offset, ties, viewers)
 
 
 def _lacks_for_intervals(study: Study) -> list[str]:
@@ -108,6 +110,7 @@ def recall(manifest: Manifest, outcomes: Outcomes, path: Path) -> Findings | Non
             if arrays := stored["uncertainty"]:
                 stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
             stored["offset"] = stored["offset"] and Offset(**stored["offset"])
+            stored["viewers"] = stored["viewers"] and UsualViewers(*stored["viewers"])
             return Findings(**stored)
     return None
 

@@ -70,6 +70,8 @@ def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:
     )
     if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
         log.warning(caution)
+    if setting.viewers and (warning := setting.viewers.warning(marks)):
+        log.warning(warning)
     if marks.user_names and not marks.users_are_known:
         log.warning(
             "Some marks have no user, so the columns `volunteers` and `fraction` are left out. "

@@ -1,11 +1,11 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crowdsweep.analysis.findings import recall
+from crowdsweep.analysis.findings import Findings, recall
 from crowdsweep.analysis.frontier import Ranking
+from crowdsweep.analysis.viewers import UsualViewers
 from crowdsweep.options.apply import CatalogueOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
@@ -32,6 +32,8 @@ class Setting:
     inputs: dict[str, dict[str, Any]] | None = None
     # The names of columns that come from the sweep, and not from an option.
     inherited: frozenset[str] = frozenset()
+    # Of the images that it was tuned on.
+    viewers: UsualViewers | None = None
 
 
 def choose_setting(options: CatalogueOptions) -> Setting:
@@ -60,8 +62,8 @@ def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, 
     else:
         manifest = SweepFolder(sweep).read_manifest()
         outcomes = SweepFolder(sweep).read_finished(manifest)
-    ranking, folder = Ranking(manifest, outcomes), folder_of(sweep)
-    warn_of_doubts(folder.path if folder else "the sweep", _doubts_of(sweep, manifest, outcomes))
+    ranking, folder, findings = Ranking(manifest, outcomes), folder_of(sweep), _findings_of(sweep, manifest, outcomes)
+    warn_of_doubts(folder.path if folder else "the sweep", findings.validation["doubts"])
     if not len(ranking.passing if row is None else ranking.frontier):
         raise InputError(
             f"No combination in {folder.path if folder else 'the sweep'} passes its filter: the best "
@@ -78,16 +80,15 @@ def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, 
     origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
     stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
     inherited = frozenset(name for field, name in stored.items() if field not in options.given)
-    plan = replace(manifest.plan, engine=options.engine)
-    return Setting(reading_of(options, manifest.reading), plan, values, origin, manifest.inputs, inherited)
+    reading, plan = reading_of(options, manifest.reading), replace(manifest.plan, engine=options.engine)
+    return Setting(reading, plan, values, origin, manifest.inputs, inherited, findings.viewers)
 
 
-def _doubts_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> list[str]:
-    """A folder of an earlier release has not been tested against chance. It is now, if it still has its study."""
-    doubts: list[str] = []
+def _findings_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> Findings:
+    """Those of a folder of an earlier release are worked out now, if it still has its study."""
     if isinstance(sweep, SweepResult):
-        doubts = sweep.validation["doubts"]
-    else:
-        with suppress(InputError):
-            doubts = (recall(manifest, outcomes, SweepFolder(sweep).statistics) or load(sweep)).validation["doubts"]
-    return doubts
+        return sweep._findings
+    try:
+        return recall(manifest, outcomes, SweepFolder(sweep).statistics) or load(sweep)._findings
+    except InputError:
+        return Findings({"doubts": []}, [])
