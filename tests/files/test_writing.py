@@ -13,6 +13,7 @@ import pytest
 import crowdsweep
 from crowdsweep.writing.files import together, write_text
 from crowdsweep.writing.tables import write_columns
+from tests.support.exports import point, row, write_export
 from tests.support.processes import wait_until
 from tests.support.studies import table
 
@@ -41,6 +42,15 @@ def test_apply_that_fails_on_a_later_file_leaves_the_earlier_run(cli, study, out
     with files_of_at_most(len(before["l.csv"]) - 1000):
         failure = cli(*command, 12, status=1)
     assert f"Cannot write {out / 'l.csv'}" in failure.err
+    assert everything_in(out) == before
+
+
+def test_extract_that_fails_on_its_record_leaves_the_earlier_run(cli, tmp_path, out):
+    export = write_export(tmp_path / "export.csv", [row(point(1)), row(point(2), user="bo")])
+    cli("extract", export, "--out", out)
+    before = everything_in(out)
+    with files_of_at_most(200):
+        assert "extract.json" in cli("extract", export, "--out", out, "--expert", "bo", status=1).err
     assert everything_in(out) == before
 
 
@@ -109,5 +119,5 @@ def test_a_lone_carriage_return_stays_in_its_cell(cli, tmp_path):
     write_columns(files["sweep"], {"class": [name], "F1": [1.0]})
     for text in (printed, *(path.read_bytes().decode() for path in files.values())):
         assert "\r\n" not in text
-        assert {row[0] for row in list(csv.reader(io.StringIO(text, newline="")))[1:]} == {name}
+        assert {cells[0] for cells in list(csv.reader(io.StringIO(text, newline="")))[1:]} == {name}
     assert crowdsweep.apply(files["labels"], min_samples=3, epsilon=9).file_rad.tolist() == [name]

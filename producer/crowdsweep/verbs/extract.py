@@ -1,6 +1,7 @@
 """`extract`: a Zooniverse export becomes volunteers.csv and experts.csv."""
 
 from pathlib import Path
+from typing import Any
 
 from crowdsweep.options.extract import ExtractOptions
 from crowdsweep.options.keywords import verb
@@ -34,7 +35,9 @@ def extract(options: ExtractOptions) -> ExtractResult:
     >>> result.expert_marks, dict(result.dropped_rows)
     (1, {'repeat classification': 1})
     """
-    ids = {name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}}
+    ids: dict[str, Any] = {
+        name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}
+    }
     run = Run(options.export, Choices(**options.among(Choices) | ids), options.progress)
     if options.list:
         return run.list_only()

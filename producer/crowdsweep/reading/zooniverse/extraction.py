@@ -20,7 +20,7 @@ from crowdsweep.reading.zooniverse.notices import notices
 from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable, frame_of
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
-from crowdsweep.writing.files import replacing, require_distinct, write_json
+from crowdsweep.writing.files import replacing, require_distinct, together, write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some
 
@@ -50,13 +50,15 @@ class Run:
     def into_folder(self, out: Path) -> ExtractResult:
         result = self._result
         paths = {name: out / f"{name}.csv" for name in ("volunteers", "experts")}
-        require_distinct([self._export], [*paths.values(), out / RECORD_NAME])
-        with self._selected() as (selection, columns), ExitStack() as stack:
-            files = {name: stack.enter_context(replacing(paths[name])) for name in columns}
-            self._fill({name: in_file(files[name], columns[name]) for name in files}, selection)
-        for name, own in columns.items():
-            result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(paths[name]), own)
-        write_json(out / RECORD_NAME, self._record())
+        outputs = [*paths.values(), out / RECORD_NAME]
+        require_distinct([self._export], outputs)
+        with self._selected() as (selection, columns), together(outputs):
+            with ExitStack() as stack:
+                files = {name: stack.enter_context(replacing(paths[name])) for name in columns}
+                self._fill({name: in_file(files[name], columns[name]) for name in files}, selection)
+            for name, own in columns.items():
+                result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(Path(files[name].name)), own)
+            write_json(out / RECORD_NAME, self._record())
         if not result.expert_rows:
             experts = paths["experts"]
             left = f" {experts} is from an earlier time, and is left as it is." if experts.exists() else ""
