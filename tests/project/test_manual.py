@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.studies import CHECKOUT, simulated, write_study
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):

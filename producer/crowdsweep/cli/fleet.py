@@ -20,7 +20,9 @@ _FLOWER_PORT = 5555
 # Flower spends about 5 KB on each.
 _FLOWER_TASKS = 20_000
 
-BrokerUrl = Annotated[str | None, Option(metavar="URL", envvar="CROWDSWEEP_BROKER", help="redis://HOST:PORT")]
+BrokerUrl = Annotated[
+    str | None, Option(metavar="URL", envvar="CROWDSWEEP_BROKER", help="A fleet's redis://HOST:PORT.")
+]
 FlowerPort = Annotated[int, Option(min=1, max=65535, help="Flower's port.")]
 MaxTasks = Annotated[int, Option(min=1, help="How many of the latest tasks Flower remembers.")]
 
@@ -57,7 +59,9 @@ def worker(
 def flower(
     port: FlowerPort = _FLOWER_PORT,
     address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = "127.0.0.1",
-    login: Annotated[str | None, Option(metavar="USER:PASSWORD", envvar="CROWDSWEEP_FLOWER_LOGIN")] = None,
+    login: Annotated[
+        str | None, Option(metavar="USER:PASSWORD", help="Asked of each visitor.", envvar="CROWDSWEEP_FLOWER_LOGIN")
+    ] = None,
     max_tasks: MaxTasks = _FLOWER_TASKS,
     broker: BrokerUrl = None,
 ) -> None:

@@ -28,4 +28,6 @@ class LocalOptions(ProgressOptions):
 class ExecutorOptions(LocalOptions):
     broker: Annotated[str | None, Option("A fleet's redis://HOST:PORT.", "URL", variable="CROWDSWEEP_BROKER")] = None
     detach: Annotated[bool, Option("Send every task to the fleet, and return at once.")] = False
-    time_limit: Annotated[float, Option("The seconds for one task on a worker.", "SECONDS")] = DEFAULT_TIME_LIMIT
+    time_limit: Annotated[float, Option("The seconds for one task on a fleet's worker.", "SECONDS")] = (
+        DEFAULT_TIME_LIMIT
+    )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from crowdsweep.options.declaring import Option, group
 from crowdsweep.options.tables import ExpertOptions, GroupingOptions
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import MAX_FOLDS, Plan
 from crowdsweep_common.scoring.matching import MATCHINGS
 from crowdsweep_common.scoring.scores import OBJECTIVES
 
@@ -24,7 +24,7 @@ class MatchingOptions(ExpertOptions):
 
 @group("Validation")
 class ValidationOptions(GroupingOptions):
-    folds: Annotated[int, Option("The number of folds for the held-out score.", "N")] = Plan.folds
+    folds: Annotated[int, Option(f"For the held-out score: 2 to {MAX_FOLDS}.", "N")] = Plan.folds
     seed: Annotated[int, Option("For all that is drawn at random.", "N")] = Plan.seed
 
 
