@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep.analysis.nearness import expert_spacing, neighbours
+from crowdsweep.analysis.nearness import expert_spacing, neighbours, sample_rows
 from crowdsweep_common.axes import Crowd, two_digits
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.plan import Plan
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
 from crowdsweep_common.space import Space, Values
 from crowdsweep_common.study.study import Study
@@ -44,7 +43,7 @@ def measure_crowd(study: Study) -> Crowd:
     if not telling.any():
         raise InputError("--auto needs an image on which both the volunteers and the expert found something.")
     marks_per_object = float(np.median(marks.sizes[telling] / found[telling]))
-    pairs = neighbours(marks, _MOST_PAIRS)
+    pairs = neighbours(marks, sample_rows(marks, marks, _MOST_PAIRS))
     distances = pairs.ranked(max(round(marks_per_object / 2), 1))
     if not len(apart := distances[(distances > 0) & np.isfinite(distances)]):
         raise InputError(
@@ -65,7 +64,7 @@ def choose_from_study(study: Study, plan: Plan, given: Values, distance_given: b
     crowd, shape = measure_crowd(study.aligned), study.volunteers.shape
     grid = Space(plan.algorithm, shape).with_defaults(given, study.fitted, crowd)
     chosen = {name: values for name, values in grid.axes.items() if name not in given}
-    if shape == POINT and study.counts is None and not distance_given:
+    if not shape.has_area and study.counts is None and not distance_given:
         plan = replace(plan, max_distance=_match_distance(study.aligned, crowd))
         chosen = {"max_distance": (plan.max_distance,)} | chosen
     return Choice(plan, grid, chosen)

@@ -70,9 +70,8 @@ def _shifted(study: Study, random: np.random.Generator) -> Iterator[Study]:
     corner, size = corners[images], sizes[images]
     for _ in _rounds(_ENOUGH_MARKS, len(experts), _MOST_SHIFTS):
         moved = experts.xy - corner + random.random(sizes.shape)[images] * size
-        geometry = experts.geometry.copy()
-        geometry[:, :2] = corner + np.where(moved > size, moved - size, moved)
-        yield replace(study, experts=replace(experts, geometry=geometry))
+        offsets = corner + np.where(moved > size, moved - size, moved) - experts.xy
+        yield replace(study, experts=replace(experts, geometry=experts.shape.moved(experts.geometry, offsets)))
 
 
 def _frames(study: Study) -> tuple[Floats, Floats]:

@@ -14,7 +14,6 @@ from crowdsweep.analysis.units import t_quantile, unit_of_image
 from crowdsweep_common.arrays import Flags, Floats
 from crowdsweep_common.axes import two_digits
 from crowdsweep_common.errors import counted, name_some
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.study import Study
 
 _STANDARD_ERRORS = 3
@@ -152,7 +151,7 @@ def _counts_beat_chance(sweep: FinishedSweep, chance: Chance, score: float) -> b
 
 def _of_the_match_distance(sweep: FinishedSweep) -> list[str]:
     study, reach = sweep.study.aligned, sweep.manifest.plan.max_distance
-    if study.experts.shape != POINT or not 0 < _MOST_SPACINGS * (spacing := expert_spacing(study)) < reach:
+    if study.experts.shape.has_area or not 0 < _MOST_SPACINGS * (spacing := expert_spacing(study)) < reach:
         return []
     return [
         f"The match distance, {reach:g}, dwarfs the spacing of the expert's marks, which are typically {spacing:.3g} "
@@ -178,5 +177,6 @@ def _scatter(sweep: FinishedSweep) -> float:
     objects, most = sweep.best_objects, 10_000
     if not len(objects):
         return 0
-    offsets = objects.marks.xy[np.flatnonzero(objects.clustered)[:most]] - objects.geometry[objects.owners[:most], :2]
+    marks, centres = objects.marks, objects.marks.shape.centres(objects.geometry[objects.owners[:most]])
+    offsets = marks.xy[np.flatnonzero(objects.clustered)[:most]] - centres
     return math.sqrt(np.median((offsets * offsets).sum(axis=1)))

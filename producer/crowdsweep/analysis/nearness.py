@@ -49,18 +49,17 @@ class Pairs:
     def distances(self) -> Floats:
         return np.asarray(point_distance(*self.own.T, *self.other.T))
 
-    def ranked(self, rank: int) -> Floats:
+    def ranked(self, rank: int, distances: Floats | None = None) -> Floats:
         """Each mark's distance to its nearest other (rank 0), or to a later one; infinite if it has too few."""
-        distances, firsts = self.distances, self.starts[:-1]
+        distances, firsts = self.distances if distances is None else distances, self.starts[:-1]
         if not rank:
             return np.minimum.reduceat(distances, firsts)
         rising = distances[np.lexsort((distances, run_of_item(self.starts)))]
         return np.where(np.diff(self.starts) > rank, rising.take(firsts + rank, mode="clip"), np.inf)
 
 
-def neighbours(marks: Marks, most_pairs: int) -> Pairs:
-    """A sample of the marks, each with all those of its image: itself at rank 0, and its nearest at rank 1."""
-    rows = sample_rows(marks, marks, most_pairs)
+def neighbours(marks: Marks, rows: Integers) -> Pairs:
+    """Each of these marks with all those of its image: itself at rank 0, and its nearest at rank 1."""
     return Pairs.between(marks.xy[rows], marks, images_of(marks, rows))
 
 
@@ -70,4 +69,6 @@ def expert_spacing(study: Study) -> float:
     if not len(marks):
         return np.inf
     rivals = marks if classes is None else marks.split(classes, none, none).marks
-    return float(np.median(neighbours(rivals, _MOST_PAIRS // 3).ranked(1)))
+    pairs = neighbours(rivals, rows := sample_rows(rivals, rivals, _MOST_PAIRS // 3))
+    own, other = rivals.geometry[rows[run_of_item(pairs.starts)]], rivals.geometry[pairs.rows]
+    return float(np.median(pairs.ranked(1, marks.shape.distance(own, other))))

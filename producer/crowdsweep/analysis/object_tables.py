@@ -19,12 +19,12 @@ def named(names: Sequence[str], numbers: Integers) -> Any:
 
 
 def build_catalogue(objects: Objects) -> pd.DataFrame:
-    marks, owners = objects.marks, objects.owners
+    marks, owners, shape = objects.marks, objects.owners, objects.marks.shape
     columns = {"file_rad": named(marks.names, objects.images), "cluster": objects.numbers}
-    columns |= dict(zip(marks.shape.columns, objects.geometry.T, strict=True)) | {"marks": objects.sizes}
-    for axis, name in enumerate("xy"):
-        deviations = marks.geometry[:, axis][objects.clustered] - objects.geometry[:, axis][owners]
-        columns[f"std_{name}"] = np.sqrt(np.bincount(owners, deviations**2) / objects.sizes)
+    columns |= shape.cells(objects.geometry) | shape.measures(objects.geometry) | {"marks": objects.sizes}
+    deviations = marks.xy[objects.clustered] - shape.centres(objects.geometry)[owners]
+    for name, along in zip("xy", deviations.T, strict=True):
+        columns[f"std_{name}"] = np.sqrt(np.bincount(owners, along**2) / objects.sizes)
     if marks.users_are_known:
         columns["volunteers"] = objects.volunteers
         columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]
@@ -40,7 +40,7 @@ def label_table(table: MarkTable, objects: Objects) -> pd.DataFrame:
     """Each mark, in the order of its file, with its cluster, and then any columns that were kept."""
     marks, order = objects.marks, np.argsort(table.grouped_rows)
     columns = {"file_rad": named(marks.names, marks.image_of_mark()[order])}
-    columns |= dict(zip(marks.shape.columns, marks.geometry[order].T, strict=True))
+    columns |= marks.shape.cells(marks.geometry[order])
     if marks.user_names:
         columns["user"] = named(marks.user_names, marks.users[order])
     if marks.classes is not None:

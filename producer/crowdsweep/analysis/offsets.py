@@ -49,7 +49,8 @@ def _matched(sweep: FinishedSweep) -> tuple[Floats, Integers]:
     partners = sweep.evaluator.score.match(objects).partners
     matched = partners != NONE
     images = references.images[references.marks.image_of_mark()[matched]]
-    return objects.geometry[objects.starts[images] + partners[matched], :2] - references.marks.xy[matched], images
+    centres = objects.marks.shape.centres(objects.geometry[objects.starts[images] + partners[matched]])
+    return centres - references.marks.xy[matched], images
 
 
 def matched_offsets(sweep: FinishedSweep) -> Floats:
