@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.confidence import calibration
+from crowdsweep.analysis.confidence import best_forecasts
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
@@ -133,7 +133,7 @@ def test_chance_the_held_out_interval_and_the_confidence_stand_beside_the_score(
         "(95% interval {:.3f} to {:.3f})".format(*result.validation["held_out_interval"]) in page.text["recommendation"]
     )
     assert page.text["chance"] == f"{result.validation['chance']:.3f}"
-    found = calibration(finished_sweep(result))
+    found = best_forecasts(finished_sweep(result)).calibration()
     assert f"is {found.brier:#.3g}, where a constant's is {found.constant_brier:#.3g}" in page.text["brier"]
     assert page.drawn("reliability", "objects", "markers")[:, 1] == pytest.approx(found.observed, abs=1e-5)
 

@@ -1,6 +1,7 @@
 """The order of the combinations, the filter, and the Pareto frontier."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -66,3 +67,10 @@ class Ranking:
         if self.min_f1 is not None:
             self.passing = order[self.score.round(COMPARED_DECIMALS)[order] > np.round(min_f1, COMPARED_DECIMALS)]
         self.frontier = self.passing[pareto_frontier(loss[self.passing], error[self.passing])]
+
+    def best_in_cells(self, starts: Mapping[str, Sequence[int]]) -> Floats:
+        """The best score in each cell of the grid, where these axes are cut at these places, and the others not."""
+        better, scores = np.fmax if self.objective.high_is_good else np.fmin, self.score.reshape(self.grid.shape)
+        for place, name in enumerate(self.grid.axes):
+            scores = better.reduceat(scores, starts.get(name, [0]), axis=place)
+        return scores

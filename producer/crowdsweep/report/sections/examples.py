@@ -1,12 +1,12 @@
 """The worst images under the best combination, and some typical ones."""
 
-import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from crowdsweep.analysis.examples import choose_examples
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
 from crowdsweep.report.figures import every_nth
@@ -15,26 +15,20 @@ from crowdsweep.report.pictures import Pictures
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Integers
 
-_WORST, _TYPICAL = 6, 4
 # Of the span of most of the study's marks.
 _LEAST_SHARE_SHOWN = 0.06
 _MOST_SAMPLED = 10_000
 
 
 def examples(sweep: FinishedSweep) -> dict[str, list[dict[str, Any]]]:
-    look = _CloseLook(sweep)
-    ranked = look.worst_first()
-    worst = ranked[: min(_WORST, math.ceil(len(ranked) / 2))]
-    middle = max(len(worst), (len(ranked) - _TYPICAL) // 2)
-    chosen = {"worst": worst, "typical": ranked[middle : middle + _TYPICAL]}
+    look, chosen = _CloseLook(sweep), choose_examples(sweep)
     return {kind: [look.panel(image) for image in images.tolist()] for kind, images in chosen.items() if len(images)}
 
 
 class _CloseLook:
     def __init__(self, sweep: FinishedSweep) -> None:
-        self._study, self._objects, self._objective = sweep.study.aligned, sweep.best_objects, sweep.ranking.objective
-        self._sums, folder = sweep.best_sums, sweep.manifest.presentation.images
-        self._scores = self._objective.of(self._sums)
+        self._study, self._objects = sweep.study.aligned, sweep.best_objects
+        self._scores, folder = sweep.ranking.objective.of(sweep.best_sums), sweep.manifest.presentation.images
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
         self._pictures = Pictures(Path(folder)) if folder else None
 
@@ -43,14 +37,6 @@ class _CloseLook:
         xy = self._study.volunteers.xy
         low, high = np.percentile(xy[every_nth(len(xy), _MOST_SAMPLED)], [5, 95], axis=0)
         return _LEAST_SHARE_SHOWN * float((high - low).max())
-
-    def worst_first(self) -> Integers:
-        """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
-        study, found = self._study, np.diff(self._objects.starts)
-        expected = self._sums["experts"] if study.counts is None else study.counts
-        errors = found + expected - 2 * self._sums.get("matches", np.minimum(found, expected))
-        candidates = np.flatnonzero((study.volunteers.sizes > 0) & (found + expected > 0))
-        return candidates[np.lexsort((-errors[candidates], -self._objective.loss(self._scores[candidates])))]
 
     def panel(self, image: int) -> dict[str, Any]:
         objects, marks = self._objects, self._objects.marks

@@ -9,7 +9,6 @@ import numpy as np
 from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.report.figures import INK, WHITE, Figure, axis, colour_scale, dots, every_nth, figure
-from crowdsweep_common.arrays import Floats
 
 _MOST_CELLS_A_SIDE = 40
 _MOST_TICKS = 12
@@ -44,17 +43,10 @@ def _side(ranking: Ranking, name: str) -> _Side:
     return _Side(name, starts, labels, values.index(ranking.grid[ranking.best][name]) // stride)
 
 
-def _best_in_cells(ranking: Ranking, y: _Side, x: _Side) -> Floats:
-    better = np.fmax if ranking.objective.high_is_good else np.fmin
-    scores, starts = ranking.score.reshape(ranking.grid.shape), {y.name: y.starts, x.name: x.starts}
-    for place, name in enumerate(ranking.grid.axes):
-        scores = better.reduceat(scores, starts.get(name, [0]), axis=place)
-    return scores.reshape(len(y.labels), len(x.labels))
-
-
 def _heat_map(ranking: Ranking, y: _Side, x: _Side) -> Figure:
     """The cells are bars, since Plotly's own heat map is a bitmap, which blurs in an SVG file and in print."""
-    scores, objective = _best_in_cells(ranking, y, x), ranking.objective
+    scores = ranking.best_in_cells({y.name: y.starts, x.name: x.starts}).reshape(len(y.labels), len(x.labels))
+    objective = ranking.objective
     rows, columns = (places.tolist() for places in np.nonzero(~np.isnan(scores)))
     values = scores[rows, columns].round(SHOWN_DECIMALS).tolist()
     settings = [f"<br>{side.name} %{{customdata[{place}]}}" for place, side in enumerate((x, y)) if side.name]
