@@ -25,7 +25,10 @@ def add_by_unit(values: Floats, units: Integers) -> Floats:
 
 
 def t_quantile(units: int) -> float:
-    """Student's 97.5th percentile for a mean of two or more units, to 0.2%, by Cornish and Fisher's series."""
+    """Student's 97.5th percentile for a mean of two or more units, to 0.2%, by Cornish and Fisher's series.
+
+    SciPy's exact one would change the last decimals of the intervals that stored folders have published.
+    """
     freedom, z = units - 1, NORMAL_QUANTILE
     if freedom <= len(_FIRST_T_QUANTILES):
         return _FIRST_T_QUANTILES[freedom - 1]
