@@ -87,3 +87,21 @@ def test_twelve_dense_blobs_are_twelve_clusters():
     points = np.concatenate([random.normal((1000 * blob, 0), 15, (15_000, 2)) for blob in range(12)])
     marks = pd.DataFrame({"file_rad": "dense", "x": points[:, 0], "y": points[:, 1]})
     assert crowdsweep.apply(marks, min_samples=10, epsilon=40).marks.tolist() == [15_000] * 12
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "axes"),
+    [
+        ("dbscan", {"min_samples": "40,55,70", "epsilon": "1,2,3.5"}),
+        ("dbscan", {"min_samples": 60, "epsilon": 2}),
+        ("hdbscan", {"min_samples": "50,60", "min_cluster_size": 20}),
+    ],
+)
+def test_very_many_neighbours_give_the_plain_labels(algorithm, axes):
+    random = np.random.default_rng(0)
+    places = (random.normal(0, 1.5, (450, 2)) + 12 * random.integers(3, size=(450, 1))).round(1)
+    marks = read_marks(table(a=list(map(tuple, places)), b=[1, 2])).by_image()
+    grid = grid_of(axes | {"shape_weight": 1}, algorithm=algorithm)
+    fast, plain = (ObjectFinder(marks, Plan(algorithm, engine), grid.ranges) for engine in ("fast", "sklearn"))
+    assert [fast(each).labels.tolist() for each in grid] == [plain(each).labels.tolist() for each in grid]
+    assert max(len(fast(each)) for each in grid) == 3

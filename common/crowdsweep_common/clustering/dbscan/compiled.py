@@ -43,7 +43,7 @@ class _Indexer:
     def allocate(self) -> NeighbourIndex:
         depth, size = self._depth, len(self._marks)
         return NeighbourIndex(
-            np.empty((depth, size), np.uint32), np.empty((depth, size)), np.empty(size, np.uint32), np.empty(size)
+            np.zeros((depth, size), np.uint32), np.zeros((depth, size)), np.empty(size, np.uint32), np.empty(size)
         )
 
     def fill(self, index: NeighbourIndex, images: range, weight: float) -> None:

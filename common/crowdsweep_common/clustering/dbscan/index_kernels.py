@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.kernels import nearest
 from crowdsweep_common.kernels.jit import piece, signed
+from crowdsweep_common.kernels.nearest import Nearest, make_nearest
 from crowdsweep_common.kernels.tournament import lower, take_cheapest
 
 
 class NeighbourIndex(NamedTuple):
     """Linear in the marks, however dense they are. `depth` is the largest min_samples."""
 
-    # (depth, marks): each mark itself, then its nearest neighbours; infinitely far past the last.
+    # (depth, marks): each mark itself, then its nearest neighbours; infinitely far past the last. Both start at 0, and
+    # stay so for a mark that has them all within the floor.
     neighbours: Integers
     distances: Floats
     # The marks in the order in which Prim's algorithm meets them under mutual reachability at
@@ -30,9 +33,8 @@ class Workbench(NamedTuple):
     """Working space for one image, whose marks are arranged in positions that suit the search."""
 
     mark: Integers
-    # One mark's nearest neighbours so far.
-    best: Floats
-    best_marks: Integers
+    # One mark's nearest neighbours so far, itself left out.
+    near: Nearest
     # The distance at which a position has `depth` neighbours; infinite once the walk has passed it.
     core: Floats
     # Leads past the positions to which the walk can find no cheaper step.
@@ -44,8 +46,7 @@ class Workbench(NamedTuple):
 def make_workbench(marks: int, depth: int) -> Workbench:
     return Workbench(
         mark=np.empty(marks, np.uint32),
-        best=np.empty(depth),
-        best_marks=np.empty(depth, np.uint32),
+        near=make_nearest(depth - 1),
         core=np.empty(marks),
         skip=np.empty(marks + 1, np.uint32),
         queue=np.empty(2 * marks),
@@ -53,39 +54,27 @@ def make_workbench(marks: int, depth: int) -> Workbench:
 
 
 @piece
-def begin_neighbours(bench: Workbench, position: int) -> None:
-    for rank in range(len(bench.best)):
-        bench.best[rank], bench.best_marks[rank] = np.inf, bench.mark[position]
-    bench.best[0] = 0.0
+def store_neighbours(
+    bench: Workbench, position: int, found: int, first: int, floor: float, index: NeighbourIndex
+) -> None:
+    near, column = bench.near, first + bench.mark[position]
+    bench.core[position] = near.distances[-1]
+    if near.distances[-1] > floor:
+        nearest.put_in_order(near, found)
+        for rank in range(len(near.distances)):
+            index.distances[rank + 1, column], index.neighbours[rank + 1, column] = (
+                near.distances[rank],
+                near.marks[rank],
+            )
 
 
 @piece
-def add_neighbour(bench: Workbench, found: int, other: int, distance: float) -> None:
-    """`found` counts the mark itself, and the neighbours added before."""
-    best, best_marks = bench.best, bench.best_marks
-    rank = min(found, len(best) - 1)
-    while best[rank - 1] > distance:
-        best[rank], best_marks[rank] = best[rank - 1], best_marks[rank - 1]
-        rank -= 1
-    best[rank], best_marks[rank] = distance, bench.mark[other]
-
-
-@piece
-def store_neighbours(bench: Workbench, position: int, first: int, index: NeighbourIndex) -> None:
-    column = first + bench.mark[position]
-    for rank in range(len(bench.best)):
-        index.distances[rank, column], index.neighbours[rank, column] = bench.best[rank], bench.best_marks[rank]
-    bench.core[position] = bench.best[len(bench.best) - 1]
-
-
-@piece
-def begin_walk(bench: Workbench, first: int, marks: int, floor: float, index: NeighbourIndex) -> int:
+def begin_walk(bench: Workbench, first: int, marks: int, index: NeighbourIndex) -> int:
     """Start with the marks that are in no stretch, and so need no search. Return how many they are."""
     for node in range(2 * marks):
         bench.queue[node] = np.inf
     visited, bench.skip[marks] = 0, marks
     for position in range(marks):
-        bench.core[position] = max(bench.core[position], floor)
         bench.skip[position] = position + (bench.core[position] == np.inf)
         if bench.core[position] == np.inf:
             index.walk[first + visited], index.steps[first + visited] = bench.mark[position], np.inf

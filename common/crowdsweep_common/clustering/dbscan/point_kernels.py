@@ -10,6 +10,7 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
+from crowdsweep_common.kernels import nearest
 from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 
@@ -83,18 +84,20 @@ def _sort_into_bands(
 
 
 @piece
-def _find_neighbours(position: int, weight: float, limit: float, bands: Bands, bench: Workbench) -> None:
-    x, y, best, last, found = bands.x, bands.y, bench.best, len(bench.best) - 1, signed(1)
+def _find_neighbours(position: int, weight: float, floor: float, limit: float, bands: Bands, bench: Workbench) -> int:
+    x, y, best, last, found = bands.x, bands.y, bench.near.distances, len(bench.near.distances) - 1, signed(0)
+    nearest.clear(bench.near, np.inf, bench.mark[position])
     for side in (1, 0, 2):
         for direction in (-1, 1):  # Outwards, until x alone puts a mark too far away.
             middle, end = bands.windows[position, side, 1], bands.windows[position, side, 1 + direction]
             for other in range(middle - (direction < 0), end - (direction < 0), direction):
-                if _squared(weight, x[position] - x[np.uint32(other)]) >= best[last]:
+                if max(_squared(weight, x[position] - x[np.uint32(other)]), floor) >= best[last]:
                     break
                 distance = _distance(x, y, position, other, weight)
                 if distance <= limit and distance < best[last] and other != position:
-                    shared.add_neighbour(bench, found, other, distance)
+                    nearest.add(bench.near, found, max(distance, floor), bench.mark[other])
                     found += 1
+    return found
 
 
 @kernel
@@ -118,10 +121,9 @@ def index_points(
             continue
         _sort_into_bands(points[first:end], by_x[first:end], by_y[first:end], weight, limit, bands, bench)
         for position in range(marks):
-            shared.begin_neighbours(bench, position)
-            _find_neighbours(position, weight, limit, bands, bench)
-            shared.store_neighbours(bench, position, first, index)
-        for entry in range(first + shared.begin_walk(bench, first, marks, floor, index), end):
+            found = _find_neighbours(position, weight, floor, limit, bands, bench)
+            shared.store_neighbours(bench, position, found, first, floor, index)
+        for entry in range(first + shared.begin_walk(bench, first, marks, index), end):
             position, core = shared.take_step(bench, marks, entry, index)
             for side in range(3):
                 other = shared.next_open(bench.skip, signed(bands.windows[position, side, 0]))

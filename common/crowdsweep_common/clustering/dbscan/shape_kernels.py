@@ -1,8 +1,11 @@
 """Compiled construction of the neighbour index for boxes and circles, which all combinations share."""
 
+import numpy as np
+
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.dbscan import index_kernels as shared
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, Workbench
+from crowdsweep_common.kernels import nearest
 from crowdsweep_common.kernels.forest import Forest
 from crowdsweep_common.kernels.forest_search import home_leaf, next_leaf
 from crowdsweep_common.kernels.geometry import distance
@@ -10,19 +13,20 @@ from crowdsweep_common.kernels.jit import kernel, piece, signed
 
 
 @piece
-def _find_neighbours(forest: Forest, tree: int, position: int, limit: float, bench: Workbench) -> None:
-    start, found = forest.starts[tree], signed(1)
+def _find_neighbours(forest: Forest, tree: int, position: int, floor: float, limit: float, bench: Workbench) -> int:
+    start, found = forest.starts[tree], signed(0)
+    nearest.clear(bench.near, np.inf, bench.mark[position])
     mark = forest.marks[start + position]
     home, step = home_leaf(forest, tree, mark), signed(0)
     while True:
         first, end, step = next_leaf(forest, tree, mark, home, step, limit)
         for other in range(first - start, end - start):
-            gap = distance(mark, forest.marks[start + other], 1.0)
-            if gap <= limit and gap < bench.best[-1] and other != position:
-                shared.add_neighbour(bench, found, other, gap)
+            gap = max(distance(mark, forest.marks[start + other], 1.0), floor)
+            if gap <= limit and gap < bench.near.distances[-1] and other != position:
+                nearest.add(bench.near, found, gap, bench.mark[other])
                 found += 1
-        if step == 0:
-            return
+        if step == 0 or bench.near.distances[-1] == floor:
+            return found
 
 
 @piece
@@ -50,9 +54,8 @@ def index_shapes(
         for position in range(marks):
             bench.mark[position] = forest.rows[start + position] - start
         for position in range(marks):
-            shared.begin_neighbours(bench, position)
-            _find_neighbours(forest, tree, position, limit, bench)
-            shared.store_neighbours(bench, position, first, index)
-        for entry in range(first + shared.begin_walk(bench, first, marks, floor, index), first + marks):
+            found = _find_neighbours(forest, tree, position, floor, limit, bench)
+            shared.store_neighbours(bench, position, found, first, floor, index)
+        for entry in range(first + shared.begin_walk(bench, first, marks, index), first + marks):
             position, core = shared.take_step(bench, marks, entry, index)
             _offer_steps(forest, tree, position, core, limit, bench)

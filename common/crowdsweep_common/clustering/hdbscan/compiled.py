@@ -13,6 +13,7 @@ from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH,
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kernels.forest import plant_forest
+from crowdsweep_common.kernels.nearest import make_nearest
 from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
@@ -28,7 +29,7 @@ class _Builder:
         self._most_marks, self._twin = int(marks.sizes.max()), shape.twin
 
         def fill_cores(cores: Floats, images: range, weight: float) -> None:
-            find_cores(forest, (images.start, images.stop), weight, farthest, np.empty(ranks[-1]), cores)
+            find_cores(forest, (images.start, images.stop), weight, farthest, make_nearest(ranks[-1]), cores)
 
         self._cores_for = SharedCache(marks, lambda: np.empty((len(ranks), len(marks))), fill_cores)
 
