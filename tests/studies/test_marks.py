@@ -94,3 +94,20 @@ def test_everything_at_once_resumes_and_agrees_with_evaluate_and_apply(cli, tmp_
     assert images.F1.mean() == pytest.approx(result.all.F1.max(), abs=1e-12)
     assert crowdsweep.apply(files[0], from_sweep=out, returns="counts")["count"].tolist() == images.clusters.tolist()
     assert result.classes.matches.sum() == pytest.approx(images.matches.sum())
+
+
+@both_engines
+@pytest.mark.parametrize(
+    ("votes", "winner", "share"),
+    [
+        ("u1:gull u1:gull u2:gull u3:tern u4:tern u5:tern", "tern", 0.6),
+        ("u1:gull u1:gull u1:tern u2:tern", "tern", 0.75),
+        ("u1:a u1:b u1:c u2:a u2:b u2:c u3:c u3:b u3:a", "a", 1 / 3),
+        (":tern :tern u1:gull u1:gull u1:gull", "tern", 2 / 3),
+    ],
+)
+def test_each_person_has_one_vote_for_a_class(engine, votes, winner, share):
+    marks = pd.DataFrame([vote.split(":") for vote in votes.split()], columns=["user", "class"])
+    marks = pd.concat([marks.assign(file_rad="a", x=x, y=0) for x in (0, 50)])
+    objects = crowdsweep.apply(marks, class_column="class", min_samples=1, epsilon=5, engine=engine)
+    assert objects[["class", "class_share"]].to_numpy().tolist() == [[winner, share]] * 2

@@ -67,9 +67,11 @@ class CompiledObjects(Objects):
         marks = self.marks
         if marks.classes is None:
             return None
-        polls = np.zeros((len(self) + 1, 4), np.int32)
-        kernels.count_votes(marks.starts, self.labels, marks.classes, marks.by_class, self.starts, polls)
-        return polls[1:, 0].copy()
+        own, parts = (marks.starts, self.labels, marks.classes), np.empty(len(marks), np.int64)
+        kernels.split_votes(*own, marks.voters, marks.by_voter, self.starts, np.full((len(self) + 1, 3), -1), parts)
+        polls = np.zeros((len(self) + 1, 4), np.int64)
+        kernels.count_votes(*own, marks.by_class, parts, self.starts, polls)
+        return polls[1:, 0].astype(np.int32)
 
     def keeping(self, kept: Flags) -> Objects:
         labels, numbers = np.empty_like(self.labels), np.empty(len(self) + 1, np.int32)

@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.scoring.votes import WHOLE_VOTE
 
 
 @piece
@@ -74,15 +75,54 @@ def weigh_volunteers(
 
 
 @kernel
+def split_votes(
+    starts: Integers,
+    labels: Integers,
+    classes: Integers,
+    voters: Integers,
+    by_voter: Integers,
+    firsts: Integers,
+    ballots: Integers,
+    parts: Integers,
+) -> None:
+    """Fill each mark's part of a vote.
+
+    The tally `ballots` starts at -1: the latest voter, their latest class, and how many classes they gave.
+    """
+    for image in range(len(starts) - 1):
+        start, waiting = starts[image], starts[image]
+        for position in range(start, starts[image + 1]):
+            mark = start + by_voter[position]
+            row, voter = tally_row(firsts[image], labels[mark]), voters[mark]
+            again = ballots[row, 0] == voter
+            parts[mark] = not (again and ballots[row, 1] == classes[mark])
+            ballots[row, 0], ballots[row, 1], ballots[row, 2] = (
+                voter,
+                classes[mark],
+                again * ballots[row, 2] + parts[mark],
+            )
+            if position + 1 == starts[image + 1] or voters[start + by_voter[position + 1]] != voter:
+                for own in by_voter[waiting : position + 1]:
+                    parts[start + own] *= WHOLE_VOTE // ballots[tally_row(firsts[image], labels[start + own]), 2]
+                waiting = position + 1
+
+
+@kernel
 def count_votes(
-    starts: Integers, labels: Integers, classes: Integers, by_class: Integers, firsts: Integers, polls: Integers
+    starts: Integers,
+    labels: Integers,
+    classes: Integers,
+    by_class: Integers,
+    parts: Integers,
+    firsts: Integers,
+    polls: Integers,
 ) -> None:
     """The tally `polls` starts at 0. Its columns are the leading class, its votes, the latest class, and its votes."""
     for image in range(len(starts) - 1):
         for position in range(starts[image], starts[image + 1]):
             mark = np.uint32(starts[image] + by_class[position])
             row, vote = tally_row(firsts[image], labels[mark]), classes[mark]
-            votes = polls[row, 3] * (polls[row, 2] == vote) + 1
+            votes = polls[row, 3] * (polls[row, 2] == vote) + parts[mark]
             polls[row, 2], polls[row, 3] = vote, votes
             if votes > polls[row, 1]:
                 polls[row, 0], polls[row, 1] = vote, votes

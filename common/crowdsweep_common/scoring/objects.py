@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of
 from crowdsweep_common.lazy import lazy
+from crowdsweep_common.scoring.votes import Winners, hold_polls
 from crowdsweep_common.shapes.shape import Geometry, Members
 from crowdsweep_common.study.marks import Marks
 
@@ -85,23 +86,21 @@ class Objects:
         return np.bincount(owners, self.weights.of_user[users], len(self)) / self.weights.of_viewers[self.images]
 
     @lazy
+    def class_vote(self) -> Winners:
+        """Needs the marks' classes."""
+        marks, rows = self.marks, self.clustered
+        assert marks.classes is not None
+        return hold_polls(len(self), self.owners, marks.voters[rows], marks.classes[rows])
+
+    @lazy
     def classes(self) -> Integers | None:
-        """The most common among an object's marks; the first in sorted order on a tie."""
-        if self.marks.classes is None:
-            return None
-        owners, classes, votes = self._distinct(self.marks.classes)
-        return classes[np.lexsort((-votes, owners))][np.searchsorted(owners, np.arange(len(self)))]
+        return None if self.marks.classes is None else self.class_vote.choices
 
     @lazy
     def members(self) -> tuple[Integers, Integers]:
-        """The row and the user of each volunteer of each object."""
-        return self._distinct(self.marks.users)[:2]
-
-    def _distinct(self, values: Integers) -> tuple[Integers, Integers, Integers]:
-        """The distinct pairs of an object and a value of one of its marks, sorted, and how often each occurs."""
-        span = int(values.max(initial=0)) + 1
-        pairs, counts = np.unique(self.owners * span + values[self.clustered], return_counts=True)
-        return pairs // span, pairs % span, counts
+        """The row and the user of each volunteer of each object, sorted."""
+        span = int(self.marks.users.max(initial=0)) + 1
+        return np.divmod(np.unique(self.owners * span + self.marks.users[self.clustered]), span)
 
     def keeping(self, kept: Flags) -> "Objects":
         """The marks of the other objects become noise, and these close ranks."""

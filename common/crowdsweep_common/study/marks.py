@@ -80,16 +80,25 @@ class Marks:
     @cached_property
     def by_user(self) -> Integers:
         """`order_by` the users, with each user's marks in file order."""
-        return self._stable_order(self.users)
+        key = self.image_of_mark() * (int(self.users.max(initial=0)) + 2) + self.users
+        return self.within_image(np.argsort(key, kind="stable"))
+
+    @cached_property
+    def voters(self) -> Integers:
+        """Each mark's user or, where that is unknown, a number that no other mark has."""
+        return np.where(self.users == UNKNOWN_USER, self.users.max(initial=0) + 1 + np.arange(len(self)), self.users)
 
     @cached_property
     def by_class(self) -> Integers:
-        """`order_by` the classes, with each class's marks in file order."""
-        return self._stable_order(np.zeros_like(self.users) if self.classes is None else self.classes)
+        """`order_by` the classes."""
+        assert self.classes is not None
+        return self.within_image(np.lexsort((self.classes, self.image_of_mark())))
 
-    def _stable_order(self, values: Integers) -> Integers:
-        key = self.image_of_mark() * (int(values.max(initial=0)) + 2) + values
-        return self.within_image(np.argsort(key, kind="stable"))
+    @cached_property
+    def by_voter(self) -> Integers:
+        """`order_by` the voters, and then the classes."""
+        assert self.classes is not None
+        return self.within_image(np.lexsort((self.classes, self.voters, self.image_of_mark())))
 
     def select(self, names: Sequence[str]) -> "Marks":
         """These images, given in sorted order. One that is unknown has no marks."""
