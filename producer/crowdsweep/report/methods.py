@@ -65,7 +65,7 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     plan, axes, marks = sweep.manifest.plan, sweep.manifest.grid.axes, sweep.study.volunteers
     algorithm = find_algorithm(plan.algorithm)
     yield f"Each image's marks were clustered with {algorithm.method}."
-    if marks.shape.extents:
+    if marks.shape.has_area:
         yield f"The distance between two {marks.shape.plural} was 1 minus their intersection over union (IoU)."
     elif "shape_weight" in axes:
         yield "The distance in clustering was sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight."
@@ -81,7 +81,7 @@ def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     if study.counts is not None:
         return
     limit = f"up to a Euclidean distance of {plan.max_distance:.12g}"
-    if study.volunteers.shape.extents:
+    if study.volunteers.shape.has_area:
         limit = f"at an IoU of {plan.min_iou:.12g} or more"
     alike = " of their own class" if study.scores_classes and len(study.class_names) > 1 else ""
     yield f"Objects were matched one to one with expert marks{alike}, {_MATCHINGS[plan.matching]}, {limit}."
