@@ -15,7 +15,7 @@ Values = Mapping[str, tuple[float, ...]]
 
 def all_axes() -> dict[str, Axis]:
     """Every axis that some algorithm has, in its first form."""
-    axes = [axis for algorithm in ALGORITHMS.values() for own in algorithm.axes.values() for axis in own]
+    axes = [axis for algorithm in ALGORITHMS.values() for own in algorithm.axes for axis in own]
     first: dict[str, Axis] = {}
     for axis in (*axes, *(each.axis for each in FILTERS.values())):
         first.setdefault(axis.name, axis)
@@ -25,9 +25,7 @@ def all_axes() -> dict[str, Axis]:
 class Space:
     def __init__(self, algorithm: str, shape: Shape) -> None:
         self.algorithm, self._shape = find_algorithm(algorithm), shape
-        if shape not in self.algorithm.axes:
-            raise InputError(f"--algorithm {algorithm} cannot cluster {shape.plural} (--shape {shape.name}).")
-        self._own = self.algorithm.axes[shape]
+        self._own = self.algorithm.axes.of(shape)
         # In column order.
         self.axes = {axis.name: axis for axis in self._own}
         self.axes |= {name: each.axis for name, each in FILTERS.items() if name not in self.axes}

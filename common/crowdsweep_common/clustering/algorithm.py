@@ -1,13 +1,13 @@
 """What a clustering algorithm provides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.axes import Axis
+from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.objects import Weights
@@ -21,6 +21,17 @@ Labeller = Callable[[Combination], Integers]
 Prepare = Callable[..., Labeller]
 
 
+class Axes(NamedTuple):
+    """An algorithm's axes, in column order: where distances are lengths, and where they are 1 - IoU."""
+
+    lengths: tuple[Axis, ...]
+    overlaps: tuple[Axis, ...]
+
+    def of(self, shape: Shape) -> tuple[Axis, ...]:
+        own = self.overlaps if shape.has_area else self.lengths
+        return tuple(axis for axis in own if shape.is_position or axis.name != SHAPE_WEIGHT.name)
+
+
 @dataclass(frozen=True)
 class Algorithm:
     name: str
@@ -28,8 +39,7 @@ class Algorithm:
     title: str
     # Completes "Each image's marks were clustered with ..." in the report's methods paragraph.
     method: str
-    # For each shape that it can cluster, in column order.
-    axes: Mapping[Shape, tuple[Axis, ...]]
+    axes: Axes
     # The definition, which is the `sklearn` engine. Its clusters may have any numbers from 0, gaps included.
     prepare: Prepare
     # The same labels as int32, numbered from 0 without gaps, from kernels that release the GIL.

@@ -36,7 +36,7 @@ class AlgorithmOptions(Generic[Value]):
 def _axes(*, grid: bool) -> dict[str, Any]:
     declared = {}
     for name, axis in all_axes().items():
-        having = [key for key, each in ALGORITHMS.items() if any(a.name == name for a in sum(each.axes.values(), ()))]
+        having = [key for key, each in ALGORITHMS.items() if any(a.name == name for a in sum(each.axes, ()))]
         only = "" if name in FILTERS or len(having) == len(ALGORITHMS) else f" ({', '.join(having)})"
         default = axis.default if grid and isinstance(axis.default, str) and name not in FILTERS else None
         option = Option(f"{axis.meaning}{only}.", "VALUES" if grid else "VALUE", otherwise=default)

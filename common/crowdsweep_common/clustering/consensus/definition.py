@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
-from crowdsweep_common.clustering.algorithm import Algorithm, Labeller
+from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
@@ -17,8 +17,6 @@ from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.objects import NOISE, Weights
-from crowdsweep_common.shapes.box import BOX
-from crowdsweep_common.shapes.circle import CIRCLE
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
@@ -105,11 +103,7 @@ CONSENSUS = Algorithm(
     name="consensus",
     title="consensus",
     method=_METHOD,
-    axes={
-        POINT: (RADIUS, _MIN_SHARE, SKILL, replace(SHAPE_WEIGHT, default="1")),
-        BOX: _FOR_OVERLAPS,
-        CIRCLE: _FOR_OVERLAPS,
-    },
+    axes=Axes((RADIUS, _MIN_SHARE, SKILL, replace(SHAPE_WEIGHT, default="1")), _FOR_OVERLAPS),
     prepare=partial(_prepare, compiled=False),
     prepare_compiled=partial(_prepare, compiled=True),
     cached_by=("radius", "skill", "shape_weight"),

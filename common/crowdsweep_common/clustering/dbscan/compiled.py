@@ -7,7 +7,6 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.cache import SharedCache
-from crowdsweep_common.clustering.dbscan.definition import index_depth
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, make_workbench
 from crowdsweep_common.clustering.dbscan.label_kernels import label_images
 from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make_bands
@@ -60,8 +59,8 @@ class _Indexer:
 class CompiledDbscan:
     """Labels any combination within `ranges`. Threads may share one."""
 
-    def __init__(self, marks: Marks, ranges: Ranges) -> None:
-        self._marks, self._depth = marks, index_depth(marks, ranges)
+    def __init__(self, marks: Marks, ranges: Ranges, depth: int) -> None:
+        self._marks, self._depth = marks, depth
         self._bounds = {name: (min(values), max(values)) for name, values in ranges.items()}
         self._most_marks = int(marks.sizes.max())
         indexer = _Indexer(marks, self._depth, self._bounds["epsilon"])

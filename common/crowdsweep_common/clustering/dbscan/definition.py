@@ -6,12 +6,9 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
-from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
+from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller, on_distances
 from crowdsweep_common.grid import Ranges
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.shapes.box import BOX
-from crowdsweep_common.shapes.circle import CIRCLE
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 EPSILON = Axis(
@@ -31,13 +28,13 @@ def dbscan_labels(distances: Floats, min_samples: int, epsilon: float) -> Intege
     return np.asarray(cluster.DBSCAN(eps=epsilon, min_samples=min_samples, metric="precomputed").fit_predict(distances))
 
 
-def index_depth(marks: Marks, ranges: Ranges) -> int:
+def _index_depth(marks: Marks, ranges: Ranges) -> int:
     """How many neighbours the index keeps for a mark. Past the largest image, more change nothing."""
     return max(2, min(int(max(ranges["min_samples"])), int(marks.sizes.max()) + 1))
 
 
 def _check_memory(marks: Marks, ranges: Ranges) -> None:
-    two_indexes = 2 * 12 * (index_depth(marks, ranges) + 1) * len(marks)
+    two_indexes = 2 * 12 * (_index_depth(marks, ranges) + 1) * len(marks)
     purpose = f"Keeping {max(ranges['min_samples']):,} neighbours for each of {len(marks):,} marks"
     require_memory(two_indexes, purpose, "Lower the largest --min-samples.")
 
@@ -45,14 +42,14 @@ def _check_memory(marks: Marks, ranges: Ranges) -> None:
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     from crowdsweep_common.clustering.dbscan.compiled import CompiledDbscan
 
-    return CompiledDbscan(marks, ranges)
+    return CompiledDbscan(marks, ranges, _index_depth(marks, ranges))
 
 
 DBSCAN = Algorithm(
     name="dbscan",
     title="DBSCAN",
     method="DBSCAN (Ester et al. 1996)",
-    axes={POINT: (MIN_SAMPLES, EPSILON, SHAPE_WEIGHT), BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
+    axes=Axes((MIN_SAMPLES, EPSILON, SHAPE_WEIGHT), _FOR_OVERLAPS),
     prepare=on_distances(dbscan_labels),
     prepare_compiled=_prepare_compiled,
     check_memory=_check_memory,

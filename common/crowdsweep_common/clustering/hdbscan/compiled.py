@@ -7,11 +7,10 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.hdbscan.core_kernels import find_cores
-from crowdsweep_common.clustering.hdbscan.definition import core_ranks
 from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy, Unvisited, find_cuts, walk_by_scanning
 from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH, Condensed, label_images
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
-from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.grid import Combination
 from crowdsweep_common.kernels.forest import plant_forest
 from crowdsweep_common.kernels.nearest import make_nearest
 from crowdsweep_common.scoring.objects import NOISE
@@ -20,9 +19,9 @@ from crowdsweep_common.study.marks import Marks
 
 
 class _Builder:
-    def __init__(self, marks: Marks, ranges: Ranges) -> None:
+    def __init__(self, marks: Marks, ranks: range) -> None:
         shape = with_twin(marks.shape)
-        forest, ranks = plant_forest(shape, marks.starts, marks.geometry), core_ranks(marks, ranges)
+        forest = plant_forest(shape, marks.starts, marks.geometry)
         # Shapes that do not overlap are all 1 apart, so no search needs to find them.
         farthest = 1.0 if shape.has_area else sys.float_info.max
         self._marks, self._forest, self._ranks, self._farthest = marks, forest, ranks, farthest
@@ -58,10 +57,10 @@ class _Builder:
 
 
 class CompiledHdbscan:
-    """Labels any combination within `ranges`. Threads may share one."""
+    """Labels any combination whose min_samples is among `ranks`, or past the largest image. Threads may share one."""
 
-    def __init__(self, marks: Marks, ranges: Ranges) -> None:
-        self._marks, self._most_marks, builder = marks, int(marks.sizes.max()), _Builder(marks, ranges)
+    def __init__(self, marks: Marks, ranks: range) -> None:
+        self._marks, self._most_marks, builder = marks, int(marks.sizes.max()), _Builder(marks, ranks)
         self._hierarchy_for = SharedCache(marks, builder.allocate, builder.fill)
 
     def __call__(self, combination: Combination) -> Integers:

@@ -3,13 +3,10 @@
 from dataclasses import replace
 
 from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, numbers_of_marks, spreads
-from crowdsweep_common.clustering.algorithm import Algorithm, Labeller, on_distances
+from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller, on_distances
 from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_memory
-from crowdsweep_common.shapes.box import BOX
-from crowdsweep_common.shapes.circle import CIRCLE
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 MIN_CLUSTER_SIZE = Axis(
@@ -22,17 +19,17 @@ SELECTION_EPSILON = Axis(
     below=MAX_LENGTH,
     closed=True,
 )
-_FOR_POINTS = MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT, replace(SELECTION_EPSILON, auto=spreads(0, 1, 2))
+_FOR_LENGTHS = MIN_CLUSTER_SIZE, MIN_SAMPLES, SHAPE_WEIGHT, replace(SELECTION_EPSILON, auto=spreads(0, 1, 2))
 _FOR_OVERLAPS = MIN_CLUSTER_SIZE, replace(MIN_SAMPLES, default="2:6"), replace(SELECTION_EPSILON, below=1)
 
 
-def core_ranks(marks: Marks, ranges: Ranges) -> range:
+def _core_ranks(marks: Marks, ranges: Ranges) -> range:
     """The values of min_samples whose core distances are kept. Past the largest image, all is noise."""
     return range(int(min(ranges["min_samples"])), min(int(max(ranges["min_samples"])), int(marks.sizes.max())) + 1)
 
 
 def _check_memory(marks: Marks, ranges: Ranges) -> None:
-    ranks = len(core_ranks(marks, ranges))
+    ranks = len(_core_ranks(marks, ranges))
     purpose = f"Keeping {ranks:,} core distances for each of {len(marks):,} marks"
     require_memory(2 * 8 * ranks * len(marks), purpose, "Narrow the range of --min-samples.")
 
@@ -40,7 +37,7 @@ def _check_memory(marks: Marks, ranges: Ranges) -> None:
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     from crowdsweep_common.clustering.hdbscan.compiled import CompiledHdbscan
 
-    return CompiledHdbscan(marks, ranges)
+    return CompiledHdbscan(marks, _core_ranks(marks, ranges))
 
 
 def _caution(combination: Combination) -> str | None:
@@ -56,7 +53,7 @@ HDBSCAN = Algorithm(
     name="hdbscan",
     title="HDBSCAN",
     method="HDBSCAN (Campello et al. 2013) as in scikit-learn, allowing a single cluster, with ties in a stable order",
-    axes={POINT: _FOR_POINTS, BOX: _FOR_OVERLAPS, CIRCLE: _FOR_OVERLAPS},
+    axes=Axes(_FOR_LENGTHS, _FOR_OVERLAPS),
     prepare=on_distances(hdbscan_labels),
     prepare_compiled=_prepare_compiled,
     check_memory=_check_memory,
