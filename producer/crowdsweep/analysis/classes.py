@@ -15,13 +15,6 @@ from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from crowdsweep_common.study.study import Study
 
 
-def class_share(objects: Objects) -> Floats:
-    """The share of each object's marks that have its class."""
-    assert objects.marks.classes is not None and objects.classes is not None  # noqa: PT018
-    agreeing = objects.marks.classes[objects.clustered] == objects.classes[objects.owners]
-    return np.bincount(objects.owners, agreeing, len(objects)) / objects.sizes
-
-
 class _Tally(NamedTuple):
     """The matches of each pair of classes that has any. The number past the last class stands for no partner."""
 

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdsweep.analysis.classes import class_share
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.logistic import fit_logistic, probability
 from crowdsweep.analysis.matches import NONE, find_matches
@@ -48,7 +47,7 @@ def describe_objects(objects: Objects) -> Features:
         if marks.viewers.counts[objects.images].all():
             features |= {"share": objects.share, "log_share": np.log(objects.share)}
     if objects.classes is not None:
-        features["class_share"] = class_share(objects)
+        features["class_share"] = objects.class_vote.shares
     return features
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdsweep.analysis.classes import class_share
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
@@ -32,7 +31,7 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
         columns["share"] = objects.share
     if objects.classes is not None:
         columns["class"] = named(marks.class_names, objects.classes)
-        columns["class_share"] = class_share(objects)
+        columns["class_share"] = objects.class_vote.shares
     return pd.DataFrame(columns)
 
 
