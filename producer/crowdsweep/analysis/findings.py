@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,16 +48,19 @@ class Findings:
     viewers: UsualViewers | None = None
 
 
-def analyse(sweep: FinishedSweep) -> Findings:
+def analyse(sweep: FinishedSweep, earlier: Findings | None = None) -> Findings:
+    """Outdated rows cannot be clustered again, so they keep the `earlier` findings, which their own release made."""
     study, ties, viewers = sweep.study.aligned, len(sweep.ranking.tied), UsualViewers.of(sweep.study.aligned.volunteers)
     validation: dict[str, Any] = validate(sweep) | {"held_out_interval": None, "chance": None, "doubts": []}
     notes = [validation["note"]] if "note" in validation else []
     if sweep.is_outdated:
         notes.append(
-            f"These rows are from another release's {sweep.manifest.plan.algorithm}, so they get no intervals and no "
+            f"These rows are from another release's {sweep.manifest.plan.algorithm}, so they get no new intervals or "
             "test against chance. For today's rows, run the sweep into a new folder."
         )
-        return Findings(validation, notes + grid_warnings(sweep, doubted=False), ties=ties, viewers=viewers)
+        kept = earlier or Findings(validation, [])
+        notes += grid_warnings(sweep, bool(kept.validation["doubts"]))
+        return replace(kept, notes=notes, ties=ties, viewers=viewers)
 
     validation["held_out_interval"], uncertainty = _intervals(sweep)
     chance = by_chance(sweep)
@@ -102,18 +105,19 @@ def encode_findings(sweep: FinishedSweep, findings: Findings) -> bytes:
     )
 
 
-def recall(manifest: Manifest, outcomes: Outcomes, path: Path) -> Findings | None:
+def recall(manifest: Manifest, outcomes: Outcomes, path: Path, *, of_any_release: bool = False) -> Findings | None:
     """The file is only a cache: whatever is wrong with it, the findings can be worked out again."""
     with suppress(OSError):
         stored = unseal(path.read_bytes())
-        if stored and stored.pop("stamp") == _stamp(manifest, outcomes):
+        if stored and (stored.pop("stamp") == _stamp(manifest, outcomes) or of_any_release):
             if arrays := stored["uncertainty"]:
                 stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
             stored["offset"] = stored["offset"] and Offset(**stored["offset"])
-            stored["viewers"] = stored["viewers"] and UsualViewers(*stored["viewers"])
+            stored["viewers"] = stored.get("viewers") and UsualViewers(*stored["viewers"])
             return Findings(**stored)
     return None
 
 
 def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:
-    return recall(sweep.manifest, sweep.outcomes, path) or analyse(sweep)
+    stored = sweep.manifest, sweep.outcomes, path
+    return recall(*stored) or analyse(sweep, recall(*stored, of_any_release=True) if sweep.is_outdated else None)

@@ -1,5 +1,6 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.space import Values
+
+log = logging.getLogger("crowdsweep")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, 
         outcomes = SweepFolder(sweep).read_finished(manifest)
     ranking, folder, findings = Ranking(manifest, outcomes), folder_of(sweep), _findings_of(sweep, manifest, outcomes)
     warn_of_doubts(folder.path if folder else "the sweep", findings.validation["doubts"])
+    if outcomes.version != manifest.scoring_version:
+        log.warning(
+            f"This setting was tuned with another release's {manifest.plan.algorithm}. Today's may find other objects "
+            "under it, and score otherwise. To tune it again, run the sweep into a new folder."
+        )
     if not len(ranking.passing if row is None else ranking.frontier):
         raise InputError(
             f"No combination in {folder.path if folder else 'the sweep'} passes its filter: the best "
