@@ -54,12 +54,12 @@ class Axis:
     name: str
     meaning: str
     # A sweep's values when none are given. Without a default, the axis is optional: it is then left out.
-    # A function is given what the algorithm has fitted, as is `choose`.
+    # A function is given what the algorithm has fitted, as is `choose`, and then the axes that are given.
     default: str | Callable[[Any], AxisValues] | None = None
     # The value that changes nothing: the same as leaving the axis out.
     neutral: float | None = None
     # Gives the value when just one is wanted and none is given, in place of the neutral one.
-    choose: Callable[[Any], float] | None = None
+    choose: Callable[[Any, Any], float] | None = None
     # A sweep's values under --auto, in place of the default. A default that comes from the marks needs none.
     auto: Callable[[Crowd], AxisValues] | None = None
     whole: bool = False

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
@@ -50,7 +51,9 @@ class ObjectFinder:
         label, weigh = make_labeller(marks, plan, own_ranges, fitted), find_algorithm(plan.algorithm).weigh
 
         def cluster(**combination: float) -> Objects:
-            return make_objects(marks, label(combination), weigh(marks, combination, fitted) if weigh else None, plan)
+            objects = make_objects(marks, label(combination), None, plan)
+            weights = weigh(objects, combination, fitted) if weigh else None
+            return replace(objects, weights=weights) if weights else objects
 
         # In working order, a filter's values follow each other. The second entry covers the changeover.
         self._cluster = lru_cache(0 if own_ranges == ranges else 2)(cluster)

@@ -70,7 +70,7 @@ class Space:
         self.require_one_each(given)
         values = dict(given)
         for name, axis in self.axes.items():
-            value = axis.choose(fitted) if axis.choose and name not in given else axis.neutral
+            value = axis.choose(fitted, given) if axis.choose and name not in given else axis.neutral
             if name not in given and axis.default is not None and value is not None:
                 values[name] = axis.parse(value)
         return self.grid(values)[0]

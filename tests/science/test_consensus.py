@@ -9,7 +9,8 @@ import pytest
 import crowdsweep
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep_common.clustering.consensus import learning, skills
+from crowdsweep_common.clustering.consensus import arithmetic, learning
+from crowdsweep_common.clustering.consensus.grouping import Rule
 from tests.support.accuracy import TRIALS
 from tests.support.studies import journal_lines, needs_shared, simulated, table, tables_of, write_study
 
@@ -74,9 +75,9 @@ def test_the_kernel_gives_the_plain_labels(shape, extents):
         frame = frame.assign(file_rad=random.integers(3, size=size), user=random.integers(1 + trial**2, size=size))
         marks = marks_of(frame, shape=shape)
         radius, weight = random.choice([0.3, 0.7, 0.999] if extents else [1, 5, 1e4]), random.choice([1, 0.1, 1.5])
-        labels = np.empty((2, size), np.int32)
+        labels, doubled = np.empty((2, size), np.int32), radius * random.choice([0, 0.2])
         for compiled in (0, 1):
-            learning.grouper(compiled)(marks, labels[compiled], range(len(marks.names)), radius, weight)
+            learning.grouper(compiled)(marks, labels[compiled], range(len(marks.names)), Rule(radius, doubled, weight))
         assert labels[0].tolist() == labels[1].tolist(), trial
 
 
@@ -107,12 +108,12 @@ def test_both_engines_learn_and_score_the_same(tmp_path, design, options):
 def test_what_is_learned_has_the_same_bits_on_any_machine():
     learned = learning.learn(marks_of(crowd().iloc[np.arange(360) % 7 != 0]), compiled=True)
     digest = hashlib.sha256(b"".join(array.tobytes() for array in learned.arrays().values()))
-    assert digest.hexdigest()[:16] == "da6d2b3b220d1ade"
+    assert digest.hexdigest()[:16] == "7edda5646ffb7eb0"
 
 
 def test_our_logarithm_is_the_natural_one():
     values = np.geomspace(1e-12, 1e12, 999)
-    assert skills.log(values) == pytest.approx([math.log(value) for value in values], abs=1e-14)
+    assert arithmetic.log(values) == pytest.approx([math.log(value) for value in values], abs=1e-14)
 
 
 def test_weights_follow_from_the_rates_of_marking():
@@ -127,7 +128,8 @@ def test_weights_follow_from_the_rates_of_marking():
             expected
         )
     shares = consensus(table(a=clicks), min_share=0).share
-    assert shares[[0, 4]].tolist() == pytest.approx([1, rows.weight.d / rows.weight.sum()])
+    lone = 2 / 3 * rows.weight.d
+    assert shares[[0, 4]].tolist() == pytest.approx([1, lone / (lone + 3 * rows.weight.a)])
 
 
 def test_a_steady_offset_is_found_and_corrected_and_a_shaky_hand_counts_less():
@@ -180,11 +182,6 @@ def test_being_an_image_s_only_viewer_is_not_held_against_anyone():
     counts = consensus(pd.concat([crowd(), alone]), returns="counts")
     assert counts["count"].tolist() == [6] * 40
     assert consensus(pd.concat([crowd(), alone]), returns="skills").weight.nunique() == 1
-
-
-def test_viewers_who_are_only_counted_lower_the_share():
-    assert set(consensus(crowd().assign(seen=30), viewers_column="seen", min_share=0.2).share) == {0.2}
-    assert len(consensus(crowd().assign(seen=30), viewers_column="seen")) == 60
 
 
 @pytest.mark.parametrize("shape", ["point", "box"])

@@ -116,7 +116,7 @@ def test_weighted_objects_are_the_same_to_the_bit(shape):
     marks, grid = study.volunteers, grid_of({}, study.volunteers)
     labels = Evaluator(study, Plan(), grid.ranges).objects(grid[len(grid) // 2]).labels
     moved = marks.geometry + random.random(marks.geometry.shape)
-    weights = Weights(*(random.uniform(0.1, 3, len(each)) for each in (marks.user_names, marks.names, marks)), moved)
+    weights = Weights(labels / 100, random.uniform(0.1, 3, len(marks)), moved)
     found, expected = (make_objects(marks, labels, weights, Plan(engine=engine)) for engine in ENGINES)
     for _ in range(3):
         assert len(found)

@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 import crowdsweep
 from tests.support.studies import SHARED
 
@@ -19,10 +22,37 @@ class Trial(NamedTuple):
         result = crowdsweep.sweep(*self.files, objective="pooled_F1", **self.options, **grid)
         return result.validation["held_out"]
 
-    def without_expert(self):
-        """Pooled F1 under the setting that consensus chooses by itself."""
-        totals = crowdsweep.evaluate(*self.files, algorithm="consensus", **self.options).sum(numeric_only=True)
+    def without_expert(self, volunteers=None):
+        """Pooled F1 under the setting that consensus chooses by itself, on the study's volunteers or on these."""
+        tables = self.files if volunteers is None else (volunteers, self.files[1])
+        totals = crowdsweep.evaluate(*tables, algorithm="consensus", **self.options).sum(numeric_only=True)
         return 2 * totals.matches / (totals.clusters + totals.experts)
+
+
+def cut_to(volunteers, viewers, seed=0):
+    """With so many of each image's viewers, at random."""
+    views = volunteers[["file_rad", "user"]].drop_duplicates().sample(frac=1, random_state=seed)
+    return volunteers.merge(views.groupby("file_rad").head(viewers))
+
+
+def with_idle_viewers(volunteers, kind, evenly=False):
+    """With three more viewers for each, who mark nothing; unless `evenly`, from one to five, by the image.
+
+    Newcomers never mark. Regulars mark other images: each volunteer becomes several, of whom one marks this image.
+    The counted are only in the column `viewers`.
+    """
+    random, views = np.random.default_rng(0), volunteers[["file_rad", "user"]].drop_duplicates()
+    images, names = pd.factorize(views.file_rad)
+    idle = np.full(len(views), 3) if evenly else random.integers(1, 6, len(names))[images]
+    if kind == "counted":
+        viewers = pd.Series(1 + idle).groupby(views.file_rad.array).sum()
+        return volunteers.assign(viewers=volunteers.file_rad.map(viewers))
+    rows = views.assign(twin=random.integers(6, size=len(views)) if kind == "regulars" else 0)
+    marks, blanks = volunteers.merge(rows), rows.loc[rows.index.repeat(idle)]
+    further = blanks.groupby(level=0).cumcount().to_numpy() + 1
+    blanks = blanks.assign(twin=(blanks.twin + further) % 6 if kind == "regulars" else 1 + np.arange(len(blanks)))
+    both = pd.concat([marks, blanks], ignore_index=True)
+    return both.assign(user=both.user.astype(str) + "/" + both.pop("twin").astype(str))
 
 
 def _trial(name, experts, options, *targets):

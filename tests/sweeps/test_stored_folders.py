@@ -40,18 +40,49 @@ def test_folders_of_format_1_open_and_resume(cli, out, name, done):
     assert "8 of 16" in cli(*sweep, "--min-share", "0,0.3").err
 
 
+_CONSENSUS = {
+    "format_2": ["--shape", "box", "--class-column", "class", "--radius", 0.7, "--min-share", "0.1:0.4:0.1"],
+    "format_2/points": ["--min-share", "0.2,0.4"],
+}
+
+
+def consensus_sweep(stored, out):
+    inputs = (STORED if stored.endswith("points") else STORED / stored).glob("simulated_*.csv")
+    options = "--algorithm", "consensus", "--no-report", *_CONSENSUS[stored]
+    return "sweep", *sorted(inputs, reverse=True), "--out", out, *options
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "done"), [("finished", 8), ("half_finished", 4)])
-def test_folders_of_format_2_open_and_resume(cli, out, name, done):
-    stored = STORED / "format_2"
-    shutil.copytree(stored / name, out)
-    inputs = stored / "simulated_volunteers.csv", stored / "simulated_experts.csv"
-    options = ["--algorithm", "consensus", "--shape", "box", "--class-column", "class", "--radius", 0.7]
-    assert f"{done} of 8" in cli("sweep", *inputs, "--out", out, *options, "--min-share", "0.1:0.4:0.1").err
-    assert_same_results(out, stored / "finished")
-    for table in ("classes.csv", "intervals.csv"):
-        assert (out / table).read_bytes() == (stored / "finished" / table).read_bytes()
-    assert set(crowdsweep.apply(inputs[0], from_sweep=stored / "finished")["class"]) == {"class_1", "class_2"}
+@pytest.mark.parametrize("stored", _CONSENSUS)
+def test_finished_consensus_of_format_2_keeps_its_rows_and_says_that_they_are_outdated(cli, out, stored):
+    shutil.copytree(STORED / stored / "finished", out)
+    sweep = consensus_sweep(stored, out)
+    said = cli("apply", sweep[1], "--from", out, "--confidence", "--out", out.parent / "c.csv").err
+    assert "tuned with another release's consensus" in said
+    for command in (["collect", out], sweep):
+        assert "rows are from another release's consensus" in cli(*command).err
+        assert tables_of(out) == tables_of(STORED / stored / "finished")
+    cli("report", out)
+    assert "No objects are drawn" in (out / "report.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stored", _CONSENSUS)
+@pytest.mark.parametrize("collected", [False, True])
+def test_unfinished_consensus_of_format_2_resumes_with_today_s_rows_alone(cli, out, tmp_path, stored, collected):
+    shutil.copytree(STORED / stored / "half_finished", out)
+    command = ["collect", out, "--no-report"] if collected else consensus_sweep(stored, out)
+    assert "which outdates" in cli(*command).err
+    radii = ",".join(map(str, pd.read_csv(out / "all.csv").radius.unique()))
+    cli(*consensus_sweep(stored, tmp_path / "fresh"), "--radius", radii)
+    assert tables_of(out) == tables_of(tmp_path / "fresh")
+
+
+def test_an_outdated_fit_does_not_hide_other_viewers(cli, out):
+    shutil.copytree(STORED / "format_2/points/half_finished", out)
+    _, volunteers, *rest = consensus_sweep("format_2/points", out)
+    (idle := out.parent / "idle.csv").write_text(volunteers.read_text() + "simulated_00000,,,999999\n")
+    assert "other data" in cli("sweep", idle, *rest, status=2).err
 
 
 def test_loading_format_1_changes_nothing():

@@ -10,7 +10,7 @@ from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
-from crowdsweep_common.scoring.objects import Weights
+from crowdsweep_common.scoring.objects import Objects, Weights
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
@@ -54,7 +54,7 @@ class Algorithm:
     # It is told whether it may use kernels, and must learn the very same either way.
     fit: Callable[[Marks, bool], Fitted] | None = None
     # These two are also given what was fitted. The second says what the user should know of it.
-    weigh: Callable[[Marks, Combination, Any], Weights | None] | None = None
+    weigh: Callable[[Objects, Combination, Any], Weights | None] | None = None
     notice: Callable[[Marks, Ranges, Any], str | None] | None = None
     # What `apply` warns of under this setting, if anything.
     caution: Callable[[Combination], str | None] | None = None

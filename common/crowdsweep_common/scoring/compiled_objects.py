@@ -44,23 +44,12 @@ class CompiledObjects(Objects):
     def geometry(self) -> Floats:
         return self._table.geometry
 
-    def _weigh_volunteers(self, of_user: Floats | None) -> Floats:
-        marks, rows = self.marks, len(self) + 1
-        latest, totals = np.full(rows, UNKNOWN_USER - 1), np.zeros(rows)
-        kernels.weigh_volunteers(
-            marks.starts, self.labels, marks.users, marks.by_user, of_user, self.starts, latest, totals
-        )
-        return totals[1:]
-
     @lazy
     def volunteers(self) -> Integers:
-        return self._weigh_volunteers(None).astype(np.int64)
-
-    @lazy
-    def share(self) -> Floats:
-        if self.weights is None:
-            return super().share
-        return self._weigh_volunteers(self.weights.of_user) / self.weights.of_viewers[self.images]
+        marks, rows = self.marks, len(self) + 1
+        latest, totals = np.full(rows, UNKNOWN_USER - 1), np.zeros(rows, np.int64)
+        kernels.count_volunteers(marks.starts, self.labels, marks.users, marks.by_user, self.starts, latest, totals)
+        return totals[1:]
 
     @lazy
     def classes(self) -> Integers | None:

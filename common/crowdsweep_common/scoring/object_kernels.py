@@ -55,22 +55,21 @@ def find_means(
 
 
 @kernel
-def weigh_volunteers(
+def count_volunteers(
     starts: Integers,
     labels: Integers,
     users: Integers,
     by_user: Integers,
-    of_user: Floats | None,
     firsts: Integers,
     latest: Integers,
-    totals: Floats,
+    totals: Integers,
 ) -> None:
-    """Add each distinct user's weight, or 1, to the tally `totals`. The tally `latest` starts as no user."""
+    """Count the distinct users in the tally `totals`. The tally `latest` starts as no user."""
     for image in range(len(starts) - 1):
         for position in range(starts[image], starts[image + 1]):
             mark = np.uint32(starts[image] + by_user[position])
             row, user = tally_row(firsts[image], labels[mark]), users[mark]
-            totals[row] += (latest[row] != user) * (1.0 if of_user is None else of_user[user])
+            totals[row] += latest[row] != user
             latest[row] = user
 
 

@@ -17,9 +17,8 @@ NOISE = -1
 class Weights(NamedTuple):
     """How much each volunteer counts, where they do not all count alike."""
 
-    # An object's share is the sum of `of_user` over its volunteers, divided by `of_viewers` for its image.
-    of_user: Floats
-    of_viewers: Floats
+    # For each mark, the share of its object, in place of the plain share of the viewers.
+    share: Floats
     # An object's geometry is the mean of its marks' rows of `geometry`, under the weights `of_mark`.
     of_mark: Floats
     geometry: Geometry
@@ -82,8 +81,9 @@ class Objects:
     def share(self) -> Floats:
         if self.weights is None:
             return self.volunteers / self.marks.viewers.counts[self.images]
-        owners, users = self.members
-        return np.bincount(owners, self.weights.of_user[users], len(self)) / self.weights.of_viewers[self.images]
+        share = np.empty(len(self))
+        share[self.owners] = self.weights.share[self.clustered]
+        return share
 
     @lazy
     def class_vote(self) -> Winners:

@@ -12,33 +12,35 @@ from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
 from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, FittedConsensus
+from crowdsweep_common.clustering.consensus.poll import Poll, Turnout
 from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
-from crowdsweep_common.scoring.objects import NOISE, Weights
-from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.scoring.objects import NOISE, Objects, Weights
 from crowdsweep_common.study.marks import Marks
 
 RADIUS = Axis(
     "radius",
     "The longest distance between two groups that may merge",
     default=lambda fitted: [fitted.radius(scales) for scales in (2, 3, RADIUS_IN_SCALES, 8)],
-    choose=lambda fitted: fitted.radius(RADIUS_IN_SCALES),
+    choose=lambda fitted, given: fitted.radius(RADIUS_IN_SCALES),
     below=10**17,
 )
 SKILL = Axis(
     "skill",
     "1 weighs each volunteer by their skill, and 0 does not",
     "0,1",
-    choose=lambda fitted: 1,
+    choose=lambda fitted, given: 1,
     whole=True,
     below=1,
     closed=True,
 )
-_MIN_SHARE = replace(MIN_SHARE.axis, default="0.05:0.6:0.05", choose=lambda fitted: fitted.min_share)
+_MIN_SHARE = replace(
+    MIN_SHARE.axis, default="0.05:0.6:0.05", choose=lambda fitted, given: fitted.min_share[given.get("skill", (1,))[0]]
+)
 _FOR_OVERLAPS = (
-    replace(RADIUS, default="0.5:0.8:0.1", choose=lambda fitted: RADIUS_OF_OVERLAPS, below=1),
+    replace(RADIUS, default="0.5:0.8:0.1", choose=lambda fitted, given: RADIUS_OF_OVERLAPS, below=1),
     _MIN_SHARE,
     SKILL,
 )
@@ -82,7 +84,8 @@ def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bo
     by_skill = as_made, corrected.keeping(careful)
 
     def fill(labels: Integers, images: range, radius: float, skill: int, shape_weight: float) -> None:
-        group(by_skill[skill], labels, images, np.rint(radius / step) if marks.shape == POINT else radius, shape_weight)
+        radius = radius if marks.shape.has_area else np.rint(radius / step)
+        group(by_skill[skill], labels, images, learning.rule_of(marks, radius, fitted.scale, shape_weight))
 
     groups_for = SharedCache(marks, lambda: np.empty(len(marks), np.int32), fill)
 
@@ -95,8 +98,11 @@ def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bo
     return label
 
 
-def _weigh(marks: Marks, combination: Combination, fitted: FittedConsensus) -> Weights | None:
-    return skills.weights_of(marks, fitted.skills(marks)) if combination["skill"] else None
+def _weigh(groups: Objects, combination: Combination, fitted: FittedConsensus) -> Weights | None:
+    if not combination["skill"]:
+        return None
+    shares = Poll(groups, Turnout(fitted.presence, fitted.trying)).shares(fitted.weight)
+    return skills.weights_of(groups, shares, fitted.skills(groups.marks))
 
 
 CONSENSUS = Algorithm(
@@ -107,6 +113,7 @@ CONSENSUS = Algorithm(
     prepare=partial(_prepare, compiled=False),
     prepare_compiled=partial(_prepare, compiled=True),
     cached_by=("radius", "skill", "shape_weight"),
+    version=learning.VERSION,
     fit=_fit,
     weigh=_weigh,
     notice=_notice,

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,20 @@ from crowdsweep_common.study.marks import Marks
 FORGIVEN_PERCENT = 30
 
 
-def group_image(geometry: Floats, users: Integers, shape: Shape, radius: float, shape_weight: float) -> Integers:
+class Rule(NamedTuple):
+    """Which groups may merge."""
+
+    radius: float
+    # Groups nearer than this are one thing marked twice, whoever marked them.
+    doubled: float
+    shape_weight: float = 1.0
+
+    def allows(self, distance: float, ours: set[int], theirs: set[int]) -> bool:
+        """For two groups within the radius, with these volunteers."""
+        return distance < self.doubled or 100 * len(ours & theirs) <= FORGIVEN_PERCENT * min(len(ours), len(theirs))
+
+
+def group_image(geometry: Floats, users: Integers, shape: Shape, rule: Rule) -> Integers:
     """Each mark's group. Groups are numbered in the order of their first marks, which also breaks ties in cost."""
     # A group goes by the row of its first mark.
     members = [[mark] for mark in range(len(geometry))]
@@ -22,24 +36,32 @@ def group_image(geometry: Floats, users: Integers, shape: Shape, radius: float, 
 
     def merges(group: int, others: slice) -> Iterator[tuple[float, int, int, int, int]]:
         """The cost of each merge that is allowed, its two groups, and their sizes now."""
-        distances = shape.distances(means[group, None], means[others], shape_weight)[0]
-        near = np.flatnonzero(distances <= radius)
+        distances = shape.distances(means[group, None], means[others], rule.shape_weight)[0]
+        near = np.flatnonzero(distances <= rule.radius)
         for other, distance in zip(near.tolist(), distances[near].tolist(), strict=True):
             first, second = sorted((group, other))
-            n, m, ours, theirs = len(members[first]), len(members[second]), volunteers[first], volunteers[second]
-            if n and m and 100 * len(ours & theirs) <= FORGIVEN_PERCENT * min(len(ours), len(theirs)):
+            n, m = len(members[first]), len(members[second])
+            if n and m and group != other and rule.allows(distance, volunteers[first], volunteers[second]):
                 yield distance * distance * (n * m) / (n + m), first, second, n, m
 
-    queue = sorted(merge for mark in range(len(geometry)) for merge in merges(mark, slice(mark)))
+    def merge(first: int, second: int) -> None:
+        members[first], members[second] = members[first] + members[second], []
+        volunteers[first] |= volunteers[second]
+        totals[first] += totals[second]
+        means[first] = totals[first] / len(members[first])
+
+    # Identical marks start as one group.
+    firsts: dict[bytes, int] = {}
+    for mark, row in enumerate(geometry + 0.0):
+        if (first := firsts.setdefault(row.tobytes(), mark)) != mark:
+            merge(first, mark)
+    queue = sorted(each for mark in firsts.values() for each in merges(mark, slice(mark)))
     while queue:
         _, first, second, n, m = heapq.heappop(queue)
         if (len(members[first]), len(members[second])) == (n, m):
-            members[first], members[second] = members[first] + members[second], []
-            volunteers[first] |= volunteers[second]
-            totals[first] += totals[second]
-            means[first] = totals[first] / (n + m)
-            for merge in merges(first, slice(None)):
-                heapq.heappush(queue, merge)
+            merge(first, second)
+            for each in merges(first, slice(None)):
+                heapq.heappush(queue, each)
 
     labels = np.empty(len(geometry), np.int32)
     for label, marks in enumerate(filter(None, members)):
@@ -47,7 +69,7 @@ def group_image(geometry: Floats, users: Integers, shape: Shape, radius: float, 
     return labels
 
 
-def group_images(marks: Marks, labels: Integers, images: range, radius: float, shape_weight: float) -> None:
+def group_images(marks: Marks, labels: Integers, images: range, rule: Rule) -> None:
     for image in images:
         rows = marks.rows(image)
-        labels[rows] = group_image(marks.geometry[rows], marks.users[rows], marks.shape, radius, shape_weight)
+        labels[rows] = group_image(marks.geometry[rows], marks.users[rows], marks.shape, rule)

@@ -15,6 +15,8 @@ from crowdsweep_common.kernels.geometry import distance, half_extents
 from crowdsweep_common.kernels.jit import kernel, piece
 
 _NONE = -1
+# Rounding must never put a partner outside the cells that are searched.
+_MARGIN = 1.001
 _FARTHEST_CELL = 2.0**40
 _ROW_STRIDE = 40_503
 
@@ -33,12 +35,10 @@ GROUP = np.dtype(
 
 class Search(NamedTuple):
     radius: float
+    doubled: float
     shape_weight: float
-    # A partner's centre is within `reach + stretch * half the group's extent` on each axis.
-    reach_x: float
-    reach_y: float
-    stretch: float
-    # The part of `reach` that is searched first.
+    has_area: bool
+    # The part of the radius that is searched first.
     first_part: float
     cell_width: float
     cell_height: float
@@ -81,13 +81,16 @@ def _may_merge(groups: Any, group: int, other: int, present: Any) -> bool:
 
 @piece
 def _look_around(
-    groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int, part: float
+    groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int, within: float
 ) -> None:
-    """Finds the cheapest merge among the groups within this part of the reach, and perhaps some beyond."""
+    """Finds the cheapest merge among the groups within this distance, and perhaps some beyond."""
     own, mean = groups[group], records[group]
-    half_width, half_height = half_extents(mean)
-    across = part * search.reach_x + search.stretch * half_width + 1
-    down = part * search.reach_y + search.stretch * half_height + 1
+    across, down = within / search.shape_weight, within / (2 - search.shape_weight)
+    if search.has_area:
+        # A partner's centre is furthest if it holds the group at one end, and is 1 / IoU times as long.
+        half_width, half_height = half_extents(mean)
+        across, down = half_width * within / (1 - within), half_height * within / (1 - within)
+    across, down = _MARGIN * across + 1, _MARGIN * down + 1
     left, right = _cell(mean.x - across, search.cell_width), _cell(mean.x + across, search.cell_width)
     top, bottom = _cell(mean.y - down, search.cell_height), _cell(mean.y + down, search.cell_height)
     if (right - left + 1.0) * (bottom - top + 1.0) >= len(buckets):
@@ -101,8 +104,8 @@ def _look_around(
                 gap = distance(mean, records[other], search.shape_weight)
                 n, m = np.float64(own.size), np.float64(groups[other].size)
                 cost = gap * gap * (n * m) / (n + m)
-                better = cost < least or (cost == least and other < partner)
-                if better and gap <= search.radius and _may_merge(groups, group, other, present):
+                better = (cost < least or (cost == least and other < partner)) and gap <= search.radius
+                if better and (gap < search.doubled or _may_merge(groups, group, other, present)):
                     least, partner = cost, other
                 other = groups[other].next_in_bucket
     own.cost, own.partner, own.partner_size = least, partner, groups[partner].size
@@ -114,8 +117,8 @@ def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, se
     own, part = groups[group], search.first_part
     _flag_volunteers(groups, group, present, True)
     while True:
-        _look_around(groups, records, buckets, present, search, group, part)
         gap = part * search.radius
+        _look_around(groups, records, buckets, present, search, group, gap)
         if part == 1 or own.cost < gap * gap * own.size / (own.size + 1):  # Even a lone mark beyond would cost more.
             break
         part = min(2 * part, 1.0)
@@ -162,6 +165,26 @@ def _merge(groups: Any, totals: Floats, means: Floats, present: Any, first: int,
 
 
 @piece
+def _empty(buckets: Integers) -> None:
+    for bucket in range(len(buckets)):
+        buckets[bucket] = _NONE
+
+
+@piece
+def _identical(groups: Any, geometry: Floats, mark: int) -> int:
+    """Another mark in its bucket that has just its geometry, if there is one."""
+    other = groups[mark].next_in_bucket
+    while other != _NONE:
+        column = 0
+        while column < geometry.shape[1] and geometry[other, column] == geometry[mark, column]:
+            column += 1
+        if column == geometry.shape[1]:
+            break
+        other = groups[other].next_in_bucket
+    return int(other)
+
+
+@piece
 def _play(groups: Any, tournament: Integers, node: int) -> None:
     left, right = tournament[2 * node], tournament[2 * node + 1]
     one, other = groups[left], groups[right]
@@ -186,16 +209,24 @@ def group_images(
         while bucket_count < count:
             bucket_count *= 2
         buckets = all_buckets[:bucket_count]
-        for bucket in range(bucket_count):
-            buckets[bucket] = _NONE
 
+        _empty(buckets)
         for mark in range(count):
             own = groups[mark]
             own.size, own.volunteers, own.user, own.next_volunteer = 1, 1, users[start + mark], _NONE
             for column in range(totals.shape[1]):
                 totals[mark, column] = means[mark, column] = geometry[start + mark, column]
-            _find_partner(groups, records, buckets, present, search, mark)
             _enter(groups, records, buckets, search, mark)
+            first = _identical(groups, geometry[start:], mark)
+            if first != _NONE:
+                _leave(groups, buckets, mark)
+                _merge(groups, totals, means, present, first, mark)
+
+        _empty(buckets)
+        for mark in range(count):
+            if groups[mark].size:
+                _find_partner(groups, records, buckets, present, search, mark)
+                _enter(groups, records, buckets, search, mark)
             tournament[count + mark] = mark
         for node in range(count - 1, 0, -1):
             _play(groups, tournament, node)

@@ -9,16 +9,22 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.consensus import grouping
+from crowdsweep_common.clustering.consensus.arithmetic import total
+from crowdsweep_common.clustering.consensus.grouping import Rule
+from crowdsweep_common.clustering.consensus.poll import Poll
 from crowdsweep_common.clustering.consensus.scale import in_steps, scale_of, step_of
-from crowdsweep_common.clustering.consensus.skills import LIKELY_SHARE, Skills, fit_skills, likely, total
+from crowdsweep_common.clustering.consensus.skills import LIKELY_SHARE, Skills, fit_skills, likely
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
+VERSION = 2
 # The default radius: in scales for points, and in 1 - IoU for boxes and circles.
 RADIUS_IN_SCALES = 5
 RADIUS_OF_OVERLAPS = 0.7
+# The same for `Rule.doubled`.
+DOUBLED_IN_SCALES = 0.75
+DOUBLED_OVERLAP = 0.2
 # The default min_share, as a part of the likely groups' mean share.
 KEPT_SHARE = 0.375
 # As parts of a good weight: from the first, a volunteer's marks give the scale; below the second, they are left out.
@@ -30,11 +36,15 @@ CARELESS = 0.2
 class FittedConsensus(Fitted):
     """Lengths are in steps, so that only `step` itself depends on the unit."""
 
-    stored_as = "consensus_1"
+    stored_as = f"consensus_{VERSION}"
 
     step: float
     scale: float
-    min_share: float
+    # The default, under `skill` 0 and 1.
+    min_share: Floats
+    # The `Turnout`.
+    presence: Floats
+    trying: float
     # For each user: whether `skill` 1 leaves their marks out, and their `Skills`.
     careless: Flags
     hit_rate: Floats
@@ -49,7 +59,7 @@ class FittedConsensus(Fitted):
 
     def skills(self, marks: Marks) -> Skills:
         """With the offsets in the study's own unit."""
-        offset = self.offset * self.step if marks.shape == POINT else self.offset
+        offset = self.offset * self.step if marks.shape.is_position else self.offset
         return Skills(self.hit_rate, self.stray_rate, self.weight, offset, self.precision)
 
 
@@ -74,38 +84,44 @@ def learn(marks: Marks, compiled: bool) -> FittedConsensus:
     marks = in_steps(marks, step)
 
     @lru_cache(1)
-    def fit(radius: float) -> tuple[Skills, Objects]:
+    def fit(scale: float) -> tuple[Poll, Skills, Floats]:
         labels = np.empty(len(marks), np.int32)
-        grouper(compiled)(marks, labels, range(len(marks.names)), radius, 1.0)
-        return fit_skills(Objects(marks, labels))
+        radius = RADIUS_OF_OVERLAPS if marks.shape.has_area else float(_two_digits(RADIUS_IN_SCALES * scale))
+        grouper(compiled)(marks, labels, range(len(marks.names)), rule_of(marks, radius, scale))
+        poll = Poll(Objects(marks, labels))
+        return poll, *fit_skills(poll)
 
-    scale, radius = 0.0, RADIUS_OF_OVERLAPS
-    if marks.shape == POINT:
+    scale = 0.0
+    if not marks.shape.has_area:
         # Random clicks lie far from everything, so the first scale serves only to find who makes them.
-        weight = fit(float(_two_digits(RADIUS_IN_SCALES * scale_of(marks))))[0].weight
-        trusted = marks.keeping((weight >= TRUSTED * _good_weight(marks, weight))[marks.users])
+        poll, skills, _ = fit(scale_of(marks))
+        trusted = marks.keeping((skills.weight >= TRUSTED * _good_weight(poll, skills))[marks.users])
         scale = scale_of(marks if obstacle(trusted) else trusted)
-        radius = float(_two_digits(RADIUS_IN_SCALES * scale))
-    skills, groups = fit(radius)
-    careless = skills.weight < CARELESS * _good_weight(marks, skills.weight)
-    return FittedConsensus(step, scale, _least_share(groups), careless, *skills)
+    poll, skills, shares = fit(scale)
+    real, careless = likely(poll.groups, shares), skills.weight < CARELESS * _good_weight(poll, skills)
+    min_share = np.array([_least_share(each[real]) for each in (poll.groups.share, shares)])
+    return FittedConsensus(step, scale, min_share, *poll.turnout, careless, *skills)
 
 
-def _good_weight(marks: Marks, weight: Floats) -> float:
-    """The upper quartile over the views, which holds until three quarters of them are spam."""
-    return float(np.sort(weight[marks.viewers.users])[3 * len(marks.viewers.users) // 4])
+def rule_of(marks: Marks, radius: float, scale: float, shape_weight: float = 1.0) -> Rule:
+    return Rule(radius, DOUBLED_OVERLAP if marks.shape.has_area else DOUBLED_IN_SCALES * scale, shape_weight)
 
 
-def _least_share(groups: Objects) -> float:
-    shares = groups.share[likely(groups)]
-    return round(KEPT_SHARE * (total(shares) / len(shares) if len(shares) else LIKELY_SHARE), 2)
+def _good_weight(poll: Poll, skills: Skills) -> float:
+    """The upper quartile over the views with marks, which holds until three quarters of them are spam."""
+    weights = np.sort(skills.weight[poll.users[poll.has_marks]])
+    return float(weights[3 * len(weights) // 4])
+
+
+def _least_share(shares: Floats) -> float:
+    return float(_two_digits(KEPT_SHARE * (total(shares) / len(shares) if len(shares) else LIKELY_SHARE)))
 
 
 def _two_digits(length: float) -> Decimal:
     return Decimal(f"{length:.1e}")
 
 
-def grouper(compiled: bool) -> Callable[[Marks, Integers, range, float, float], None]:
+def grouper(compiled: bool) -> Callable[[Marks, Integers, range, Rule], None]:
     if not compiled:
         return grouping.group_images
     from crowdsweep_common.clustering.consensus.compiled import group_images

@@ -1,17 +1,14 @@
-"""How much each volunteer counts, judged against the others.
-
-Every figure is stored with the study, and must have the same bits on any CPU. So sums go through bincount, which adds
-in order, and the logarithm is our own.
-"""
+"""How much each volunteer counts, judged against the others."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.clustering.consensus.arithmetic import log, total
+from crowdsweep_common.clustering.consensus.poll import Poll
 from crowdsweep_common.scoring.objects import Objects, Weights
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.study.marks import Marks
 
 LIKELY_SHARE = 0.25
@@ -20,13 +17,15 @@ LEAST_WEIGHT = 0.05
 RATE_STRENGTH = 10
 MARK_STRENGTH = 5
 ROUNDS = 3
-_LOG_2 = 0.6931471805599453
+# Where two viewers differ, nothing says which is right. So rates are measured on images with more attention than this.
+JUDGING_VIEWERS = 2.5
 
 
 class Skills(NamedTuple):
     """Each has a row for every user."""
 
     # How often they marked the likely groups on the images that they saw, and how often the others.
+    # NaN if no image has the viewers to tell.
     hit_rate: Floats
     stray_rate: Floats
     # To three decimals.
@@ -37,20 +36,6 @@ class Skills(NamedTuple):
     precision: Floats
 
 
-def log(values: Floats) -> Floats:
-    """The natural logarithm, from the series of the inverse hyperbolic tangent."""
-    fraction, exponent = np.frexp(values)
-    tangent = (fraction - 1) / (fraction + 1)
-    series = np.zeros(len(values))
-    for odd in range(33, 0, -2):
-        series = 1 / odd + tangent * tangent * series
-    return np.asarray(exponent * _LOG_2 + 2 * tangent * series)
-
-
-def total(values: Floats | Integers) -> float:
-    return float(np.bincount(np.zeros(len(values), np.intp), values, 1)[0])
-
-
 def _extents(geometry: Floats) -> Floats:
     """What each column's offset is a share of: x and the width of the width, y and the height of the height."""
     return geometry[:, [2, -1, *range(2, geometry.shape[1])]]
@@ -58,45 +43,45 @@ def _extents(geometry: Floats) -> Floats:
 
 def without_offsets(marks: Marks, offset: Floats) -> Floats:
     own = offset[marks.users]
-    if marks.shape == POINT:
+    if marks.shape.is_position:
         return marks.geometry - own
     return np.ascontiguousarray(marks.geometry - own * _extents(marks.geometry) / (1 + _extents(own)))
 
 
-def weights_of(marks: Marks, skills: Skills) -> Weights:
-    """In whole thousandths, whose sums are exact: 5 equal volunteers of 25 have a share of just 0.2."""
-    of_user, viewers = np.rint(1000 * skills.weight), marks.viewers
-    listed = np.bincount(run_of_item(viewers.starts), of_user[viewers.users], len(marks.names))
-    # A viewer known only from --viewers-column has the median weight.
-    unlisted = (viewers.counts - np.diff(viewers.starts)) * np.sort(of_user)[len(of_user) // 2]
-    return Weights(of_user, listed + unlisted, skills.precision[marks.users], without_offsets(marks, skills.offset))
+def weights_of(groups: Objects, shares: Floats, skills: Skills) -> Weights:
+    marks, share_of_mark = groups.marks, np.zeros(len(groups.marks))
+    share_of_mark[groups.clustered] = shares[groups.owners]
+    return Weights(share_of_mark, skills.precision[marks.users], without_offsets(marks, skills.offset))
 
 
-def likely(groups: Objects) -> Flags:
-    return (groups.share >= LIKELY_SHARE) & (groups.volunteers > 1)
+def likely(groups: Objects, shares: Floats) -> Flags:
+    return (shares >= LIKELY_SHARE) & (groups.volunteers > 1)
 
 
-def fit_skills(groups: Objects) -> tuple[Skills, Objects]:
-    """From groups that hold every mark and have no weights. Also gives the same groups under the skills."""
+def fit_skills(poll: Poll) -> tuple[Skills, Floats]:
+    """From groups that hold every mark. Also gives each group's share under the skills."""
+    groups, weight = poll.groups, np.ones(len(poll.groups.marks.user_names))
+    shares, judged = poll.shares(weight), (poll.attentive > JUDGING_VIEWERS)[groups.images]
+    hit_rate = stray_rate = np.full(len(weight), np.nan)
     for _ in range(ROUNDS):
-        real = likely(groups)
-        hit_rate, stray_rate = _rate_of_marking(groups, real), _rate_of_marking(groups, ~real)
-        log_odds = log(hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate))
-        weight = np.rint(1000 * np.maximum(log_odds, LEAST_WEIGHT)) / 1000
+        real = likely(poll.groups, shares)
+        if judged.any():
+            hit_rate, stray_rate = _rate_of_marking(poll, judged & real), _rate_of_marking(poll, judged & ~real)
+            log_odds = log(hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate))
+            weight = np.rint(1000 * np.maximum(log_odds, LEAST_WEIGHT)) / 1000
         counted = np.flatnonzero(real[groups.owners])
         offset = _offsets(groups, counted)
         skills = Skills(hit_rate, stray_rate, weight, offset, _precisions(groups, counted, offset))
-        groups = replace(groups, weights=weights_of(groups.marks, skills))
-    return skills, groups
+        shares = poll.shares(weight)
+        groups = replace(groups, weights=weights_of(poll.groups, shares, skills))
+    return skills, shares
 
 
-def _rate_of_marking(groups: Objects, chosen: Flags) -> Floats:
-    viewers, count = groups.marks.viewers, len(groups.marks.user_names)
-    owners, users = groups.members
-    chosen = chosen & (viewers.counts[groups.images] > 1)  # Nobody can agree with an image's only viewer.
-    marked = np.bincount(users[chosen[owners]], minlength=count)
-    on_image = np.bincount(groups.images[chosen], minlength=len(groups.marks.names))
-    seen = np.bincount(viewers.users, on_image[run_of_item(viewers.starts)], count)
+def _rate_of_marking(poll: Poll, chosen: Flags) -> Floats:
+    marks = poll.groups.marks
+    marked = np.bincount(poll.voters[chosen[poll.voted_for]], minlength=len(marks.user_names))
+    on_image = np.bincount(poll.groups.images[chosen], minlength=len(marks.names))
+    seen = np.bincount(poll.users, on_image[poll.images] * np.where(poll.has_marks, 1, poll.attention), len(marked))
     crowd = (marked.sum() + LIKELY_SHARE) / (total(seen) + 1)  # Never 0 or 1.
     return np.asarray((marked + RATE_STRENGTH * crowd) / (seen + RATE_STRENGTH))
 
@@ -110,7 +95,7 @@ def _shrunk_means(marks: Marks, rows: Integers, values: Floats, towards: float) 
 def _offsets(groups: Objects, rows: Integers) -> Floats:
     marks, places = groups.marks, groups.geometry[groups.owners[rows]]
     residuals = marks.geometry[rows] - places
-    if marks.shape != POINT:
+    if marks.shape.has_area:
         residuals /= _extents(places)
     return np.column_stack([_shrunk_means(marks, rows, column, 0.0) for column in residuals.T])
 

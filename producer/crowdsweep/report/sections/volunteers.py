@@ -17,7 +17,7 @@ _MOST_DOTS = 2000
 
 def volunteers(study: Study) -> dict[str, Any] | None:
     """Only where the sweep has learned their skills: to learn them here would slow every other sweep."""
-    if not isinstance(study.fitted, FittedConsensus):
+    if not isinstance(study.fitted, FittedConsensus) or np.isnan(study.fitted.hit_rate).all():
         return None
     skills = skill_table(study.volunteers, study.fitted)
 
