@@ -11,6 +11,7 @@ from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.labelling import check_memory, make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.lazy import Memo
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
 from crowdsweep_common.scoring.folds import assign_folds
@@ -37,9 +38,8 @@ def _compiled_objects() -> type[Objects]:
 
 
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
-    if not plan.compiled:
-        return Objects(marks, labels, weights)
-    return _compiled_objects()(marks, labels.astype(np.int32, copy=False), weights)
+    kind = _compiled_objects() if plan.compiled and marks.shape.twin else Objects
+    return kind(marks, labels.astype(np.int32, copy=False), weights)
 
 
 class ObjectFinder:
@@ -47,7 +47,9 @@ class ObjectFinder:
 
     def __init__(self, marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None) -> None:
         check_work(marks, plan, ranges)
-        own_ranges = {name: values for name, values in ranges.items() if name not in FILTERS}
+        self._shape, self._memo = marks.shape, Memo(len(marks))
+        self._later = {*FILTERS, *(axis.name for axis in marks.shape.axes)}
+        own_ranges = {name: values for name, values in ranges.items() if name not in self._later}
         label, weigh = make_labeller(marks, plan, own_ranges, fitted), find_algorithm(plan.algorithm).weigh
 
         def cluster(**combination: float) -> Objects:
@@ -59,8 +61,12 @@ class ObjectFinder:
         self._cluster = lru_cache(0 if own_ranges == ranges else 2)(cluster)
 
     def __call__(self, combination: Combination) -> Objects:
-        own = {name: value for name, value in combination.items() if name not in FILTERS}
-        return apply_filters(self._cluster(**own), combination)
+        own = {name: value for name, value in combination.items() if name not in self._later}
+        objects = apply_filters(self._cluster(**own), combination)
+        if self._shape.twin:
+            return objects
+        axes = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
+        return replace(objects, mean=lambda members: self._shape.mean(members, self._memo, **axes))
 
 
 class Scorer:

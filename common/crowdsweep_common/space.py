@@ -7,6 +7,7 @@ from crowdsweep_common.clustering.registry import ALGORITHMS, find_algorithm
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.scoring.filters import FILTERS
+from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.fitted import Fitted
 
@@ -14,10 +15,14 @@ Values = Mapping[str, tuple[float, ...]]
 
 
 def all_axes() -> dict[str, Axis]:
-    """Every axis that some algorithm has, in its first form."""
+    """Every axis that some algorithm, filter or shape has, in its first form."""
     axes = [axis for algorithm in ALGORITHMS.values() for own in algorithm.axes for axis in own]
     first: dict[str, Axis] = {}
-    for axis in (*axes, *(each.axis for each in FILTERS.values())):
+    for axis in (
+        *axes,
+        *(each.axis for each in FILTERS.values()),
+        *(axis for shape in SHAPES.values() for axis in shape.axes),
+    ):
         first.setdefault(axis.name, axis)
     return first
 
@@ -29,6 +34,7 @@ class Space:
         # In column order.
         self.axes = {axis.name: axis for axis in self._own}
         self.axes |= {name: each.axis for name, each in FILTERS.items() if name not in self.axes}
+        self.axes |= {axis.name: axis for axis in shape.axes}
 
     def parse(self, given: Mapping[str, AxisValues | None]) -> Values:
         """The values of the axes that are given. This needs no marks, so a mistake is named before they are read."""

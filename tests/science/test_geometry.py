@@ -41,7 +41,7 @@ def test_circles_with_a_known_lens():
     assert crossing == pytest.approx(1 - lens / (2 * np.pi - lens), abs=1e-15)
 
 
-@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES.values() if shape.twin], ids=str)
 def test_distances_are_symmetric_and_the_same_in_a_kernel(shape):
     @njit
     def fill(marks, found):

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Integers
+from crowdsweep_common.arrays import Floats, Integers, run_of_item
 from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.objects import Objects, Weights
+from crowdsweep_common.shapes.nearby import distance_table
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
@@ -65,17 +66,34 @@ def require_matrices(marks: Marks) -> None:
     require_matrix(int(marks.sizes[largest]), marks.names[largest])
 
 
+def image_distances(marks: Marks) -> Callable[[int, float], Floats]:
+    """From an image and a shape_weight, to the distances between its marks. Costly ones are measured just once."""
+    if marks.shape.twin:
+        return lambda image, weight: marks.shape.distances(marks.of_image(image), marks.of_image(image), weight)
+    table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=False)
+
+    def matrix(image: int, weight: float) -> Floats:
+        first, end = marks.starts[image : image + 2]
+        starts, distances = table.starts[first : end + 1], 1 - np.eye(end - first)
+        listed = slice(starts[0], starts[-1])
+        distances[run_of_item(starts), table.others[listed] - first] = table.distances[listed]
+        return distances
+
+    return matrix
+
+
 def on_distances(cluster_image: Callable[..., Integers]) -> Prepare:
     """A `prepare` from a function of one image's (n, n) distances, with n >= 1, and of each other axis by name."""
 
     def prepare(marks: Marks, ranges: Ranges) -> Labeller:
+        distances = image_distances(marks)
+
         def label(combination: Combination) -> Integers:
             parameters = dict(combination)
-            weight = {"shape_weight": parameters.pop("shape_weight")} if "shape_weight" in parameters else {}
+            weight = parameters.pop("shape_weight", 1.0)
             labels = np.empty(len(marks), np.int64)
             for image in np.flatnonzero(marks.sizes).tolist():
-                own = marks.of_image(image)
-                labels[marks.rows(image)] = cluster_image(marks.shape.distances(own, own, **weight), **parameters)
+                labels[marks.rows(image)] = cluster_image(distances(image, weight), **parameters)
             return labels
 
         return label

@@ -22,13 +22,13 @@ def make_nearest(count: int) -> Nearest:
 
 
 @piece
-def clear(nearest: Nearest, farthest: float, mark: int) -> None:
+def clear(nearest: Nearest, farthest: float, mark: int | np.uint32) -> None:
     for rank in range(len(nearest.distances)):
         nearest.distances[rank], nearest.marks[rank] = farthest, mark
 
 
 @piece
-def _sink(nearest: Nearest, size: int, node: int, distance: float, mark: int) -> None:
+def _sink(nearest: Nearest, size: int, node: int, distance: float, mark: int | np.uint32) -> None:
     """In a heap of the first `size` entries, with the greatest at 0."""
     distances, marks = nearest
     while 2 * node + 1 < size:
@@ -47,7 +47,7 @@ def _make_heap(nearest: Nearest, size: int) -> None:
 
 
 @piece
-def add(nearest: Nearest, added: int, distance: float, mark: int) -> None:
+def add(nearest: Nearest, added: int, distance: float, mark: int | np.uint32) -> None:
     """`added` counts the marks added before."""
     distances, marks = nearest
     last = len(distances) - 1

@@ -6,22 +6,18 @@ from crowdsweep_common.arrays import Integers, starts_of
 from crowdsweep_common.kernels.forest import Forest, plant_forest
 from crowdsweep_common.scoring import greedy_kernels, optimal_kernels
 from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets
-from crowdsweep_common.shapes.twin import CompiledShape
+from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.shapes.shape import Geometry
+from crowdsweep_common.shapes.twin import CompiledShape, with_twin
+from crowdsweep_common.study.study import Study
 
 _NO_ROOM = np.empty(0, np.int32)
 # With so few targets, no search is long enough to be worth a second forest.
 _FEW_TARGETS = 32
 
 
-def unheld(classes: Integers, reach: float) -> Targets:
+def _unheld(classes: Integers, reach: float) -> Targets:
     return Targets(classes, np.full(len(classes), NOBODY), np.full(len(classes), reach))
-
-
-def find_nearest(seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Integers:
-    """For each tree's seekers in turn, the nearest target within reach, or -1."""
-    nearest = np.empty((seekers.ends - seekers.firsts).sum(), np.int32)
-    greedy_kernels.match_greedily(seekers, forest, free, reach, nearest)
-    return nearest
 
 
 def match_greedily(shape: CompiledShape, seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
@@ -42,16 +38,49 @@ def match_optimally(shape: CompiledShape, seekers: Seekers, forest: Forest, free
         rows = rows[sought.rows]
         firsts = forest.starts[:-1]
         seeking = Seekers(forest.marks, free.classes, firsts, firsts + sizes * turned)
-        _, holders, gaps = _solve(seeking, sought, unheld(seekers.classes[rows], reach), reach)
+        _, holders, gaps = _solve(seeking, sought, _unheld(seekers.classes[rows], reach), reach)
         held = holders != NOBODY
         targets.holders[holders[held]], targets.gaps[holders[held]] = rows[held], gaps[held]
     return targets
 
 
 def _solve(seekers: Seekers, forest: Forest, free: Targets, reach: float) -> Targets:
-    targets, market = unheld(free.classes, reach), optimal_kernels.open_market(len(free.classes), len(seekers.marks))
+    targets, market = _unheld(free.classes, reach), optimal_kernels.open_market(len(free.classes), len(seekers.marks))
     optimal_kernels.match_optimally(seekers, forest, targets, free, reach, market)
     return targets
 
 
 MATCHINGS = {"greedy": match_greedily, "optimal": match_optimally}
+
+
+def _one_class(count: int) -> Integers:
+    return np.zeros(count, np.int32)
+
+
+class CompiledMatching:
+    """Takes an aligned study. Its targets are the marks of the references, in the order `rows`."""
+
+    def __init__(self, study: Study, matching: str, reach: float) -> None:
+        experts, classes = study.references.marks, study.reference_classes
+        self._study, self._shape, self._match, self._reach = study, with_twin(experts.shape), MATCHINGS[matching], reach
+        self._forest = plant_forest(self._shape, experts.starts, experts.geometry)
+        self.rows = self._forest.rows
+        self._free = _unheld(_one_class(len(experts)) if classes is None else classes[self.rows], reach)
+
+    def _seekers(self, geometry: Geometry, classes: Integers | None, starts: Integers) -> Seekers:
+        images, classes = self._study.references.images, _one_class(len(geometry)) if classes is None else classes
+        return Seekers(self._shape.twin.records(geometry), classes, starts[images], starts[1:][images])
+
+    def nearest(self) -> Integers:
+        """For the volunteers' marks on each reference's image in turn, the nearest target within reach, or -1."""
+        seekers = self._seekers(self._study.volunteers.geometry, None, self._study.volunteers.starts)
+        nearest = np.empty((seekers.ends - seekers.firsts).sum(), np.int32)
+        free = self._free._replace(classes=_one_class(len(self.rows)))
+        greedy_kernels.match_greedily(seekers, self._forest, free, self._reach, nearest)
+        return nearest
+
+    def __call__(self, objects: Objects) -> Targets:
+        seekers = self._seekers(
+            objects.geometry, objects.classes if self._study.scores_classes else None, objects.starts
+        )
+        return self._match(self._shape, seekers, self._forest, self._free, self._reach)

@@ -1,5 +1,6 @@
 """Objects: the one table of clusters that the filters, the scores, the report and the catalogue all read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class Objects:
     # Each mark's cluster, numbered from 0 in its image without gaps, or NOISE.
     labels: Integers
     weights: Weights | None = None
+    # The shape's `mean`, with the values of its axes.
+    mean: Callable[[Members], Geometry] | None = None
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -70,7 +73,8 @@ class Objects:
     def geometry(self) -> Geometry:
         marks, rows, weights = self.marks, self.clustered, self.weights
         geometry, of_mark = (weights.geometry, weights.of_mark[rows]) if weights else (marks.geometry, None)
-        return marks.shape.mean(Members(geometry[rows], self.owners, len(self), marks.users[rows], of_mark))
+        members = Members(geometry[rows], self.owners, len(self), marks.voters[rows], of_mark)
+        return (self.mean or marks.shape.mean)(members)
 
     @lazy
     def volunteers(self) -> Integers:
@@ -108,4 +112,4 @@ class Objects:
         numbers = np.where(kept, before[:-1] - before[self.starts[self.images]], NOISE)
         labels = self.labels.copy()
         labels[self.clustered] = numbers[self.owners]
-        return type(self)(self.marks, labels, self.weights)
+        return type(self)(self.marks, labels, self.weights, self.mean)

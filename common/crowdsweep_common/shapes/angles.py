@@ -34,5 +34,18 @@ def direction(degrees: Floats) -> Floats:
     )
 
 
+def length_of(vectors: Floats) -> Floats:
+    x, y = vectors[..., 0], vectors[..., 1]
+    return np.asarray(np.sqrt(x * x + y * y))
+
+
+def angle_of(vectors: Floats) -> Floats:
+    """In degrees, above -180 and up to 180. It is 0 where there is no length."""
+    lengths = length_of(vectors)
+    cosine, sine = vectors.T / np.where(lengths > 0, lengths, 1)
+    angles = arcsine(sine, np.abs(cosine)) * (90 / RIGHT_ANGLE)
+    return np.asarray(np.where(cosine < 0, np.where(sine < 0, -180, 180) - angles, angles))
+
+
 # Enough that the overlap of two such outlines is within 0.002 of the ellipses' own.
 UNIT_CIRCLE = direction(np.linspace(0, 360, 65))

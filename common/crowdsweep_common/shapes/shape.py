@@ -1,5 +1,6 @@
 """What a shape provides. Outside this package, geometry is only indexed by row and concatenated."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.lazy import Memo
 
 if TYPE_CHECKING:
     from crowdsweep_common.shapes.twin import Twin
@@ -40,7 +43,7 @@ class Members(NamedTuple):
     owners: Integers
     objects: int
     # Without them, each mark counts as a volunteer's own.
-    users: Integers | None = None
+    voters: Integers | None = None
     weights: Floats | None = None
 
     def mean_of(self, values: Floats) -> Floats:
@@ -68,6 +71,17 @@ class Shape(ABC):
     is_position = False
     # With it, kernels work on the marks themselves. Without, they work on a table of the distances between them.
     twin: "Twin | None" = None
+    # Optional axes of every algorithm, which `mean` takes.
+    axes: tuple[Axis, ...] = ()
+    # The score that ranks a sweep unless another is asked for.
+    objective = "F1"
+    # What the report's methods paragraph must say of its distance and its mean.
+    method = ""
+
+    @property
+    def farthest(self) -> float:
+        """Marks with an area that do not overlap are all 1 apart."""
+        return 1.0 if self.has_area else sys.float_info.max
 
     @abstractmethod
     def distance(self, first: Geometry, second: Geometry, shape_weight: float = 1.0) -> Floats:
@@ -80,6 +94,10 @@ class Shape(ABC):
     def distances(self, first: Geometry, second: Geometry, shape_weight: float = 1.0) -> Floats:
         """The (n, m) distances between n and m marks."""
         return self.distance(first[:, None], second[None], shape_weight)
+
+    def between_marks(self, geometry: Geometry, firsts: Integers, seconds: Integers, compiled: bool) -> Floats:
+        """The distances by which these pairs of rows are grouped. Kernels may help, but must not change a bit."""
+        return self.distance(geometry[firsts], geometry[seconds])
 
     def build(self, cells: Sequence[NDArray[Any]]) -> Built:
         """From each column's cells. A row that marks nothing has NaN in all of them or, for text, None."""
@@ -100,6 +118,13 @@ class Shape(ABC):
         """The further columns of a catalogue."""
         return {}
 
+    def packed(self, geometry: Geometry) -> NDArray[Any]:
+        """As plain numbers, to store and to hash."""
+        return np.ascontiguousarray(geometry, "<f8")
+
+    def unpacked(self, stored: NDArray[Any]) -> Geometry:
+        return stored
+
     def blanks(self, rows: int) -> Geometry:
         return np.full((rows, len(self.columns)), np.nan)
 
@@ -118,8 +143,8 @@ class Shape(ABC):
         """`offsets` has an x and a y, for all the marks or for each."""
         return np.hstack([geometry[:, :2] + offsets, geometry[:, 2:]])
 
-    def mean(self, members: Members, **axes: float) -> Geometry:
-        """Each object's geometry."""
+    def mean(self, members: Members, memo: Memo | None = None, **axes: float) -> Geometry:
+        """Each object's geometry. One that is costly may be kept in the memo, for the sweep's other combinations."""
         return members.mean_of(members.geometry)
 
     def __repr__(self) -> str:

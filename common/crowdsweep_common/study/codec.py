@@ -62,7 +62,11 @@ def encode_study(study: Study) -> bytes:
     text["groups"] = study.groups
     for table, marks in _tables(study):
         text[table] = marks.names
-        arrays |= {f"{table}_starts": marks.starts, f"{table}_xy": marks.geometry, f"{table}_users": marks.users}
+        arrays |= {
+            f"{table}_starts": marks.starts,
+            f"{table}_xy": marks.shape.packed(marks.geometry),
+            f"{table}_users": marks.users,
+        }
     archive = io.BytesIO()
     np.savez(archive, text=np.frombuffer(json.dumps(text).encode(), np.uint8), **arrays)
     return archive.getvalue()
@@ -86,17 +90,17 @@ def decode_study(stored: bytes, study_hash: str) -> Study:
 
 
 def _decode_marks(table: str, text: dict[str, Any], arrays: dict[str, Any]) -> Marks:
-    names = tuple(text[table])
+    names, shape = tuple(text[table]), SHAPES[text.get(f"{table}_shape", POINT.name)]
     viewers = Viewers.unknown(len(names))
     if f"{table}_viewer_counts" in arrays:
         viewers = Viewers(*(arrays[f"{table}_viewer_{part}"] for part in ("starts", "users", "counts")))
     return Marks(
         names=names,
         starts=arrays[f"{table}_starts"],
-        geometry=arrays[f"{table}_xy"],
+        geometry=shape.unpacked(arrays[f"{table}_xy"]),
         users=arrays[f"{table}_users"],
         viewers=viewers,
-        shape=SHAPES[text.get(f"{table}_shape", POINT.name)],
+        shape=shape,
         classes=arrays.get(f"{table}_classes"),
         user_names=tuple(text.get(f"{table}_user_names", ())),
         class_names=tuple(text.get(f"{table}_class_names", ())),

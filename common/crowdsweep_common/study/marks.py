@@ -147,8 +147,8 @@ class Marks:
     def content_hash(self) -> str:
         """The same for the same marks, however their file was saved. Stored in sweep folders."""
         digest = hashlib.sha256(json.dumps(self.names).encode())
-        for array, layout in ((self.starts, "<i8"), (self.geometry, "<f8"), (self.users, "<i4")):
-            digest.update(np.ascontiguousarray(array, layout).ravel().data)
+        for array in (np.asarray(self.starts, "<i8"), self.shape.packed(self.geometry), np.asarray(self.users, "<i4")):
+            digest.update(array.ravel().data)
         if self.classes is not None:
             digest.update(np.ascontiguousarray(self.classes, "<i4").data)
         return digest.hexdigest()

@@ -10,9 +10,10 @@ from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, make_workbench
 from crowdsweep_common.clustering.dbscan.label_kernels import label_images
 from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make_bands
-from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes
+from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes, index_table
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kernels.forest import plant_forest
+from crowdsweep_common.shapes.nearby import distance_table
 from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 
@@ -38,6 +39,8 @@ class _Indexer:
         self._limits = _limit_for(marks, epsilons[0]), _limit_for(marks, epsilons[1])
         if marks.shape.is_position:
             self._orders = marks.order_by(marks.xy[:, 0]), marks.order_by(marks.xy[:, 1])
+        elif not marks.shape.twin:
+            self._table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), epsilons[1], compiled=True)
 
     def allocate(self) -> NeighbourIndex:
         depth, size = self._depth, len(self._marks)
@@ -51,6 +54,8 @@ class _Indexer:
         bench = make_workbench(most, self._depth)
         if marks.shape.is_position:
             index_points(starts, marks.geometry, *self._orders, weight, *self._limits, make_bands(most), bench, index)
+        elif not marks.shape.twin:
+            index_table(starts, self._table, *self._limits, bench, index)
         else:
             forest = plant_forest(with_twin(marks.shape), starts - starts[0], marks.geometry[starts[0] : starts[-1]])
             index_shapes(starts, forest, *self._limits, bench, index)

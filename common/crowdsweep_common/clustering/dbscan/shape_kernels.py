@@ -1,4 +1,4 @@
-"""Compiled construction of the neighbour index for boxes and circles, which all combinations share."""
+"""Compiled construction of the neighbour index for shapes other than points, which all combinations share."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from crowdsweep_common.kernels.forest import Forest
 from crowdsweep_common.kernels.forest_search import home_leaf, next_leaf
 from crowdsweep_common.kernels.geometry import distance
 from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.shapes.nearby import DistanceTable
 
 
 @piece
@@ -59,3 +60,25 @@ def index_shapes(
         for entry in range(first + shared.begin_walk(bench, first, marks, index), first + marks):
             position, core = shared.take_step(bench, marks, entry, index)
             _offer_steps(forest, tree, position, core, limit, bench)
+
+
+@kernel
+def index_table(
+    starts: Integers, table: DistanceTable, floor: float, limit: float, bench: Workbench, index: NeighbourIndex
+) -> None:
+    """The same, from a table whose reach is the limit."""
+    for image in range(len(starts) - 1):
+        first, marks = starts[image], starts[image + 1] - starts[image]
+        for mark in range(marks):
+            bench.mark[mark], found = mark, signed(0)
+            nearest.clear(bench.near, np.inf, bench.mark[mark])
+            for pair in range(table.starts[first + mark], table.starts[first + mark + 1]):
+                gap = max(table.distances[pair], floor)
+                if gap < bench.near.distances[-1]:
+                    nearest.add(bench.near, found, gap, np.uint32(table.others[pair] - first))
+                    found += 1
+            shared.store_neighbours(bench, mark, found, first, floor, index)
+        for entry in range(first + shared.begin_walk(bench, first, marks, index), first + marks):
+            mark, core = shared.take_step(bench, marks, entry, index)
+            for pair in range(table.starts[first + mark], table.starts[first + mark + 1]):
+                shared.offer_step(bench, marks, table.others[pair] - first, max(table.distances[pair], core), limit)

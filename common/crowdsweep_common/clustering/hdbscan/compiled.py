@@ -1,7 +1,5 @@
 """HDBSCAN on every image at once, with the labels of `plain` and no distance matrix."""
 
-import sys
-
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
@@ -10,6 +8,7 @@ from crowdsweep_common.clustering.hdbscan.core_kernels import find_cores
 from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy, Unvisited, find_cuts, walk_by_scanning
 from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH, Condensed, label_images
 from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
+from crowdsweep_common.clustering.hdbscan.tabled import TabledWalks
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.kernels.forest import plant_forest
 from crowdsweep_common.kernels.nearest import make_nearest
@@ -18,25 +17,22 @@ from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 
 
-class _Builder:
+class _MeasuredWalks:
+    """For shapes that kernels can measure."""
+
     def __init__(self, marks: Marks, ranks: range) -> None:
         shape = with_twin(marks.shape)
         forest = plant_forest(shape, marks.starts, marks.geometry)
-        # Shapes that do not overlap are all 1 apart, so no search needs to find them.
-        farthest = 1.0 if shape.has_area else sys.float_info.max
+        farthest = shape.farthest  # No search needs to find what is so far away.
         self._marks, self._forest, self._ranks, self._farthest = marks, forest, ranks, farthest
-        self._most_marks, self._twin = int(marks.sizes.max()), shape.twin
+        self._twin = shape.twin
 
         def fill_cores(cores: Floats, images: range, weight: float) -> None:
             find_cores(forest, (images.start, images.stop), weight, farthest, make_nearest(ranks[-1]), cores)
 
         self._cores_for = SharedCache(marks, lambda: np.empty((len(ranks), len(marks))), fill_cores)
 
-    def allocate(self) -> Hierarchy:
-        size = len(self._marks)
-        return Hierarchy(np.empty(size, np.uint32), np.empty(size), np.empty((size, 2), np.uint32))
-
-    def fill(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
+    def __call__(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
         cores = self._cores_for(weight)[self._ranks.index(min_samples)]
         starts = self._marks.starts[images.start : images.stop + 1]
         scanned = np.diff(starts) <= self._twin.most_scanned
@@ -45,7 +41,6 @@ class _Builder:
         for image in np.compress(~scanned, images).tolist():
             frontier = make_frontier(self._forest, image, self._farthest)
             walk_by_searching(self._forest, image, cores, weight, self._farthest, frontier, hierarchy)
-        find_cuts(starts, hierarchy, np.empty(self._most_marks, np.uint32))
 
     def _scan(self, firsts: Integers, ends: Integers, cores: Floats, weight: float, hierarchy: Hierarchy) -> None:
         records, most = self._twin.records(self._marks.geometry), (ends - firsts).max()
@@ -60,8 +55,19 @@ class CompiledHdbscan:
     """Labels any combination whose min_samples is among `ranks`, or past the largest image. Threads may share one."""
 
     def __init__(self, marks: Marks, ranks: range) -> None:
-        self._marks, self._most_marks, builder = marks, int(marks.sizes.max()), _Builder(marks, ranks)
-        self._hierarchy_for = SharedCache(marks, builder.allocate, builder.fill)
+        self._marks, self._most_marks = marks, (most := int(marks.sizes.max()))
+        walk = _MeasuredWalks(marks, ranks) if marks.shape.twin else TabledWalks(marks)
+
+        def allocate() -> Hierarchy:
+            return Hierarchy(
+                np.empty(len(marks), np.uint32), np.empty(len(marks)), np.empty((len(marks), 2), np.uint32)
+            )
+
+        def fill(hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
+            walk(hierarchy, images, weight, min_samples)
+            find_cuts(marks.starts[images.start : images.stop + 1], hierarchy, np.empty(most, np.uint32))
+
+        self._hierarchy_for = SharedCache(marks, allocate, fill)
 
     def __call__(self, combination: Combination) -> Integers:
         labels, most = np.full(len(self._marks), NOISE, np.int32), self._most_marks
