@@ -8,7 +8,7 @@ from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.study import Study
 
 # The pairs grow as the square of the experts, so they are scored a few at a time.
-_MARKS_AT_ONCE = 100_000
+_MARKS_AT_ONCE = 25_000
 
 
 def expert_agreement(study: Study, plan: Plan) -> float:
