@@ -6,7 +6,7 @@ import pytest
 
 import crowdsweep
 from tests.science.test_consensus import consensus, crowd
-from tests.support.accuracy import with_idle_viewers
+from tests.support.accuracy import TRIALS, cut_to, with_idle_viewers
 from tests.support.studies import SHARED, both_engines, needs_shared, simulated, table
 
 
@@ -45,10 +45,17 @@ def test_a_lone_mark_counts_for_less_with_each_viewer():
     assert [lone_share(viewers) for viewers in (2, 3, 5)] == pytest.approx([0.4, 0.25, 1 / 7], abs=0.03)
 
 
-def test_a_thorough_volunteer_is_not_outvoted_by_one_who_gave_up():
-    marks = crowd(2).query("user != 'u1' or x < 50")
+@pytest.mark.parametrize("viewers", [2, 3])
+def test_a_thorough_volunteer_is_not_outvoted_by_those_who_gave_up(viewers):
+    marks = crowd(viewers).eval("x = x + 1000 * file_rad").assign(file_rad="a").query("user == 'u0' or x < 250")
     assert len(consensus(marks)) == 60
     assert not consensus(marks, returns="skills").careless.any()
+
+
+def test_someone_who_clicks_everywhere_is_not_taken_for_thorough():
+    places = np.random.default_rng(0).uniform(0, 1000, (2, 3000))
+    flood = pd.DataFrame({"file_rad": np.arange(3000) % 10, "x": places[0], "y": places[1], "user": "child"})
+    assert len(consensus(pd.concat([crowd(4), flood]))) == 60
 
 
 def test_two_viewers_cannot_judge_each_other(out):
@@ -86,5 +93,15 @@ def test_a_tile_of_planet_four_where_most_viewers_marked_nothing():
     marks = pd.read_csv(SHARED / "data" / "planet_four" / "few_markers.csv")
     found, groups = consensus(marks), consensus(marks, skill=0, min_share=0).query("volunteers >= 8")
     gaps = np.hypot(*(groups[axis].to_numpy()[:, None] - found[axis].to_numpy() for axis in "xy"))
-    assert (gaps.min(axis=1) < 5).sum() >= 11
+    assert (gaps.min(axis=1) < 5).sum() >= len(groups) - 2 >= 11
     assert len(found) <= 30
+
+
+@pytest.mark.slow
+@needs_shared
+def test_one_more_viewer_never_clearly_hurts_a_study_with_many_who_gave_up():
+    [trial] = (trial for trial in TRIALS if trial.name == "spots_three_experts")
+    marks = pd.read_csv(trial.files[0])
+    scores = [np.mean([trial.without_expert(cut_to(marks, n, seed)) for seed in range(3)]) for n in (2, 3, 4)]
+    assert scores[0] > 0.52
+    assert np.diff(scores).min() > -0.02

@@ -37,10 +37,10 @@ class Poll:
         views, span = self.images * len(marks.user_names) + self.users, len(marks.user_names)
         self.voted_for, self.voters = groups.members
         self._view_of_vote = np.searchsorted(views, groups.images[self.voted_for] * span + self.voters)
-        self._marks = np.bincount(np.searchsorted(views, marks.image_of_mark() * span + marks.users), None, len(views))
-        self.has_marks = self._marks > 0
+        self._votes = np.bincount(self._view_of_vote, minlength=len(views))
+        self.has_marks = self._votes > 0
         self._unlisted = marks.viewers.counts - np.diff(marks.viewers.starts)
-        self._markers = self._by_image(self.has_marks)
+        self.markers = self._by_image(self.has_marks)
         self.turnout = turnout or Turnout(presence := self._presence(), self._trying(presence))
 
     def _by_image(self, of_view: Floats | Integers | Flags) -> Floats:
@@ -49,7 +49,7 @@ class Poll:
     def _presence(self) -> Floats:
         """Where someone else has marked: how often those with no mark on other images do, against the others."""
         marked = np.bincount(self.users, self.has_marks, len(self.groups.marks.user_names))
-        telling = self._markers[self.images] > self.has_marks
+        telling = self.markers[self.images] > self.has_marks
         known = (marked[self.users] > self.has_marks)[telling]
         views, marking = np.bincount(known, None, 2) + 1, np.bincount(known, self.has_marks[telling], 2)
         newcomers, others = (marking[0] + 1) / views[0], marking[1] / views[1]
@@ -68,17 +68,16 @@ class Poll:
     def _blank_tried(self) -> Floats:
         """For each image, the chance that someone who left it blank had tried. The more there is to see, the less."""
         groups, (presence, trying) = self.groups, self.turnout
-        tried = np.maximum(trying * (self._by_image(presence[self.users]) + self._unlisted), self._markers)
+        tried = np.maximum(trying * (self._by_image(presence[self.users]) + self._unlisted), self.markers)
         missing_all, others = np.ones(len(tried)), np.maximum(tried - 1, 1)[groups.images]
         np.multiply.at(missing_all, groups.images, 1 - (groups.volunteers - 1) / others)
         return trying * missing_all / (trying * missing_all + 1 - trying)
 
     @cached_property
     def attention(self) -> Floats:
-        """For each view. Someone with under half the marks of the image's median volunteer has likely given up."""
-        rising = np.append(self._marks[np.lexsort((self._marks, self.images))], 0)
-        medians = rising[self.groups.marks.viewers.starts[1:] - 1 - self._markers.astype(int) // 2]
-        effort = np.minimum((self._marks + 1) / (medians[self.images] / 2 + 1), 1)
+        """For each view. Someone with under half the votes that are usual on the image has likely given up."""
+        usual = self._by_image(self._votes) / np.maximum(self.markers, 1)
+        effort = np.minimum((self._votes + 1) / (usual[self.images] / 2 + 1), 1)
         return np.where(self.has_marks, effort, self.turnout.presence[self.users] * self._blank_tried[self.images])
 
     @cached_property

@@ -17,7 +17,7 @@ LEAST_WEIGHT = 0.05
 RATE_STRENGTH = 10
 MARK_STRENGTH = 5
 ROUNDS = 3
-# Where two viewers differ, nothing says which is right. So rates are measured on images with more attention than this.
+# Where two viewers differ, nothing says which is right. So rates are measured on images with this much attention.
 JUDGING_VIEWERS = 2.5
 
 
@@ -61,10 +61,13 @@ def likely(groups: Objects, shares: Floats) -> Flags:
 def fit_skills(poll: Poll) -> tuple[Skills, Floats]:
     """From groups that hold every mark. Also gives each group's share under the skills."""
     groups, weight = poll.groups, np.ones(len(poll.groups.marks.user_names))
-    shares, judged = poll.shares(weight), (poll.attentive > JUDGING_VIEWERS)[groups.images]
+    # One who clicks everywhere makes the others look idle, so each who marked counts for at least a half.
+    judged = (np.maximum(poll.attentive, poll.markers / 2) >= JUDGING_VIEWERS)[groups.images]
+    shares = plain = poll.shares(weight)
     hit_rate = stray_rate = np.full(len(weight), np.nan)
     for _ in range(ROUNDS):
-        real = likely(poll.groups, shares)
+        # By the weights alone, those who mark only the obvious would define what is likely, and gain each round.
+        real = likely(poll.groups, np.maximum(shares, plain))
         if judged.any():
             hit_rate, stray_rate = _rate_of_marking(poll, judged & real), _rate_of_marking(poll, judged & ~real)
             log_odds = log(hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate))
