@@ -145,3 +145,25 @@ def test_a_later_format_is_refused(cli, small_sweep, out):
     (out / "sweep.json").write_text(json.dumps({"format_version": 3}))
     for command in (small_sweep, ["collect", out], ["status", out]):
         assert "format version 3, from a later release" in cli(*command, status=2).err
+
+
+@pytest.mark.slow
+def test_rows_from_a_vote_of_marks_open_as_they_are_and_are_never_mixed_with_new_ones(cli, out):
+    inputs = sorted((STORED / "format_2").glob("simulated_*.csv"), reverse=True)
+    sweep = [
+        "sweep",
+        *inputs,
+        "--out",
+        out,
+        "--no-report",
+        "--shape",
+        "box",
+        "--class-column",
+        "class",
+        "--epsilon",
+        0.5,
+    ]
+    shutil.copytree(STORED / "format_2" / "votes", out)
+    assert "another release" not in cli(*sweep, "--min-samples", "2,3").err
+    assert tables_of(out) == tables_of(STORED / "format_2" / "votes")
+    assert "outdates 2 finished" in cli(*sweep, "--min-samples", "2:4").err

@@ -55,7 +55,7 @@ def answer(
     scores = yardstick.finish({name: np.array(values[0]) for name, values in aggregate.items()})
     values = {name: float(scores[name]) for name in (sweep["objective"], yardstick.error.name, *scores)}
     shown = {name: None if math.isnan(value) else round(value, _SHOWN_DECIMALS) for name, value in values.items()}
-    asked, version = fingerprints(sweep)(combination), sweep["versions"]["scoring_version"]
+    asked, version = fingerprints(sweep)(combination), sweep["version"]
     return shown | {"aggregate": aggregate, "asked": asked, "version": version, "seconds": seconds}
 
 

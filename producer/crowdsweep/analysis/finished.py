@@ -1,12 +1,13 @@
 """A sweep whose every combination is in."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.manifest import VOTE_VERSION, Manifest
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.scoring.objects import Objects
@@ -32,10 +33,13 @@ class FinishedSweep:
     def best(self) -> Combination:
         return self.manifest.grid[self.ranking.best]
 
-    @property
+    @cached_property
     def is_outdated(self) -> bool:
         """Whether the algorithm has been corrected since these rows were computed."""
-        return self.outcomes.version != self.manifest.scoring_version
+        behind = self.manifest.scoring_version - self.outcomes.version
+        if behind == VOTE_VERSION:  # In most studies, that correction changes no object's class.
+            return not math.isclose(self.best_sums["matches"].sum(), self.outcomes.totals["matches"][self.ranking.best])
+        return behind != 0
 
     @cached_property
     def evaluator(self) -> Evaluator:

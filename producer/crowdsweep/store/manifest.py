@@ -16,6 +16,8 @@ from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
 
 FORMAT_VERSION = 2
+# Added to the algorithm's version where scores depend on the vote for a class, which in release 1.1 counted marks.
+VOTE_VERSION = 1000
 
 # The reader's options that make another study of the same files, rather than say how they are written.
 _MEANING = [each.name for group in (MarkOptions, ExpertOptions, GroupingOptions) for each in fields(group)]
@@ -88,7 +90,9 @@ class Manifest:
     @property
     def scoring_version(self) -> int:
         """That of the rows which this release computes."""
-        return find_algorithm(self.plan.algorithm).version
+        reading = self.reading
+        votes = bool(reading.class_column and not reading.count_column) and self.plan.classes == "vote"
+        return find_algorithm(self.plan.algorithm).version + VOTE_VERSION * votes
 
     @property
     def decides_tables(self) -> object:

@@ -32,7 +32,8 @@ def shown_names(grid: Grid) -> dict[str, str]:
 
 def description_of(manifest: Manifest, study_hash: str) -> dict[str, Any]:
     objective, time_limit = manifest.presentation.objective, manifest.dispatch.time_limit
-    return describe_sweep(study_hash, manifest.plan, manifest.grid.ranges, objective, time_limit)
+    sweep = describe_sweep(study_hash, manifest.plan, manifest.grid.ranges, objective, time_limit)
+    return sweep | {"version": manifest.scoring_version}
 
 
 class TaskSender:
