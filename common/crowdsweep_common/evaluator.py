@@ -74,7 +74,7 @@ class Scorer:
 
     def __init__(self, study: Study, plan: Plan) -> None:
         self.study, self._plan, self._lock = study, plan, threading.Lock()
-        self.yardstick = yardstick_for(counts=study.counts is not None)
+        self.yardstick = yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape)
         self._measures = dict.fromkeys(score.measure for score in self.yardstick.scores if score.measure)
 
     def match(self, objects: Objects) -> Matched:
@@ -90,6 +90,8 @@ class Scorer:
         sums: Sums = {}
         if self.study.counts is None:
             sums = self.match(objects).sums
+            if self.study.volunteers.shape.has_area:
+                sums = {**sums, "overlap": sums["matches"] * (1 - sums["delta"])}
             if self.study.has_several_experts:
                 sums = mean_over_experts(sums, self.study.references.images)
         for measure in self._measures:

@@ -8,6 +8,8 @@ import numpy as np
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.sums import Sums
+from crowdsweep_common.shapes.point import POINT
+from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.study import Study
 
 
@@ -25,6 +27,8 @@ class Score:
     signed: bool = False
     # Whether a sweep can be ranked by it.
     can_be_objective: bool = False
+    # If so, a sweep's tables show it only when they are ranked by it.
+    on_request: bool = False
     # Gives each image's sums, for those that matching does not give.
     measure: Callable[[Study, Objects], Sums] | None = None
 
@@ -140,8 +144,18 @@ AGAINST_COUNTS = Yardstick(
         ),
     ),
 )
-OBJECTIVES = AGAINST_MARKS.objectives | AGAINST_COUNTS.objectives
+_PQ = Score(
+    "PQ",
+    "panoptic quality (Kirillov et al. 2019), which is the sum of the matches' IoU over half the sum of the "
+    "objects and the expert marks",
+    ("overlap", "clusters", "experts"),
+    lambda overlap, clusters, experts: _ratio(2 * overlap, clusters + experts),
+    can_be_objective=True,
+    on_request=True,
+)
+_AGAINST_AREAS = Yardstick(AGAINST_MARKS.reference, (*AGAINST_MARKS.scores, _PQ))
+OBJECTIVES = _AGAINST_AREAS.objectives | AGAINST_COUNTS.objectives
 
 
-def yardstick_for(*, counts: bool) -> Yardstick:
-    return AGAINST_COUNTS if counts else AGAINST_MARKS
+def yardstick_for(*, counts: bool, shape: Shape = POINT) -> Yardstick:
+    return AGAINST_COUNTS if counts else _AGAINST_AREAS if shape.has_area else AGAINST_MARKS

@@ -57,7 +57,8 @@ class Ranking:
         self.grid, self.objective, self.error = manifest.grid, yardstick.objectives[objective], yardstick.error
         # Only a score that runs up to 1 has a filter.
         self.min_f1 = min_f1 if self.objective.high_is_good else None
-        self.scores = yardstick.finish(sums)
+        hidden = {score.name for score in yardstick.scores if score.on_request} - {objective}
+        self.scores = {name: values for name, values in yardstick.finish(sums).items() if name not in hidden}
         self.score = self.scores[objective]
         loss, error = losses(sums, self.objective, self.error)
         self.passing = order = best_first(loss, error)

@@ -19,7 +19,9 @@ def image_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
     else:
         scores = scorer.yardstick.finish(sums)
         kind = float if study.has_several_experts else int  # They are then means over the experts.
-        columns = {name: scores[name] for name in ("F1", "delta", "pair_F")} | found
+        columns = {
+            name: scores[name] for name in dict.fromkeys(("F1", "delta", "pair_F", objects.marks.shape.objective))
+        } | found
         columns |= {name: sums[name].astype(kind) for name in ("experts", "matches")}
     return pd.DataFrame({"file_rad": study.experts.names} | columns)
 

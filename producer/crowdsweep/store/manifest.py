@@ -14,6 +14,7 @@ from crowdsweep_common.grid import Grid
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
+from crowdsweep_common.shapes.registry import find_shape
 
 FORMAT_VERSION = 2
 # Added to the algorithm's version where scores depend on the vote for a class, which in release 1.1 counted marks.
@@ -85,7 +86,7 @@ class Manifest:
 
     @property
     def yardstick(self) -> Yardstick:
-        return yardstick_for(counts=self.reading.count_column is not None)
+        return yardstick_for(counts=self.reading.count_column is not None, shape=find_shape(self.reading.shape))
 
     @property
     def scoring_version(self) -> int:

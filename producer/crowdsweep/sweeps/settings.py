@@ -36,9 +36,12 @@ def plan_of(options: Options, reading: ReadOptions) -> Plan:
 
 def presentation_of(options: Options, reading: ReadOptions, inherited: Presentation | None = None) -> Presentation:
     _refuse_with_counts(options, reading)
-    yardstick = yardstick_for(counts=reading.count_column is not None)
-    inherited = inherited or Presentation(yardstick.usual_objective.name)
+    shape = find_shape(reading.shape)
+    yardstick = yardstick_for(counts=reading.count_column is not None, shape=shape)
+    inherited = inherited or Presentation(yardstick.usual_objective.name if reading.count_column else shape.objective)
     objective = options.given.get("objective", inherited.objective)
+    if objective == "PQ" and not shape.has_area:
+        raise InputError(f"--objective PQ measures overlap, and {shape.plural} have no area.")
     if objective in OBJECTIVES.keys() - yardstick.objectives.keys():
         having = "With" if reading.count_column else "Without"
         raise InputError(

@@ -141,7 +141,7 @@ def _manifest_of(
         plan=choice.plan,
         grid=choice.grid,
         folds_made=possible_folds(study, choice.plan.folds),
-        sums=yardstick_for(counts=study.counts is not None).sums,
+        sums=yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape).sums,
         presentation=presentation,
         dispatch=dispatch,
         auto=tuple(choice.chosen),
