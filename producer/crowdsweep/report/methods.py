@@ -70,7 +70,9 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     elif "shape_weight" in axes:
         yield "The distance in clustering was sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight."
     yield from (each.method for name, each in FILTERS.items() if name in axes)
-    if not algorithm.weigh:  # One that weighs its marks says how.
+    if marks.shape.method:
+        yield marks.shape.method
+    elif not algorithm.weigh:  # One that weighs its marks says how.
         yield "Each cluster became an object, at the mean of its marks."
     if len(marks.class_names) > 1:
         yield _CLASS_MODES[plan.classes]
@@ -80,7 +82,7 @@ def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     plan, study = sweep.manifest.plan, sweep.study.aligned
     if study.counts is not None:
         return
-    limit = f"up to a Euclidean distance of {plan.max_distance:.12g}"
+    limit = f"up to a {'Euclidean ' * study.volunteers.shape.is_position}distance of {plan.max_distance:.12g}"
     if study.volunteers.shape.has_area:
         limit = f"at an IoU of {plan.min_iou:.12g} or more"
     alike = " of their own class" if study.scores_classes and len(study.class_names) > 1 else ""

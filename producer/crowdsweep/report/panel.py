@@ -17,7 +17,7 @@ from crowdsweep.report.figures import (
     every_nth,
     figure,
 )
-from crowdsweep.report.pens import Pen, key, outlines
+from crowdsweep.report.pens import Pen, key
 from crowdsweep.report.pictures import Picture
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Floats
@@ -78,22 +78,23 @@ def _marks(scene: Scene, pen: Pen) -> list[Trace]:
 
 
 def _matches(scene: Scene, pen: Pen) -> list[Trace]:
-    if scene.experts is None or scene.shape.extents:  # Outlines that match overlap, which is plain to see.
+    if scene.experts is None or scene.shape.has_area:  # Outlines that match overlap, which is plain to see.
         return []
     found = np.flatnonzero(scene.partners != NONE)
     found = found[every_nth(len(found), scene.most_drawn)]
-    return pen.links("match", scene.experts.geometry[found], scene.objects.geometry[scene.partners[found]])
+    ends = scene.experts.geometry[found], scene.objects.geometry[scene.partners[found]]
+    return pen.links("match", *map(scene.shape.centres, ends))
 
 
 def _verdict(scene: Scene, pen: Pen, name: str, drawn: Drawn) -> list[Trace]:
     """Colour tells the class, so an error has a vermilion symbol on top of what it is."""
     geometry, colours, of_expert = drawn.geometry, scene.colours(drawn), name in ("expert mark", "missed")
     if name in ("object", "expert mark"):
-        if scene.shape.extents:
+        if not scene.shape.is_position:
             return pen.bold(name, geometry, colours, dashed=of_expert, keyed=True)
         return pen.symbols(name, geometry, colours, _SYMBOLS[name], keyed=True)
     errors, beneath = [VERMILION] * len(colours), []
-    if scene.shape.extents:
+    if not scene.shape.is_position:
         beneath = pen.bold(name, geometry, colours if scene.class_names else errors, dashed=of_expert, keyed=False)
     elif of_expert and scene.class_names:
         beneath = pen.symbols(name, geometry, colours, _SYMBOLS["expert mark"], keyed=False)
@@ -116,7 +117,7 @@ def _hover_targets(scene: Scene, outcomes: dict[str, Drawn]) -> Trace:
         for name, drawn in outcomes.items()
         for place in drawn.classes.tolist()
     ]
-    centres = np.concatenate([drawn.geometry for drawn in outcomes.values()])
+    centres = scene.shape.centres(np.concatenate([drawn.geometry for drawn in outcomes.values()]))
     unseen = {"mode": "lines", "line": {"width": 0}, "showlegend": False}
     return dots("", centres, {}, "%{text}<br>x %{x}, y %{y}", text=texts, **unseen)
 
@@ -125,8 +126,7 @@ def _frame(scene: Scene) -> Floats:
     """The top left corner, then the bottom right."""
     if scene.picture:
         return np.array([[0, 0], [scene.picture.width, scene.picture.height]], float)
-    geometry = scene.everyones_marks.geometry
-    points = outlines(scene.shape, geometry) if scene.shape.extents else geometry
+    points = scene.shape.bounds(scene.everyones_marks.geometry).reshape(-1, 2)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     longest = max(float((high - low).max()), scene.least_width) or float(np.abs(low).max()) or 1
     half = np.maximum(high - low, [longest, longest / 3]) / 2 + longest / 25

@@ -9,19 +9,19 @@ import numpy as np
 from crowdsweep.analysis.matches import NONE
 from crowdsweep.report.figures import INK, PALETTE, every_nth
 from crowdsweep.report.pictures import Picture
-from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.shapes.shape import Shape
+from crowdsweep_common.arrays import Flags, Integers
+from crowdsweep_common.shapes.shape import Geometry, Shape
 
 _MOST_POINTS, _MOST_OUTLINES = 3000, 600
 
 
 class Drawn(NamedTuple):
-    geometry: Floats
+    geometry: Geometry
     # Places among the class names, or NONE.
     classes: Integers
 
     @classmethod
-    def of(cls, geometry: Floats, classes: Integers | None, rows: slice) -> "Drawn":
+    def of(cls, geometry: Geometry, classes: Integers | None, rows: slice) -> "Drawn":
         return cls(geometry[rows], np.full(len(geometry[rows]), NONE) if classes is None else classes[rows])
 
     def take(self, rows: Flags | Integers | slice) -> "Drawn":
@@ -45,7 +45,7 @@ class Scene:
 
     @property
     def most_drawn(self) -> int:
-        return _MOST_OUTLINES if self.shape.extents else _MOST_POINTS
+        return _MOST_POINTS if self.shape.is_position else _MOST_OUTLINES
 
     @property
     def is_thinned(self) -> bool:
