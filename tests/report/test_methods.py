@@ -23,7 +23,7 @@ PHRASES = {
     "up to a Euclidean distance of 100": "all but box circle counts",
     "closest pair first": "all but optimal counts",
     "the least total distance": "optimal",
-    "the most common class": "vote unclassed_experts",
+    "the class with the most votes": "vote unclassed_experts",
     "Each class was clustered alone": "separate",
     "of their own class": "vote separate",
     "no notice of class": "unclassed_experts",

@@ -63,7 +63,7 @@ def test_circles_are_drawn_as_circles(out):
     volunteers, experts = rows("x y r", (10, 20, 4), (10, 20, 5)), rows("x y r", (10, 20, 5))
     _, page = report_of(out, volunteers, experts, shape="circle", min_samples=2, epsilon=0.5)
     for name, radius in (("object", 4.5), ("expert mark", 5)):
-        assert np.hypot(*(page.drawn("worst-0", name, "lines") - [10, 20]).T) == pytest.approx([radius] * 13, abs=1e-3)
+        assert np.hypot(*(page.drawn("worst-0", name, "lines") - [10, 20]).T) == pytest.approx([radius] * 65, abs=1e-3)
 
 
 def test_classes_have_colours_a_table_and_a_confusion_matrix(out):

@@ -23,7 +23,7 @@ _MATCHINGS = {
     "optimal": "so as to make the most pairs and, of those, the ones with the least total distance",
 }
 _CLASS_MODES = {
-    "vote": "The classes were clustered together, and an object took the class with the most votes, one for each volunteer.",
+    "vote": "Classes were clustered together; an object took the class with the most votes, one for each volunteer.",
     "separate": "Each class was clustered alone.",
 }
 

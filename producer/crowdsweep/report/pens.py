@@ -11,14 +11,16 @@ from crowdsweep_common.shapes.shape import Geometry, Shape
 
 _HALO = 2.5
 # In one trace, beyond which each path is drawn more coarsely, down to the second number.
-_MOST_VERTICES, _FEWEST_VERTICES = 8000, 17
+_MOST_VERTICES, _FEWEST_VERTICES = 8000, 16
 
 
 def outlines(shape: Shape, geometry: Geometry) -> Floats:
     """The points of one line that draws each mark in turn, with NaN for the gaps."""
     paths = [path for own in shape.outlines(geometry) for path in own]
     most = max(_MOST_VERTICES // len(paths), _FEWEST_VERTICES)
-    return np.vstack([part for path in paths for part in (path[every_nth(len(path), most)], path[-1], [np.nan] * 2)])
+    return np.vstack(
+        [part for path in paths for part in (path[:-1][every_nth(len(path) - 1, most)], path[-1], [np.nan] * 2)]
+    )
 
 
 def key(name: str, **style: Any) -> Trace:
