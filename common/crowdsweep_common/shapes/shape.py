@@ -118,6 +118,14 @@ class Shape(ABC):
         """The further columns of a catalogue."""
         return {}
 
+    def as_geojson(self, geometry: Geometry) -> list[dict[str, Any]]:
+        """This suits a shape that one path draws."""
+        paths = [path.tolist() for [path] in self.outlines(geometry)]
+        if self.has_area:
+            return [{"type": "Polygon", "coordinates": [ring]} for ring in paths]
+        kind = "Point" if self.is_position else "LineString"
+        return [{"type": kind, "coordinates": path[0] if self.is_position else path} for path in paths]
+
     def packed(self, geometry: Geometry) -> NDArray[Any]:
         """As plain numbers, to store and to hash."""
         return np.ascontiguousarray(geometry, "<f8")

@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 class AlgorithmOptions(Generic[Value]):
     algorithm: Annotated[str, Option("How marks become objects.", choices=ALGORITHMS)] = Plan.algorithm
     classes: Annotated[str, Option("Group the classes together, or apart.", choices=CLASS_MODES)] = Plan.classes
-    # The algorithms and filters declare these. They are named here for editors, which cannot read a registry.
+    # The algorithms, filters and shapes declare these. They are named here for editors, which cannot read a registry.
     min_samples: Value | None = None
     epsilon: Value | None = None
     shape_weight: Value | None = None
@@ -26,6 +26,7 @@ class AlgorithmOptions(Generic[Value]):
     skill: Value | None = None
     min_volunteers: Value | None = None
     min_share: Value | None = None
+    outline_share: Value | None = None
 
     @property
     def axes(self) -> dict[str, Value]:
@@ -37,7 +38,7 @@ def _axes(*, grid: bool) -> dict[str, Any]:
     declared = {}
     for name, axis in all_axes().items():
         having = [key for key, each in ALGORITHMS.items() if any(a.name == name for a in sum(each.axes, ()))]
-        only = "" if name in FILTERS or len(having) == len(ALGORITHMS) else f" ({', '.join(having)})"
+        only = "" if name in FILTERS or len(having) in (0, len(ALGORITHMS)) else f" ({', '.join(having)})"
         default = axis.default if grid and isinstance(axis.default, str) and name not in FILTERS else None
         option = Option(f"{axis.meaning}{only}.", "VALUES" if grid else "VALUE", otherwise=default)
         declared[name] = Annotated[AxisValues | None, option] if grid else Annotated[float | str | None, option]

@@ -67,3 +67,11 @@ class ColumnOptions(TextOptions):
     width_column: str | None = None
     height_column: str | None = None
     r_column: str | None = None
+    polygon_column: str | None = None
+    rx_column: str | None = None
+    ry_column: str | None = None
+    angle_column: str | None = None
+    x1_column: str | None = None
+    y1_column: str | None = None
+    x2_column: str | None = None
+    y2_column: str | None = None
