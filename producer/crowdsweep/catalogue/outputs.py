@@ -16,6 +16,7 @@ from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
 from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import together, write_json, write_text
+from crowdsweep.writing.geojson import as_geojson
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
@@ -27,6 +28,10 @@ _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "counts": lambda found: count_table(found.objects),
     "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
 }
+_DOCUMENTS: dict[str, Callable[[Catalogue], object]] = {
+    "coco": lambda found: as_coco(found.frame, found.marks),
+    "geojson": lambda found: as_geojson(found.frame, found.marks.shape),
+}
 
 
 def output_paths(options: ApplyOptions) -> list[Path]:
@@ -36,9 +41,13 @@ def output_paths(options: ApplyOptions) -> list[Path]:
     if options.keep_columns and options.labels is None and options.returns != "labels":
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
     paths, out = _paths(options), options.out
-    is_json = out is not None and Path(out).suffix.lower() == ".json"
-    if is_json != (options.format == "coco"):
-        raise InputError("A catalogue in COCO JSON needs both --format coco and an --out that ends in .json.")
+    suffix = "" if out is None else Path(out).suffix.lower()
+    formats = {".json": ("coco", "geojson"), ".geojson": ("geojson",)}.get(suffix, ("table",))
+    if options.format not in formats:
+        raise InputError(
+            "A catalogue in COCO JSON needs both --format coco and an --out that ends in .json; "
+            "one in GeoJSON, --format geojson and .geojson."
+        )
     table_paths(*(path for name, path in paths.items() if name != "catalogue" or options.format == "table"))
     return [*paths.values(), *([] if out is None else [Path(f"{out}.json")])]
 
@@ -49,8 +58,8 @@ def write_outputs(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
     tables = {name: build(catalogue) for name, build in _TABLES.items() if name in (*paths, options.returns)}
     with together(output_paths(options)):
         for name, path in paths.items():
-            if name == "catalogue" and options.format == "coco":
-                write_text(path, json.dumps(as_coco(tables[name], catalogue.marks), allow_nan=False) + "\n")
+            if name == "catalogue" and options.format != "table":
+                write_text(path, json.dumps(_DOCUMENTS[options.format](catalogue), allow_nan=False) + "\n")
             else:
                 write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else ())
         if options.out is not None:

@@ -11,7 +11,7 @@ from crowdsweep.writing.files import PathLike
 if TYPE_CHECKING:
     from crowdsweep.sweeps.result import SweepResult
 
-FORMATS = "table", "coco"
+FORMATS = "table", "coco", "geojson"
 
 
 @group()
@@ -28,7 +28,7 @@ class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions,
 @group("What to write")
 class ApplyOptions(CatalogueOptions):
     out: Annotated[
-        PathLike | None, Option("The catalogue: .csv or .parquet, or .json for COCO.", "FILE", required=True)
+        PathLike | None, Option("The catalogue: .csv or .parquet, .json for COCO, or .geojson.", "FILE", required=True)
     ] = None
     format: Annotated[str, Option("The catalogue's format.", choices=FORMATS)] = "table"
     confidence: Annotated[

@@ -1,16 +1,18 @@
 """A catalogue as COCO JSON."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from crowdsweep.writing.geojson import rows_of
 from crowdsweep_common import __version__
-from crowdsweep_common.shapes.circle import CIRCLE
-from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Entry = dict[str, Any]
 
 _ONLY_CATEGORY = "object"
 # The first of these columns that the catalogue has is an annotation's score.
@@ -21,13 +23,15 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks) -> dict[str, Any]:
     """Every image of `marks` is listed, and every class, with or without objects. Ids count from 1."""
     image_ids = {name: number for number, name in enumerate(marks.names, 1)}
     category_ids = {name: number for number, name in enumerate(marks.class_names or [_ONLY_CATEGORY], 1)}
-    keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape == POINT else {}
-    annotations = []
-    for number, row in enumerate(catalogue.to_dict("records"), 1):
+    keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape.is_position else {}
+    annotations, (rows, geometry) = [], rows_of(catalogue, marks.shape)
+    for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
         ids = {"id": number, "image_id": image_ids[row.pop("file_rad")]}
         ids["category_id"] = category_ids[row.pop("class", _ONLY_CATEGORY)]
         score = next((row[name] for name in _SCORES if name in row), 1.0)
-        annotations.append(ids | _take_geometry(row, marks.shape) | {"iscrowd": 0, "score": score, "attributes": row})
+        annotations.append(
+            ids | _take_geometry(row, outline, marks.shape) | {"iscrowd": 0, "score": score, "attributes": row}
+        )
     return {
         "info": {"description": f"A catalogue of {marks.shape.plural}, made by crowdsweep {__version__}"},
         "licenses": [],
@@ -37,11 +41,44 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks) -> dict[str, Any]:
     }
 
 
-def _take_geometry(row: dict[Any, Any], shape: Shape) -> dict[str, Any]:
-    """A circle is its bounding square, and leaves `r` in the row. A point is a keypoint, in a box of no size."""
-    x, y = row.pop("x"), row.pop("y")
-    if shape == POINT:
-        return {"bbox": [x, y, 0, 0], "area": 0, "keypoints": [x, y, 2], "num_keypoints": 1}
-    width, height = (2 * row["r"],) * 2 if shape == CIRCLE else (row.pop("width"), row.pop("height"))
-    area = math.pi * row["r"] ** 2 if shape == CIRCLE else width * height
-    return {"bbox": [x - width / 2, y - height / 2, width, height], "area": area, "segmentation": []}
+def _take_geometry(row: Entry, outline: Entry, shape: Shape) -> Entry:
+    """What COCO has no place for stays in the row."""
+    return _OWN_FORMS[shape.name](row) if shape.name in _OWN_FORMS else _traced(outline)
+
+
+def _bbox(row: Entry, width: float, height: float) -> Entry:
+    return {"bbox": [row.pop("x") - width / 2, row.pop("y") - height / 2, width, height]}
+
+
+def _point(row: Entry) -> Entry:
+    keypoint = {"keypoints": [row["x"], row["y"], 2], "num_keypoints": 1}
+    return _bbox(row, 0, 0) | {"area": 0} | keypoint
+
+
+def _box(row: Entry) -> Entry:
+    """As CVAT writes one that is turned: the box before its rotation."""
+    width, height = row.pop("width"), row.pop("height")
+    if "angle" in row:
+        row["rotation"] = row.pop("angle")
+    return _bbox(row, width, height) | {"area": width * height, "segmentation": []}
+
+
+def _circle(row: Entry) -> Entry:
+    return _bbox(row, 2 * row["r"], 2 * row["r"]) | {"area": math.pi * row["r"] ** 2, "segmentation": []}
+
+
+def _traced(outline: Entry) -> Entry:
+    """COCO has no holes, so each is joined to the outer ring by a cut of no width."""
+    import shapely
+
+    drawn = shapely.geometry.shape(outline)
+    left, top, right, bottom = drawn.bounds
+    segmentation = []
+    for part in shapely.get_parts(drawn) if drawn.area else ():
+        ring = list(part.exterior.coords)
+        ring += [vertex for hole in part.interiors for vertex in (*hole.coords, ring[0])]
+        segmentation.append([number for vertex in ring[:-1] for number in vertex])
+    return {"bbox": [left, top, right - left, bottom - top], "area": drawn.area, "segmentation": segmentation}
+
+
+_OWN_FORMS: dict[str, Callable[[Entry], Entry]] = {"point": _point, "box": _box, "rotated-box": _box, "circle": _circle}
