@@ -123,13 +123,18 @@ def test_too_few_images_are_doubted_and_as_many_as_are_asked_for_will_do():
     assert doubts_of(*uneven(int(doubt.split("About ")[1].split()[0])), **NEAR) == ""
 
 
-def test_the_statistics_that_a_release_kept_do_not_hide_a_new_doubt(out, monkeypatch):
+@pytest.mark.parametrize("outdated", [False, True])
+@pytest.mark.parametrize("doubt", ["too few images", "y is flipped"])
+def test_the_statistics_that_a_release_kept_do_not_hide_a_new_doubt(out, monkeypatch, doubt, outdated):
+    volunteers, experts = uneven(7)
     with monkeypatch.context() as released:
         released.setattr(findings, "_REVISION", "1.1.0")
         released.setattr(findings, "find_doubts", lambda *_: [])
-        crowdsweep.sweep(*uneven(7), out=out, report=False, **NEAR)
+        y = -experts.y if "flip" in doubt else experts.y
+        crowdsweep.sweep(volunteers, experts.assign(y=y), out=out, report=False, **NEAR)
         assert crowdsweep.load(out).validation["doubts"] == []
-    assert "too few images" in crowdsweep.load(out).validation["doubts"][0]
+    monkeypatch.setattr(findings.FinishedSweep, "is_outdated", outdated)
+    assert doubt in crowdsweep.load(out).validation["doubts"][0 if outdated else -1]
 
 
 def test_a_good_total_does_not_hide_images_at_chance():

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,16 +37,28 @@ _WIDEST_INTERVAL = 0.45
 # A wide interval that lies above this score still shows that the setting works.
 _POOR = 0.35
 
+_NOT_IN_LINE = "The two tables' marks do not line up. The likely cause is that {}."
+
 
 def find_doubts(
     sweep: FinishedSweep, chance: Chance, held_out: float | None, interval: list[float] | None
 ) -> list[str]:
-    return _of_the_scores(sweep, chance, held_out) + (_of_the_size(sweep, chance, *interval) if interval else [])
+    return _of_the_scores(sweep, chance, held_out) + (_of_the_size(sweep, chance.score, *interval) if interval else [])
 
 
-def _of_the_size(sweep: FinishedSweep, chance: Chance, low: float, high: float) -> list[str]:
+def doubts_of_outdated_rows(sweep: FinishedSweep, validation: dict[str, Any]) -> list[str]:
+    """Those that their own release had, and the later ones that need nothing clustered again."""
+    study, doubts, interval = sweep.study.aligned, list(validation["doubts"]), validation["held_out_interval"]
+    if (study.volunteers.sizes * study.experts.sizes).any():
+        cause = Alignment(study, sweep.manifest.reading.shift).cause(near=0)
+        doubts += [_NOT_IN_LINE.format(cause.words)] if cause and cause.grave else []
+    doubts += _of_the_size(sweep, validation["chance"] or 0, *interval) if interval else []
+    return list(dict.fromkeys(doubts))
+
+
+def _of_the_size(sweep: FinishedSweep, chance: float, low: float, high: float) -> list[str]:
     counts, units = sweep.study.counts, int(unit_of_image(sweep.study).max()) + 1
-    widest = _WIDEST_INTERVAL if counts is None else max(chance.score, counts.mean(), 1)
+    widest = _WIDEST_INTERVAL if counts is None else max(chance, counts.mean(), 1)
     if high - low <= widest or (counts is None and low > _POOR):
         return []
     # An interval narrows as the root of the number, and as Student's t falls.
@@ -163,7 +175,7 @@ def _of_the_tables(sweep: FinishedSweep, already_doubted: bool) -> list[str]:
     alignment = Alignment(sweep.study.aligned, sweep.manifest.reading.shift)
     near = _WITHIN_THE_CROWD * _scatter(sweep)
     if (cause := alignment.cause(near)) and (cause.grave or already_doubted):
-        return [f"The two tables' marks do not line up. The likely cause is that {cause.words}."]
+        return [_NOT_IN_LINE.format(cause.words)]
     if alignment.other_images_fit_as_well and alignment.gap > near:
         return [
             "The volunteers' marks are no nearer to the expert's marks on their own image than to those on another. "

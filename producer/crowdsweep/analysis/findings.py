@@ -13,7 +13,7 @@ import numpy as np
 from crowdsweep.analysis.bootstrap import FEWEST_IMAGES, Uncertainty, bootstrap_frontier, rows_with_intervals
 from crowdsweep.analysis.chance import by_chance
 from crowdsweep.analysis.classes import class_scores
-from crowdsweep.analysis.doubts import find_doubts
+from crowdsweep.analysis.doubts import doubts_of_outdated_rows, find_doubts
 from crowdsweep.analysis.edges import grid_warnings
 from crowdsweep.analysis.experts import expert_agreement
 from crowdsweep.analysis.finished import FinishedSweep
@@ -59,8 +59,9 @@ def analyse(sweep: FinishedSweep, earlier: Findings | None = None) -> Findings:
             "test against chance. For today's rows, run the sweep into a new folder."
         )
         kept = earlier or Findings(validation, [])
-        notes += grid_warnings(sweep, bool(kept.validation["doubts"]))
-        return replace(kept, notes=notes, ties=ties, viewers=viewers)
+        validation = kept.validation | {"doubts": doubts_of_outdated_rows(sweep, kept.validation)}
+        notes += grid_warnings(sweep, bool(validation["doubts"]))
+        return replace(kept, validation=validation, notes=notes, ties=ties, viewers=viewers)
 
     validation["held_out_interval"], uncertainty = _intervals(sweep)
     chance = by_chance(sweep)
