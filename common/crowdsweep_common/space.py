@@ -84,5 +84,6 @@ class Space:
 
 def in_working_order(algorithm: str, grid: Grid, positions: Iterable[int]) -> list[int]:
     """Combinations that share the algorithm's cache follow each other; among them, those that share their clusters."""
-    order = dict.fromkeys([*find_algorithm(algorithm).cached_by, *sorted(grid.axes, key=FILTERS.__contains__)])
+    own = find_algorithm(algorithm)
+    order = dict.fromkeys([*own.cached_by, *own.then_by, *sorted(grid.axes, key=FILTERS.__contains__)])
     return sorted(positions, key=lambda position: grid.group_of(position, order))

@@ -49,6 +49,8 @@ class Algorithm:
     check_memory: Callable[[Marks, Ranges], None] | None = None
     # What a labeller caches depends on these axes alone. It keeps two such entries.
     cached_by: tuple[str, ...] = ()
+    # Within such an entry, it saves a little more where combinations with the same values of these follow each other.
+    then_by: tuple[str, ...] = ()
     # Raised whenever a change alters its labels, so that old and new rows are never mixed.
     version: int = 1
     # Runs once, on all the volunteers' images, silently. It may refuse the marks.

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.algorithm import Labeller
+from crowdsweep_common.clustering.cache import CACHED_KEYS, SharedCache
 from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, make_workbench
-from crowdsweep_common.clustering.dbscan.label_kernels import label_images
+from crowdsweep_common.clustering.dbscan.label_kernels import Survey, label_images, take_survey
 from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make_bands
 from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes, index_table
 from crowdsweep_common.grid import Combination, Ranges
@@ -18,7 +19,6 @@ from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
 
 
-@lru_cache(1024)
 def largest_square_within(epsilon: float) -> float:
     """The largest float whose rounded root is at most epsilon, so that kernels take no roots."""
     square = float(epsilon) * epsilon
@@ -61,23 +61,23 @@ class _Indexer:
             index_shapes(starts, forest, *self._limits, bench, index)
 
 
-class CompiledDbscan:
-    """Labels any combination within `ranges`. Threads may share one."""
+def prepare(marks: Marks, ranges: Ranges, depth: int) -> Labeller:
+    least, most = min(ranges["epsilon"]), max(ranges["epsilon"])
+    indexer, size, deepest = _Indexer(marks, depth, (least, most)), len(marks), max(ranges["min_samples"])
+    index_for = SharedCache(marks, indexer.allocate, indexer.fill)
 
-    def __init__(self, marks: Marks, ranges: Ranges, depth: int) -> None:
-        self._marks, self._depth = marks, depth
-        self._bounds = {name: (min(values), max(values)) for name, values in ranges.items()}
-        self._most_marks = int(marks.sizes.max())
-        indexer = _Indexer(marks, self._depth, self._bounds["epsilon"])
-        self._index_for = SharedCache(marks, indexer.allocate, indexer.fill)
+    @lru_cache(CACHED_KEYS)
+    def survey_for(weight: float, epsilon: float) -> tuple[Integers, Integers, Integers]:
+        index, survey = index_for(float(weight)), Survey(np.empty((4, size), np.uint32), np.zeros(depth + 1, np.int64))
+        take_survey(marks.starts, index, _limit_for(marks, epsilon), survey)
+        return index.neighbours, *survey
 
-    def __call__(self, combination: Combination) -> Integers:
-        if any(not low <= combination[name] <= high for name, (low, high) in self._bounds.items()):
-            raise ValueError(f"{combination} lies outside the grid's ranges, {self._bounds}.")
-        index = self._index_for(float(combination.get("shape_weight", 1)))
-        marks, labels = self._marks, np.empty(len(self._marks), np.int32)
-        min_samples = min(int(combination["min_samples"]), self._depth)
-        parents, selected = np.empty(self._most_marks, np.uint32), np.empty(self._most_marks, np.uint32)
-        limit = _limit_for(marks, combination["epsilon"])
-        label_images(marks.starts, index, min_samples, limit, parents, selected, labels)
+    def label(combination: Combination) -> Integers:
+        epsilon, min_samples = combination["epsilon"], int(combination["min_samples"])
+        if not least <= epsilon <= most or min_samples > deepest:
+            raise ValueError(f"{combination} lies outside the grid's ranges, {ranges}.")
+        surveyed, labels = survey_for(combination.get("shape_weight", 1), epsilon), np.empty(size, np.int32)
+        label_images(marks.starts, *surveyed, min(min_samples, depth), np.empty(size, np.uint32), labels)
         return labels
+
+    return label

@@ -34,15 +34,15 @@ def _index_depth(marks: Marks, ranges: Ranges) -> int:
 
 
 def _check_memory(marks: Marks, ranges: Ranges) -> None:
-    two_indexes = 2 * 12 * (_index_depth(marks, ranges) + 1) * len(marks)
+    two_indexes = 2 * (12 * _index_depth(marks, ranges) + 28) * len(marks)
     purpose = f"Keeping {max(ranges['min_samples']):,} neighbours for each of {len(marks):,} marks"
     require_memory(two_indexes, purpose, "Lower the largest --min-samples.")
 
 
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
-    from crowdsweep_common.clustering.dbscan.compiled import CompiledDbscan
+    from crowdsweep_common.clustering.dbscan.compiled import prepare
 
-    return CompiledDbscan(marks, ranges, _index_depth(marks, ranges))
+    return prepare(marks, ranges, _index_depth(marks, ranges))
 
 
 DBSCAN = Algorithm(
@@ -54,4 +54,5 @@ DBSCAN = Algorithm(
     prepare_compiled=_prepare_compiled,
     check_memory=_check_memory,
     cached_by=("shape_weight",),
+    then_by=("epsilon",),
 )
