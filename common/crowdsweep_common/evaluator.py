@@ -39,7 +39,7 @@ def _compiled_objects() -> type[Objects]:
 
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
     kind = _compiled_objects() if plan.compiled and marks.shape.twin else Objects
-    return kind(marks, labels.astype(np.int32, copy=False), weights)
+    return kind(marks, np.asarray(labels, np.int32), weights)
 
 
 class ObjectFinder:
@@ -52,15 +52,18 @@ class ObjectFinder:
         own_ranges = {name: values for name, values in ranges.items() if name not in self._later}
         label, weigh = make_labeller(marks, plan, own_ranges, fitted), find_algorithm(plan.algorithm).weigh
 
-        def cluster(**combination: float) -> Objects:
+        def cluster(combination: Combination) -> Objects:
             objects = make_objects(marks, label(combination), None, plan)
             weights = weigh(objects, combination, fitted) if weigh else None
             return replace(objects, weights=weights) if weights else objects
 
+        self._alone = cluster if own_ranges == ranges and marks.shape.twin else None
         # In working order, a filter's values follow each other. The second entry covers the changeover.
-        self._cluster = lru_cache(0 if own_ranges == ranges else 2)(cluster)
+        self._cluster = lru_cache(2)(lambda **own: cluster(own))
 
     def __call__(self, combination: Combination) -> Objects:
+        if self._alone:
+            return self._alone(combination)
         own = {name: value for name, value in combination.items() if name not in self._later}
         objects = apply_filters(self._cluster(**own), combination)
         if self._shape.twin:
@@ -90,8 +93,6 @@ class Scorer:
         sums: Sums = {}
         if self.study.counts is None:
             sums = self.match(objects).sums
-            if self.study.volunteers.shape.has_area:
-                sums = {**sums, "overlap": sums["matches"] * (1 - sums["delta"])}
             if self.study.has_several_experts:
                 sums = mean_over_experts(sums, self.study.references.images)
         for measure in self._measures:

@@ -64,12 +64,13 @@ class CompiledMatching:
         experts, classes = study.references.marks, study.reference_classes
         self._study, self._shape, self._match, self._reach = study, with_twin(experts.shape), MATCHINGS[matching], reach
         self._forest = plant_forest(self._shape, experts.starts, experts.geometry)
-        self.rows = self._forest.rows
+        self.rows, self._no_classes = self._forest.rows, _one_class(len(study.volunteers))
+        self._images = study.references.images if study.has_several_experts else slice(None)
         self._free = _unheld(_one_class(len(experts)) if classes is None else classes[self.rows], reach)
 
     def _seekers(self, geometry: Geometry, classes: Integers | None, starts: Integers) -> Seekers:
-        images, classes = self._study.references.images, _one_class(len(geometry)) if classes is None else classes
-        return Seekers(self._shape.twin.records(geometry), classes, starts[images], starts[1:][images])
+        records, classes = self._shape.twin.records(geometry), self._no_classes if classes is None else classes
+        return Seekers(records, classes, starts[:-1][self._images], starts[1:][self._images])
 
     def nearest(self) -> Integers:
         """For the volunteers' marks on each reference's image in turn, the nearest target within reach, or -1."""

@@ -5,8 +5,8 @@ import numpy as np
 from crowdsweep_common.arrays import starts_of, take_runs
 from crowdsweep_common.scoring.compiled_matching import CompiledMatching
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.scoring.sum_kernels import Clusters, Followers, add_up
-from crowdsweep_common.scoring.sums import MATCHING_SUMS, Matched
+from crowdsweep_common.scoring.sum_kernels import Followers, add_up
+from crowdsweep_common.scoring.sums import MATCHING_SUMS, Matched, SumTable
 from crowdsweep_common.scoring.tabled_matching import TabledMatching
 from crowdsweep_common.study.study import Study
 
@@ -33,25 +33,18 @@ class CompiledScorer:
             starts=firsts[experts.starts],
             marks=rows[nearest.argsort()[alone:]],
             leaders=np.repeat(firsts[:-1].astype(np.uint32), sizes),
+            target_starts=experts.starts,
+            target_rows=self._match.rows,
+            images=images,
             image_marks=marks.sizes[images],
             pairs=np.diff(starts_of(sizes * (sizes - 1))[experts.starts]).astype(np.float64),
         )
 
     def __call__(self, objects: Objects) -> Matched:
-        firsts, ends = objects.starts[self._images], objects.starts[1:][self._images]
         _, holders, gaps = self._match(objects)
         for rows in self._large:
             gaps[rows].sort()
-        sums, partners = np.empty((len(MATCHING_SUMS), len(firsts))), np.empty_like(holders)
-        clusters = Clusters(objects.labels, objects.sizes, firsts, ends, np.zeros(len(objects) + 1, np.uint32))
-        add_up(
-            clusters,
-            self._study.references.marks.starts,
-            self._match.rows,
-            holders,
-            gaps,
-            self._followers,
-            sums,
-            partners,
-        )
-        return Matched(dict(zip(MATCHING_SUMS, sums, strict=True)), partners)
+        sums, partners = np.empty((len(MATCHING_SUMS), len(self._images))), np.empty(len(holders), np.int64)
+        seen = np.zeros(len(objects.sizes) + 1, np.uint32)
+        add_up(objects.labels, objects.starts, objects.sizes, seen, holders, gaps, self._followers, sums, partners)
+        return Matched(SumTable(MATCHING_SUMS, sums), partners)

@@ -64,15 +64,17 @@ class PlainScorer:
         pairs = self._match(distances, self._reach)
         for label, expert in pairs:
             partners[rows.start + expert] = label
+        delta = mean_in_order(distances[pair] for pair in pairs) if pairs else 0
         to_experts = marks.shape.distances(marks.of_image(image), experts)
         return {
             "images": 1,
             "f1": f1_score(clusters, len(experts), len(pairs)),
-            "delta": mean_in_order(distances[pair] for pair in pairs) if pairs else 0,
+            "delta": delta,
             "images_with_matches": bool(pairs),
             "pair_f": pair_f(labels, to_experts, self._reach) if len(labels) else 0,
             "images_with_marks": bool(len(labels)),
             "matches": len(pairs),
             "clusters": clusters,
             "experts": len(experts),
+            "overlap": len(pairs) * (1 - delta),
         }

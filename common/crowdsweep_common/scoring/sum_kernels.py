@@ -9,17 +9,6 @@ from crowdsweep_common.kernels.jit import kernel, piece
 from crowdsweep_common.scoring.greedy_kernels import NOBODY
 
 
-class Clusters(NamedTuple):
-    labels: Integers
-    # For each object, its marks.
-    sizes: Integers
-    # Reference i is scored against the objects firsts[i]:ends[i].
-    firsts: Integers
-    ends: Integers
-    # Working space for each label, and for noise. It starts at 0.
-    seen: Integers
-
-
 class Followers(NamedTuple):
     """The volunteers' marks, grouped by their nearest expert mark, without those that have none in reach."""
 
@@ -28,7 +17,11 @@ class Followers(NamedTuple):
     marks: Integers
     # For each entry, the first of its group.
     leaders: Integers
-    # For each reference: its image's marks, and the ordered pairs of two marks in one group.
+    # Reference i has the targets target_starts[i]:target_starts[i + 1], each of which is this row of its marks.
+    target_starts: Integers
+    target_rows: Integers
+    # For each reference: its image, that image's marks, and the ordered pairs of two marks in one group.
+    images: Integers
     image_marks: Integers
     pairs: Floats
 
@@ -64,22 +57,24 @@ def _pairs_in_both(labels: Integers, followers: Followers, reference: int, seen:
 
 @kernel
 def add_up(
-    found: Clusters,
-    expert_starts: Integers,
-    expert_rows: Integers,
+    labels: Integers,
+    starts: Integers,
+    sizes: Integers,
+    seen: Integers,
     holders: Integers,
     gaps: Floats,
     followers: Followers,
     sums: Floats,
     partners: Integers,
 ) -> None:
-    """Fill the two parts of a `Matched`. The rows of `sums` are the MATCHING_SUMS."""
-    labels, sizes, firsts, ends, seen = found.labels, found.sizes, found.firsts, found.ends, found.seen
-    for reference in range(len(firsts)):
-        first, end = expert_starts[reference], expert_starts[reference + 1]
+    """Fill the two parts of a `Matched`, from three columns of `Objects`. `seen` is a tally that starts at 0."""
+    for reference, image in enumerate(followers.images):
+        first, end = followers.target_starts[reference], followers.target_starts[reference + 1]
         for target in range(first, end):
-            partners[expert_rows[target]] = -1 if holders[target] == NOBODY else holders[target] - firsts[reference]
-        marks, clusters = followers.image_marks[reference], ends[reference] - firsts[reference]
+            partners[followers.target_rows[target]] = (
+                -1 if holders[target] == NOBODY else holders[target] - starts[image]
+            )
+        marks, clusters = followers.image_marks[reference], starts[image + 1] - starts[image]
         matches, total = _add_closest_first(holders, gaps, first, end)
         f1 = delta = pair_f = 0.0
         if matches:
@@ -87,12 +82,12 @@ def add_up(
             f1, delta = 2 * precision * recall / (precision + recall), total / matches
         if marks:  # Every mark also pairs with itself, on both sides.
             in_either = 2 * marks + followers.pairs[reference]
-            for each in range(firsts[reference], ends[reference]):
+            for each in range(starts[image], starts[image + 1]):
                 in_either += sizes[each] * (sizes[each] - 1)
             pair_f = 2 * (marks + _pairs_in_both(labels, followers, reference, seen)) / in_either
         own = sums[:, reference]
         own[0], own[1], own[2], own[3], own[4] = 1.0, f1, delta, matches > 0, pair_f
-        own[5], own[6], own[7], own[8] = marks > 0, matches, clusters, end - first
+        own[5], own[6], own[7], own[8], own[9] = marks > 0, matches, clusters, end - first, matches * (1 - delta)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Named sums: what each image adds to the scores, so that any set of images can be pooled."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ Sums = Mapping[str, Floats]
 Aggregate = dict[str, list[float]]
 
 # What matching an image with one expert's marks gives. delta and pair_f are 0 where they are undefined.
+# overlap is the sum of 1 - distance over the matches, which for shapes with an area is their IoU.
 MATCHING_SUMS = (
     "images",
     "f1",
@@ -24,7 +25,24 @@ MATCHING_SUMS = (
     "matches",
     "clusters",
     "experts",
+    "overlap",
 )
+
+
+class SumTable(Mapping[str, Floats]):
+    """Sums as the rows of one array, which a sweep adds up without taking it apart."""
+
+    def __init__(self, names: tuple[str, ...], rows: Floats) -> None:
+        self.names, self.rows = names, rows
+
+    def __getitem__(self, name: str) -> Floats:
+        return dict(zip(self.names, self.rows, strict=True))[name]  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
 
 class Matched(NamedTuple):
@@ -55,12 +73,14 @@ class Aggregator:
 
     def __init__(self, names: Iterable[str], fold_of_image: Integers, add: Callable[..., None]) -> None:
         self._names, self._folds, self._add = tuple(names), fold_of_image, add
-        self._shape = len(self._names), int(fold_of_image.max()) + 2
+        self._columns = int(fold_of_image.max()) + 2
 
-    def __call__(self, image_sums: Sums) -> Aggregate:
-        table = np.zeros(self._shape)
-        self._add(np.array([image_sums[name] for name in self._names], np.float64), self._folds, table)
-        return dict(zip(self._names, table.tolist(), strict=True))
+    def __call__(self, sums: Sums) -> Aggregate:
+        if type(sums) is not SumTable:
+            sums = SumTable(self._names, np.array([sums[name] for name in self._names], np.float64))
+        table = np.zeros((len(sums.names), self._columns))
+        self._add(sums.rows, self._folds, table)
+        return {name: row for name, row in zip(sums.names, table.tolist(), strict=True) if name in self._names}
 
 
 def parse_aggregate(stored: object, names: Iterable[str], folds: int) -> Aggregate | None:

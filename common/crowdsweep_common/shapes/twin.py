@@ -40,7 +40,7 @@ class Twin:
 
     def records(self, geometry: Geometry) -> NDArray[np.void]:
         """The same memory, as kernels take it."""
-        return geometry.reshape(-1).view(self.record)
+        return np.ndarray(len(geometry), self.record, geometry)
 
     def geometry(self, records: NDArray[np.void]) -> Geometry:
         return records.view(np.float64).reshape(len(records), len(self.columns))
