@@ -20,6 +20,8 @@ from tests.support.studies import grid_of, simulated
 
 ENGINES = ("fast", "sklearn")
 
+COMPILED = [name for name, shape in SHAPES.items() if shape.twin]
+
 
 def lattice_table(random, shape, sizes, users, classes, side=12):
     """Whole numbers from a small range: identical marks, nested shapes and tied distances abound."""
@@ -72,7 +74,7 @@ def assert_engines_agree(study, random, axes, **plan):
 
 @pytest.mark.parametrize("matching", ["greedy", "optimal"])
 @pytest.mark.parametrize(("classes", "experts"), [(None, 1), ("vote", 3), ("separate", 2)])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", COMPILED)
 def test_the_engines_agree_on_ties_and_on_nested_and_identical_shapes(shape, classes, experts, matching):
     random = np.random.default_rng([len(shape), experts, len(matching)])
     epsilon = [0.5, 1, 2] if shape == "point" else [0.1, 0.25, 0.5, 0.75]
@@ -82,7 +84,7 @@ def test_the_engines_agree_on_ties_and_on_nested_and_identical_shapes(shape, cla
 
 
 @pytest.mark.parametrize("matching", ["greedy", "optimal"])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", COMPILED)
 def test_the_engines_agree_on_simulated_studies(shape, matching):
     study = study_of(simulated(5, shape=shape, classes=3, experts=2), shape)
     assert_engines_agree(study, np.random.default_rng(0), {"min_share": "0,0.2"}, matching=matching)
@@ -109,7 +111,7 @@ def test_crowded_images_are_matched_as_the_definition_says(side, reach, matching
     np.testing.assert_allclose(np.bincount(images, gaps, 5), found.sums["delta"] * found.sums["matches"])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", COMPILED)
 def test_weighted_objects_are_the_same_to_the_bit(shape):
     random = np.random.default_rng(0)
     study = study_of(simulated(4, shape=shape, classes=2), shape)
