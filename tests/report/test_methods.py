@@ -14,7 +14,7 @@ CLASSES = {"class_column": "class"}
 PHRASES = {
     "with DBSCAN": "all but hdbscan consensus",
     "(Ward 1963)": "consensus",
-    "at the mean of its marks.": "all but consensus",
+    "became an object, at the mean of its marks.": "all but consensus",
     "HDBSCAN (Campello": "hdbscan",
     "where w is shape_weight": "all but box circle",
     "between two boxes was 1 minus": "box",

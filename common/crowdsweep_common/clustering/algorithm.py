@@ -39,7 +39,7 @@ class Algorithm:
     # As a sentence names it.
     title: str
     # Completes "Each image's marks were clustered with ..." in the report's methods paragraph.
-    method: str
+    method: str | Callable[[Shape, Ranges], str]
     axes: Axes
     # The definition, which is the `sklearn` engine. Its clusters may have any numbers from 0, gaps included.
     prepare: Prepare

@@ -28,7 +28,8 @@ def skill_table(marks: Marks, fitted: Fitted | None, compiled: bool = True) -> d
         "careless": fitted.careless,
         "hit_rate": skills.hit_rate,
         "stray_rate": skills.stray_rate,
-        "precision": skills.precision,
     }
-    columns |= {f"offset_{name}": column for name, column in zip(marks.shape.columns, skills.offset.T, strict=True)}
+    if skills.offset.size:
+        columns["precision"] = skills.precision
+        columns |= {f"offset_{name}": column for name, column in zip(marks.shape.columns, skills.offset.T, strict=True)}
     return {"user": list(marks.user_names)} | {name: column.tolist() for name, column in columns.items()}

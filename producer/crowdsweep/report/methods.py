@@ -64,7 +64,8 @@ def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
 def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     plan, axes, marks = sweep.manifest.plan, sweep.manifest.grid.axes, sweep.study.volunteers
     algorithm = find_algorithm(plan.algorithm)
-    yield f"Each image's marks were clustered with {algorithm.method}."
+    method = algorithm.method(marks.shape, axes) if callable(algorithm.method) else algorithm.method
+    yield f"Each image's marks were clustered with {method}."
     if marks.shape.has_area:
         yield f"The distance between two {marks.shape.plural} was 1 minus their intersection over union (IoU)."
     elif "shape_weight" in axes:

@@ -1,5 +1,6 @@
-"""Consensus as an algorithm: its axes, its method in words, and the labels and weights of a combination."""
+"""Consensus as an algorithm: its axes, and the labels and weights of a combination."""
 
+import threading
 from dataclasses import replace
 from functools import partial
 
@@ -10,8 +11,9 @@ from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
-from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
+from crowdsweep_common.clustering.consensus.grouping import has_plain_mean
 from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, FittedConsensus
+from crowdsweep_common.clustering.consensus.method import describe_method
 from crowdsweep_common.clustering.consensus.poll import Poll, Turnout
 from crowdsweep_common.clustering.consensus.scale import in_steps
 from crowdsweep_common.errors import InputError
@@ -45,21 +47,6 @@ _FOR_OVERLAPS = (
     SKILL,
 )
 
-_METHOD = (
-    "crowdsweep's consensus method. Starting from single marks, it merges the two groups of n and m marks with the "
-    "least d²·nm/(n + m) (Ward 1963), among those whose means are at a distance d of at most radius and that have in "
-    f"common at most {FORGIVEN_PERCENT}% of the volunteers of either. With skill 1 it also models each volunteer "
-    f"(after Dawid and Skene 1979; Branson, Van Horn and Perona 2017), in {skills.ROUNDS} rounds on one grouping of "
-    "all the volunteers' images at the default radius, without the experts' marks. Groups with two or more volunteers "
-    f"and a share of at least {skills.LIKELY_SHARE} count as likely. A volunteer's rates a and b of marking the likely "
-    f"and the other groups, each shrunk to the crowd's with a strength of {skills.RATE_STRENGTH} groups, give the "
-    f"weight max(logit(a) - logit(b), {skills.LEAST_WEIGHT}), and a group's share is its volunteers' weight over that "
-    f"of its image's viewers. Before grouping, the marks of volunteers with less than {learning.CARELESS} of the upper "
-    "quartile of the viewers' weights are left out, and the rest are corrected for their volunteer's mean offset from "
-    "the likely groups. A group lies at the mean of its marks, each weighted by the inverse of its volunteer's mean "
-    f"squared residual; offsets and residuals are shrunk with a strength of {skills.MARK_STRENGTH} marks"
-)
-
 
 def _fit(marks: Marks, compiled: bool) -> FittedConsensus:
     if problem := learning.obstacle(marks):
@@ -78,6 +65,21 @@ def _notice(marks: Marks, ranges: Ranges, fitted: FittedConsensus) -> str | None
 
 
 def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bool) -> Labeller:
+    return (_by_means if has_plain_mean(marks.shape) else _by_linkage)(marks, fitted, compiled)
+
+
+def _by_linkage(marks: Marks, fitted: FittedConsensus, compiled: bool) -> Labeller:
+    by_skill, lock = (np.ones(len(marks), bool), ~fitted.careless[marks.users]), threading.Lock()
+
+    def label(combination: Combination) -> Integers:
+        with lock:  # Or each thread would measure all the distances.
+            kept = by_skill[int(combination["skill"])]
+            return learning.linked(marks, kept, combination["radius"], fitted.scale, compiled)
+
+    return label
+
+
+def _by_means(marks: Marks, fitted: FittedConsensus, compiled: bool) -> Labeller:
     step, group = fitted.step, learning.grouper(compiled)
     as_made, careful = in_steps(marks, step), ~fitted.careless[marks.users]
     corrected = replace(as_made, geometry=skills.without_offsets(as_made, fitted.offset))
@@ -108,7 +110,7 @@ def _weigh(groups: Objects, combination: Combination, fitted: FittedConsensus) -
 CONSENSUS = Algorithm(
     name="consensus",
     title="consensus",
-    method=_METHOD,
+    method=describe_method,
     axes=Axes((RADIUS, _MIN_SHARE, SKILL, replace(SHAPE_WEIGHT, default="1")), _FOR_OVERLAPS),
     prepare=partial(_prepare, compiled=False),
     prepare_compiled=partial(_prepare, compiled=True),

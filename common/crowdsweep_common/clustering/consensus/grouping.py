@@ -14,6 +14,11 @@ from crowdsweep_common.study.marks import Marks
 FORGIVEN_PERCENT = 30
 
 
+def has_plain_mean(shape: Shape) -> bool:
+    """Whether it is just a centre and extents, as this grouping, the offsets and the precisions all need."""
+    return shape.twin is not None and shape.columns[2:] == shape.extents and shape.has_area != shape.is_position
+
+
 class Rule(NamedTuple):
     """Which groups may merge."""
 

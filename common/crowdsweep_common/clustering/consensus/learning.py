@@ -10,7 +10,8 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.consensus import grouping
 from crowdsweep_common.clustering.consensus.arithmetic import total
-from crowdsweep_common.clustering.consensus.grouping import Rule
+from crowdsweep_common.clustering.consensus.grouping import Rule, has_plain_mean
+from crowdsweep_common.clustering.consensus.linkage import link
 from crowdsweep_common.clustering.consensus.poll import Poll
 from crowdsweep_common.clustering.consensus.scale import in_steps, scale_of, step_of
 from crowdsweep_common.clustering.consensus.skills import LIKELY_SHARE, Skills, fit_skills, likely
@@ -19,12 +20,13 @@ from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
 VERSION = 2
-# The default radius: in scales for points, and in 1 - IoU for boxes and circles.
+# The default radius: in scales where distances are lengths, and otherwise in 1 - IoU.
 RADIUS_IN_SCALES = 5
 RADIUS_OF_OVERLAPS = 0.7
 # The same for `Rule.doubled`.
 DOUBLED_IN_SCALES = 0.75
 DOUBLED_OVERLAP = 0.2
+_FAR_IN_SCALES = 20
 # The default min_share, as a part of the likely groups' mean share.
 KEPT_SHARE = 0.375
 # As parts of a good weight: from the first, a volunteer's marks give the scale; below the second, they are left out.
@@ -34,7 +36,7 @@ CARELESS = 0.2
 
 @dataclass(frozen=True, eq=False)
 class FittedConsensus(Fitted):
-    """Lengths are in steps, so that only `step` itself depends on the unit."""
+    """Lengths are in steps, so that only `step` itself depends on the unit. It is 1 without a plain mean."""
 
     stored_as = f"consensus_{VERSION}"
 
@@ -80,14 +82,19 @@ def obstacle(marks: Marks) -> str | None:
 
 def learn(marks: Marks, compiled: bool) -> FittedConsensus:
     """Takes marks with no `obstacle`."""
-    step = step_of(marks)
-    marks = in_steps(marks, step)
+    step = 1.0
+    if has_plain_mean(marks.shape):
+        step = step_of(marks)
+        marks = in_steps(marks, step)
 
     @lru_cache(1)
     def fit(scale: float) -> tuple[Poll, Skills, Floats]:
-        labels = np.empty(len(marks), np.int32)
         radius = RADIUS_OF_OVERLAPS if marks.shape.has_area else float(_two_digits(RADIUS_IN_SCALES * scale))
-        grouper(compiled)(marks, labels, range(len(marks.names)), rule_of(marks, radius, scale))
+        labels: Integers = np.empty(len(marks), np.int32)
+        if has_plain_mean(marks.shape):
+            grouper(compiled)(marks, labels, range(len(marks.names)), rule_of(marks, radius, scale))
+        else:
+            labels = linked(marks, np.ones(len(marks), bool), radius, scale, compiled)
         poll = Poll(Objects(marks, labels))
         return poll, *fit_skills(poll)
 
@@ -127,3 +134,11 @@ def grouper(compiled: bool) -> Callable[[Marks, Integers, range, Rule], None]:
     from crowdsweep_common.clustering.consensus.compiled import group_images
 
     return group_images
+
+
+def linked(marks: Marks, kept: Flags, radius: float, scale: float, compiled: bool) -> Integers:
+    """The labels of a shape with no plain mean. All the default radii share one table of distances."""
+    far = 1.0 if marks.shape.has_area else _FAR_IN_SCALES * scale
+    while not marks.shape.has_area and far < 2 * radius:
+        far *= 2
+    return link(marks, kept, rule_of(marks, radius, scale), far, compiled)

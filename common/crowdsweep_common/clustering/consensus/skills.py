@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.consensus.arithmetic import log, total
+from crowdsweep_common.clustering.consensus.grouping import has_plain_mean
 from crowdsweep_common.clustering.consensus.poll import Poll
 from crowdsweep_common.scoring.objects import Objects, Weights
 from crowdsweep_common.study.marks import Marks
@@ -31,6 +32,7 @@ class Skills(NamedTuple):
     # To three decimals.
     weight: Floats
     # A column for each of the shape's. For boxes and circles, as a share of the extent.
+    # A shape with no plain mean has no column, and everyone's precision is 1.
     offset: Floats
     # The crowd's mean squared distance from the likely groups, over their own.
     precision: Floats
@@ -42,6 +44,8 @@ def _extents(geometry: Floats) -> Floats:
 
 
 def without_offsets(marks: Marks, offset: Floats) -> Floats:
+    if not has_plain_mean(marks.shape):
+        return marks.geometry
     own = offset[marks.users]
     if marks.shape.is_position:
         return marks.geometry - own
@@ -65,6 +69,7 @@ def fit_skills(poll: Poll) -> tuple[Skills, Floats]:
     judged = (np.maximum(poll.attentive, poll.markers / 2) >= JUDGING_VIEWERS)[groups.images]
     shares = plain = poll.shares(weight)
     hit_rate = stray_rate = np.full(len(weight), np.nan)
+    offset, precision = np.empty((len(weight), 0)), np.ones(len(weight))
     for _ in range(ROUNDS):
         # By the weights alone, those who mark only the obvious would define what is likely, and gain each round.
         real = likely(poll.groups, np.maximum(shares, plain))
@@ -72,9 +77,11 @@ def fit_skills(poll: Poll) -> tuple[Skills, Floats]:
             hit_rate, stray_rate = _rate_of_marking(poll, judged & real), _rate_of_marking(poll, judged & ~real)
             log_odds = log(hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate))
             weight = np.rint(1000 * np.maximum(log_odds, LEAST_WEIGHT)) / 1000
-        counted = np.flatnonzero(real[groups.owners])
-        offset = _offsets(groups, counted)
-        skills = Skills(hit_rate, stray_rate, weight, offset, _precisions(groups, counted, offset))
+        if has_plain_mean(groups.marks.shape):
+            counted = np.flatnonzero(real[groups.owners])
+            offset = _offsets(groups, counted)
+            precision = _precisions(groups, counted, offset)
+        skills = Skills(hit_rate, stray_rate, weight, offset, precision)
         shares = poll.shares(weight)
         groups = replace(groups, weights=weights_of(poll.groups, shares, skills))
     return skills, shares

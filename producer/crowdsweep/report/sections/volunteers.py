@@ -31,7 +31,7 @@ def volunteers(study: Study) -> dict[str, Any] | None:
         "figure": _rates(leading("images", -1, _MOST_DOTS)),
         "finders": rows_of(leading("hit_rate", -1)),
         "careless": rows_of(leading("weight", 1)),
-        "precise": rows_of(leading("precision", -1)),
+        "precise": rows_of(leading("precision", -1)) if "precision" in skills else None,
     }
 
 
