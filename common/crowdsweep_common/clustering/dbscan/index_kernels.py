@@ -18,8 +18,8 @@ from crowdsweep_common.kernels.tournament import lower, take_cheapest
 class NeighbourIndex(NamedTuple):
     """Linear in the marks, however dense they are. `depth` is the largest min_samples."""
 
-    # (depth, marks): each mark itself, then its nearest neighbours; infinitely far past the last. Both start at 0, and
-    # stay so for a mark that has them all within the floor.
+    # (depth, marks). From row 1, a mark's nearest neighbours; row 0 of `neighbours` says how many it lacks. Both start
+    # at 0, and stay so wherever that changes no label: within the floor, and past the last neighbour.
     neighbours: Integers
     distances: Floats
     # The marks in the order in which Prim's algorithm meets them under mutual reachability at
@@ -61,11 +61,11 @@ def store_neighbours(
     bench.core[position] = near.distances[-1]
     if near.distances[-1] > floor:
         nearest.put_in_order(near, found)
-        for rank in range(len(near.distances)):
-            index.distances[rank + 1, column], index.neighbours[rank + 1, column] = (
-                near.distances[rank],
-                near.marks[rank],
-            )
+        index.neighbours[0, column] = max(len(near.marks) - found, 0)
+        for rank in range(min(found, len(near.marks))):
+            index.neighbours[rank + 1, column] = near.marks[rank]
+            if near.distances[rank] > floor:
+                index.distances[rank + 1, column] = near.distances[rank]
 
 
 @piece

@@ -43,7 +43,7 @@ def take_survey(starts: Integers, index: NeighbourIndex, limit: float, survey: S
     """`survey.ends` starts at 0."""
     counts, ends = survey.marks[_COUNT], survey.ends
     for mark in range(len(counts)):
-        counts[mark] = 1
+        counts[mark] = 1 - index.neighbours[0, mark]  # Each that it lacks is about to be counted.
     for rank in range(1, len(index.distances)):
         distances = index.distances[rank]
         for mark in range(len(counts)):
