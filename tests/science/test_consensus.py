@@ -108,7 +108,7 @@ def test_both_engines_learn_and_score_the_same(tmp_path, design, options):
 def test_what_is_learned_has_the_same_bits_on_any_machine():
     learned = learning.learn(marks_of(crowd().iloc[np.arange(360) % 7 != 0]), compiled=True)
     digest = hashlib.sha256(b"".join(array.tobytes() for array in learned.arrays().values()))
-    assert digest.hexdigest()[:16] == "7edda5646ffb7eb0"
+    assert digest.hexdigest()[:16] == "24d8a3061ec7fb5a"
 
 
 def test_our_logarithm_is_the_natural_one():

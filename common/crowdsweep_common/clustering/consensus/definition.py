@@ -12,7 +12,7 @@ from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
 from crowdsweep_common.clustering.cache import SharedCache
 from crowdsweep_common.clustering.consensus import learning, skills
 from crowdsweep_common.clustering.consensus.grouping import has_plain_mean
-from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, RADIUS_OF_OVERLAPS, FittedConsensus
+from crowdsweep_common.clustering.consensus.learning import RADIUS_IN_SCALES, FittedConsensus
 from crowdsweep_common.clustering.consensus.method import describe_method
 from crowdsweep_common.clustering.consensus.poll import Poll, Turnout
 from crowdsweep_common.clustering.consensus.scale import in_steps
@@ -42,7 +42,12 @@ _MIN_SHARE = replace(
     MIN_SHARE.axis, default="0.05:0.6:0.05", choose=lambda fitted, given: fitted.min_share[given.get("skill", (1,))[0]]
 )
 _FOR_OVERLAPS = (
-    replace(RADIUS, default="0.5:0.8:0.1", choose=lambda fitted, given: RADIUS_OF_OVERLAPS, below=1),
+    replace(
+        RADIUS,
+        default=lambda fitted: [round(fitted.overlap + tenths / 10, 1) for tenths in (-2, -1, 0, 1)],
+        choose=lambda fitted, given: fitted.overlap,
+        below=1,
+    ),
     _MIN_SHARE,
     SKILL,
 )

@@ -22,7 +22,8 @@ from crowdsweep_common.study.marks import Marks
 VERSION = 2
 # The default radius: in scales where distances are lengths, and otherwise in 1 - IoU.
 RADIUS_IN_SCALES = 5
-RADIUS_OF_OVERLAPS = 0.7
+# Two groups' marks are further apart than their means, so linkage needs more.
+_RADIUS_OF_OVERLAPS, _RADIUS_OF_LINKED_OVERLAPS = 0.7, 0.8
 # The same for `Rule.doubled`.
 DOUBLED_IN_SCALES = 0.75
 DOUBLED_OVERLAP = 0.2
@@ -41,7 +42,9 @@ class FittedConsensus(Fitted):
     stored_as = f"consensus_{VERSION}"
 
     step: float
+    # 0 for shapes with an area, whose default radius is `overlap`.
     scale: float
+    overlap: float
     # The default, under `skill` 0 and 1.
     min_share: Floats
     # The `Turnout`.
@@ -82,14 +85,14 @@ def obstacle(marks: Marks) -> str | None:
 
 def learn(marks: Marks, compiled: bool) -> FittedConsensus:
     """Takes marks with no `obstacle`."""
-    step = 1.0
+    step, overlap = 1.0, _RADIUS_OF_LINKED_OVERLAPS
     if has_plain_mean(marks.shape):
-        step = step_of(marks)
+        step, overlap = step_of(marks), _RADIUS_OF_OVERLAPS
         marks = in_steps(marks, step)
 
     @lru_cache(1)
     def fit(scale: float) -> tuple[Poll, Skills, Floats]:
-        radius = RADIUS_OF_OVERLAPS if marks.shape.has_area else float(_two_digits(RADIUS_IN_SCALES * scale))
+        radius = overlap if marks.shape.has_area else float(_two_digits(RADIUS_IN_SCALES * scale))
         labels: Integers = np.empty(len(marks), np.int32)
         if has_plain_mean(marks.shape):
             grouper(compiled)(marks, labels, range(len(marks.names)), rule_of(marks, radius, scale))
@@ -107,7 +110,7 @@ def learn(marks: Marks, compiled: bool) -> FittedConsensus:
     poll, skills, shares = fit(scale)
     real, careless = likely(poll.groups, shares), skills.weight < CARELESS * _good_weight(poll, skills)
     min_share = np.array([_least_share(each[real]) for each in (poll.groups.share, shares)])
-    return FittedConsensus(step, scale, min_share, *poll.turnout, careless, *skills)
+    return FittedConsensus(step, scale, overlap, min_share, *poll.turnout, careless, *skills)
 
 
 def rule_of(marks: Marks, radius: float, scale: float, shape_weight: float = 1.0) -> Rule:

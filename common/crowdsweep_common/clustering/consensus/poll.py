@@ -53,7 +53,8 @@ class Poll:
         known = (marked[self.users] > self.has_marks)[telling]
         views, marking = np.bincount(known, None, 2) + 1, np.bincount(known, self.has_marks[telling], 2)
         newcomers, others = (marking[0] + 1) / views[0], marking[1] / views[1]
-        return np.where(marked > 0, 1.0, newcomers / max(others, newcomers))
+        saw_any = np.bincount(self.users, minlength=len(marked)) > 0
+        return np.where(marked > 0, 1.0, saw_any * newcomers / max(others, newcomers))
 
     def _trying(self, presence: Floats) -> float:
         """By capture and recapture: of n people who try, k·l/n mark both of two groups that k and l have marked."""
@@ -94,7 +95,8 @@ class Poll:
         groups, weight = self.groups, np.rint(1000 * weight)
         of_view = np.rint(weight[self.users] * self.attention)
         # A viewer known only from --viewers-column has the median weight.
-        unlisted = self._unlisted * np.rint(np.sort(weight)[len(weight) // 2] * self._blank_tried)
+        rising = np.sort(weight[self.turnout.presence > 0])
+        unlisted = self._unlisted * np.rint(rising[len(rising) // 2] * self._blank_tried)
         in_favour = np.bincount(self.voted_for, weight[self.voters], len(groups)) * (3 * groups.volunteers - 1)
         voted = np.bincount(self.voted_for, of_view[self._view_of_vote], len(groups))
         against = ((self._by_image(of_view) + unlisted)[groups.images] - voted) * 3 * groups.volunteers
