@@ -44,6 +44,12 @@ def test_the_tutorial(follow):
 
 
 @pytest.mark.slow
+def test_the_guide_to_consensus(follow, tmp_path):
+    write_study(tmp_path, *simulated(6))
+    assert follow("consensus.md") == 2
+
+
+@pytest.mark.slow
 def test_the_recipes(follow, tmp_path):
     kinds = {"points": {}, "classes": {"classes": 3}, "boxes": {"shape": "box"}, "panel": {"experts": 2}}
     for name, design in kinds.items():

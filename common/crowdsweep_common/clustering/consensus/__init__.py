@@ -1,1 +1,1 @@
-"""Consensus: clustering that knows who made each mark. docs/consensus.md states the method."""
+"""Consensus: clustering that knows who made each mark. docs/reference/consensus.md states the method."""
