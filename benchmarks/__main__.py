@@ -25,6 +25,7 @@ from benchmarks import (
     report,
     scale,
     scaling,
+    viewers,
 )
 from benchmarks.workloads import load_workloads
 from tests.support.processes import Lab
@@ -34,6 +35,7 @@ PARTS = {
     "hdbscan": hdbscan.measure,
     "consensus": consensus.measure,
     "accuracy": accuracy.measure,
+    "viewers": viewers.measure,
     "commands": commands.measure,
     "startup": commands.measure_against_release,
     "crowded": crowded.measure,

@@ -22,10 +22,11 @@ class Trial(NamedTuple):
         result = crowdsweep.sweep(*self.files, objective="pooled_F1", **self.options, **grid)
         return result.validation["held_out"]
 
-    def without_expert(self, volunteers=None):
+    def without_expert(self, volunteers=None, **options):
         """Pooled F1 under the setting that consensus chooses by itself, on the study's volunteers or on these."""
         tables = self.files if volunteers is None else (volunteers, self.files[1])
-        totals = crowdsweep.evaluate(*tables, algorithm="consensus", **self.options).sum(numeric_only=True)
+        options = {"algorithm": "consensus"} | self.options | options
+        totals = crowdsweep.evaluate(*tables, **options).sum(numeric_only=True)
         return 2 * totals.matches / (totals.clusters + totals.experts)
 
 
@@ -45,7 +46,7 @@ def with_idle_viewers(volunteers, kind, evenly=False):
     images, names = pd.factorize(views.file_rad)
     idle = np.full(len(views), 3) if evenly else random.integers(1, 6, len(names))[images]
     if kind == "counted":
-        viewers = pd.Series(1 + idle).groupby(views.file_rad.array).sum()
+        viewers = pd.Series(1 + idle).groupby(views.file_rad.to_numpy()).sum()
         return volunteers.assign(viewers=volunteers.file_rad.map(viewers))
     rows = views.assign(twin=random.integers(6, size=len(views)) if kind == "regulars" else 0)
     marks, blanks = volunteers.merge(rows), rows.loc[rows.index.repeat(idle)]
