@@ -3,7 +3,8 @@
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.consensus import kernels
+from crowdsweep_common.clustering.consensus import ward_kernels as kernels
+from crowdsweep_common.clustering.consensus.group_kernels import GROUP
 from crowdsweep_common.clustering.consensus.grouping import Rule
 from crowdsweep_common.shapes.twin import with_twin
 from crowdsweep_common.study.marks import Marks
@@ -33,7 +34,7 @@ def group_images(marks: Marks, labels: Integers, images: range, rule: Rule) -> N
         return
     means = np.empty((most, len(marks.shape.columns)))
     scratch = kernels.Scratch(
-        groups=np.empty(most, kernels.GROUP),
+        groups=np.empty(most, GROUP),
         totals=np.empty_like(means),
         means=means,
         records=with_twin(marks.shape).twin.records(means),

@@ -1,36 +1,26 @@
-"""The grouping in memory that is linear in an image's marks.
-
-Each group remembers only its cheapest merge, found among the groups in nearby cells, and a tournament finds the
-cheapest of those. A remembered merge may be out of date. But of any two groups, the one that looked last has seen
-the other as it is now, so no merge is cheaper than the tournament's winner.
-"""
+"""Ward's grouping in memory that is linear in an image's marks. A group finds its partner in the nearby cells."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.consensus.grouping import FORGIVEN_PERCENT
+from crowdsweep_common.clustering.consensus.group_kernels import (
+    NONE,
+    flag_volunteers,
+    join,
+    may_merge,
+    play,
+    remember,
+    replay,
+)
 from crowdsweep_common.kernels.geometry import distance, half_extents
 from crowdsweep_common.kernels.jit import kernel, piece
 
-_NONE = -1
 # Rounding must never put a partner outside the cells that are searched.
 _MARGIN = 1.001
 _FARTHEST_CELL = 2.0**40
 _ROW_STRIDE = 40_503
-
-# A group goes by the row of its first mark. Its size is 0 once it has been merged into `parent`.
-GROUP = np.dtype(
-    [
-        ("cost", np.float64),
-        ("pair", np.int64),
-        *((name, np.int32) for name in ("partner", "partner_size", "size", "parent", "volunteers")),
-        # The chain of the groups in a bucket, and the chain of one mark for each of a group's volunteers.
-        *((name, np.int32) for name in ("bucket", "next_in_bucket", "user", "next_volunteer")),
-    ],
-    align=True,
-)
 
 
 class Search(NamedTuple):
@@ -64,22 +54,6 @@ def _cell(position: float, side: float) -> int:
 
 
 @piece
-def _flag_volunteers(groups: Any, group: int, present: Any, flag: bool) -> None:
-    while group != _NONE:
-        present[groups[group].user] = flag
-        group = groups[group].next_volunteer
-
-
-@piece
-def _may_merge(groups: Any, group: int, other: int, present: Any) -> bool:
-    forgiven = FORGIVEN_PERCENT * min(groups[group].volunteers, groups[other].volunteers)
-    while other != _NONE and forgiven >= 0:
-        forgiven -= 100 * present[groups[other].user]
-        other = groups[other].next_volunteer
-    return bool(forgiven >= 0)
-
-
-@piece
 def _look_around(
     groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int, within: float
 ) -> None:
@@ -96,33 +70,32 @@ def _look_around(
     if (right - left + 1.0) * (bottom - top + 1.0) >= len(buckets):
         left, right, bottom = 0, len(buckets) - 1, top
 
-    least, partner = np.inf, _NONE
+    least, partner = np.inf, NONE
     for row in range(top, bottom + 1):
         for column in range(left, right + 1):
             other = buckets[(row * _ROW_STRIDE + column) & (len(buckets) - 1)]
-            while other != _NONE:
+            while other != NONE:
                 gap = distance(mean, records[other], search.shape_weight)
                 n, m = np.float64(own.size), np.float64(groups[other].size)
                 cost = gap * gap * (n * m) / (n + m)
                 better = (cost < least or (cost == least and other < partner)) and gap <= search.radius
-                if better and (gap < search.doubled or _may_merge(groups, group, other, present)):
+                if better and (gap < search.doubled or may_merge(groups, group, other, present)):
                     least, partner = cost, other
                 other = groups[other].next_in_bucket
-    own.cost, own.partner, own.partner_size = least, partner, groups[partner].size
-    own.pair = (min(group, partner) << 32) + max(group, partner)
+    remember(groups, group, partner, least)
 
 
 @kernel
 def _find_partner(groups: Any, records: Any, buckets: Integers, present: Any, search: Search, group: int) -> None:
     own, part = groups[group], search.first_part
-    _flag_volunteers(groups, group, present, True)
+    flag_volunteers(groups, group, present, True)
     while True:
         gap = part * search.radius
         _look_around(groups, records, buckets, present, search, group, gap)
         if part == 1 or own.cost < gap * gap * own.size / (own.size + 1):  # Even a lone mark beyond would cost more.
             break
         part = min(2 * part, 1.0)
-    _flag_volunteers(groups, group, present, False)
+    flag_volunteers(groups, group, present, False)
 
 
 @piece
@@ -147,34 +120,23 @@ def _leave(groups: Any, buckets: Integers, group: int) -> None:
 
 @piece
 def _merge(groups: Any, totals: Floats, means: Floats, present: Any, first: int, second: int) -> None:
-    kept, gone = groups[first], groups[second]
-    kept.size += gone.size
-    gone.size, gone.parent, gone.cost = 0, first, np.inf
+    join(groups, present, first, second)
     for column in range(totals.shape[1]):
         totals[first, column] += totals[second, column]
-        means[first, column] = totals[first, column] / kept.size
-    _flag_volunteers(groups, first, present, True)
-    mark = second
-    while mark != _NONE:
-        following = groups[mark].next_volunteer
-        if not present[groups[mark].user]:
-            groups[mark].next_volunteer, kept.next_volunteer = kept.next_volunteer, mark
-            kept.volunteers += 1
-        mark = following
-    _flag_volunteers(groups, first, present, False)
+        means[first, column] = totals[first, column] / groups[first].size
 
 
 @piece
 def _empty(buckets: Integers) -> None:
     for bucket in range(len(buckets)):
-        buckets[bucket] = _NONE
+        buckets[bucket] = NONE
 
 
 @piece
 def _identical(groups: Any, geometry: Floats, mark: int) -> int:
     """Another mark in its bucket that has just its geometry, if there is one."""
     other = groups[mark].next_in_bucket
-    while other != _NONE:
+    while other != NONE:
         column = 0
         while column < geometry.shape[1] and geometry[other, column] == geometry[mark, column]:
             column += 1
@@ -182,20 +144,6 @@ def _identical(groups: Any, geometry: Floats, mark: int) -> int:
             break
         other = groups[other].next_in_bucket
     return int(other)
-
-
-@piece
-def _play(groups: Any, tournament: Integers, node: int) -> None:
-    left, right = tournament[2 * node], tournament[2 * node + 1]
-    one, other = groups[left], groups[right]
-    tournament[node] = left if one.cost < other.cost or (one.cost == other.cost and one.pair < other.pair) else right
-
-
-@piece
-def _replay(groups: Any, tournament: Integers, leaf: int) -> None:
-    while leaf > 1:
-        leaf >>= 1
-        _play(groups, tournament, leaf)
 
 
 @kernel
@@ -213,12 +161,12 @@ def group_images(
         _empty(buckets)
         for mark in range(count):
             own = groups[mark]
-            own.size, own.volunteers, own.user, own.next_volunteer = 1, 1, users[start + mark], _NONE
+            own.size, own.volunteers, own.user, own.next_volunteer = 1, 1, users[start + mark], NONE
             for column in range(totals.shape[1]):
                 totals[mark, column] = means[mark, column] = geometry[start + mark, column]
             _enter(groups, records, buckets, search, mark)
             first = _identical(groups, geometry[start:], mark)
-            if first != _NONE:
+            if first != NONE:
                 _leave(groups, buckets, mark)
                 _merge(groups, totals, means, present, first, mark)
 
@@ -229,7 +177,7 @@ def group_images(
                 _enter(groups, records, buckets, search, mark)
             tournament[count + mark] = mark
         for node in range(count - 1, 0, -1):
-            _play(groups, tournament, node)
+            play(groups, tournament, node)
 
         while count and groups[tournament[1]].cost < np.inf:
             group: Any = np.int64(tournament[1])
@@ -239,10 +187,10 @@ def group_images(
                 _leave(groups, buckets, partner)
                 group, gone = min(group, partner), max(group, partner)
                 _merge(groups, totals, means, present, group, gone)
-                _replay(groups, tournament, count + gone)
+                replay(groups, tournament, count + gone)
             _find_partner(groups, records, buckets, present, search, group)
             _enter(groups, records, buckets, search, group)
-            _replay(groups, tournament, count + group)
+            replay(groups, tournament, count + group)
 
         made = 0
         for mark in range(count):
