@@ -60,7 +60,7 @@ def test_another_algorithm_that_learns_is_stored_reported_and_applied(study, out
     def fit(marks, compiled):
         return Middle(marks.geometry[:, 0].mean())
 
-    axes = dict.fromkeys(DBSCAN.axes, (Axis("lean", "How far right of the middle", "1,2"),))
+    axes = DBSCAN.axes._replace(lengths=(Axis("lean", "How far right of the middle", "1,2"),))
     monkeypatch.setitem(ALGORITHMS, "halves", Algorithm("halves", "halves", "a cut in two", axes, prepare, fit=fit))
     crowdsweep.sweep(*study, algorithm="halves", out=out, jobs=1, min_f1=-1, report=False)
     assert crowdsweep.load(out)._sweep.study.fitted.x == pytest.approx(pd.read_csv(study[0]).x.mean())

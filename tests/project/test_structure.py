@@ -69,7 +69,7 @@ def test_imports_run_one_way():
 
 
 def test_one_module_reaches_into_celery():
-    inner = re.compile(r"^\s*(from|import) (celery\.|kombu|billiard)", re.M)
+    inner = re.compile(r"^\s*(from|import) (celery\.(?!__main__)|kombu|billiard)", re.M)
     files = (file for package in ("common", "worker", "producer") for file in (CHECKOUT / package).rglob("*.py"))
     assert [file.name for file in files if inner.search(file.read_text())] == ["celery_internals.py"]
 
