@@ -25,6 +25,7 @@ from benchmarks import (
     report,
     scale,
     scaling,
+    shapes,
     viewers,
 )
 from benchmarks.workloads import load_workloads
@@ -34,6 +35,7 @@ PARTS = {
     "engine": engine.measure,
     "hdbscan": hdbscan.measure,
     "consensus": consensus.measure,
+    "shapes": shapes.measure,
     "accuracy": accuracy.measure,
     "viewers": viewers.measure,
     "commands": commands.measure,
