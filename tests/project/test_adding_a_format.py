@@ -5,7 +5,7 @@ import re
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.formats.registry import ADAPTERS
+from crowdsweep.reading.tools.registry import ADAPTERS
 from tests.support.studies import CHECKOUT
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.formats.registry import ADAPTERS
 from crowdsweep.reading.sheets import FORMATS, is_name, reading_errors, require_at_most
 from crowdsweep.reading.tables import PARQUET, WORKBOOKS
+from crowdsweep.reading.tools.registry import ADAPTERS
 from crowdsweep_common.errors import InputError
 
 _TABLES = (".csv", ".tsv", ".txt", *PARQUET, *WORKBOOKS)

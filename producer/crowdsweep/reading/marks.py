@@ -12,13 +12,13 @@ from crowdsweep.reading import sheets
 from crowdsweep.reading.cells import Cells
 from crowdsweep.reading.collection import Collection
 from crowdsweep.reading.folders import Member, is_folder, list_folder
-from crowdsweep.reading.formats.registry import adapt
 from crowdsweep.reading.layout import Layout, Request, find_layout
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.rows import Asked
 from crowdsweep.reading.sheets import require_at_most
 from crowdsweep.reading.tables import EmptyTableError, MissingColumnsError, Skipped, Source, Table, open_table
+from crowdsweep.reading.tools.registry import adapt
 from crowdsweep_common.errors import InputError, name_some, option_name
 
 log = logging.getLogger("crowdsweep")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from crowdsweep.reading.formats.coco import open_coco
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.sheets import Sheet
+from crowdsweep.reading.tools.coco import open_coco
 
 ADAPTERS = {".json": open_coco}
 

@@ -1,0 +1,1 @@
+"""What labelling tools write. An adapter for each gives looks and drawings, of which `tabulating` makes a table."""
