@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import crowdsweep
@@ -16,3 +18,19 @@ def extract(tmp_path, out):
         return account, lines
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    """Writes files, of bytes, text or JSON. Gives the name of a lone file, or else of their folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def save(files):
+        folder = "" if len(files) == 1 and "/" not in next(iter(files)) else "marks"
+        for name, content in files.items():
+            text = content if isinstance(content, str | bytes) else json.dumps(content)
+            (tmp_path / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return folder or name
+
+    return save

@@ -108,7 +108,7 @@ def test_what_is_wrong_or_ambiguous_is_named(read, content, cause):
         read(content)
 
 
-@pytest.mark.parametrize("name", ["marks.csv.gz", "marks.xlsx", "marks.parquet", "marks.xls"])
+@pytest.mark.parametrize("name", ["marks.xlsx", "marks.parquet", "marks.xls"])
 def test_a_file_that_is_not_what_its_name_says(read, name):
     with pytest.raises(InputError, match=name):
         read(CLEAN, name)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from crowdsweep.options.declaring import Option, Options, group
+from crowdsweep.options.declaring import Option, Options, Repeated, group
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import SHAPES
 
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class OnVolunteers(Options):
     volunteers: Annotated[
-        "Source", Option("The volunteers' marks: a table with file_rad (the image), x, y and user; a folder; or COCO.")
+        "Source",
+        Option(
+            "The volunteers' marks: a table with file_rad (the image), x, y and user; a tool's export; or a folder."
+        ),
     ]
 
 
@@ -28,6 +31,8 @@ class MarkOptions:
     shape: Annotated[str, Option("What each mark is.", choices=SHAPES)] = POINT.name
     class_column: Annotated[str | None, Option("The column of each mark's class.")] = None
     only_class: Annotated[str | None, Option("Keep this class's marks alone.")] = None
+    blank_class: Annotated[Repeated, Option("A row of this class means that its user looked and marked nothing.")] = ()
+    score_column: Annotated[str | None, Option("The column with a number for each mark, such as a model's.")] = None
     viewers_column: Annotated[str | None, Option("The column that says how many people saw the image.")] = None
     shift: Annotated[str | tuple[float, float] | None, Option("Add this to every volunteer's mark.", "DX,DY")] = None
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep.pairs.forms import Cluster, is_noise_label
-from crowdsweep.reading.sheets import as_text, load_json
+from crowdsweep.reading.formats.documents import load_document
+from crowdsweep.reading.sheets import as_text
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
 
@@ -33,7 +34,7 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
 
 
 def _read_json(path: Path, encoding: str | None) -> list[Cluster]:
-    entries = load_json(path, encoding)
+    entries = load_document(path, encoding)
     if not isinstance(entries, list):
         raise InputError(f'{path} must hold a list of clusters, as in [{{"members": [1, 2]}}].')
     return [_cluster(entry, f"{path}, cluster {position}") for position, entry in enumerate(entries)]

@@ -4,13 +4,15 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from crowdsweep.reading.coordinates import PAST_THE_LIMIT, CoordinateReader
+from crowdsweep.reading.corners import Corners
 from crowdsweep.reading.rows import Rows
-from crowdsweep.reading.sheets import as_text
-from crowdsweep.reading.tables import Table
+from crowdsweep.reading.sheets import as_text, is_name
+from crowdsweep.reading.tables import BLANKS, Table
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Built, Shape
 from crowdsweep_common.study.viewers import UNKNOWN_USER
@@ -70,6 +72,8 @@ class Cells:
         if not isinstance(column, int):
             return np.full(len(self._bad), names.number_of[(column or "").strip()], np.int32)
         cells, codes = self._rows.texts[column]
+        if not "".join(cells).isascii():
+            self.note(np.array([not is_name(f"-{cell}") for cell in cells])[codes], column, "is not UTF-8 text")
         return np.fromiter(map(names.number_of.__getitem__, self._table.texts(cells)), np.int32).take(codes)
 
     def numbers(self, column: int) -> Floats:
@@ -101,15 +105,31 @@ class Cells:
         self.note(values > MAX_COUNT, column, f"is past the limit of {MAX_COUNT:,}")
         return values
 
-    def marks(self, columns: Sequence[int], shape: Shape) -> Built:
-        """A row has all of the shape's columns, or none."""
-        values = [self.numbers(column) for column in columns]
-        blanks = [np.isnan(each) for each in values]
+    def marks(self, columns: Sequence[int], corners: Corners | None, shape: Shape, unmarked: Flags) -> Built:
+        """A row has all of the columns, or none. The `unmarked` rows' are taken as blank."""
+        if not columns:
+            return Built(shape.blanks(len(unmarked)), [], np.zeros_like(unmarked))
+        values = [self._text(column) if shape.is_text else self.numbers(column) for column in columns]
+        if unmarked.any():
+            values = [np.where(unmarked, np.array(None if shape.is_text else np.nan), each) for each in values]
+        blanks = [~each.astype(bool) if shape.is_text else np.isnan(each) for each in values]
         marked = ~np.logical_and.reduce(blanks)
         others = "the other coordinate is" if len(columns) == 2 else "the rest of the mark is"
         for column, blank in zip(columns, blanks, strict=True):
             self.note(blank & marked, column, f"is blank, but {others} not")
-        built = shape.build(values)
+        if corners:
+            values = corners.box(values)
+            problem = (
+                "is not past the other corner" if corners.has_far_corner else "is not above 0, as an extent must be"
+            )
+            for column, sizes in zip(columns[2:], values[2:], strict=True):
+                self.note(sizes <= 0 if shape.has_area else sizes < 0, column, problem)
+        built = shape.build(values[: len(shape.columns)])
         for rows, column, problem in built.problems:
             self.note(rows, columns[column], problem)
         return built
+
+    def _text(self, column: int) -> Any:
+        """None for a blank."""
+        cells, codes = self._rows.texts[column]
+        return np.array([None if cell.casefold() in BLANKS else cell for cell in map(str.strip, cells)], object)[codes]

@@ -7,15 +7,17 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
+from crowdsweep.reading.corners import is_corner_name
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.errors import InputError, counted, name_some, option_name
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 log = logging.getLogger("crowdsweep")
 
 _NAMES_SHOWN = 30
+_LEAST_PLACEHOLDERS = 3
 
 
 def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
@@ -29,6 +31,32 @@ def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inher
     for table in tables:
         for name, substitute in table.lacks.items():
             log.info(f"{table.source} has no column {name!r}, so {substitute} is read.")
+
+
+def check_centres(tables: Sequence[MarkTable], options: ReadOptions) -> None:
+    for usual in "xy":
+        name = options.geometry_columns.get(usual)
+        if name and is_corner_name(name) and any(name not in table.lacks for table in tables):
+            log.warning(
+                f"{option_name(usual)}-column names the centre of a mark, but {name!r} sounds like a corner. "
+                "Without --x-column and --y-column, a table of corners is read as such."
+            )
+            return
+
+
+def check_placeholders(table: MarkTable) -> None:
+    """Some tables say "nothing here" with a mark such as the box 0,0,1,1. In fractions of an image, that is real."""
+    x, y = table.shape.centres(table.geometry).T
+    at_origin = np.flatnonzero((x == y) & (np.abs(x) <= 1))
+    if len(at_origin) < _LEAST_PLACEHOLDERS or np.nanmax(x) <= 2:
+        return
+    images, geometry = table.images[at_origin], table.geometry[at_origin]
+    _, kinds, times = np.unique(table.shape.bounds(geometry), axis=0, return_inverse=True, return_counts=True)
+    if times.max() >= _LEAST_PLACEHOLDERS and np.ptp(images[kinds.ravel() == times.argmax()]):
+        log.warning(
+            f"{table.source} has {times.max():,} identical {table.shape.plural} at 0,0 or next to it. If they mean "
+            "that nothing was found, name their class with --blank-class, or leave their coordinates blank."
+        )
 
 
 def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
@@ -71,6 +99,11 @@ def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
     if not options.class_column:
         return
     volunteers, only = tables[0], options.only_class
+    if absent := set(options.blank_class).difference(*(table.blank_classes for table in tables)):
+        log.warning(
+            f"--blank-class: no row has the class {name_some(sorted(absent))}. "
+            f"The classes of {volunteers.source} are {name_some(volunteers.class_names, _NAMES_SHOWN) or 'none'}."
+        )
     if only is not None and only not in volunteers.class_names:
         raise InputError(
             f"--only-class: {volunteers.source} has no mark of the class {only!r}. "

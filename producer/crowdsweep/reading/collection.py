@@ -1,5 +1,6 @@
 """The one place where rows, of whatever format, are checked and become marks."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,9 @@ from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Flags, Integers
-from crowdsweep_common.errors import InputError
-from crowdsweep_common.shapes.registry import find_shape
+from crowdsweep_common.errors import InputError, counted, name_some
+
+log = logging.getLogger("crowdsweep")
 
 # How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
 _NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
@@ -44,21 +46,28 @@ class _ValueOfImage:
 
 class Collection:
     def __init__(self, request: Request) -> None:
-        self._request, self._shape = request, find_shape(request.options.shape)
+        self._request, self._shape = request, request.shape
         self.numbers = CoordinateReader(request.options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._images, self._two_groups)
         self._count_of = _ValueOfImage(self._images, self._two_counts, once=request.of_experts)
+        self._carried = {name: Names() for name in request.carried}
+        self._absent = set(request.carried)
+        # The images, users, classes, geometry, scores and carried columns of the rows so far.
         self._parts: list[tuple[Any, ...]] = []
         self._has_classes = bool(request.options.class_column) and not request.of_experts
-        self._first_without_user = ""
-        self.rows = 0
+        self._first_without_user = self._first_repaired = ""
+        self.rows = self._repaired = 0
 
     def add(self, cells: Cells, layout: Layout) -> Flags:
         """Gives the rows that are kept."""
         shape, images = self._shape, cells.names(layout.image, self._images)
-        geometry = cells.marks(layout.geometry, shape).geometry if layout.geometry else shape.blanks(len(images))
         users, classes = cells.names(layout.user, self._users), cells.names(layout.label, self._classes)
+        groups = cells.names(layout.group, self._groups)
+        carried = [cells.names(layout.carried.get(name), names) for name, names in self._carried.items()]
+        self._absent -= layout.carried.keys()
+        unmarked = np.isin(classes, self._of_blank_classes() if layout.label is not None else [])
+        geometry, _, repaired = cells.marks(layout.geometry, layout.corners, shape, unmarked)
         marked = ~shape.is_blank(geometry)
         filled = marked | (images != NO_NAME) | (users != NO_NAME) | (classes != NO_NAME)
         if layout.count is not None:
@@ -71,20 +80,34 @@ class Collection:
             cells.note(marked & (classes == NO_NAME), layout.label, "is blank, where the mark's class should be")
         if layout.count is not None and self._request.of_experts:
             cells.note(filled & np.isnan(counts), layout.count, "is blank, where the image's count should be")
+        scores = np.zeros(len(images), bool) if layout.score is None else cells.numbers(layout.score)
+        if layout.score is not None:
+            cells.note(marked & np.isnan(scores), layout.score, "is blank, where the mark's score should be")
 
         kept: Flags = cells.good() & filled
         if layout.group is not None:
-            self._group_of.add(cells, layout.group, kept, images, cells.names(layout.group, self._groups))
+            self._group_of.add(cells, layout.group, kept, images, groups)
         if layout.count is not None:
             self._count_of.add(cells, layout.count, kept, images, counts)
+        if (repaired := repaired & kept).any():
+            self._repaired += int(repaired.sum())
+            self._first_repaired = self._first_repaired or cells.place(int(repaired.argmax()))
         if not self._first_without_user and (unknown := kept & marked & (users == NO_NAME)).any():
             self._first_without_user = cells.place(int(unknown.argmax()))
-        self._keep(*(each if kept.all() else each[kept] for each in (images, users, classes, geometry)))
+        self._keep(
+            *(each if kept.all() else each[kept] for each in (images, users, classes, geometry, scores, *carried))
+        )
         return kept
+
+    def _of_blank_classes(self) -> list[int]:
+        met = self._classes.number_of
+        return [met[name] for name in self._request.options.blank_class if name in met]
 
     def add_unmarked(self, image: str, user: str | None) -> None:
         numbers = self._images.number_of[image.strip()], self._users.number_of[(user or "").strip()], NO_NAME
-        self._keep(*np.array(numbers, np.int32)[:, None], self._shape.blanks(1))
+        self._keep(
+            *np.array(numbers, np.int32)[:, None], self._shape.blanks(1), [False], *[[NO_NAME]] * len(self._carried)
+        )
 
     def _keep(self, *columns: Any) -> None:
         self._parts.append(columns)
@@ -92,15 +115,25 @@ class Collection:
 
     def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
         self.numbers.check_decimal_sign()
-        options, of_experts, counted = self._request.options, self._request.of_experts, self._request.count_column
-        images, users, classes, geometry = map(np.concatenate, zip(*self._parts, strict=True))
+        options, of_experts, of_counts = self._request.options, self._request.of_experts, self._request.count_column
+        images, users, classes, geometry, scores, *carried = map(np.concatenate, zip(*self._parts, strict=True))
         image_names, images = self._images.sort(images)
         user_names, users = self._users.sort(users)
         class_names, classes = self._classes.sort(classes)
         groups = self._group_of.of(image_names, source, options.group_by) if of_experts and options.group_by else []
-        counts = np.array(self._count_of.of(image_names, source, counted)) if counted and counted not in lacks else None
+        counts = (
+            np.array(self._count_of.of(image_names, source, of_counts))
+            if of_counts and of_counts not in lacks
+            else None
+        )
         if self._has_classes and ((classes == NO_NAME) & ~self._shape.is_blank(geometry)).any():
             raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
+        if self._absent:
+            raise InputError(f"{source} has no column {min(self._absent)!r}. Its columns are {name_some(header, 30)}.")
+        if self._repaired:
+            log.info(
+                f"Repaired {counted(self._repaired, 'self-crossing outline')}. The first is in {self._first_repaired}."
+            )
         return MarkTable(
             source=source,
             image_names=image_names,
@@ -111,9 +144,12 @@ class Collection:
             classes=classes if self._has_classes else None,
             geometry=geometry,
             shape=self._shape,
+            scores=scores if options.score_column and not of_experts else None,
+            carried={name: names.sort(own) for (name, names), own in zip(self._carried.items(), carried, strict=True)},
             groups=tuple(map(self._groups.met.__getitem__, groups)),
             viewer_counts=None if of_experts else counts,
             object_counts=counts if of_experts else None,
+            blank_classes=self._classes.number_of.keys() & options.blank_class,
             header=header,
             lacks=lacks,
             first_without_user=self._first_without_user,

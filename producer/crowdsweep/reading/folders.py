@@ -1,26 +1,35 @@
 """A folder of tables, in which each file is an image, and each subfolder a user."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from crowdsweep.reading import sheets
 from crowdsweep.reading.sheets import FORMATS, is_name, reading_errors, require_at_most
 from crowdsweep.reading.tables import PARQUET, WORKBOOKS
-from crowdsweep.reading.tools.registry import ADAPTERS
 from crowdsweep_common.errors import InputError
 
-_TABLES = (".csv", ".tsv", ".txt", *PARQUET, *WORKBOOKS)
+_TABLES = (".csv", ".tsv", ".txt", ".json", *PARQUET, *WORKBOOKS)
+# These often lie beside tables, and are read only if they turn out to be a tool's export.
+_MAYBE_MARKS = (".geojson", ".xml", ".zip")
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 # What systems and spreadsheets leave behind.
-_HIDDEN = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+HIDDEN = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+_BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Member(NamedTuple):
     path: Path
     stem: str
     subfolder: str | None
+    # In partitioned Parquet, the columns that the file's folders stand for. Its names then mean nothing.
+    partition: Mapping[str, str] = {}
+
+    @property
+    def is_optional(self) -> bool:
+        return unpacked_name(self.path).suffix.lower() in _MAYBE_MARKS
 
     def user(self, has_images: bool) -> str | None:
         """A file that names its own images is one user's work."""
@@ -37,23 +46,26 @@ def is_folder(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and source != "" and os.path.isdir(source)  # noqa: PTH112
 
 
-def _unpacked_name(path: Path) -> Path:
+def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix in _PACKED else path
 
 
 def _visible(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(_HIDDEN)]  # noqa: PTH208
+    return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(HIDDEN)]  # noqa: PTH208
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, str | None]]:
+def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:
+    is_partition = all("=" in name for name in within)
     for entry in _visible(folder):
-        if not entry.is_dir():
-            yield entry, None
-            continue
-        for inner in _visible(entry):
-            if inner.is_dir():
-                raise InputError(f"{inner} is a folder in a subfolder. A subfolder is one user, and holds only tables.")
-            yield inner, entry.name
+        if entry.is_dir():
+            if within and not (is_partition and "=" in entry.name):
+                raise InputError(f"{entry} is a folder in a subfolder. A subfolder is one user, and holds only tables.")
+            yield from _files(entry, (*within, entry.name))
+        elif within and is_partition and entry.suffix.lower() in PARQUET:
+            pairs = (map(unquote, name.removesuffix(_BLANK_PARTITION).split("=", 1)) for name in within)
+            yield Member(entry, entry.stem, "/".join(within), {name: value for name, value in pairs})  # noqa: C416
+        else:
+            yield Member(entry, unpacked_name(entry).stem, "/".join(within) or None)
 
 
 def list_folder(folder: Path) -> Listing:
@@ -61,18 +73,20 @@ def list_folder(folder: Path) -> Listing:
     members: dict[tuple[str | None, str], Member] = {}
     others, size = [], 0
     with reading_errors(str(folder), None):
-        for path, subfolder in _files(folder):
-            if (name := _unpacked_name(path)).suffix.lower() not in (*_TABLES, *ADAPTERS):
+        # A table takes the place of the export of the same name, from which it may have been made.
+        for member in sorted(_files(folder), key=lambda member: member.is_optional):
+            path, key = member.path, (member.subfolder, member.stem)
+            is_table = unpacked_name(path).suffix.lower() in _TABLES
+            if not is_table and not (member.is_optional and key not in members):
                 others.append(path.name)
                 continue
-            if not is_name(name.stem) or (subfolder and not is_name(subfolder)):
+            if not is_name(member.stem) or (member.subfolder and not is_name(member.subfolder)):
                 raise InputError(f"{str(path)!r} cannot name an image or a user. Rename it.")
-            first = members.setdefault((subfolder, name.stem), Member(path, name.stem, subfolder))
-            if first.path != path:
-                raise InputError(f"{first.path} and {path} are both named {name.stem!r}. Keep one.")
-            size += path.stat().st_size
+            if (first := members.setdefault(key, member)).path != path:
+                raise InputError(f"{first.path} and {path} are both named {member.stem!r}. Keep one.")
+            size += 0 if path.suffix.lower() == ".zip" else path.stat().st_size
             require_at_most(folder, len(members), sheets.MAX_FILES, "tables")
             require_at_most(folder, size, sheets.MAX_TEXT_BYTES, "bytes")
     if not members:
         raise InputError(f"The folder {folder} holds no tables. {FORMATS}")
-    return Listing(list(members.values()), others)
+    return Listing(sorted(members.values(), key=lambda member: member.path.parts), others)

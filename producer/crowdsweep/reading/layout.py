@@ -1,13 +1,18 @@
 """Which column of a table holds what."""
 
 import logging
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from crowdsweep.reading.corners import IMAGE_NAMES, Corners, corner_forms
 from crowdsweep.reading.folders import Member
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Table, Wanted
+from crowdsweep.writing.coco_ids import CocoIds
 from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.shapes.registry import find_shape
+from crowdsweep_common.shapes.shape import Shape
 
 log = logging.getLogger("crowdsweep")
 
@@ -22,22 +27,26 @@ class Layout:
     # Text is the name that a folder gives to all the table's rows.
     image: int | str
     user: int | str | None
-    # x, y and the extents; empty in a table of counts.
+    # The shape's columns, or those of `corners`; empty in a table of counts.
     geometry: list[int]
+    corners: Corners | None
     label: int | None
     group: int | None
     # The viewers in the volunteers' table, and the objects in the experts'.
     count: int | None
+    score: int | None
+    # Those of `Request.carried` that the table has.
+    carried: dict[str, int]
     # Columns that an option names and this table lacks, with what is read in their place.
     lacks: dict[str, str]
 
-    @property
-    def texts(self) -> list[int]:
-        return [column for column in (self.image, self.user, self.label, self.group) if isinstance(column, int)]
+    def texts(self, shape: Shape) -> list[int]:
+        names = [column for column in (self.image, self.user, self.label, self.group) if isinstance(column, int)]
+        return [*names, *self.carried.values(), *(self.geometry if shape.is_text else ())]
 
-    @property
-    def numbers(self) -> list[int]:
-        return self.geometry if self.count is None else [*self.geometry, self.count]
+    def numbers(self, shape: Shape) -> list[int]:
+        geometry = () if shape.is_text else self.geometry
+        return [column for column in (*geometry, self.count, self.score) if column is not None]
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,14 @@ class Request:
     of_experts: bool = False
     # Names of columns that come from a sweep, and were not given for this source.
     inherited: Container[str] = ()
+    # Further columns to read as text.
+    carried: Sequence[str] = ()
+    # What the ids in a detector's results stand for.
+    experts_ids: CocoIds = field(default_factory=CocoIds)
+
+    @property
+    def shape(self) -> Shape:
+        return find_shape(self.options.shape)
 
     @property
     def count_column(self) -> str | None:
@@ -62,8 +79,12 @@ class Request:
     def has_users(self) -> bool:
         return not (self.of_experts and (self.options.pool_experts or self.count_column))
 
+    @cached_property
+    def corner_forms(self) -> list[Corners]:
+        return corner_forms(self.options) if self.geometry else []
+
     def wanted(self, in_folder: bool) -> Wanted:
-        """What a header is known by."""
+        """What a header is known by, unless it has corners."""
         given = self.geometry if in_folder else {"file_rad": self.options.image_column} | self.geometry
         wanted = [list(filter(None, (name, usual, _NAPARI.get(usual)))) for usual, name in given.items()]
         return [*wanted, [self.count_column]] if self.of_experts and self.count_column else wanted
@@ -87,6 +108,16 @@ class _Finder:
                 self.lacks[name] = last_resort if column is None else f"its column {usual!r}"
         return column
 
+    def first_of(self, names: Iterable[str]) -> int | None:
+        return next((column for column in map(self.named, names) if column is not None), None)
+
+    def corners(self, request: Request) -> tuple[Corners, list[int]]:
+        form = next(form for form in request.corner_forms if self.table.has(form.names))
+        self.lacks |= {
+            name: "each box by its corner" for name in request.geometry.values() if name and self.named(name) is None
+        }
+        return form, [column for column in map(self.first_of, form.names) if column is not None]
+
     def coordinate(self, name: str | None, usual: str) -> int:
         table = self.table
         if (column := self.named_or_usual(name, usual, f"its column {_NAPARI.get(usual)!r}")) is not None:
@@ -102,11 +133,14 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     """For a table in a folder, `member` supplies the image and the user, unless the table has their columns."""
     options, find = request.options, _Finder(table)
     image: int | str | None = find.named_or_usual(options.image_column, "file_rad", "each file's name")
+    if table.has(request.wanted(in_folder=True)):
+        corners, geometry = None, [find.coordinate(name, usual) for usual, name in request.geometry.items()]
+    else:
+        corners, geometry = find.corners(request)
+        image = find.first_of(IMAGE_NAMES) if image is None and not options.image_column else image
     user = member.user(has_images=image is not None) if member else None
     if image is None:
-        assert member is not None
-        image = member.stem
-    geometry = [find.coordinate(name, usual) for usual, name in request.geometry.items()]
+        image = member.stem if member else table.required_column(options.image_column or "file_rad")
     if request.of_experts:
         user_column = _expert_column(find, options) if request.has_users else None
         label = find.named(options.class_column) if geometry else None
@@ -114,8 +148,10 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     else:
         user_column, count = _volunteer_columns(find, request, user is not None)
         label, group = find.required(options.class_column), None
-    named = user if request.has_users else None
-    layout = Layout(image, named if user_column is None else user_column, geometry, label, group, count, find.lacks)
+    named = user_column if user_column is not None else user if request.has_users else None
+    score = None if request.of_experts else find.required(options.score_column)
+    carried = {name: column for name in request.carried if (column := find.named(name)) is not None}
+    layout = Layout(image, named, geometry, corners, label, group, count, score, carried, find.lacks)
     _require_different(table, layout, request)
     return layout
 
@@ -151,7 +187,7 @@ def _volunteer_columns(find: _Finder, request: Request, folder_names_user: bool)
 def _require_different(table: Table, layout: Layout, request: Request) -> None:
     columns: dict[str, int | str | None] = {
         "image": layout.image,
-        **dict(zip(request.geometry, layout.geometry, strict=True)),
+        **dict(zip(request.geometry, layout.geometry, strict=False)),
     }
     columns |= {"class": layout.label, "count" if request.of_experts else "viewers": layout.count}
     taken: dict[int, str] = {}

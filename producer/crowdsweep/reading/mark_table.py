@@ -1,5 +1,6 @@
 """Marks as the rows of their table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.cells import NO_NAME
-from crowdsweep_common.arrays import Flags, Integers, starts_of
+from crowdsweep.writing.coco_ids import CocoIds
+from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.shapes.shape import Geometry, Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
@@ -28,10 +30,16 @@ class MarkTable:
     classes: Integers | None
     geometry: Geometry
     shape: Shape
+    # With --score-column, a number for each row that marks something.
+    scores: Floats | None
+    # For each further column that was asked for: its sorted values, and each row's place among them, or -1 if blank.
+    carried: dict[str, tuple[tuple[str, ...], Integers]]
     # Each image's value in the column of --group-by, --viewers-column and --count-column, if one was named.
     groups: tuple[str, ...]
     viewer_counts: Integers | None
     object_counts: Integers | None
+    # Those of --blank-class that some row has.
+    blank_classes: set[str]
     header: tuple[str, ...]
     # Columns that an option names and this table lacks, with what is read in their place.
     lacks: dict[str, str]
@@ -39,6 +47,8 @@ class MarkTable:
     first_without_user: str
     # With `keep_columns`, the columns that were not read, with a value for each row.
     other_columns: dict[str, Any] = field(default_factory=dict)
+    # The ids and sizes in the COCO files that were read, if any.
+    coco: CocoIds = field(default_factory=CocoIds)
 
     @cached_property
     def viewers(self) -> Viewers:
@@ -81,6 +91,17 @@ class MarkTable:
             geometry=np.where(kept[:, None], self.geometry, self.shape.blanks(1)),
             classes=np.where(kept, 0, NO_NAME).astype(np.int32),
             class_names=(class_name,),
+        )
+
+    def renamed(self, names: Sequence[str]) -> "MarkTable":
+        """An expert's table, with these names in the place of `image_names`."""
+        order = sorted(range(len(names)), key=names.__getitem__)
+        return replace(
+            self,
+            image_names=tuple(sorted(names)),
+            images=np.argsort(order).astype(np.int32)[self.images],
+            groups=self.groups and tuple(self.groups[image] for image in order),
+            object_counts=None if self.object_counts is None else self.object_counts[order],
         )
 
     def shifted(self, shift: tuple[float, float] | None) -> "MarkTable":

@@ -28,6 +28,8 @@ class ReadOptions(Options, GroupingOptions, ExpertOptions, MarkOptions, ColumnOp
             if not self.class_column:
                 raise InputError("--only-class needs --class-column, to say where the classes are.")
             object.__setattr__(self, "only_class", as_text(self.only_class).strip())
+        if self.blank_class and not self.class_column:
+            raise InputError("--blank-class needs --class-column, to say where the classes are.")
         if self.count_column and self.pool_experts:
             raise InputError("--pool-experts concerns experts' marks, and with --count-column there are none.")
         if self.shift is not None:

@@ -49,3 +49,11 @@ class Rows(NamedTuple):
         texts |= {at: [cells[at] if at < len(cells) else "" for _, cells in rows] for at in asked.optional}
         numbers = {at: [cells[at] for _, cells in rows] for at in asked.numbers}
         return cls(np.array([line for line, _ in rows]), {at: Texts.of(own) for at, own in texts.items()}, numbers)
+
+    def take(self, rows: Integers) -> "Rows":
+        texts = {at: Texts(cells, codes[rows]) for at, (cells, codes) in self.texts.items()}
+        numbers = {
+            at: own[rows] if isinstance(own, np.ndarray) else [own[row] for row in rows]
+            for at, own in self.numbers.items()
+        }
+        return Rows(self.lines[rows], texts, numbers)

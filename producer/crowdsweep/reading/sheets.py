@@ -1,14 +1,13 @@
 """What every format is opened as, and the limits of all."""
 
 import io
-import json
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Number
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from crowdsweep.reading.rows import Asked, Row, Rows
 from crowdsweep_common.errors import InputError
@@ -17,12 +16,28 @@ MAX_ROWS = 10_000_000
 MAX_TEXT_BYTES = 2_000_000_000
 MAX_XLSX_BYTES = 100_000_000
 MAX_JSON_BYTES = 500_000_000
+MAX_XML_BYTES = 200_000_000
+MAX_XML_DEPTH = 100
 MAX_FILES = 200_000
 MAX_FIELDS = 200
 MAX_CELL_CHARACTERS = 16_000_000
 HEADER_SEARCH_ROWS = 50
 
-FORMATS = "Marks are read from delimited text such as CSV, from xlsx, Parquet and COCO JSON, and from folders of these."
+FORMATS = (
+    "Marks are read from tables (CSV, xlsx, Parquet), COCO JSON, GeoJSON and Pascal VOC, from the exports of "
+    "Label Studio, Mechanical Turk, CVAT, BIIGLE and LabelMe, and from folders of these."
+)
+DOCUMENT_SUFFIXES = (".json", ".geojson", ".xml")
+# Each completes a sentence that starts with the file's name.
+UNREADABLE = {
+    ".roi": "holds ImageJ's ROIs, which cannot be read. Open it in the ROI Manager, choose List, and save that table.",
+    ".qpdata": "is QuPath's own file, which cannot be read. Choose File, Export objects as GeoJSON.",
+    **dict.fromkeys((".xls", ".ods", ".numbers", ".zip"), "cannot be read. Save the table as CSV, xlsx or Parquet."),
+    **dict.fromkeys(
+        (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".npy", ".npz", ".mat", ".rds", ".h5"),
+        f"is not a table. {FORMATS}",
+    ),
+}
 
 
 class Sheet(ABC):
@@ -44,6 +59,9 @@ class Sheet(ABC):
         """The same rows, as whole columns wherever the format can give them so."""
         yield self.rows(header, [*asked.texts, *asked.numbers])
 
+    def place(self, line: int) -> str:
+        return f"{self.unit} {line}"
+
     def fraction_read(self) -> float:
         return 0.0
 
@@ -61,6 +79,8 @@ def as_text(value: object) -> str:
     """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
     if value is None or value != value:
         return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
     text = repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
     return TypedNumber(text) if isinstance(value, float | Number) and not isinstance(value, bool) else text
 
@@ -79,21 +99,19 @@ def reading_errors(name: str, encoding: str | None) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
 
 
+def open_bytes(path: Path) -> IO[bytes]:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.")
+    file: Any = path.open("rb")
+    file.raw.name = None  # So that xopen goes by the content. A browser may unpack a file and leave it named .gz.
+    return cast(IO[bytes], file)
+
+
 def open_text(binary: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
     try:
         return io.TextIOWrapper(binary, encoding=encoding or "utf-8-sig", newline="")
     except LookupError:
         raise InputError(f"--encoding: there is no text encoding named {encoding!r}.") from None
-
-
-def load_json(path: Path, encoding: str | None) -> Any:
-    with reading_errors(str(path), encoding), path.open("rb") as binary:
-        require_at_most(path, path.stat().st_size, MAX_JSON_BYTES, "bytes", advice="")
-        text = open_text(binary, encoding).read()
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
 def require_at_most(name: object, found: int, limit: int, unit: str, advice: str = " Split it by image.") -> None:

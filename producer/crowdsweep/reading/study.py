@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import logging
 import os
-from collections.abc import Container
-from pathlib import Path
+import re
+from collections.abc import Container, Sequence
+from pathlib import Path, PureWindowsPath
 
 from crowdsweep.reading.checks import (
+    check_centres,
     check_classes,
     check_counts,
     check_experts,
     check_named_columns,
+    check_placeholders,
     check_spellings,
     check_viewers,
 )
@@ -22,6 +26,8 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.study.study import Study
+
+log = logging.getLogger("crowdsweep")
 
 
 def identify(source: Source) -> dict[str, str | None]:
@@ -41,24 +47,37 @@ def read_volunteers(
     experts: MarkTable | None = None,
     *,
     inherited: Container[str] = (),
+    carried: Sequence[str] = (),
     keep_columns: bool = False,
 ) -> MarkTable:
-    """`inherited` are names of columns that come from a sweep, which the source may therefore lack."""
+    """`inherited` are names of columns that come from a sweep, which the source may therefore lack.
+
+    `carried` are further columns to read as text, into `MarkTable.carried`.
+    """
     volunteers = read_marks(
-        source, options, inherited=inherited, keep_columns=keep_columns, frame_name="The volunteer DataFrame"
+        source,
+        options,
+        inherited=inherited,
+        carried=carried,
+        experts_ids=experts.coco if experts else None,
+        keep_columns=keep_columns,
+        frame_name="The volunteer DataFrame",
     )
     tables = [volunteers] if experts is None else [volunteers, experts]
     check_named_columns(tables, options, inherited)
     check_viewers(volunteers, options)
     check_classes(tables, options)
     check_spellings(tables)
+    check_centres(tables, options)
+    for table in tables:
+        check_placeholders(table)
     return volunteers.only(options.only_class).shifted(options.shift)
 
 
 def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Study:
     expert_table = read_marks(experts, options, of_experts=True, frame_name="The expert DataFrame")
     volunteer_table = read_volunteers(volunteers, options, expert_table)
-    expert_table = expert_table.only(options.only_class)
+    expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
     check_experts(expert_table)
     check_counts(expert_table, volunteer_table)
     study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups, expert_table.object_counts)
@@ -68,3 +87,20 @@ def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Stu
             f"{name_some(study.volunteers.names, 3)}; {expert_table.source} has {name_some(study.experts.names, 3)}."
         )
     return study
+
+
+def _named_as(volunteers: MarkTable, experts: MarkTable) -> MarkTable:
+    """Tools name an image by its address or its path. If no names agree, their last parts may."""
+    if not set(volunteers.image_names).isdisjoint(experts.image_names):
+        return experts
+    theirs, own = ({_last_part(name): name for name in table.image_names} for table in (volunteers, experts))
+    if len(theirs) < len(volunteers.image_names) or len(own) < len(experts.image_names) or not own.keys() & theirs:
+        return experts
+    first = min(own.keys() & theirs)
+    log.warning(f"Images are matched by the last part of their names: {own[first]!r} is taken as {theirs[first]!r}.")
+    return experts.renamed([theirs.get(part, name) for part, name in own.items()])
+
+
+def _last_part(name: str) -> str:
+    """The query of an address is a signature, unless it names the file, as in Label Studio's `?d=`."""
+    return PureWindowsPath(re.sub(r"\?(?!d=).*", "", name)).name.removeprefix("?d=")

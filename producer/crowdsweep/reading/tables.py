@@ -4,8 +4,9 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -13,7 +14,7 @@ from crowdsweep.reading.formats.text import open_delimited
 from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
 from crowdsweep.reading.rows import Asked, Row, Rows
-from crowdsweep.reading.sheets import FORMATS, Sheet, reading_errors
+from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Sheet, open_bytes, reading_errors
 from crowdsweep.writing.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
 
@@ -23,22 +24,19 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 # A header is a row that has, for each entry, a column under one of its names.
 Wanted = Sequence[Sequence[str]]
-# Makes a table of a file in another format, or gives None.
-Adapter = Callable[[Path], Sheet | None]
 
 # How programs write a missing value, in lower case.
 BLANKS = {"", "na", "nan", "n/a", "#n/a", "null", "none"}
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
-_UNREADABLE_TABLES = (".xls", ".ods", ".numbers", ".zip")
-_NO_TABLES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".roi", ".npy", ".npz", ".mat", ".rds", ".h5")
 # More would keep the garbage collector busy.
 _ROWS_AT_A_TIME = 2_048
 
 log = logging.getLogger("crowdsweep")
 
 
+@lru_cache(maxsize=1_000)
 def header_key(name: str) -> str:
     """What is left of a column's name without letter case, spaces and a leading comment sign."""
     return re.sub(r"[\s_\-\ufeff]+", "", name).lstrip("#").casefold()
@@ -75,11 +73,16 @@ class Skipped:
 
 
 class Table:
-    def __init__(self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped) -> None:
+    def __init__(
+        self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped, others: Sequence[Wanted] = ()
+    ) -> None:
         self.name, self._skipped = name, skipped
-        self.sheet, self._header_row = _find_header(name, sheets, wanted)
+        self.sheet, self._header_row = _find_header(name, sheets, wanted, others)
         self.header = self.sheet.head[self._header_row]
         self.separator, self.fraction_read = self.sheet.separator, self.sheet.fraction_read
+
+    def has(self, wanted: Wanted) -> bool:
+        return not _missing(self.header, wanted)
 
     def column(self, name: str, exact_wins: bool = False) -> int | None:
         """The position of a column. `exact_wins` lets a name that the user typed settle x against X."""
@@ -102,6 +105,12 @@ class Table:
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         """Numbered rows as wide as the header, without blank rows and repeats of the header."""
         return self._well_formed(self.sheet.rows(self._header_row, columns), columns)
+
+    def records(self, names: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+        """The same rows, as the text in these columns."""
+        columns = {name: self.required_column(name, True) for name in names}
+        for line, cells in self.rows(list(columns.values())):
+            yield line, {name: self.text(cells[at]) for name, at in columns.items()}
 
     def read(self, asked: Asked) -> Iterator[Rows]:
         """The same rows, many at a time, though perhaps with blank ones."""
@@ -136,7 +145,7 @@ class Table:
         return map(self.text if "'" in "".join(cells) else str.strip, cells)
 
     def place(self, line: int, column: int | None = None) -> str:
-        row = f"{self.name}, {self.sheet.unit} {line}"
+        row = f"{self.name}, {self.sheet.place(line)}"
         return row if column is None else f"{row}, column {self.header[column].strip()!r}"
 
     def reject_cell(self, line: int, column: int, cell: str, problem: str, rows: int = 1) -> None:
@@ -164,21 +173,24 @@ def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) ->
     return MissingColumnsError(message, missing, found)
 
 
-def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted) -> tuple[Sheet, int]:
-    def missing(cells: Sequence[str]) -> list[str]:
-        keys = {header_key(cell) for cell in cells if len(cell) < 200}
-        return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
+def _missing(cells: Sequence[str], wanted: Wanted) -> list[str]:
+    keys = {header_key(cell) for cell in cells if len(cell) < 200}
+    return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
 
-    headers: dict[str, tuple[Sheet, int]] = {}
-    for sheet in sheets:
-        for row, cells in enumerate(() if sheet.title in headers else sheet.head):
-            if not missing(cells):
-                headers[sheet.title] = sheet, row
-                break
-    if len(headers) > 1:
-        raise InputError(f"{name} has such a table on several sheets: {name_some(headers)}. Keep one.")
-    if headers:
-        return next(iter(headers.values()))
+
+def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted, others: Sequence[Wanted]) -> tuple[Sheet, int]:
+    missing = partial(_missing, wanted=wanted)
+    for choices in ([wanted], others):
+        headers: dict[str, tuple[Sheet, int]] = {}
+        for sheet in sheets:
+            for row, cells in enumerate(() if sheet.title in headers else sheet.head):
+                if not all(_missing(cells, each) for each in choices):
+                    headers[sheet.title] = sheet, row
+                    break
+        if len(headers) > 1:
+            raise InputError(f"{name} has such a table on several sheets: {name_some(headers)}. Keep one.")
+        if headers:
+            return next(iter(headers.values()))
     # For the message, the likeliest header: the most wanted columns, then the first with several cells.
     rows = [cells for sheet in sheets if sheet.separator != " " for cells in sheet.head if "".join(cells).strip()]
     if not any(map(str.strip, (cell.strip(",;|") for cells in rows for cell in cells))):
@@ -189,20 +201,12 @@ def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted) -> tuple[Sh
     raise _missing_columns(name, missing(likeliest), likeliest)
 
 
-def _open_file(
-    path: Path, encoding: str | None, limited: bool, stack: ExitStack, adapter: Adapter | None
-) -> list[Sheet]:
+def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack) -> list[Sheet]:
     """The suffix names the format; anything unknown is delimited text."""
     suffix = path.suffix.lower()
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file.")
-    if suffix in _UNREADABLE_TABLES:
-        raise InputError(f"{path}: {suffix} files cannot be read. Save the table as CSV, xlsx or Parquet.")
-    if adapter and (adapted := adapter(path)):
-        return [adapted]
-    if suffix in _NO_TABLES:
-        raise InputError(f"{path} is not a table. {FORMATS}")
-    raw = stack.enter_context(path.open("rb"))
+    if suffix in UNREADABLE:
+        raise InputError(f"{path} {UNREADABLE[suffix]}")
+    raw = stack.enter_context(open_bytes(path))
     if suffix in PARQUET:
         return [stack.enter_context(open_parquet(path, raw, limited))]
     if suffix in WORKBOOKS:
@@ -220,11 +224,12 @@ def open_table(
     limited: bool = True,
     frame_name: str = "The DataFrame",
     skipped: Skipped | None = None,
-    adapter: Adapter | None = None,
+    others: Sequence[Wanted] = (),
 ) -> Iterator[Table]:
     """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream.
 
     A caller that counts the bad rows of several tables gives `skipped` in place of `skip_bad_rows`, and reports them.
+    `others` are headers that will do if the wanted one is not there.
     """
     own = Skipped(skip_bad_rows)
     is_file = isinstance(source, str | os.PathLike)
@@ -232,6 +237,6 @@ def open_table(
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened = _open_file(Path(name), encoding, limited, stack, adapter) if is_file else [open_frame(source)]
-        yield Table(name, opened, wanted, skipped or own)
+        opened = _open_file(Path(name), encoding, limited, stack) if is_file else [open_frame(source)]
+        yield Table(name, opened, wanted, skipped or own, others)
     own.report()

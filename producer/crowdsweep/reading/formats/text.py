@@ -16,7 +16,7 @@ import numpy as np
 
 from crowdsweep.reading import sheets
 from crowdsweep.reading.rows import Asked, Row, Rows
-from crowdsweep.reading.sheets import Sheet, open_text, require_at_most
+from crowdsweep.reading.sheets import Sheet, open_bytes, open_text, require_at_most
 from crowdsweep_common.errors import InputError
 
 BLOCK_BYTES = 2**23
@@ -137,7 +137,7 @@ def open_delimited(path: Path, raw: IO[bytes], encoding: str | None, limited: bo
 def _check_unpacked_size(path: Path) -> None:
     """Counting is far quicker than parsing, so a refusal comes at once."""
     size, lines = 0, -1
-    with path.open("rb") as raw, unpacked(raw) as binary:
+    with open_bytes(path) as raw, unpacked(raw) as binary:
         while block := binary.read(2**20):
             size, lines = size + len(block), lines + int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             require_at_most(path, lines, sheets.MAX_ROWS, "rows")

@@ -16,16 +16,26 @@ from crowdsweep_common.errors import InputError
 class Typed(Sheet):
     """`column` takes a position, and gives a list of values, a pandas Series or an Arrow column."""
 
-    protected = False
+    protected, unit = False, "row"
 
-    def __init__(self, names: list[str], length: int, column: Callable[[int], Any], unit: str = "row") -> None:
-        self.head, self._length, self.column, self.unit = [names], length, column, unit
+    def __init__(self, names: list[str], length: int, column: Callable[[int], Any], places: Sequence[str] = ()) -> None:
+        self.head, self._length, self.column, self._places = [names], length, column, places
 
     @classmethod
-    def of(cls, columns: Mapping[str, list[Any]], unit: str = "row") -> "Typed":
-        """From lists of numbers, text and None, all as long. `unit` is what a message calls a row."""
-        lists = list(columns.values())
-        return cls(list(columns), len(lists[0]), lists.__getitem__, unit)
+    def of(cls, columns: Mapping[str, list[Any]], places: Sequence[str]) -> "Typed":
+        """From lists of numbers, text and None, and what a message calls each row."""
+        return cls(list(columns), len(places), list(columns.values()).__getitem__, places)
+
+    def with_constants(self, constants: Mapping[str, str]) -> "Typed":
+        """With a column for each that it lacks."""
+        own = len(self.head[0])
+        names = [*self.head[0], *(name for name in constants if name not in self.head[0])]
+        return Typed(
+            names, self._length, lambda at: self.column(at) if at < own else [constants[names[at]]] * self._length
+        )
+
+    def place(self, line: int) -> str:
+        return self._places[line - 1] if self._places else super().place(line)
 
     def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
         texts = {at: self._read(at, as_numbers=False) for at in columns if self._length}
@@ -34,7 +44,7 @@ class Typed(Sheet):
 
     def parts(self, header: int, asked: Asked) -> Iterator[Rows]:
         if self._length:
-            texts = {at: self._read(at, as_numbers=False) for at in asked.texts}
+            texts = {at: self._read(at, as_numbers=False) for at in (*asked.texts, *asked.optional)}
             numbers = {at: self._read(at, as_numbers=True) for at in asked.numbers}
             yield Rows(1 + np.arange(self._length), texts, numbers)
 

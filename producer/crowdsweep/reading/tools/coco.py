@@ -1,103 +1,155 @@
-"""COCO JSON, read as a table: a row for each annotation, then a blank one for each image that has none."""
+"""COCO JSON: a row for each annotation, then a blank one for each image that has none."""
 
-import logging
-import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from crowdsweep.reading import sheets
-from crowdsweep.reading.formats.typed import Typed
-from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.sheets import FORMATS, as_text, is_name, load_json, require_at_most
-from crowdsweep.reading.tables import header_key
+from crowdsweep.reading.sheets import as_text, is_name
+from crowdsweep.reading.tools.drawings import Drawing, Look, UnreadableError, box_from_corner, pairs, point, polygon
+from crowdsweep.reading.tools.tabulating import File, Format
+from crowdsweep.writing.coco_ids import Entry
 from crowdsweep_common.errors import InputError
 
-log = logging.getLogger("crowdsweep")
-
-Entry = dict[str, Any]
-
-_BOX = ("x", "y", "width", "height")
 _ALREADY_READ = {"file_name", "image_id", "category_id"}
 
 
-def open_coco(path: Path, options: ReadOptions) -> Typed:
-    """The categories are the column `class_column`, unless the annotations have a field of that name."""
-    document, class_column = load_json(path, options.encoding), options.class_column
-    if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():
-        raise InputError(f'{path} is not COCO JSON, which has the keys "images" and "annotations". {FORMATS}')
-    images, annotations, categories = (_entries(path, document, key) for key in ("images", "annotations", "categories"))
-    require_at_most(path, len(annotations), sheets.MAX_ROWS, "rows")
-    image_of, category_of = _by_id(path, images, "image", "file_name"), _by_id(path, categories, "category", "name")
-    if len(names := {as_text(image["file_name"]).strip(): image for image in images}) < len(images):
-        twice = next(image for image in images if names[as_text(image["file_name"]).strip()] is not image)
-        raise InputError(f"{path} has two images named {twice['file_name']!r}.")
-    if crowds := sum(bool(annotation.get("iscrowd")) for annotation in annotations):
-        log.warning(f"{path}: annotations of whole crowds (iscrowd) are read as one mark each. There are {crowds:,}.")
-
-    seen = [_image(path, number, each, image_of) for number, each in enumerate(annotations, 1)]
-    marked = set(map(id, seen))
-    seen += [image for image in images if id(image) not in marked]
-    boxes = [_box(path, number, each) for number, each in enumerate(annotations, 1)]
-    columns = {"file_rad": [image["file_name"] for image in seen]}
-    columns |= {name: [box[part] for box in boxes] for part, name in enumerate(_BOX)}
-    fields = _fields(path, [_with_attributes(each) for each in annotations])
-    if not class_column or header_key(class_column) not in map(header_key, fields):
-        classes = [category_of.get(as_text(each.get("category_id")), {}).get("name") for each in annotations]
-        columns[class_column if class_column and class_column not in columns else "class"] = classes
-    for prefix, found in (("annotation", fields), ("image", _fields(path, seen))):
-        for name, values in found.items():
-            columns[f"{prefix}_{name}" if header_key(name) in map(header_key, columns) else name] = values
-    padded = {name: values + [None] * (len(seen) - len(values)) for name, values in columns.items()}
-    return Typed.of(padded, unit="annotation number")
+def _looks(document: Entry, file: File) -> Iterator[Look]:
+    images, annotations, categories = (_entries(file, document, key) for key in ("images", "annotations", "categories"))
+    image_of, category_of = _by_id(file, images, "image", "file_name"), _by_id(file, categories, "category", "name")
+    user_of = _people(document, file)
+    _note(file, images, annotations, categories)
+    # A catalogue of points has a keypoint "centre", which is its box's too.
+    by_keypoints = (
+        file.options.shape == "point"
+        and any(any((each.get("keypoints") or [])[2::3]) for each in annotations)
+        and not any(each.get("keypoints") == ["centre"] for each in categories)
+    )
+    fields_of, marked = {key: _fields(image) for key, image in image_of.items()}, set()
+    for number, each in enumerate(annotations, 1):
+        place, key = f"annotation number {number}", as_text(each.get("image_id"))
+        if key not in image_of:
+            raise InputError(f"{file.name}, {place}: no image has the id {each.get('image_id')!r}.")
+        marked.add(key)
+        if category := category_of.get(as_text(each.get("category_id")), {}):
+            file.notes.coco.used.add(_name(category["name"]))
+        drawings = _keypoints(each, category) if by_keypoints else _drawings(each, category, file.options.shape)
+        yield Look(place, image_of[key]["file_name"], user_of.get(key), drawings, fields_of[key])
+    for key, image in image_of.items():
+        if key not in marked:
+            yield Look(f"image {key}", image["file_name"], user_of.get(key), (), fields_of[key])
 
 
-def _entries(path: Path, document: Entry, key: str) -> list[Entry]:
+def _results(results: list[Entry], file: File) -> Iterator[Look]:
+    """A detector's list has only ids. They are those of the experts' file, all of whose images it has seen."""
+
+    def listed(known: dict[str, Entry], key: str, name: str) -> list[Entry]:
+        ids = {as_text(each[key]): each[key] for each in results if key in each}
+        names = known or {text: {"id": number} for text, number in ids.items()}
+        return [entry | {name: text} for text, entry in names.items()]
+
+    known = file.request.experts_ids
+    images = listed(known.images.entries, "image_id", "file_name")
+    categories = listed(known.categories.entries, "category_id", "name")
+    return _looks({"images": images, "categories": categories, "annotations": results}, file)
+
+
+def _name(value: object) -> str:
+    return as_text(value).strip()
+
+
+def _entries(file: File, document: Entry, key: str) -> list[Entry]:
     entries = document.get(key) or []
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise InputError(f"{path} is not COCO JSON: its {key!r} must be a list of objects.")
+        raise InputError(f"{file.name} is not COCO JSON: its {key!r} must be a list of objects.")
     return entries
 
 
-def _by_id(path: Path, entries: list[Entry], kind: str, name: str) -> dict[str, Entry]:
+def _by_id(file: File, entries: list[Entry], kind: str, name: str) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
     for number, entry in enumerate(entries, 1):
+        place = f"{file.name}, {kind} number {number}"
         if not all(
-            isinstance(entry.get(key), str | int | float) and is_name(as_text(entry[key])) for key in ("id", name)
+            isinstance(entry.get(key), str | int | float) and is_name(_name(entry[key])) for key in ("id", name)
         ):
-            raise InputError(f"{path}, {kind} number {number}: it must have an 'id' and a {name!r}.")
+            raise InputError(f"{place}: it must have an 'id' and a {name!r}.")
         if found.setdefault(as_text(entry["id"]), entry) is not entry:
-            raise InputError(f"{path}, {kind} number {number}: an earlier one also has the id {entry['id']!r}.")
+            raise InputError(f"{place}: an earlier one also has the id {entry['id']!r}.")
     return found
 
 
-def _image(path: Path, number: int, annotation: Entry, image_of: dict[str, Entry]) -> Entry:
-    if (entry := image_of.get(as_text(annotation.get("image_id")))) is None:
-        raise InputError(f"{path}, annotation number {number}: no image has the id {annotation.get('image_id')!r}.")
-    return entry
+def _people(document: Entry, file: File) -> dict[str, object]:
+    """Label Studio lists an image once for each person who did it. Gives the user of each such entry, by its id."""
+    images = document["images"] or []
+    last = {_name(image["file_name"]): image for image in images}
+    if len(last) == len(images):
+        return {}
+    if (document.get("info") or {}).get("contributor") != "Label Studio":
+        twice = next(image for image in images if last[_name(image["file_name"])] is not image)
+        raise InputError(f"{file.name} has two images named {twice['file_name']!r}.")
+    file.notes.warnings.add(
+        "is Label Studio's COCO, which does not say who did what. Each entry of an image counts as another viewer, "
+        "also one that nobody did, and people are not followed across images. Its JSON export has all that."
+    )
+    unnamed = {key: f"{file.stem} entry {key}" for key in (as_text(image["id"]) for image in images)}
+    named = {
+        as_text(each.get("image_id")): each["annotator"] for each in document["annotations"] if "annotator" in each
+    }
+    return unnamed | named
 
 
-def _box(path: Path, number: int, annotation: Entry) -> tuple[float, float, float, float]:
-    """COCO gives the top left corner, and a mark has its centre."""
-    box: Any = annotation.get("bbox")
-    try:
-        left, top, width, height = map(float, box if isinstance(box, list) else ())
-        if math.isfinite(left + top + width + height):
-            return left + width / 2, top + height / 2, width, height
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{path}, annotation number {number}: 'bbox' must be four numbers; got {str(box)[:80]}.")
+def _note(file: File, images: list[Entry], annotations: list[Entry], categories: list[Entry]) -> None:
+    file.note_if_idle(bool(annotations))
+    if any(annotation.get("iscrowd") for annotation in annotations):
+        file.notes.warnings.add("has annotations of whole crowds (iscrowd), which are read as one mark each.")
+    for image in images:
+        sizes = {key: image[key] for key in ("width", "height") if isinstance(image.get(key), int)}
+        file.notes.coco.images.add(_name(image["file_name"]), {"id": image["id"]} | sizes)
+    for category in categories:
+        parent = {key: category[key] for key in ["supercategory"] if isinstance(category.get(key), str)}
+        file.notes.coco.categories.add(_name(category["name"]), {"id": category["id"]} | parent)
 
 
-def _with_attributes(annotation: Entry) -> Entry:
+def _fields(entry: Entry) -> Entry:
     """CVAT keeps a project's own fields apart."""
-    attributes = annotation.get("attributes")
-    return attributes | annotation if isinstance(attributes, dict) else annotation
+    attributes = entry.get("attributes")
+    fields = attributes | entry if isinstance(attributes, dict) else entry
+    return {key: value for key, value in fields.items() if key not in _ALREADY_READ}
 
 
-def _fields(path: Path, entries: Sequence[Entry]) -> dict[str, list[Any]]:
-    """A column for each key that holds numbers or text."""
-    keys = dict.fromkeys(key for entry in entries for key in entry if key not in _ALREADY_READ)
-    require_at_most(path, len(keys), sheets.MAX_FIELDS, "fields", advice="")
-    columns = {key: [entry.get(key) for entry in entries] for key in keys}
-    return {key: values for key, values in columns.items() if {list, dict}.isdisjoint(map(type, values))}
+def _drawings(annotation: Entry, category: Entry, shape: str) -> Iterator[Drawing]:
+    """An annotation has several forms, and the shape chooses. A circle's `r` and the like come from its fields."""
+    fields, outline = _fields(annotation), annotation.get("segmentation")
+    if shape == "polygon" and outline:
+        drawing = polygon(*([pairs(ring)] for ring in outline)) if isinstance(outline, list) else Drawing("mask")
+    else:
+        drawing = _box(annotation.get("bbox"), _angle(fields.get("rotation")) if shape.endswith("box") else 0)
+        if shape not in ("box", "rotated-box", "polygon"):
+            drawing = drawing._replace(kind=shape)
+    yield drawing.named(category.get("name"), fields)
+
+
+def _angle(rotation: Any) -> float:
+    """A project's own field of this name may hold anything."""
+    try:
+        return float(rotation)
+    except (TypeError, ValueError):
+        return 0
+
+
+def _box(bbox: Any, angle: float) -> Drawing:
+    try:
+        left, top, width, height = bbox if isinstance(bbox, list) else []
+        return box_from_corner(left, top, width, height, angle)
+    except (TypeError, ValueError, OverflowError):
+        raise UnreadableError(f"'bbox' must be four numbers; got {str(bbox)[:80]}") from None
+
+
+def _keypoints(annotation: Entry, category: Entry) -> Iterator[Drawing]:
+    numbers, names = annotation.get("keypoints") or [], dict(enumerate(category.get("keypoints") or []))
+    triples = enumerate(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
+    found = [(point(x, y), names.get(at, f"keypoint {at + 1}")) for at, (x, y, labelled) in triples if labelled]
+    for drawing, name in found or [(Drawing("box"), None)]:
+        yield drawing.named(name, {"category": category.get("name")} | _fields(annotation))
+
+
+COCO = Format("COCO", ("images annotations",), _looks)
+COCO_RESULTS = Format("COCO", ("[image_id] [bbox]", "[image_id] [segmentation]", "[image_id] [keypoints]"), _results)
