@@ -12,6 +12,7 @@ from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.study import read_study
 from tests.support.studies import simulated, table
 
 BOXES = ReadOptions(shape="box", class_column="species")
@@ -146,3 +147,85 @@ def test_a_written_catalogue_reads_back(tmp_path, shape, epsilon):
 def test_images_without_objects_are_listed(tmp_path):
     crowdsweep.apply(table(a=[0], b=[]), min_samples=2, epsilon=1, format="coco", out=tmp_path / "found.json")
     assert objects_by_pycocotools(tmp_path / "found.json") == {"a": [], "b": []}
+
+
+def annotated_only(**fields):
+    return {"annotations": [{"id": 1, "image_id": 7, "category_id": 2, "bbox": [20, 30, 40, 20]} | fields]}
+
+
+def test_keypoints_are_the_points(tmp_path):
+    categories = [{"id": 2, "name": "gull", "keypoints": ["beak", "tail", "foot"]}]
+    path = save(tmp_path / "a.json", categories=categories, **annotated_only(keypoints=[25, 35, 2, 55, 45, 1, 0, 0, 0]))
+    marks = read_marks(path, ReadOptions(class_column="class")).by_image()
+    assert (marks.geometry.tolist(), marks.class_names) == ([[25, 35], [55, 45]], ("beak", "tail"))
+    assert read_marks(path, BOXES).by_image().geometry.tolist() == [[40, 40, 40, 20]]
+
+
+@pytest.mark.parametrize("rotation", [30, "30.0"])
+def test_a_box_is_turned_by_its_rotation(tmp_path, caplog, rotation):
+    path = save(tmp_path / "a.json", **annotated_only(attributes={"rotation": rotation}))
+    assert read_marks(path, ReadOptions(shape="rotated-box")).geometry[0].tolist() == [40, 40, 40, 20, 30]
+    assert read_marks(path, BOXES).geometry[0].tolist() == pytest.approx([40, 40, 44.641, 37.321], abs=1e-3)
+    assert "--shape rotated-box" in caplog.text
+
+
+def test_a_segmentation_is_a_polygon_and_a_mask_is_counted(tmp_path, caplog):
+    outlines = [[[0, 0, 4, 0, 4, 3], [10, 0, 14, 0, 14, 3]], {"counts": [0], "size": [1, 1]}, []]
+    annotations = [each | {"segmentation": own} for each, own in zip(DOCUMENT["annotations"], outlines, strict=True)]
+    marks = read_marks(save(tmp_path / "a.json", annotations=annotations), ReadOptions(shape="polygon")).by_image()
+    assert [each.area for each in marks.geometry[:, 0]] == [12]
+    assert "mask (1), box (1)" in caplog.text
+
+
+def test_label_studio_lists_an_image_for_each_viewer(tmp_path):
+    images = [{"id": number, "file_name": "a.png"} for number in range(3)]
+    annotations = [{"image_id": number, "bbox": [20 + 2 * number, 30, 40, 20]} for number in range(2)]
+    path = save(tmp_path / "a.json", images=images, annotations=annotations, info={"contributor": "Label Studio"})
+    catalogue = crowdsweep.apply(path, shape="box", min_samples=1, epsilon=0.5)
+    assert catalogue[["x", "fraction"]].to_numpy().tolist() == [[41, 2 / 3]]
+
+
+def test_a_detectors_results_have_the_ids_of_the_experts_file(tmp_path):
+    (tmp_path / "found.json").write_text(
+        json.dumps([{"image_id": 7, "category_id": 0, "bbox": [1, 2, 4, 4], "score": 1}])
+    )
+    marks = read_study(tmp_path / "found.json", save(tmp_path / "truth.json"), BOXES).volunteers
+    assert (marks.names, marks.sizes.tolist(), marks.class_names) == (
+        ("a.jpg", "b.jpg", "empty.jpg"),
+        [0, 1, 0],
+        ("tern",),
+    )
+
+
+def written(tmp_path, source, **options):
+    setting = {"shape": "box", "min_samples": 1, "epsilon": 0.5}
+    crowdsweep.apply(source, format="coco", out=tmp_path / "found.json", **setting, **options)
+    return json.loads((tmp_path / "found.json").read_text())
+
+
+@pytest.mark.parametrize("options", [{"class_column": "class"}, {}])
+def test_a_catalogue_keeps_the_ids_and_scores_against_what_was_read(tmp_path, options):
+    changes = annotated_only(area=800, iscrowd=0) | {"info": {}}
+    found = written(tmp_path, save(tmp_path / "truth.json", **changes), **options)
+    assert found["images"] == [{key: each[key] for key in each if key != "site"} for each in DOCUMENT["images"]]
+    assert found["categories"] == DOCUMENT["categories"]
+    truth = COCO(tmp_path / "truth.json")
+    scoring = COCOeval(truth, truth.loadRes(found["annotations"]), "bbox")
+    for step in (scoring.evaluate, scoring.accumulate, scoring.summarize):
+        step()
+    assert scoring.stats[0] == pytest.approx(1)
+
+
+def test_files_that_disagree_on_ids_give_new_ones(tmp_path, caplog):
+    (folder := tmp_path / "marks").mkdir()
+    save(folder / "ann.json")
+    save(folder / "bo.json", images=[{"id": 1, "file_name": "b.jpg"}], annotations=[])
+    found = written(tmp_path, folder, class_column="class")
+    assert [(each["id"], each["file_name"]) for each in found["images"]] == [
+        (1, "a.jpg"),
+        (2, "b.jpg"),
+        (3, "empty.jpg"),
+    ]
+    assert found["categories"] == DOCUMENT["categories"]
+    assert "does not agree on the ids of its images" in caplog.text
+    assert "have no annotations at all: 'bo.json'" in caplog.text

@@ -29,7 +29,7 @@ _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
 }
 _DOCUMENTS: dict[str, Callable[[Catalogue], object]] = {
-    "coco": lambda found: as_coco(found.frame, found.marks),
+    "coco": lambda found: as_coco(found.frame, found.marks, found.table.coco),
     "geojson": lambda found: as_geojson(found.frame, found.marks.shape),
 }
 

@@ -1,9 +1,11 @@
 """A catalogue as COCO JSON."""
 
+import logging
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from crowdsweep.writing.coco_ids import CocoIds, Entry
 from crowdsweep.writing.geojson import rows_of
 from crowdsweep_common import __version__
 from crowdsweep_common.shapes.shape import Shape
@@ -12,22 +14,25 @@ from crowdsweep_common.study.marks import Marks
 if TYPE_CHECKING:
     import pandas as pd
 
-Entry = dict[str, Any]
+log = logging.getLogger("crowdsweep")
 
 _ONLY_CATEGORY = "object"
 # The first of these columns that the catalogue has is an annotation's score.
 _SCORES = ("confidence", "share", "fraction")
 
 
-def as_coco(catalogue: "pd.DataFrame", marks: Marks) -> dict[str, Any]:
-    """Every image of `marks` is listed, and every class, with or without objects. Ids count from 1."""
-    image_ids = {name: number for number, name in enumerate(marks.names, 1)}
-    category_ids = {name: number for number, name in enumerate(marks.class_names or [_ONLY_CATEGORY], 1)}
+def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str, Any]:
+    """Every image of `marks` is listed, and every class, with or without objects, under the ids that were read."""
+    unclassed = next(iter(read.used)) if len(read.used) == 1 else _ONLY_CATEGORY
+    if len(read.used) > 1 and marks.classes is None:
+        log.warning(f"Objects get the category {unclassed!r}. To keep those that were read, give --class-column class.")
+    images = read.images.numbered(marks.names, "images")
+    categories = read.categories.numbered(marks.class_names or [unclassed], "categories")
     keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape.is_position else {}
     annotations, (rows, geometry) = [], rows_of(catalogue, marks.shape)
     for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
-        ids = {"id": number, "image_id": image_ids[row.pop("file_rad")]}
-        ids["category_id"] = category_ids[row.pop("class", _ONLY_CATEGORY)]
+        ids = {"id": number, "image_id": images[row.pop("file_rad")]["id"]}
+        ids["category_id"] = categories[row.pop("class", unclassed)]["id"]
         score = next((row[name] for name in _SCORES if name in row), 1.0)
         annotations.append(
             ids | _take_geometry(row, outline, marks.shape) | {"iscrowd": 0, "score": score, "attributes": row}
@@ -35,8 +40,8 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks) -> dict[str, Any]:
     return {
         "info": {"description": f"A catalogue of {marks.shape.plural}, made by crowdsweep {__version__}"},
         "licenses": [],
-        "images": [{"id": number, "file_name": name} for name, number in image_ids.items()],
-        "categories": [{"id": number, "name": name} | keypoints for name, number in category_ids.items()],
+        "images": [{"id": entry["id"], "file_name": name} | entry for name, entry in images.items()],
+        "categories": [{"id": entry["id"], "name": name} | entry | keypoints for name, entry in categories.items()],
         "annotations": annotations,
     }
 
