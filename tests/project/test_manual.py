@@ -60,6 +60,12 @@ def test_the_recipes(follow, tmp_path):
     assert follow("recipes.md") > 10
 
 
+def test_the_guide_to_inputs(follow, tmp_path):
+    (tmp_path / "marks.csv").write_text(*blocks("inputs.md", "csv"))
+    assert follow("inputs.md") == 1
+    assert [(tmp_path / "objects.csv").read_text()] == blocks("inputs.md", "text")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
