@@ -14,7 +14,7 @@ from crowdsweep_common.queue.messages import Refusal
 from crowdsweep_common.queue.settings import celery_settings
 from crowdsweep_common.queue.timers import Timer
 from crowdsweep_common.study.codec import DamagedStudyError
-from crowdsweep_worker.evaluators import evaluator_for, import_compiler
+from crowdsweep_worker.answerers import answerer_for, import_compiler
 from crowdsweep_worker.heartbeat import Heartbeat
 from crowdsweep_worker.router import Router
 from crowdsweep_worker.time_limit import time_limit
@@ -51,15 +51,16 @@ def _note_lane(request: Any, **_: object) -> None:
 )
 def evaluate(sweep: Any = None, **combination: float) -> dict[str, Any]:
     sweep = sweep if isinstance(sweep, dict) else {}
-    own, wanted = messages.versions(sweep.get("plan", {}).get("algorithm")), sweep.get("versions")
+    own, wanted = messages.versions(sweep), sweep.get("versions")
     if wanted != own:
         return _refuse(Refusal.VERSION, sweep, f"it has {own}, and the task needs {wanted}")
     try:
-        evaluator = evaluator_for(broker, sweep["study"], decode_plan(sweep["plan"]), json.dumps(sweep["ranges"]))
+        plan, ranges = decode_plan(sweep["plan"]), json.dumps(sweep["ranges"])
+        answerer = answerer_for(broker, sweep["kind"], sweep["study"], plan, ranges)
         started = time.monotonic()
         with time_limit(sweep["time_limit"]):
-            aggregate = evaluator.aggregate(combination)
-        return messages.answer(sweep, combination, aggregate, evaluator.score.yardstick, time.monotonic() - started)
+            aggregate = answerer.aggregate(combination)
+        return messages.answer(sweep, combination, aggregate, time.monotonic() - started)
     except DamagedStudyError as error:
         return _refuse(Refusal.STUDY, sweep, str(error))
     except MemoryError as error:  # Celery would shut the whole worker down.

@@ -15,9 +15,11 @@ import numpy as np
 
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.kinds import KINDS, Kind
 from crowdsweep_common.plan import Plan, encode_plan
-from crowdsweep_common.scoring.scores import Yardstick
+from crowdsweep_common.scoring.scores import AGAINST_COUNTS, yardstick_for
 from crowdsweep_common.scoring.sums import Aggregate
+from crowdsweep_common.shapes.registry import SHAPES
 
 TASK_NAME = "crowdsweep.evaluate"
 MESSAGE_FORMAT = 3
@@ -32,28 +34,33 @@ class Refusal(StrEnum):
     STUDY = "study"
 
 
-def versions(algorithm: str) -> dict[str, int | None]:
-    known = ALGORITHMS.get(algorithm)
-    return {"message_format": MESSAGE_FORMAT, "scoring_version": known.version if known else None}
+def versions(sweep: dict[str, Any]) -> dict[str, Any]:
+    """This installation's, for the sweep of a task from any release."""
+    kind, algorithm = KINDS.get(sweep.get("kind", "")), sweep.get("plan", {}).get("algorithm")
+    scoring = kind.version(algorithm) if kind and algorithm in ALGORITHMS else None
+    return {"message_format": MESSAGE_FORMAT, "scoring_version": scoring}
 
 
-def describe_sweep(study_hash: str, plan: Plan, ranges: Ranges, objective: str, time_limit: float) -> dict[str, Any]:
-    work = {"study": study_hash, "plan": encode_plan(plan), "ranges": ranges}
-    return {"versions": versions(plan.algorithm), **work, "objective": objective, "time_limit": time_limit}
+def describe_sweep(kind: Kind, study_hash: str, shape: str, plan: Plan, ranges: Ranges) -> dict[str, Any]:
+    work = {"kind": kind.name, "study": study_hash, "shape": shape, "plan": encode_plan(plan), "ranges": ranges}
+    return {"versions": versions(work), **work}
 
 
 def fingerprints(sweep: dict[str, Any]) -> Callable[[Combination], str]:
     """From a combination to a digest of all that decides its answer. The engine and the grid's ranges do not."""
-    shared = json.dumps([sweep["versions"], sweep["study"], sweep["plan"] | {"engine": None}], sort_keys=True)
+    shared = json.dumps(
+        [sweep["versions"], sweep["kind"], sweep["study"], sweep["plan"] | {"engine": None}], sort_keys=True
+    )
     return lambda combination: hashlib.sha256(f"{shared}{sorted(combination.items())}".encode()).hexdigest()[:20]
 
 
-def answer(
-    sweep: dict[str, Any], combination: Combination, aggregate: Aggregate, yardstick: Yardstick, seconds: float
-) -> dict[str, Any]:
+def answer(sweep: dict[str, Any], combination: Combination, aggregate: Aggregate, seconds: float) -> dict[str, Any]:
     """The scores are rounded, for people, with the objective and the error first."""
+    yardstick = yardstick_for(counts=sweep["objective"] in AGAINST_COUNTS.objectives, shape=SHAPES[sweep["shape"]])
     scores = yardstick.finish({name: np.array(values[0]) for name, values in aggregate.items()})
-    values = {name: float(scores[name]) for name in (sweep["objective"], yardstick.error.name, *scores)}
+    values = {
+        name: float(scores[name]) for name in (sweep["objective"], yardstick.error.name, *scores) if name in scores
+    }
     shown = {name: None if math.isnan(value) else round(value, _SHOWN_DECIMALS) for name, value in values.items()}
     asked, version = fingerprints(sweep)(combination), sweep["version"]
     return shown | {"aggregate": aggregate, "asked": asked, "version": version, "seconds": seconds}

@@ -16,8 +16,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from crowdsweep.executors.executor import Job
 from crowdsweep.writing.files import writing_errors
-from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.kinds import KINDS, Answerer
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
@@ -35,8 +35,15 @@ class ChildProcesses:
         self._folder = tempfile.TemporaryDirectory()
         file = Path(self._folder.name, "study.npz")
         with writing_errors(file):
-            file.write_bytes(encode_study(job.study))
-        self._task = file, hash_study(job.study), job.manifest.plan, tuple(job.manifest.grid.ranges.items())
+            file.write_bytes(encode_study(job.needed))
+        manifest = job.manifest
+        self._task = (
+            file,
+            hash_study(job.needed),
+            manifest.kind.name,
+            manifest.plan,
+            tuple(manifest.grid.ranges.items()),
+        )
         # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
         self._handing_over = threading.Lock()
         with _safe_path():
@@ -81,9 +88,11 @@ def _start_child(parent: int) -> None:
 
 
 @cache
-def _evaluator(file: Path, study_hash: str, plan: Plan, ranges: tuple[tuple[str, tuple[float, ...]], ...]) -> Evaluator:
-    return Evaluator(decode_study(file.read_bytes(), study_hash), plan, dict(ranges))
+def _answerer(
+    file: Path, study_hash: str, kind: str, plan: Plan, ranges: tuple[tuple[str, tuple[float, ...]], ...]
+) -> Answerer:
+    return KINDS[kind].answerer(decode_study(file.read_bytes(), study_hash), plan, dict(ranges))
 
 
 def _evaluate_in_child(combination: Combination, *task: object) -> Aggregate:
-    return _evaluator(*task).aggregate(combination)
+    return _answerer(*task).aggregate(combination)

@@ -13,7 +13,6 @@ from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.executor import Job
 from crowdsweep_common.clustering.cache import CACHED_KEYS
 from crowdsweep_common.clustering.labelling import labels_are_compiled
-from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
@@ -32,8 +31,9 @@ class LocalExecutor:
     # Here, what fails once fails again.
     attempts = 1
 
-    def __init__(self, job: Job, jobs: int) -> None:
-        self._job, self._grid, self._jobs = job, job.manifest.grid, min(jobs, len(job.pending))
+    def __init__(self, job: Job, pending: list[int], jobs: int) -> None:
+        self._job, self._grid, self._pending, self._jobs = job, job.manifest.grid, pending, min(jobs, len(pending))
+        self.warm = job.warm
         self._started = ExitStack()
         self._todo: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[tuple[int, Aggregate | Exception]] = queue.SimpleQueue()
@@ -59,17 +59,18 @@ class LocalExecutor:
         """The pending positions come in batches, each of which needs one entry of the threads' cache."""
         job, plan = self._job, self._job.manifest.plan
         if labels_are_compiled(plan):
-            self._jobs = threads_that_fit(self._jobs, len(job.study.volunteers))
+            self._jobs = threads_that_fit(self._jobs, len(job.needed.volunteers))
         else:
-            room = usable_bytes() // max(1, matrix_bytes(int(job.study.volunteers.sizes.max())))
+            room = usable_bytes() // max(1, matrix_bytes(int(job.needed.volunteers.sizes.max())))
             self._jobs = max(1, min(self._jobs, room))
             if self._jobs > 1:
                 from crowdsweep.executors.child_processes import ChildProcesses
 
-                return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [job.pending]
-        cached_by = find_algorithm(plan.algorithm).cached_by
-        batches = itertools.groupby(job.pending, lambda position: self._grid.group_of(position, cached_by))
-        return job.evaluator.aggregate, [list(batch) for _, batch in batches]
+                return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [self._pending]
+        cached_by = job.manifest.cached_by
+        batches = itertools.groupby(self._pending, lambda position: self._grid.group_of(position, cached_by))
+        self.warm = job.answerer()
+        return self.warm.aggregate, [list(batch) for _, batch in batches]
 
     def _work(self, evaluate: Evaluate) -> None:
         while (position := self._todo.get()) is not None:

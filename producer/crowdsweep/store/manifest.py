@@ -8,9 +8,9 @@ from crowdsweep.options.scoring import DEFAULT_MIN_F1
 from crowdsweep.options.tables import ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common import __version__
-from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import option_name, require_choice, require_number
 from crowdsweep_common.grid import Grid
+from crowdsweep_common.kinds import SWEEP, Kind
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
@@ -83,6 +83,7 @@ class Manifest:
     # A folder keeps the meaning of the format that it began in.
     first_format: int = FORMAT_VERSION
     crowdsweep_version: str = __version__
+    kind: Kind = SWEEP
 
     @property
     def yardstick(self) -> Yardstick:
@@ -93,7 +94,11 @@ class Manifest:
         """That of the rows which this release computes."""
         reading = self.reading
         votes = bool(reading.class_column and not reading.count_column) and self.plan.classes == "vote"
-        return find_algorithm(self.plan.algorithm).version + VOTE_VERSION * votes
+        return self.kind.version(self.plan.algorithm) + VOTE_VERSION * votes
+
+    @property
+    def cached_by(self) -> tuple[str, ...]:
+        return self.kind.cached_by(self.plan.algorithm)
 
     @property
     def decides_tables(self) -> object:

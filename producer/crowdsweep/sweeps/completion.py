@@ -3,13 +3,11 @@
 import logging
 import secrets
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from crowdsweep.analysis.findings import encode_findings, recall_or_analyse
-from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.tables import all_table, interval_table, ranked_table
 from crowdsweep.executors.collector import Collector
 from crowdsweep.executors.executor import Executor, Job
 from crowdsweep.executors.local import LocalExecutor, all_cores
@@ -17,16 +15,14 @@ from crowdsweep.progress import progress_bar
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.writing.files import replacing, together, write_json
-from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number
-from crowdsweep_common.grid import Grid
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.space import in_working_order
-from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
+
+Result = TypeVar("Result")
+# Writes all that a kind of sweep derives from its finished journal.
+Conclude = Callable[[SweepFolder, Job, Outcomes], Result]
 
 
 @dataclass(frozen=True)
@@ -62,14 +58,12 @@ def withdraw_abandoned(folder: SweepFolder, earlier: Manifest | None, broker: Br
 
 
 def complete(
-    folder: SweepFolder, manifest: Manifest, study: Study, outcomes: Outcomes, execution: Execution
-) -> SweepResult | None:
+    folder: SweepFolder, job: Job, outcomes: Outcomes, execution: Execution, conclude: Conclude[Result]
+) -> Result | None:
     """None if the tasks were only enqueued. Needs the folder's lock."""
-    pending = in_working_order(manifest.plan.algorithm, manifest.grid, outcomes.pending())
+    manifest = job.manifest
     _describe_journal(manifest, outcomes)
-    warm = None
-    if pending:
-        job = Job(manifest, study.aligned, pending)
+    if pending := manifest.kind.in_working_order(manifest.plan.algorithm, manifest.grid, outcomes.pending()):
         executor: Executor
         if execution.broker:
             from crowdsweep.executors.fleet.executor import FleetExecutor
@@ -77,7 +71,7 @@ def complete(
             resumed = manifest.dispatch.sweep_id is not None
             if not resumed:
                 job = replace(job, manifest=_record_sweep_id(folder, manifest, secrets.token_hex(8)))
-            executor = fleet = FleetExecutor(job, execution.broker, folder.path.resolve().name, resumed)
+            executor = fleet = FleetExecutor(job, pending, execution.broker, folder.path.resolve().name, resumed)
             if execution.detach:
                 with closing(fleet):
                     sent = fleet.enqueue_all()
@@ -85,18 +79,18 @@ def complete(
                 log.info(f"Enqueued {counted(sent, 'task')}. Finish with: {command}")
                 return None
         else:
-            executor = LocalExecutor(job, execution.jobs or all_cores())
-        with closing(executor), _collecting(folder, manifest.grid, outcomes, execution.progress) as collector:
+            executor = LocalExecutor(job, pending, execution.jobs or all_cores())
+        with closing(executor), _collecting(folder, manifest, outcomes, execution.progress) as collector:
             executor.run(collector)
-        _require_no_failures(manifest.grid, outcomes, executor.attempts)
-        warm = job.evaluator
-    return write_outputs(folder, FinishedSweep(_record_sweep_id(folder, manifest, None), study, outcomes, warm))
+        _require_no_failures(manifest, outcomes, executor.attempts)
+        job = replace(job, warm=executor.warm)
+    return conclude(folder, replace(job, manifest=_record_sweep_id(folder, manifest, None)), outcomes)
 
 
 def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
     if reused := int(outcomes.done.sum()):
         verb = "is" if reused == 1 else "are"
-        log.info(f"{reused:,} of {counted(len(manifest.grid), 'combination')} {verb} already finished.")
+        log.info(f"{reused:,} of {counted(len(manifest.grid), manifest.kind.task)} {verb} already finished.")
     if outcomes.done.all():
         return
     if outcomes.damaged:
@@ -104,7 +98,7 @@ def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
     if outcomes.outdated:
         log.warning(
             f"This release corrects {manifest.plan.algorithm}, which outdates "
-            f"{counted(outcomes.outdated, 'finished combination')}. That work is done again."
+            f"{counted(outcomes.outdated, 'finished ' + manifest.kind.task)}. That work is done again."
         )
 
 
@@ -114,48 +108,25 @@ def _record_sweep_id(folder: SweepFolder, manifest: Manifest, sweep_id: str | No
     return manifest
 
 
-def _require_no_failures(grid: Grid, outcomes: Outcomes, attempts: int) -> None:
+def _require_no_failures(manifest: Manifest, outcomes: Outcomes, attempts: int) -> None:
     if outcomes.failures:
         failed = f"failed {attempts} times" if attempts > 1 else "failed"
         raise IncompleteSweepError(
-            f"{len(outcomes.failures):,} of {counted(len(grid), 'combination')} {failed}:\n"
-            f"{outcomes.list_failures(grid)}\n"
+            f"{len(outcomes.failures):,} of {counted(len(manifest.grid), manifest.kind.task)} {failed}:\n"
+            f"{outcomes.list_failures(manifest.grid)}\n"
             "Everything else is kept. The same command tries these again; a grid without them needs no new work."
         )
 
 
 @contextmanager
-def _collecting(folder: SweepFolder, grid: Grid, outcomes: Outcomes, progress: bool) -> Iterator[Collector]:
+def _collecting(folder: SweepFolder, manifest: Manifest, outcomes: Outcomes, progress: bool) -> Iterator[Collector]:
+    grid, tasks = manifest.grid, f"{manifest.kind.task}s"
     with (
         closing(JournalWriter(folder.journal, outcomes.version)) as journal,
-        progress_bar("Combinations", len(grid), int(outcomes.done.sum()), shown=progress) as show,
+        progress_bar(tasks.capitalize(), len(grid), int(outcomes.done.sum()), shown=progress) as show,
     ):
         try:
             yield Collector(grid, outcomes, journal, show)
         except KeyboardInterrupt:
-            log.info("Interrupted. Finished combinations are kept; the same command resumes.")
+            log.info(f"Interrupted. Finished {tasks} are kept; the same command resumes.")
             raise
-
-
-def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
-    ranking, findings = sweep.ranking, recall_or_analyse(sweep, folder.statistics)
-    if findings.validation["doubts"]:
-        log.warning("The scores are in doubt. The summary says why, and so does `doubts` in validation.json.")
-    for note in findings.notes:
-        log.warning(note)
-    tables = all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier)
-    with together(folder.derived):
-        for path, columns in zip(folder.tables, tables, strict=True):
-            write_columns(path, columns)
-        with replacing(folder.statistics, "wb") as file:
-            file.write(encode_findings(sweep, findings))
-        write_json(folder.validation, findings.validation)
-        if findings.uncertainty:
-            write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
-        if findings.classes:
-            write_columns(folder.classes, findings.classes)
-        if sweep.manifest.presentation.report:
-            from crowdsweep.report.page import write_page
-
-            write_page(folder.report, sweep, findings)
-    return SweepResult(sweep, findings, folder.path)

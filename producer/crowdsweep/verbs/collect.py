@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from crowdsweep.executors.executor import Job
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.sweep import CollectOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.sweeps.outputs import conclude_sweep
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import presentation_of
 from crowdsweep_common import __version__
@@ -46,6 +48,6 @@ def collect(options: CollectOptions) -> SweepResult:
         execution = Execution(address, options.jobs, progress=options.progress)
         manifest = sweep_folder.adopt(manifest, earlier)
         withdraw_abandoned(sweep_folder, earlier, address)
-        result = complete(sweep_folder, manifest, study, outcomes, execution)
+        result = complete(sweep_folder, Job(manifest, study), outcomes, execution, conclude_sweep)
         assert result is not None
         return result

@@ -8,8 +8,8 @@ from crowdsweep.options.keywords import verb
 from crowdsweep.options.sweep import ReportOptions
 from crowdsweep.report.page import write_page
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.sweeps.completion import write_outputs
 from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
+from crowdsweep.sweeps.outputs import write_outputs
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import picture_folder
 from crowdsweep.writing.files import require_distinct

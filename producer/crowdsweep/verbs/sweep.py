@@ -1,46 +1,36 @@
 """`sweep`: score every combination of a grid."""
 
 import logging
-import tempfile
-from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeAlias
 
 from crowdsweep.analysis.auto import Choice, choose_from_study
+from crowdsweep.executors.executor import Job
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.sweep import SweepOptions
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.extract_record import find_extract_record
 from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.study import identify, read_study
+from crowdsweep.reading.study import read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.manifest import Dispatch, Manifest, Presentation
-from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.sweeps.beginning import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
+from crowdsweep.sweeps.outputs import conclude_sweep
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import plan_of, presentation_of, reading_of, space_of
-from crowdsweep.writing.files import require_distinct
 from crowdsweep_common.clustering.labelling import describe_fit, fit
-from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import check_work
-from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.folds import possible_folds
 from crowdsweep_common.scoring.scores import yardstick_for
-from crowdsweep_common.study.codec import hash_study
 from crowdsweep_common.study.study import Study
 
 log = logging.getLogger("crowdsweep")
 
-# Not None itself, which would make every caller's editor ask for a check that only `detach` needs.
-_NoneIfDetached: TypeAlias = Any
-
 
 @verb(SweepOptions)
-def sweep(options: SweepOptions) -> SweepResult | _NoneIfDetached:
+def sweep(options: SweepOptions) -> SweepResult | NoneIfDetached:
     """Score every combination of a grid against the experts, as `crowdsweep sweep` does.
 
     Tables are paths or DataFrames. An axis is a number, numbers, or text such as "4:24:2". Without `out`, nothing
@@ -70,16 +60,9 @@ def sweep(options: SweepOptions) -> SweepResult | _NoneIfDetached:
     space = space_of(plan, reading)
     given = space.parse(options.axes)
     presentation = replace(presentation_of(options, reading), report=options.report and out is not None)
-    broker = Broker.parse(options.broker) if options.broker else None
-    execution = Execution(broker, options.jobs, options.detach, options.progress)
-    dispatch = Dispatch(broker.url() if broker else None, options.time_limit)
-    if options.detach and out is None:
-        raise InputError("A detached sweep needs a folder (`out`) to be collected into.")
-    require_distinct([volunteers, experts], [] if out is None else [Path(out)])
-    if broker:
-        broker.check()
+    execution, dispatch = where_it_runs(options, [volunteers, experts], out)
 
-    with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as path:
+    with kept_or_temporary(out) as path:
         folder = SweepFolder(path)
         reading, study = _read_for(folder, volunteers, experts, reading)
         study = replace(study, fitted=fit(study.volunteers, plan))
@@ -89,8 +72,18 @@ def sweep(options: SweepOptions) -> SweepResult | _NoneIfDetached:
             choice = Choice(plan, space.with_defaults(given, study.fitted), {})
         check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
         _announce(study, choice, reading)
-        manifest = _manifest_of((volunteers, experts), reading, study, choice, presentation, dispatch)
-        result = _run_in(folder, manifest, study, execution)
+        manifest = Manifest(
+            **provenance(volunteers, experts, study),
+            reading=reading,
+            plan=choice.plan,
+            grid=choice.grid,
+            folds_made=possible_folds(study, choice.plan.folds),
+            sums=yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape).sums,
+            presentation=presentation,
+            dispatch=dispatch,
+            auto=tuple(choice.chosen),
+        )
+        result = run_in(folder, Job(manifest, study), execution, conclude_sweep)
     if result and out is None:
         result.folder = None
     return result
@@ -120,42 +113,3 @@ def _announce(study: Study, choice: Choice, reading: ReadOptions) -> None:
         log.info(str(choice))
     if MIN_SHARE.axis.name in choice.grid.ranges:
         note_unknown_viewers(study.volunteers, reading)
-
-
-def _manifest_of(
-    sources: tuple[Source, Source],
-    reading: ReadOptions,
-    study: Study,
-    choice: Choice,
-    presentation: Presentation,
-    dispatch: Dispatch,
-) -> Manifest:
-    volunteers, experts = sources
-    return Manifest(
-        inputs={
-            "volunteers": identify(volunteers) | {"marks_sha256": study.volunteers.content_hash},
-            "experts": identify(experts) | {"marks_sha256": study.experts.content_hash},
-        },
-        reading=reading,
-        study_hash=hash_study(study),
-        plan=choice.plan,
-        grid=choice.grid,
-        folds_made=possible_folds(study, choice.plan.folds),
-        sums=yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape).sums,
-        presentation=presentation,
-        dispatch=dispatch,
-        auto=tuple(choice.chosen),
-        extract=find_extract_record(volunteers),
-    )
-
-
-def _run_in(folder: SweepFolder, manifest: Manifest, study: Study, execution: Execution) -> SweepResult | None:
-    """Make this the folder's sweep, and bring it to its end."""
-    with folder.locked():
-        earlier = folder.earlier_manifest()
-        if earlier and earlier.study_hash != manifest.study_hash and folder.began_with(earlier, study):
-            earlier = replace(earlier, study_hash=manifest.study_hash)
-        manifest = folder.adopt(manifest, earlier)
-        folder.keep_snapshot(manifest, study)
-        withdraw_abandoned(folder, earlier, execution.broker)
-        return complete(folder, manifest, study, folder.read_outcomes(manifest), execution)

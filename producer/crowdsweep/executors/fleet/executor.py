@@ -39,13 +39,13 @@ _CANCELLED = "The sweep was cancelled. Finished work is kept; the same command r
 class FleetExecutor:
     attempts = ATTEMPTS
 
-    def __init__(self, job: Job, broker: Broker, name: str, resumed: bool) -> None:
+    def __init__(self, job: Job, pending: list[int], broker: Broker, name: str, resumed: bool) -> None:
         """Flower shows the `name`. `resumed` says that an earlier run may have left tasks or results in Redis."""
-        self._broker, self._study, self._study_hash = broker, job.study, hash_study(job.study)
+        self._broker, self._study, self._study_hash = broker, job.needed, hash_study(job.needed)
         self._redis = SweepInRedis(broker, job.manifest)
         self._sender = TaskSender(broker, self._study_hash, job.manifest, name)
-        self._ledger = TaskLedger(job.pending, self._redis.task_id, self._redis.lane_of)
-        self._notices = Notices(broker)
+        self._ledger = TaskLedger(pending, self._redis.task_id, self._redis.lane_of)
+        self._notices, self.warm = Notices(broker), job.warm
         self._answers = Answers(job.manifest, self._study_hash, self._ledger, self._notices)
         self._resumed, self._begun = resumed, False
         self._upgraded = former_ids.were_sent(job.manifest)

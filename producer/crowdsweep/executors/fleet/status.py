@@ -43,7 +43,7 @@ def status_lines(folder: SweepFolder, url: str | None) -> Iterator[str]:
             fleet_lines += [_describe(worker, sweep.sweep_id) for worker in workers]
         except InputError as error:
             fleet_lines = [f"The queue and the workers are unknown. {error}"]
-    yield f"Combinations: {len(manifest.grid):,}"
+    yield f"{manifest.kind.task.capitalize()}s: {len(manifest.grid):,}"
     yield f"Done: {done + uncollected:,}" + (f" ({uncollected:,} wait for `crowdsweep collect`)" if uncollected else "")
     yield f"Queued: {queued:,}"
     yield f"With workers: {held:,}"

@@ -10,7 +10,6 @@ from redis.client import Pipeline
 from crowdsweep.executors.fleet.task_sender import description_of
 from crowdsweep.store import former_ids
 from crowdsweep.store.manifest import Manifest
-from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Record, id_pattern, parse_record
 from crowdsweep_common.queue.constants import KEEP_SECONDS
@@ -42,7 +41,7 @@ class SweepInRedis:
     def __init__(self, broker: Broker, manifest: Manifest) -> None:
         self.client: redis.Redis = broker.client()
         self._grid, self.sweep_id = manifest.grid, str(manifest.dispatch.sweep_id)
-        self._cached_by = find_algorithm(manifest.plan.algorithm).cached_by
+        self._cached_by = manifest.cached_by
         self._caches = math.prod(len(values) for name, values in self._grid.axes.items() if name in self._cached_by)
         self.lanes = Lanes(self.sweep_id, min(self._caches, MOST_LANES))
         self._former_lanes = FORMER_LANES if manifest.first_format == 1 else ()

@@ -32,8 +32,9 @@ def shown_names(grid: Grid) -> dict[str, str]:
 
 def description_of(manifest: Manifest, study_hash: str) -> dict[str, Any]:
     objective, time_limit = manifest.presentation.objective, manifest.dispatch.time_limit
-    sweep = describe_sweep(study_hash, manifest.plan, manifest.grid.ranges, objective, time_limit)
-    return sweep | {"version": manifest.scoring_version}
+    shape, ranges = manifest.reading.shape, manifest.grid.ranges
+    sweep = describe_sweep(manifest.kind, study_hash, shape, manifest.plan, ranges)
+    return sweep | {"version": manifest.scoring_version, "objective": objective, "time_limit": time_limit}
 
 
 class TaskSender:

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from crowdsweep_common.evaluator import Evaluator
+from crowdsweep_common.kinds import KINDS, Answerer
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.study_store import fetch_study
@@ -13,10 +13,10 @@ CACHED_SWEEPS = 2
 
 
 @lru_cache(CACHED_SWEEPS)
-def evaluator_for(broker: Broker, study_hash: str, plan: Plan, ranges_json: str) -> Evaluator:
+def answerer_for(broker: Broker, kind: str, study_hash: str, plan: Plan, ranges_json: str) -> Answerer:
     with broker.client() as client:
         study = fetch_study(client, study_hash)
-    return Evaluator(study, plan, json.loads(ranges_json))
+    return KINDS[kind].answerer(study, plan, json.loads(ranges_json))
 
 
 def import_compiler(**_: object) -> None:
