@@ -39,7 +39,9 @@ _FILTERS = (
 
 def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
     ranking, facts = sweep.ranking, overview(sweep)
-    page = _template().render(
+    write_html(
+        path,
+        "page.html",
         manifest=sweep.manifest,
         algorithm=find_algorithm(sweep.manifest.plan.algorithm).title,
         study=sweep.study.aligned,
@@ -53,9 +55,12 @@ def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
         validation=findings.validation,
         sections=_sections(sweep, findings),
         methods=methods_paragraph(sweep, findings, facts),
-        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
-    write_text(path, page)
+
+
+def write_html(path: Path, template: str, **content: Any) -> None:
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    write_text(path, _environment().get_template(template).render(plotly=plotly, **content))
 
 
 def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
@@ -77,10 +82,10 @@ def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("crowdsweep.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {each.__name__: each for each in _FILTERS}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("page.html")
+    return environment
