@@ -55,7 +55,7 @@ def measure_crowd(study: Study) -> Crowd:
     return Crowd(spread, marks_per_object, float(2 * down / (across + down)))
 
 
-def _match_distance(study: Study, crowd: Crowd) -> float:
+def match_distance(study: Study, crowd: Crowd) -> float:
     spacing = expert_spacing(study) or np.inf
     return two_digits(min(_SPREADS * crowd.spread, _OF_THE_SPACING * spacing, MAX_COORDINATE))
 
@@ -65,6 +65,6 @@ def choose_from_study(study: Study, plan: Plan, given: Values, distance_given: b
     grid = Space(plan.algorithm, shape).with_defaults(given, study.fitted, crowd)
     chosen = {name: values for name, values in grid.axes.items() if name not in given}
     if not shape.has_area and study.counts is None and not distance_given:
-        plan = replace(plan, max_distance=_match_distance(study.aligned, crowd))
+        plan = replace(plan, max_distance=match_distance(study.aligned, crowd))
         chosen = {"max_distance": (plan.max_distance,)} | chosen
     return Choice(plan, grid, chosen)

@@ -56,7 +56,8 @@ def bootstrap(
     """The sums have shape (units, rows). All rows share the same resamples."""
     resampled, totals = resample(unit_sums, seed), _totals(unit_sums)
     scores, errors = (
-        _interval(score.of(resampled), score.of(totals), wider).clip(*score.bounds) for score in (objective, error)
+        percentile_interval(score.of(resampled), score.of(totals), wider).clip(*score.bounds)
+        for score in (objective, error)
     )
     return Uncertainty(positions, scores, errors, like_the_first(objective, unit_sums, resampled, wider))
 
@@ -82,14 +83,14 @@ def like_the_first(objective: Score, unit_sums: Sums, resampled: Sums, wider: fl
         [loss] = losses(sums, objective)
         return (loss - loss[..., :1]).round(COMPARED_DECIMALS)
 
-    return _interval(lead(resampled), lead(_totals(unit_sums)), wider)[:, 0] <= 0
+    return percentile_interval(lead(resampled), lead(_totals(unit_sums)), wider)[:, 0] <= 0
 
 
 def _totals(unit_sums: Sums) -> Sums:
     return {name: values.sum(axis=0) for name, values in unit_sums.items()}
 
 
-def _interval(values: Floats, estimates: Floats, wider: float) -> Floats:
+def percentile_interval(values: Floats, estimates: Floats, wider: float) -> Floats:
     """Resamples in which a score is undefined are left out; if all are, so is the interval."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         ends = np.nanpercentile(values, _PERCENTILES, axis=0)

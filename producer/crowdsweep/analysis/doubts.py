@@ -96,7 +96,9 @@ def _of_the_scores(sweep: FinishedSweep, chance: Chance, held_out: float | None)
         )
     else:
         doubts += _of_some_images(study, tally)
-    causes = _of_the_match_distance(sweep) + _of_the_tables(sweep, already_doubted=bool(doubts))
+    causes = of_the_match_distance(sweep.study.aligned, sweep.manifest.plan.max_distance) + _of_the_tables(
+        sweep, already_doubted=bool(doubts)
+    )
     return doubts + causes if causes or not doubts else [*doubts, _what_to_check(sweep)]
 
 
@@ -161,12 +163,11 @@ def _counts_beat_chance(sweep: FinishedSweep, chance: Chance, score: float) -> b
     return score <= max(_SURELY_LESS_ERROR * chance.score, min(_LESS_ERROR * chance.score, beyond_luck))
 
 
-def _of_the_match_distance(sweep: FinishedSweep) -> list[str]:
-    study, reach = sweep.study.aligned, sweep.manifest.plan.max_distance
+def of_the_match_distance(study: Study, reach: float, marks: str = "the expert's marks") -> list[str]:
     if study.experts.shape.has_area or not 0 < _MOST_SPACINGS * (spacing := expert_spacing(study)) < reach:
         return []
     return [
-        f"The match distance, {reach:g}, dwarfs the spacing of the expert's marks, which are typically {spacing:.3g} "
+        f"The match distance, {reach:g}, dwarfs the spacing of {marks}, which are typically {spacing:.3g} "
         "apart: an object can match a mark that is not its own. Give a smaller --max-distance, or use --auto."
     ]
 

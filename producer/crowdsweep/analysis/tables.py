@@ -1,7 +1,7 @@
 """The sweep's tables, as columns of the very values that their files show."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from crowdsweep.analysis.bootstrap import Uncertainty
 from crowdsweep.analysis.frontier import Ranking
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SHOWN_DECIMALS = 5
 _DIGITS_OF_A_SMALL_DELTA = 4
@@ -56,3 +59,9 @@ def interval_table(ranking: Ranking, uncertainty: Uncertainty) -> Columns:
         for end, values in zip(("low", "high"), intervals.T, strict=True):
             columns[f"{name}_{end}"] = _shown(name, values)
     return columns | {"like_best": uncertainty.like_best.tolist()}
+
+
+def as_frame(columns: Columns) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame({name: values or np.empty(0) for name, values in columns.items()})

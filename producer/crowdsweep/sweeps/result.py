@@ -6,11 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.tables import Columns, all_table, interval_table, ranked_table
+from crowdsweep.analysis.tables import all_table, as_frame, interval_table, ranked_table
 from crowdsweep.report.summary import frontier_lines, summary_lines
 
 if TYPE_CHECKING:
@@ -51,28 +49,28 @@ class SweepResult:
     @cached_property
     def all(self) -> "pd.DataFrame":
         """Every combination in grid order, unrounded."""
-        return _frame(all_table(self._sweep.ranking))
+        return as_frame(all_table(self._sweep.ranking))
 
     @cached_property
     def results(self) -> "pd.DataFrame":
         """The combinations that pass the filter, best first."""
-        return _frame(ranked_table(self._sweep.ranking, self._sweep.ranking.passing))
+        return as_frame(ranked_table(self._sweep.ranking, self._sweep.ranking.passing))
 
     @cached_property
     def pareto(self) -> "pd.DataFrame":
         """The rows of `results` that no other row beats on both of its scores."""
-        return _frame(ranked_table(self._sweep.ranking, self._sweep.ranking.frontier))
+        return as_frame(ranked_table(self._sweep.ranking, self._sweep.ranking.frontier))
 
     @cached_property
     def intervals(self) -> "pd.DataFrame | None":
         """The frontier's 95% bootstrap intervals; None if there are too few images."""
         uncertainty = self._findings.uncertainty
-        return _frame(interval_table(self._sweep.ranking, uncertainty)) if uncertainty else None
+        return as_frame(interval_table(self._sweep.ranking, uncertainty)) if uncertainty else None
 
     @cached_property
     def classes(self) -> "pd.DataFrame | None":
         """Each class's precision, recall and F1 under the best row; None unless both tables have classes."""
-        return _frame(self._findings.classes) if self._findings.classes else None
+        return as_frame(self._findings.classes) if self._findings.classes else None
 
     def plot(self) -> "Figure":
         """The trade-off between the two scores, with a dot for each combination.
@@ -103,9 +101,3 @@ class SweepResult:
         lines = "<br>".join(map(html.escape, summary_lines(self._sweep, self._findings) + self._findings.notes))
         frontier = self.pareto if self.intervals is None else self.intervals
         return f"<p>{lines}</p>{frontier.to_html(index=False, max_rows=10)}"
-
-
-def _frame(columns: Columns) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame({name: values or np.empty(0) for name, values in columns.items()})
