@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from crowdsweep_common.clustering.registry import find_algorithm
+from crowdsweep_common.effort.gain import GAIN_VERSION
+from crowdsweep_common.effort.replayer import Replayer
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid, Ranges
 from crowdsweep_common.plan import Plan
@@ -43,4 +45,13 @@ SWEEP = Kind(
     cached_by=lambda algorithm: find_algorithm(algorithm).cached_by,
     in_working_order=in_working_order,
 )
-KINDS = {kind.name: kind for kind in (SWEEP,)}
+EFFORT = Kind(
+    name="effort",
+    task="replay",
+    needs=lambda study: study,
+    answerer=lambda study, plan, ranges: Replayer(study, plan),
+    version=lambda algorithm: 100_000 * GAIN_VERSION + SWEEP.version(algorithm),
+    cached_by=lambda algorithm: ("order",),
+    in_working_order=lambda algorithm, grid, positions: sorted(positions),
+)
+KINDS = {kind.name: kind for kind in (SWEEP, EFFORT)}

@@ -34,6 +34,8 @@ def _optional_parts(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
     """The text and the arrays that only some studies have."""
     text: dict[str, Any] = {}
     arrays: dict[str, Any] = {} if study.counts is None else {"counts": np.asarray(study.counts, "<i8")}
+    if study.turns is not None:
+        arrays["turns"] = np.asarray(study.turns, "<i8")
     for table, marks in _tables(study):
         if marks.shape != POINT:
             text[f"{table}_shape"] = marks.shape.name
@@ -78,7 +80,7 @@ def decode_study(stored: bytes, study_hash: str) -> Study:
             arrays = dict(archive)
         text = json.loads(arrays["text"].tobytes())
         volunteers, experts = (_decode_marks(table, text, arrays) for table in _TABLES)
-        study = Study(volunteers, experts, tuple(text["groups"]), arrays.get("counts"))
+        study = Study(volunteers, experts, tuple(text["groups"]), arrays.get("counts"), turns=arrays.get("turns"))
         learned = {name: array for name, array in arrays.items() if LEARNED in name}
         if hash_study(study, **learned) == study_hash:
             return replace(study, fitted=Fitted.restored(learned))

@@ -22,6 +22,8 @@ class Study:
     counts: Integers | None = None
     # From all the volunteers' images, also where only some are scored.
     fitted: Fitted | None = None
+    # For an effort: the turn of each of `volunteers.viewers.users` in the table.
+    turns: Integers | None = None
 
     @cached_property
     def aligned(self) -> "Study":

@@ -9,18 +9,26 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of
 from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import Viewers
+from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 
 def random_turns(viewers: Viewers, random: np.random.Generator, eagerness: Floats | float = 1) -> Integers:
-    """A viewer who is twice as eager is twice as likely to come next.
+    """A viewer who is twice as eager is twice as likely to come next."""
+    waits = -np.log1p(-random.random(len(viewers.users))) / eagerness
+    return _turns(viewers, waits, random.integers(np.maximum(viewers.counts, 1)))
 
-    Those who are counted but not listed take their turns evenly between the others.
-    """
+
+def turns_in_table(viewers: Viewers, images: Integers, users: Integers) -> Integers:
+    """By each viewer's first row. Takes the image and the user of every row."""
+    known = users != UNKNOWN_USER
+    pairs = images[known].astype(np.int64) * (int(users.max(initial=0)) + 1) + users[known]
+    return _turns(viewers, np.unique(pairs, return_index=True)[1], viewers.counts // 2)
+
+
+def _turns(viewers: Viewers, times: Floats | Integers, phase: Integers) -> Integers:
+    """Viewers who are counted but not listed take their turns evenly between the others."""
     images, listed = run_of_item(viewers.starts), np.diff(viewers.starts)
-    waits = -np.log1p(-random.random(len(images))) / eagerness
-    places = np.argsort(np.lexsort((waits, images))) - viewers.starts[images]
-    phase = random.integers(np.maximum(viewers.counts, 1))
+    places = np.argsort(np.lexsort((times, images))) - viewers.starts[images]
     return np.asarray((places * viewers.counts[images] + phase[images]) // listed[images])
 
 
