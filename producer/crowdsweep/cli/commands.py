@@ -40,7 +40,7 @@ def _parameter(name: str, each: Declared) -> Parameter:
     option = each.option
     if each.positional:
         argument = typer.Argument(metavar="DIR" if option.value == "DIR" else name.upper(), help=each.help)
-        return Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[Path, argument])
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=each.default, annotation=Annotated[Path, argument])
     flag = typer.Option(
         option.flag or option_name(name),
         metavar=option.value,

@@ -99,15 +99,15 @@ def fleet(
 def status(folder: Path, broker: str | None = None) -> None:
     """Show what is done, queued and failed, and the live workers."""
     from crowdsweep.executors.fleet.status import status_lines
-    from crowdsweep.store.folder import SweepFolder
+    from crowdsweep.store.folder import open_folder
 
-    print("\n".join(status_lines(SweepFolder(folder), broker)))
+    print("\n".join(status_lines(open_folder(folder), broker)))
 
 
 @command(OtherBrokerOptions)
 def cancel(folder: Path, broker: str | None = None) -> None:
     """Withdraw a sweep's queued tasks. It can be resumed at once."""
     from crowdsweep.executors.fleet import status
-    from crowdsweep.store.folder import SweepFolder
+    from crowdsweep.store.folder import open_folder
 
-    print(f"Withdrew {counted(status.cancel(SweepFolder(folder).read_manifest(), broker), 'queued task')}.")
+    print(f"Withdrew {counted(status.cancel(open_folder(folder).read_manifest(), broker), 'queued task')}.")

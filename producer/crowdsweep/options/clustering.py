@@ -13,9 +13,13 @@ Value = TypeVar("Value")
 
 
 @group()
-class AlgorithmOptions(Generic[Value]):
-    algorithm: Annotated[str, Option("How marks become objects.", choices=ALGORITHMS)] = Plan.algorithm
+class ClassOptions:
     classes: Annotated[str, Option("Group the classes together, or apart.", choices=CLASS_MODES)] = Plan.classes
+
+
+@group()
+class AlgorithmOptions(ClassOptions, Generic[Value]):
+    algorithm: Annotated[str, Option("How marks become objects.", choices=ALGORITHMS)] = Plan.algorithm
     # The algorithms, filters and shapes declare these. They are named here for editors, which cannot read a registry.
     min_samples: Value | None = None
     epsilon: Value | None = None

@@ -22,8 +22,17 @@ class PictureOptions:
 
 
 @group()
+class FolderOptions:
+    out: Annotated[PathLike | None, Option("The folder that keeps the work, and resumes it.", "DIR", required=True)] = (
+        None
+    )
+    report: Annotated[bool, _REPORT] = True
+
+
+@group()
 class SweepOptions(
     OnStudy,
+    FolderOptions,
     PictureOptions,
     GridOptions,
     MatchingOptions,
@@ -34,16 +43,12 @@ class SweepOptions(
     EngineOptions,
     ColumnOptions,
 ):
-    out: Annotated[
-        PathLike | None, Option("The folder that keeps the sweep, and resumes it.", "DIR", required=True)
-    ] = None
     auto: Annotated[bool, Option("Take --max-distance and the grid, where not given, from the study.")] = False
-    report: Annotated[bool, _REPORT] = True
 
 
 @dataclass(frozen=True)
 class OnFolder(Options):
-    folder: Annotated[PathLike, Option("A sweep's folder.", "DIR")]
+    folder: Annotated[PathLike, Option("The folder of a sweep or an effort.", "DIR")]
 
 
 @group("Where it runs")
@@ -61,5 +66,5 @@ class CollectOptions(RankingOptions, LocalOptions, OtherBrokerOptions):
 
 @dataclass(frozen=True)
 class ReportOptions(Options, PictureOptions):
-    sweep: Annotated["PathLike | SweepResult", Option("A finished sweep.", "DIR")]
+    sweep: Annotated["PathLike | SweepResult", Option("A finished sweep or effort.", "DIR")]
     out: Annotated[PathLike | None, Option("The page.", otherwise="the folder's report.html", python_only=True)] = None

@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from crowdsweep.store.manifest_codec import read_manifest, write_manifest
 from crowdsweep.writing.files import PathLike, replacing, require_distinct, writing_errors
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
+from crowdsweep_common.kinds import EFFORT, SWEEP
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from crowdsweep_common.study.study import Study
 
@@ -28,6 +29,8 @@ _LOCK_WAIT_SECONDS = 2
 
 
 class SweepFolder:
+    kind = SWEEP
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self.manifest_file = self.path / "sweep.json"
@@ -39,8 +42,18 @@ class SweepFolder:
         self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
         self.classes = self.path / "classes.csv"
         self.statistics = self.path / "statistics.json"
-        self.derived = *self.tables, self.validation, self.intervals, self.classes, self.statistics, self.report
-        self.files = self.manifest_file, self.journal, self.snapshot, *self.derived
+        self.derived: tuple[Path, ...] = (
+            *self.tables,
+            self.validation,
+            self.intervals,
+            self.classes,
+            self.statistics,
+            self.report,
+        )
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.manifest_file, self.journal, self.snapshot, self.statistics, *self.derived
 
     @property
     def identity(self) -> str:
@@ -64,7 +77,13 @@ class SweepFolder:
             lock.release()
 
     def read_manifest(self) -> Manifest:
-        return read_manifest(self.manifest_file)
+        manifest = read_manifest(self.manifest_file)
+        if manifest.kind is not self.kind:
+            raise InputError(
+                f"{self.path} was made by `crowdsweep {manifest.kind.name}`, and this needs a folder of "
+                f"`crowdsweep {self.kind.name}`. It is left as it is."
+            )
+        return manifest
 
     def earlier_manifest(self) -> Manifest | None:
         with writing_errors(self.path):
@@ -80,8 +99,8 @@ class SweepFolder:
         outcomes = self.read_outcomes(manifest)
         if not outcomes.done.all():
             raise IncompleteSweepError(
-                f"The sweep in {self.path} is not finished ({outcomes.done.sum():,} of "
-                f"{counted(len(manifest.grid), 'combination')}). "
+                f"The {self.kind.name} in {self.path} is not finished ({outcomes.done.sum():,} of "
+                f"{counted(len(manifest.grid), self.kind.task)}). "
                 f"Finish it with: crowdsweep collect {shlex.quote(str(self.path))}"
             )
         return outcomes
@@ -106,7 +125,8 @@ class SweepFolder:
             return decode_study(self.snapshot.read_bytes(), manifest.study_hash)
         except (OSError, DamagedStudyError) as error:
             raise InputError(
-                f"{self.snapshot} cannot be used ({error}). Run the `crowdsweep sweep` command again to restore it."
+                f"{self.snapshot} cannot be used ({error}). "
+                f"Run the `crowdsweep {self.kind.name}` command again to restore it."
             ) from error
 
     def adopt(self, manifest: Manifest, stored: Manifest | None) -> Manifest:
@@ -139,12 +159,34 @@ class SweepFolder:
                 file.write(encode_study(study))
 
 
+class EffortFolder(SweepFolder):
+    kind = EFFORT
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(path)
+        self.tables = self.path / "effort.csv", self.path / "stops.csv", self.path / "images.csv"
+        self.settled, self.summary = self.path / "settled.txt", self.path / "effort.json"
+        self.derived = *self.tables, self.settled, self.summary, self.report
+
+    def read_study(self, manifest: Manifest) -> Study:
+        """Each replay is fitted by itself."""
+        return self._stored_study(manifest)
+
+
+def open_folder(path: PathLike) -> SweepFolder:
+    """Of the kind that is there."""
+    with suppress(InputError):
+        if read_manifest(SweepFolder(path).manifest_file).kind is EFFORT:
+            return EffortFolder(path)
+    return SweepFolder(path)
+
+
 def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, dict[str, Any]] | None = None) -> None:
     """Refuse to write over an input, a file of any sweep folder, or a table that the sweep in use was made from."""
     require_distinct(sources, outputs)
     tables = {table["sha256"] for table in (swept or {}).values()}
     for output in map(Path.resolve, outputs):
-        home = SweepFolder(output.parent)
+        home = open_folder(output.parent)
         with writing_errors(output):
             if output in home.files and home.manifest_file.exists():
                 raise InputError(

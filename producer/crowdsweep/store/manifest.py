@@ -33,10 +33,14 @@ class Presentation:
     report: bool = True
     # The folder of the real pictures, for the report.
     images: str | None = None
+    # For an effort, if it is not the usual one.
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("--objective", self.objective, OBJECTIVES)
         object.__setattr__(self, "min_f1", require_number("min_f1", self.min_f1, -1, 1))
+        if self.tolerance is not None:
+            object.__setattr__(self, "tolerance", require_number("tolerance", self.tolerance, 0, 10**9))
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Manifest:
     plan: Plan
     grid: Grid
     # The folds really made: fewer than asked for when there are too few groups, 1 for no validation.
+    # For an effort, the blocks of images that its intervals resample.
     folds_made: int
     # The sums that every row has. A score that needs another is left out of this folder's tables.
     sums: tuple[str, ...]
@@ -103,7 +108,8 @@ class Manifest:
     @property
     def decides_tables(self) -> object:
         """Whatever may change in a folder and, when it does, outdates the tables."""
-        return list(self.grid.axes.items()), self.presentation.objective, self.presentation.min_f1
+        shown = self.presentation
+        return list(self.grid.axes.items()), shown.objective, shown.min_f1, shown.tolerance
 
     def conflicts(self, stored: "Manifest") -> list[str]:
         """Why the stored sweep's rows would be wrong for this one."""
@@ -116,7 +122,9 @@ class Manifest:
             if self.inputs[role]["marks_sha256"] != stored.inputs[role]["marks_sha256"]
         ]
         otherwise = (
-            [] if found else ["other data: the marks are the same, but not the viewers, names, groups or counts"]
+            []
+            if found
+            else ["other data: the marks are the same, but not the viewers, their order, names, groups or counts"]
         )
         return (_differences(stored.reading, self.reading, _MEANING) or other_marks or otherwise) + found
 

@@ -11,7 +11,9 @@ from crowdsweep.store import format_1
 from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presentation
 from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
+from crowdsweep_common.effort.rules import Rule, grid_of
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.kinds import KINDS, SWEEP
 from crowdsweep_common.plan import decode_plan, encode_plan
 from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.space import Space
@@ -34,7 +36,12 @@ def _present(stored: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 def write_manifest(path: Path, manifest: Manifest) -> None:
     settings = encode_plan(manifest.plan) | asdict(manifest.reading)
     settings |= asdict(manifest.presentation) | {"time_limit": manifest.dispatch.time_limit}
-    content = {"format_version": FORMAT_VERSION, "grid": manifest.grid.axes, "settings": settings}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "kind": manifest.kind.name,
+        "grid": manifest.grid.axes,
+        "settings": settings,
+    }
     content |= {"auto": manifest.auto, "sums": manifest.sums, "scoring_version": manifest.scoring_version}
     write_json(path, content | _values(manifest, _FACTS) | _values(manifest.dispatch, _DISPATCH))
 
@@ -43,10 +50,12 @@ def _decode(stored: dict[str, Any]) -> Manifest:
     settings = stored["settings"]
     plan, reading = decode_plan(settings), ReadOptions.of(**_present(settings, _READING))
     space = Space(plan.algorithm, find_shape(reading.shape))
+    kind, axes = KINDS[stored.get("kind", SWEEP.name)], stored["grid"]
     return Manifest(
+        kind=kind,
         reading=reading,
         plan=plan,
-        grid=space.grid(space.parse(stored["grid"])),
+        grid=space.grid(space.parse(axes)) if kind is SWEEP else grid_of(axes["order"], map(Rule.parse, axes["rule"])),
         sums=tuple(stored["sums"]),
         presentation=Presentation(**_present(settings, _PRESENTATION)),
         dispatch=Dispatch(**_present(stored, _DISPATCH), **_present(settings, ["time_limit"])),
