@@ -186,6 +186,19 @@ def test_a_worker_of_another_version_is_named_and_costs_no_attempts(fleet, scene
     scene.finishes(sweep)
 
 
+def test_a_worker_with_another_geos_is_refused_only_for_the_shapes_that_use_it(lab, fleet, scene, tmp_path):
+    fleet.workers(name="other", geos="2.0.0")
+    scene.finishes(scene.sweep(fleet))
+    outlines = tmp_path / "outlines.csv"
+    outlines.write_text('file_rad,polygon\na,"POLYGON ((0 0, 9 0, 0 9, 0 0))"\n')
+    options = ["--shape", "polygon", "--min-samples", 1, "--epsilon", 0.5, "--no-report", "--broker", fleet.url]
+    sweep = lab.crowdsweep("sweep", outlines, outlines, "--out", tmp_path / "outlines", *options)
+    sweep.says("Worker other@test refuses this sweep's tasks")
+    assert ("'GEOS': '2.0.0'" in sweep.output, len(scene.starts())) == (True, 60)
+    fleet.workers()
+    sweep.ends_with(0)
+
+
 @pytest.mark.parametrize("local", [False, True])
 def test_ctrl_c_then_collect(cli, lab, fleet, scene, out, local):
     sweep, _ = scene.halfway(fleet)

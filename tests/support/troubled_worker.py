@@ -3,7 +3,7 @@
 hold, kill_child, kill_worker, exhaust_memory: the combinations that match these values wait for a file `gate`,
 kill, or ask for more memory than there is. hold_after: all wait for `gate` once the fleet has started this many.
 delay: seconds added to each evaluation. scoring_version: pretend to have this one. spawn: start processes as on macOS.
-turn: the tasks in a sweep's turn.
+turn: the tasks in a sweep's turn. geos: pretend that Shapely has this version of GEOS.
 Each evaluation that starts is noted in a file `starts`. Both files are in the working directory.
 """
 
@@ -24,6 +24,10 @@ __all__ = ["app"]
 troubles = json.loads(os.environ["TROUBLES"])
 if "scoring_version" in troubles:
     ALGORITHMS["dbscan"] = replace(ALGORITHMS["dbscan"], version=troubles["scoring_version"])
+if "geos" in troubles:
+    import shapely
+
+    shapely.geos_version_string = troubles["geos"]
 if "turn" in troubles:
     router.TASKS_IN_A_TURN = troubles["turn"]
 if "spawn" in troubles:

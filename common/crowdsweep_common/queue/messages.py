@@ -38,7 +38,8 @@ def versions(sweep: dict[str, Any]) -> dict[str, Any]:
     """This installation's, for the sweep of a task from any release."""
     kind, algorithm = KINDS.get(sweep.get("kind", "")), sweep.get("plan", {}).get("algorithm")
     scoring = kind.version(algorithm) if kind and algorithm in ALGORITHMS else None
-    return {"message_format": MESSAGE_FORMAT, "scoring_version": scoring}
+    libraries = shape.libraries() if (shape := SHAPES.get(sweep.get("shape", ""))) else None
+    return {"message_format": MESSAGE_FORMAT, "scoring_version": scoring, "libraries": libraries}
 
 
 def describe_sweep(kind: Kind, study_hash: str, shape: str, plan: Plan, ranges: Ranges) -> dict[str, Any]:

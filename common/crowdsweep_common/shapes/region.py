@@ -30,6 +30,9 @@ def region_distance(first: Regions, second: Regions) -> Floats:
 
 
 class Region(Shape):
+    def libraries(self) -> dict[str, str]:
+        return {"GEOS": shapely.geos_version_string}
+
     def regions(self, geometry: Geometry) -> Regions:
         """A Shapely polygon for each row of the last axis, and None for a blank."""
         rows = geometry.reshape(-1, len(self.columns))

@@ -155,6 +155,10 @@ class Shape(ABC):
         """Each object's geometry. One that is costly may be kept in the memo, for the sweep's other combinations."""
         return members.mean_of(members.geometry)
 
+    def libraries(self) -> dict[str, str]:
+        """The versions of those that could give other bits in another version. A fleet's workers must agree on them."""
+        return {}
+
     def __repr__(self) -> str:
         return f"<{self.plural}>"
 

@@ -56,7 +56,7 @@ class Notices:
         self.say_once(
             f"version of {worker}",
             f"Worker {worker} refuses this sweep's tasks, as its version differs: {detail}. "
-            "Install the same crowdsweep there. The tasks wait for another worker.",
+            "Install the same crowdsweep and libraries there. The tasks wait for another worker.",
         )
 
     def outdone(self, worker: str) -> None:
