@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
+    from crowdsweep.efforts.result import EffortResult as EffortResult
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
     from crowdsweep.pairs.forms import Cluster as Cluster
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from crowdsweep.sweeps.result import SweepResult as SweepResult
     from crowdsweep.verbs.apply import apply as apply
     from crowdsweep.verbs.collect import collect as collect
+    from crowdsweep.verbs.effort import effort as effort
     from crowdsweep.verbs.evaluate import evaluate as evaluate
     from crowdsweep.verbs.extract import extract as extract
     from crowdsweep.verbs.rank import rank as rank
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "crowdsweep.verbs.apply": ["apply"],
     "crowdsweep.verbs.collect": ["collect"],
+    "crowdsweep.verbs.effort": ["effort"],
+    "crowdsweep.efforts.result": ["EffortResult"],
     "crowdsweep.verbs.evaluate": ["evaluate"],
     "crowdsweep.verbs.extract": ["extract"],
     "crowdsweep.sweeps.loading": ["load"],

@@ -31,6 +31,7 @@ RELEASED_NAMES = """
     evaluate_all_images evaluate_image evaluate_single_hyperparams extract f_measure get_cluster_centroids
     greedy_match iter_pairs load rank sweep write_report
 """
+NEW_NAMES = ["EffortResult", "effort"]
 
 
 def imports():
@@ -75,7 +76,7 @@ def test_one_module_reaches_into_celery():
 
 
 def test_the_public_names_are_these_and_no_module_shadows_one():
-    assert crowdsweep.__all__ == RELEASED_NAMES.split()
+    assert crowdsweep.__all__ == sorted(RELEASED_NAMES.split() + NEW_NAMES)
     assert all(callable(getattr(crowdsweep, name)) for name in crowdsweep.__all__)
     assert {module.name for module in pkgutil.iter_modules(crowdsweep.__path__)}.isdisjoint(crowdsweep.__all__)
 

@@ -41,7 +41,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Command]] = {
-    "Sweeps": [demo.demo, sweep.sweep, sweep.collect, sweep.report, rank.rank],
+    "Sweeps": [demo.demo, sweep.sweep, sweep.collect, sweep.report, rank.rank, sweep.effort],
     "Before and after a sweep": [extract.extract, apply.evaluate, apply.apply, compare.compare],
     "Fleet": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 import crowdsweep
 from crowdsweep.cli.commands import command
+from crowdsweep.options.effort import EffortOptions
 from crowdsweep.options.sweep import CollectOptions, ReportOptions, SweepOptions
 
 log = logging.getLogger("crowdsweep")
@@ -22,6 +23,12 @@ def show_sweep(result: object, folder: Path) -> None:
 def sweep(**given: Any) -> None:
     """Score every combination of a grid against the experts."""
     show_sweep(crowdsweep.sweep(**given, progress=True), given["out"])
+
+
+@command(EffortOptions)
+def effort(**given: Any) -> None:
+    """Find how many viewers an image needs, and which images need more."""
+    show_sweep(crowdsweep.effort(**given, progress=True), given["out"])
 
 
 @command(CollectOptions)

@@ -146,12 +146,17 @@ def _warn_of_lacking(table: MarkTable, other: MarkTable, only: str | None) -> No
         )
 
 
-def note_unknown_viewers(marks: Marks, options: ReadOptions) -> None:
-    """For a caller that uses shares: a table without blank rows has often lost those who marked nothing."""
+def lacks_blank_rows(marks: Marks, options: ReadOptions) -> bool:
+    """Such a table has often lost those who marked nothing."""
     if options.viewers_column or options.only_class is not None or not marks.user_names:
-        return
+        return False
     marking = Viewers.of_rows(marks.image_of_mark(), marks.users, len(marks.names))
-    if np.array_equal(marking.counts, marks.viewers.counts):
+    return np.array_equal(marking.counts, marks.viewers.counts)
+
+
+def note_unknown_viewers(marks: Marks, options: ReadOptions) -> None:
+    """For a caller that uses shares."""
+    if lacks_blank_rows(marks, options):
         log.info(
             "Every viewer in the table has marked something, so any who marked nothing are unknown, and shares may be "
             "too high. Give each of them a blank row, or give the number of viewers with --viewers-column."

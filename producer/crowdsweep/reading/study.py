@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from crowdsweep.reading.checks import (
@@ -26,6 +27,7 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.study.study import Study
+from crowdsweep_common.study.turns import turns_in_table
 
 log = logging.getLogger("crowdsweep")
 
@@ -75,6 +77,20 @@ def read_volunteers(
 
 
 def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Study:
+    return _read_both(volunteers, experts, options)[0]
+
+
+def read_in_turns(volunteers: Source, experts: "Source | None", options: ReadOptions) -> Study:
+    """With the table's order of each image's viewers. Without a table, the experts have no image."""
+    if experts is None:
+        table = read_volunteers(volunteers, options)
+        study = Study(marks := table.by_image(), marks.select(()).pooled(with_classes=False))
+    else:
+        study, table = _read_both(volunteers, experts, options)
+    return replace(study, turns=turns_in_table(table.viewers, table.images, table.users))
+
+
+def _read_both(volunteers: Source, experts: Source, options: ReadOptions) -> tuple[Study, MarkTable]:
     expert_table = read_marks(experts, options, of_experts=True, frame_name="The expert DataFrame")
     volunteer_table = read_volunteers(volunteers, options, expert_table)
     expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
@@ -86,7 +102,7 @@ def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Stu
             f"The two tables share no image name. {volunteer_table.source} has "
             f"{name_some(study.volunteers.names, 3)}; {expert_table.source} has {name_some(study.experts.names, 3)}."
         )
-    return study
+    return study, volunteer_table
 
 
 def _named_as(volunteers: MarkTable, experts: MarkTable) -> MarkTable:

@@ -2,17 +2,25 @@
 
 import logging
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 from crowdsweep.analysis.findings import recall_or_analyse
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.store.folder import SweepFolder
+from crowdsweep.efforts.outputs import open_effort
+from crowdsweep.executors.executor import Job
+from crowdsweep.store.folder import SweepFolder, open_folder
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.kinds import EFFORT
 
 log = logging.getLogger("crowdsweep")
 
 
-def load(folder: PathLike) -> SweepResult:
+# Not EffortResult itself, which would make the editor of everyone who opens a sweep ask for a check.
+OrAnEffort: TypeAlias = Any
+
+
+def load(folder: PathLike) -> SweepResult | OrAnEffort:
     """Open the finished sweep in a folder. Nothing is written, so the folder may be read-only.
 
     Parameters
@@ -22,6 +30,7 @@ def load(folder: PathLike) -> SweepResult:
     Returns
     -------
     SweepResult
+        For the folder of an effort, its EffortResult.
 
     Raises
     ------
@@ -34,7 +43,11 @@ def load(folder: PathLike) -> SweepResult:
     >>> crowdsweep.load("run").best == result.best
     True
     """
-    sweep, stored = finished_sweep(folder), SweepFolder(folder)
+    stored = open_folder(folder)
+    if stored.kind is EFFORT:
+        manifest = stored.read_manifest()
+        return open_effort(stored, Job(manifest, stored.read_study(manifest)), stored.read_finished(manifest))
+    sweep = finished_sweep(folder)
     return SweepResult(sweep, recall_or_analyse(sweep, stored.statistics), stored.path)
 
 

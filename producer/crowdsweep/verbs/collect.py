@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 
+from crowdsweep.efforts.outputs import conclude_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.options.keywords import verb
+from crowdsweep.options.scoring import RankingOptions
 from crowdsweep.options.sweep import CollectOptions
-from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.folder import open_folder
 from crowdsweep.sweeps.completion import Execution, complete, withdraw_abandoned
+from crowdsweep.sweeps.loading import OrAnEffort
 from crowdsweep.sweeps.outputs import conclude_sweep
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import presentation_of
 from crowdsweep_common import __version__
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.kinds import EFFORT
 
 
 @verb(CollectOptions)
-def collect(options: CollectOptions) -> SweepResult:
+def collect(options: CollectOptions) -> SweepResult | OrAnEffort:
     """Finish the sweep in a folder, or write a finished one's tables again, as `crowdsweep collect` does.
 
     `objective`, `min_f1` and `report` keep the values that the folder has, unless they are given.
@@ -23,6 +27,7 @@ def collect(options: CollectOptions) -> SweepResult:
     Returns
     -------
     SweepResult
+        For the folder of an effort, its EffortResult.
 
     Examples
     --------
@@ -30,8 +35,10 @@ def collect(options: CollectOptions) -> SweepResult:
     >>> crowdsweep.collect("run", objective="pooled_F1").validation["objective"]
     'pooled_F1'
     """
-    sweep_folder = SweepFolder(options.folder)
-    sweep_folder.read_manifest()  # Before the lock, which would create a mistyped folder.
+    sweep_folder = open_folder(options.folder)
+    is_effort = sweep_folder.read_manifest().kind is EFFORT  # Before the lock, which would create a mistyped folder.
+    if is_effort and (ranking := options.among(RankingOptions)):
+        raise InputError(f"{option_name(min(ranking))} concerns a sweep, and {options.folder} holds an effort.")
     with sweep_folder.locked():
         earlier = sweep_folder.read_manifest()
         manifest = replace(earlier, presentation=presentation_of(options, earlier.reading, earlier.presentation))
@@ -48,6 +55,8 @@ def collect(options: CollectOptions) -> SweepResult:
         execution = Execution(address, options.jobs, progress=options.progress)
         manifest = sweep_folder.adopt(manifest, earlier)
         withdraw_abandoned(sweep_folder, earlier, address)
-        result = complete(sweep_folder, Job(manifest, study), outcomes, execution, conclude_sweep)
+        result = complete(
+            sweep_folder, Job(manifest, study), outcomes, execution, conclude_effort if is_effort else conclude_sweep
+        )
         assert result is not None
         return result

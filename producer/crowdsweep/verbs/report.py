@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.efforts.result import EffortResult
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.sweep import ReportOptions
+from crowdsweep.report.effort_page import write_effort_page
 from crowdsweep.report.page import write_page
-from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.folder import EffortFolder, SweepFolder, open_folder
 from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
 from crowdsweep.sweeps.outputs import write_outputs
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import picture_folder
-from crowdsweep.writing.files import require_distinct
+from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.kinds import EFFORT
 
 
 @verb(ReportOptions)
@@ -32,15 +36,28 @@ def write_report(options: ReportOptions) -> Path:
     True
     """
     sweep, out = options.sweep, options.out
+    if isinstance(sweep, EffortResult) or (not isinstance(sweep, SweepResult) and open_folder(sweep).kind is EFFORT):
+        return _write_for_effort(sweep if isinstance(sweep, EffortResult) else load(sweep), out)
     folder, pictures = folder_of(sweep), picture_folder(options.images)
     if out is None and not isinstance(sweep, SweepResult):
         return _write_into(SweepFolder(sweep), pictures)
+    page = _page_for(folder, out)
+    result = sweep if isinstance(sweep, SweepResult) else load(sweep)
+    write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
+    return page
+
+
+def _write_for_effort(result: Any, out: PathLike | None) -> Path:
+    page = _page_for(result.folder and EffortFolder(result.folder), out)
+    write_effort_page(page, result._effort)
+    return page
+
+
+def _page_for(folder: SweepFolder | None, out: PathLike | None) -> Path:
     if out is None and folder is None:
         raise InputError("This sweep has no folder, so name the page to write: write_report(result, 'report.html').")
     page = folder.report if folder and out is None else Path(str(out))
     require_distinct([file for file in folder.files if file != folder.report] if folder else [], [page])
-    result = sweep if isinstance(sweep, SweepResult) else load(sweep)
-    write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
     return page
 
 

@@ -1,0 +1,54 @@
+"""What stopping settled images saves, and what an effort costs."""
+
+import statistics
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import crowdsweep
+from benchmarks.measuring import Metered, fresh_path, on_cores, seconds, show
+from benchmarks.workloads import Workload
+from tests.support.accuracy import TRIALS
+from tests.support.processes import Lab
+from tests.support.studies import simulated
+
+_FEWEST_VIEWS, _MOST_OF_ALL = 3, 0.8
+
+
+def saving(curve: pd.DataFrame) -> float:
+    """The views that the best fixed number needs for a settled row's score, over that row's own, as a mean."""
+    fixed, settled = (curve[curve.rule == rule] for rule in ("fixed", "settled"))
+    settled = settled[settled.views.between(_FEWEST_VIEWS, _MOST_OF_ALL * fixed.views.max())]
+    # Where more viewers score worse, fewer are the best number.
+    rising = fixed[fixed.score > fixed.score.cummax().shift(fill_value=-1)]
+    return float((np.interp(settled.score, rising.score, rising.views) / settled.views).mean())
+
+
+def measure_saving(lab: Lab, workloads: list[Workload]) -> None:
+    real = [each for each in TRIALS if each.files[0].exists() and "simulated" not in each.name]
+    studies = {each.name: (each.files, each.options) for each in real} or {"simulated": (simulated(60), {"auto": True})}
+    savings = []
+    for name, (tables, options) in studies.items():
+        result = crowdsweep.effort(*tables, **options)
+        savings.append(saving(result.effort))
+        show(name, savings[-1], "times fewer views", result.summary["answer"])
+    show("Their geometric mean", statistics.geometric_mean(savings), "times", least=1.3)
+
+
+def measure_cost(lab: Lab, workloads: list[Workload]) -> None:
+    workload = next((each for each in workloads if each.name == "spots_dense"), workloads[0])
+
+    def command(*words: str) -> float:
+        options = "--max-distance", workload.max_distance, "--out", fresh_path(lab)
+        return Metered(lab, *words, *workload.files, *options).cost().cpu_seconds
+
+    def effort(images: int) -> float:
+        return seconds(partial(crowdsweep.effort, *simulated(images), orders=1, jobs=1), time.process_time)
+
+    sweep, own = min(command("sweep", "--algorithm", "consensus") for _ in range(2)), command("effort")
+    show(f"The default effort of {workload.name}", own / sweep, "consensus sweeps", f"{own:.1f} s of CPU", most=20)
+    with on_cores(1):
+        _, few, many = map(effort, (5, 100, 1000))
+    show("Ten times the images", many / few, "times the cost", f"{many:.1f} s against {few:.1f} s", most=12)

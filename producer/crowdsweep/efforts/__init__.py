@@ -1,0 +1,1 @@
+"""An effort's end: its files, opening it again, and its result."""
