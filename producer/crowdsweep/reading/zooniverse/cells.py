@@ -81,7 +81,7 @@ def version_of(workflow: str, number: str | None) -> Version:
 
 def parse_time(text: str) -> float:
     try:
-        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
+        moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
     except ValueError:
         raise ValueError("it is not a time such as 2016-12-16 08:22:14 UTC") from None
     return (moment - (_EPOCH_IN_UTC if moment.tzinfo else _EPOCH)).total_seconds()

@@ -34,6 +34,7 @@ _ABSENT = -1
 
 class Classification(msgspec.Struct, array_like=True, gc=False):
     line: int
+    # Its classification_id, or 0.
     number: float
     time: float
     # Its place among the routes of the inventory.
@@ -139,7 +140,7 @@ class ClassificationReader:
             annotations = parse_json(content)
         kinds, drawings = read_annotations(annotations, version, metadata.sizes(), self._inventory.toolbox)
 
-        gold, order = gold_text.casefold() in _TRUE, float(number if number.isdecimal() else line)
+        gold, order = gold_text.casefold() in _TRUE, float(number) if number.isdecimal() else 0.0
         route = self._inventory.add(version, kinds, drawings, user if gold else None)
         session = metadata.session if user.startswith(_ANONYMOUS) else None
         return Classification(line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings)

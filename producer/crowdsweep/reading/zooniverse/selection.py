@@ -115,6 +115,8 @@ class Selection:
         return kept
 
     def _against_repeat(self, row: Classification, repeat: Repeat) -> str | None:
+        if repeat.same_id:
+            return "same classification_id as an earlier row"
         gives_way = self._kinds[row.route] is None and self._kinds[repeat.first_route] is not None
         if self.choices.keep_repeats and not row.gold and not gives_way:
             return None

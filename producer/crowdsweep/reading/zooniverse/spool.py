@@ -16,10 +16,19 @@ _CREATE = """
     create table batches (content);
     create table keys (line integer primary key, route, user, subject, image, by_expert, time, number, session);
     create table looks (route integer primary key, unreached);
-    create table repeats (line integer primary key, first_route, other_session, overtaken);
+    create table repeats (line integer primary key, first_route, other_session, overtaken, same_id);
+"""
+# Exports that were joined may overlap. Users are not compared, as each export names the anonymous anew.
+_FIND_COPIES = """
+    insert into repeats select line, route, false, false, true from (
+        select line, route, row_number() over (partition by number, subject order by unreached, line) as place
+        from keys cross join looks using (route)
+        where number in (select number from keys where number group by number having count(*) > 1)
+    ) where place > 1;
+    delete from keys where line in (select line from repeats)
 """
 _FIND_REPEATS = """
-    insert into repeats select line, first_route, other_session, overtaken from (
+    insert into repeats select line, first_route, other_session, overtaken, false from (
         select line, row_number() over earliest as place, first_value(route) over earliest as first_route,
             session != '' and first_value(session) over earliest not in (session, '') as other_session,
             first_value(time) over earliest > time as overtaken
@@ -30,7 +39,7 @@ _FIND_REPEATS = """
 """
 # Several subjects may share an image's name, and an expert has one look at each image.
 _FIND_EXPERTS_REPEATS = """
-    insert into repeats select line, route, false, false from (
+    insert into repeats select line, route, false, false, false from (
         select line, route, row_number() over (partition by image, user order by unreached, line) as place
         from keys cross join looks using (route) where by_expert and line not in (select line from repeats)
     ) where place > 1
@@ -49,6 +58,8 @@ class Repeat(NamedTuple):
     other_session: bool
     # Whether the row that counts was made later.
     overtaken: bool
+    # Whether it is that very classification, exported again.
+    same_id: bool
 
 
 class Spool:
@@ -80,8 +91,7 @@ class Spool:
         """Call after the last `add`, with each route that counts, and whether it may not have reached the task."""
         self._store()
         self._database.executemany("insert into looks values (?,?)", looks)
-        self._database.execute(_FIND_REPEATS)
-        self._database.execute(_FIND_EXPERTS_REPEATS)
+        self._database.executescript(";".join([_FIND_COPIES, _FIND_REPEATS, _FIND_EXPERTS_REPEATS]))
 
     def experts(self) -> tuple[set[str], bool]:
         """Their names, and whether any two share an image."""
