@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.exports import point, row
+from tests.support.exports import point, row, second
 
 
 @pytest.mark.parametrize("keep_repeats", [False, True])
@@ -24,3 +24,31 @@ def test_blank_ids_are_not_the_same_id(extract):
 def test_a_time_in_lower_case(extract):
     rows = row(point(1), created_at="2024-03-01 10:00:02 utc"), row(point(2), created_at="2024-03-01t10:00:01z")
     assert extract(*rows)[1] == ["1,2.0,0.0,1"]
+
+
+def test_merged_frames_are_counted_in_a_notice(extract, caplog):
+    rows = [row(point(40), point(44, frame=1), user=user) for user in "ab"]
+    extract(*rows, separate_frames=True)
+    assert "frames" not in caplog.text
+    extract(*rows)
+    assert "merged: frame 0 (2), frame 1 (2). If the frames show different scenes or times, use --sep" in caplog.text
+
+
+def two_classifiers(version="49.26"):
+    labelled = row(point(40, tool_label="Gull"), point(150, tool=1, tool_label="Tern"))
+    return labelled, row(second(42), second(152, toolIndex=1), user="bo", workflow_version=version)
+
+
+def test_a_tool_takes_its_label_from_other_rows_of_its_version(extract, caplog):
+    assert extract(*two_classifiers(), tool="Gull")[1] == ["1,40.0,0.0,1", "1,42.0,0.0,2"]
+    result, _ = extract(*two_classifiers(), classes=True, header="file_rad,x,y,user,class")
+    assert result.volunteers["class"].tolist() == ["Gull", "Tern", "Gull", "Tern"]
+    assert "no label" not in caplog.text
+
+
+def test_but_not_from_another_version_where_its_number_may_differ(extract, caplog):
+    assert extract(*two_classifiers("50.1"), tool=0)[1] == ["1,40.0,0.0,1", "1,42.0,0.0,2"]
+    assert "no label" not in caplog.text
+    assert extract(*two_classifiers("50.1"), tool="Gull")[1] == ["1,40.0,0.0,1", "1,,,2"]
+    assert "dropped 2 marks whose tools have no label" in caplog.text
+    assert "--tool N" in caplog.text

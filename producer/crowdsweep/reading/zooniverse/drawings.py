@@ -1,5 +1,6 @@
 """What a volunteer drew, with which tool, and what may be wrong with it."""
 
+from collections import defaultdict
 from math import inf, isnan
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.tool_types import Mark, ToolType, type_of
 
 HAS_A_CENTRE = "circle, ellipse or rectangle (see --centres)"
-INCOMPLETE, OUTSIDE = "missing coordinate", "outside the image"
+ANOTHER_TOOL, INCOMPLETE, OUTSIDE = "another tool", "missing coordinate", "outside the image"
 
 _SIGNS_OF_A_DRAWING = "tool", "toolIndex", "toolType", "x", "x_center"
 _UNKNOWN_SIZE = inf, inf
@@ -40,7 +41,7 @@ class Tool(NamedTuple):
     def objection(self, choices: Choices) -> str | None:
         """Why its marks are dropped."""
         if choices.tool and not any(map(self.is_named, choices.tool)):
-            return "another tool"
+            return ANOTHER_TOOL
         return _objection_to(self.type, choices)
 
 
@@ -106,6 +107,16 @@ class Toolbox:
                 runs.append(run := Drawings(place, fault, []))
             run.cells.append(values)
         return runs
+
+    def share_labels(self) -> None:
+        """Classifier 2.0 may give no label, where other rows of that version give the same tool's."""
+        labels = defaultdict(set)
+        for tool in self.tools:
+            if tool.label:
+                labels[tool.version, tool.task, tool.number].add(tool.label)
+        for place, tool in enumerate(self.tools):
+            if len(known := labels[tool.version, tool.task, tool.number]) == 1:
+                self.tools[place] = tool._replace(label=min(known))
 
     def _meet(self, version: Version, task: str, mark: Mark) -> _Reader:
         number, label = int(mark.get("toolIndex", mark.get("tool")) or 0), str(mark.get("tool_label") or "").strip()

@@ -100,6 +100,7 @@ class Run:
             raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
         if not inventory.routes:
             raise InputError(f"The export is empty: it has a header, and no {'good ' if table.skipped else ''}rows.")
+        inventory.toolbox.share_labels()
         self._result.rows = sum(route.rows for route in inventory.routes) + table.skipped
         self._result.marks = sum(inventory.drawn.values())
         self._result.drop("bad row", table.skipped, 0)

@@ -1,17 +1,21 @@
 """What was kept or merged that its owner may not expect."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from crowdsweep.reading.zooniverse.listing import with_counts
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep_common.errors import counted, name_some
 
+_MOST_FRAMES = 10
 _BLANKS_OF_AN_EXTRACT = "an extract does not show which blank rows never reached the task, as the export does."
 
 
 def notices(selection: Selection) -> Iterator[str]:
     account, choices, inventory = selection.account, selection.choices, selection.inventory
     yield from _about_tools(selection)
+    yield from _about_unlabelled(selection)
+    yield from _about_frames(selection)
     if account.unreached_rows:
         yield _about_unreached(selection)
     if selection.other_sessions:
@@ -35,7 +39,7 @@ def notices(selection: Selection) -> Iterator[str]:
 
 def _about_tools(selection: Selection) -> Iterator[str]:
     account, choices = selection.account, selection.choices
-    tools = [selection.inventory.toolbox.tools[place] for place in selection.kept_marks]
+    tools = [selection.tools[place] for place in selection.kept_marks]
     if len(account.labels) > 1 and not choices.classes and not choices.tool:
         yield (
             f"The marks of several tools are merged: {with_counts(account.labels)}. "
@@ -52,6 +56,27 @@ def _about_tools(selection: Selection) -> Iterator[str]:
                 f"--tool {name} has different labels in different workflow versions: "
                 f"{name_some(sorted(labels.values()), 30)}. All are taken; give --tool a label to take one."
             )
+
+
+def _about_unlabelled(selection: Selection) -> Iterator[str]:
+    marks = sum(count for place, count in selection.unchosen_marks.items() if not selection.tools[place].label)
+    if marks and not all(name.strip().isdecimal() for name in selection.choices.tool):
+        yield (
+            f"--tool: dropped {counted(marks, 'mark')} whose tools have no label in this file, so they may be of the "
+            "tool that you named. Name it by its number too, with --tool N; --list shows the numbers."
+        )
+
+
+def _about_frames(selection: Selection) -> Iterator[str]:
+    frames: Counter[int] = Counter()
+    for place, count in selection.kept_marks.items():
+        frames[selection.tools[place].frame] += count
+    if len(frames) > 1 and not selection.choices.separate_frames:
+        counts = ", ".join(f"frame {frame} ({count:,})" for frame, count in sorted(frames.items())[:_MOST_FRAMES])
+        yield (
+            f"The marks of {len(frames):,} frames are merged: {counts}{', ...' if len(frames) > _MOST_FRAMES else ''}. "
+            "If the frames show different scenes or times, use --separate-frames."
+        )
 
 
 def _about_unreached(selection: Selection) -> str:

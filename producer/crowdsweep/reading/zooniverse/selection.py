@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crowdsweep.reading.zooniverse.annotations import EMPTY
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.drawings import OUTSIDE, Drawings
+from crowdsweep.reading.zooniverse.drawings import ANOTHER_TOOL, OUTSIDE, Drawings
 from crowdsweep.reading.zooniverse.inventory import Inventory
 from crowdsweep.reading.zooniverse.result import Account
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool
@@ -22,6 +22,7 @@ class Selection:
 
     def __init__(self, choices: Choices, inventory: Inventory, spool: Spool, account: Account) -> None:
         self.choices, self.inventory, self.account, self._spool = choices, inventory, account, spool
+        self.tools = inventory.toolbox.tools
         # The users that each --expert stands for: it may be an id.
         self._named: dict[str, set[str]] = {name: set() for name in choices.expert}
         self._tolerated = None, None if choices.drop_outside else OUTSIDE
@@ -31,6 +32,8 @@ class Selection:
         self.blank_fields: Counter[str] = Counter()
         # Repeats that were dropped: from another browser session, and in favour of a later row.
         self.other_sessions = self.overtaken = 0
+        # Marks that --tool dropped, by their tool's place.
+        self.unchosen_marks: Counter[int] = Counter()
         self.shared_image_name: str | None = None
         self._subject_of_image: dict[str, str] = {}
 
@@ -56,9 +59,7 @@ class Selection:
         account.workflow, task = choose_task(inventory, choices)
         account.task = task
         self._against_routes = reasons_against_routes(inventory, choices, account.workflow, task)
-        self._against_tools = [
-            tool.objection(choices) if tool.task == task else "another task" for tool in inventory.toolbox.tools
-        ]
+        self._against_tools = [tool.objection(choices) if tool.task == task else "another task" for tool in self.tools]
         self._kinds = [route.kinds.get(task) for route in inventory.routes]
         # In an extract, a row that never reached the task is blank, like an empty answer.
         unreached = EMPTY if inventory.is_extract and not choices.drop_unreached else None
@@ -72,7 +73,7 @@ class Selection:
                 raise InputError(f"--expert: user {name!r} has no classification of this task.")
 
     def looks(self) -> Iterator[Look]:
-        tools = self.inventory.toolbox.tools
+        tools = self.tools
         frames = self._marked_frames() if self.choices.separate_frames else None
         for row, repeat in self._spool.rows():
             if reason := self._against_routes[row.route] or (repeat and self._against_repeat(row, repeat)):
@@ -94,6 +95,8 @@ class Selection:
             count, reason = len(run.cells), self._against_tools[run.tool] or run.fault
             if reason and reason not in self._tolerated:
                 account.dropped_marks[reason] += count
+                if reason == ANOTHER_TOOL:
+                    self.unchosen_marks[run.tool] += count
                 continue
             kept.append(run)
             marks += count
@@ -126,7 +129,7 @@ class Selection:
 
     def _marked_frames(self) -> dict[str, tuple[int, ...]]:
         """Whoever saw a subject saw all its frames, which are known only from the marks on them."""
-        tools = self.inventory.toolbox.tools
+        tools = self.tools
         frames: dict[str, tuple[int, ...]] = {}
         for row, _ in self._spool.rows():
             for run in () if self._against_routes[row.route] else row.drawings:
