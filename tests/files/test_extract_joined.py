@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.exports import point, row, second
+from crowdsweep import InputError
+from tests.support.exports import extracted, point, row, second, write_export
 
 
 @pytest.mark.parametrize("keep_repeats", [False, True])
@@ -52,3 +53,34 @@ def test_but_not_from_another_version_where_its_number_may_differ(extract, caplo
     assert extract(*two_classifiers("50.1"), tool="Gull")[1] == ["1,40.0,0.0,1", "1,,,2"]
     assert "dropped 2 marks whose tools have no label" in caplog.text
     assert "--tool N" in caplog.text
+
+
+def two_tasks(first, second, **more):
+    return row(annotations=[{"task": "T0", "value": first}, {"task": "T1", "value": second}], **more)
+
+
+def test_a_repeated_task_takes_the_marks_of_each(cli, tmp_path, out):
+    rows = two_tasks([point(40)], [point(150)]), two_tasks([point(42)], [], user="bo"), row(user="cy", task="T1")
+    export = write_export(tmp_path / "export.csv", rows)
+    assert "task T0, T1" in cli("extract", export, "--out", out, "--task", "T0", "--task", "T1", "--drop-unreached").out
+    assert (out / "volunteers.csv").read_text().split()[1:] == [
+        "1,40.0,0.0,1",
+        "1,150.0,0.0,1",
+        "1,42.0,0.0,2",
+        "1,,,3",
+    ]
+
+
+def test_each_task_must_have_marks(extract):
+    with pytest.raises(InputError, match=r"(?s)No point marks.*--task T0  \(1 point"):
+        extract(two_tasks([point(40)], []), task=["T0", "T1"])
+
+
+def test_an_extracts_rows_for_two_tasks_are_no_repeats_nor_one_class(extract, out):
+    def both(user):
+        cells = {f"data.frame0.{task}_tool0_{name}": "[1]" for task in ("T0", "T1") for name in "xy"}
+        return [extracted(user, task=task, more=cells | {"classification_id": len(user)}) for task in ("T0", "T1")]
+
+    options = {"task": ["T0", "T1"], "expert": "lab", "classes": True, "header": "file_rad,x,y,user,class"}
+    assert extract(*both("a"), *both("lab"), **options)[1] == ["1,1.0,1.0,1,T0 tool 0", "1,1.0,1.0,1,T1 tool 0"]
+    assert (out / "experts.csv").read_text() == "file_rad,x,y,class\n1,1.0,1.0,T0 tool 0\n1,1.0,1.0,T1 tool 0\n"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class WhichMarks:
     workflow: Annotated[int | str | None, Option("The workflow's id; needed if several hold marks.", "ID")] = None
     min_version: Annotated[str | None, Option("Drop the workflow's versions before this one.", "M.N")] = None
-    task: Annotated[str | None, Option("Such as T2; needed if several hold marks.", "KEY")] = None
+    task: Annotated[Repeated, Option("Such as T2; needed if several hold marks.", "KEY")] = ()
     tool: Annotated[Repeated, Option("Keep this tool only, by number or by label.", "N|LABEL")] = ()
     shape: Annotated[str, Option("Take the marks of this shape.", choices=SHAPES)] = POINT.name
     centres: Annotated[bool, Option("Take circles, ellipses and rectangles as points.")] = False

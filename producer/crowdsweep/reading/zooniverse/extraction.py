@@ -130,7 +130,7 @@ class Run:
             "crowdsweep_version": __version__,
             "export": Path(self._export).name if isinstance(self._export, str | os.PathLike) else None,
             "from_extract": self._inventory.is_extract,
-            "options": asdict(self._choices),
+            "options": asdict(self._choices) | {"task": ", ".join(self._choices.task) or None},
             **{count.name: getattr(self._result, count.name) for count in fields(Account)},
             "sha256": {f"{name}.csv": table.sha256 for name, table in self._result.tables.items()},
         }

@@ -1,6 +1,7 @@
 """What an export holds, counted as it is read."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crowdsweep.reading.zooniverse.annotations import Kinds
@@ -16,6 +17,10 @@ class Route:
     version: Version
     kinds: Kinds
     rows: int = 0
+
+    def kind_of(self, tasks: Iterable[str]) -> int | None:
+        """The greatest kind among its answers to these; None if it reached none."""
+        return max((self.kinds[task] for task in tasks if task in self.kinds), default=None)
 
 
 class Inventory:

@@ -22,7 +22,7 @@ _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
 def add_look(store: Store, look: Look, user: Row, selection: Selection) -> None:
     (row, image, marks), choices = look, selection.choices
     for run in marks:
-        names = (*user, selection.tools[run.tool].name) if choices.classes else user
+        names = (*user, selection.classes[run.tool]) if choices.classes else user
         store(image, run.cells, names, row.fields)
     if not marks:
         store(image, [("",) * len(choices.table_shape.columns)], user + ("",) * choices.classes, row.fields)

@@ -45,7 +45,10 @@ def _about_tools(selection: Selection) -> Iterator[str]:
             f"The marks of several tools are merged: {with_counts(account.labels)}. "
             "--classes keeps their labels, and --tool chooses among them."
         )
-    if choices.classes and (unlabelled := sorted({tool.name for tool in tools if not tool.label})):
+    unlabelled = sorted(
+        {selection.classes[place] for place in selection.kept_marks if not selection.tools[place].label}
+    )
+    if choices.classes and unlabelled:
         yield f"The file gives some tools no label, so their classes are {name_some(unlabelled, 30)}."
     for name in choices.tool:
         named = [tool for tool in tools if tool.is_named(name)]
@@ -81,7 +84,7 @@ def _about_frames(selection: Selection) -> Iterator[str]:
 
 def _about_unreached(selection: Selection) -> str:
     account, routes = selection.account, selection.inventory.routes
-    asked = (route.version for route in routes if account.task in route.kinds)
+    asked = (route.version for route in routes if route.kind_of(selection.tasks) is not None)
     last = max(version for version in asked if version.workflow == account.workflow)
     later = sum(rows for route, rows in selection.unreached_rows.items() if routes[route].version > last)
     removed = f" The task may have been removed: nobody answered it in the versions of {later:,} of them."

@@ -10,7 +10,7 @@ from crowdsweep.reading.zooniverse.drawings import ANOTHER_TOOL, OUTSIDE, Drawin
 from crowdsweep.reading.zooniverse.inventory import Inventory
 from crowdsweep.reading.zooniverse.result import Account
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool
-from crowdsweep.reading.zooniverse.tasks import ANOTHER_WORKFLOW, NO_ANSWER, choose_task, reasons_against_routes
+from crowdsweep.reading.zooniverse.tasks import ANOTHER_WORKFLOW, NO_ANSWER, choose_tasks, reasons_against_routes
 from crowdsweep_common.errors import InputError
 
 # One person's look at one image: the classification, the image's name, and any number of marks.
@@ -54,17 +54,25 @@ class Selection:
         return self._spool.add(row)
 
     def settle(self) -> None:
-        """Choose the task, and find the repeats and the experts."""
+        """Choose the tasks, and find the repeats and the experts."""
         account, choices, inventory = self.account, self.choices, self.inventory
-        account.workflow, task = choose_task(inventory, choices)
-        account.task = task
-        self._against_routes = reasons_against_routes(inventory, choices, account.workflow, task)
-        self._against_tools = [tool.objection(choices) if tool.task == task else "another task" for tool in self.tools]
-        self._kinds = [route.kinds.get(task) for route in inventory.routes]
-        # In an extract, a row that never reached the task is blank, like an empty answer.
+        account.workflow, self.tasks = choose_tasks(inventory, choices)
+        account.task = ", ".join(self.tasks)
+        self._against_routes = reasons_against_routes(inventory, choices, account.workflow, self.tasks)
+        self._against_tools = [
+            tool.objection(choices) if tool.task in self.tasks else "another task" for tool in self.tools
+        ]
+        # Each task numbers its tools from 0.
+        self.classes = [
+            tool.name if tool.label or not self.tasks[1:] else f"{tool.task} {tool.name}" for tool in self.tools
+        ]
+        self._kinds = [route.kind_of(self.tasks) for route in inventory.routes]
+        # An extract has a row for each task, and one that never reached it is blank, like an empty answer.
         unreached = EMPTY if inventory.is_extract and not choices.drop_unreached else None
         self._spool.find_repeats(
-            (route, kind == unreached) for route, kind in enumerate(self._kinds) if not self._against_routes[route]
+            (place, self._kinds[place] == unreached, min(route.kinds) if inventory.is_extract else "")
+            for place, route in enumerate(inventory.routes)
+            if not self._against_routes[place]
         )
         self.experts, share_an_image = self._spool.experts()
         self.tells_experts_apart = share_an_image or len(self._named) > 1
@@ -86,7 +94,7 @@ class Selection:
                 for frame in frames.get(row.image) or [0]:
                     yield row, f"{row.image}_frame{frame}", [run for run in marks if tools[run.tool].frame == frame]
         for place, count in sorted(self.kept_marks.items()):
-            self.account.labels[tools[place].name] += count
+            self.account.labels[self.classes[place]] += count
 
     def _keep(self, row: Classification) -> list[Drawings]:
         """Count the row, and return the marks that it gives."""

@@ -15,13 +15,13 @@ _BATCH = msgspec.msgpack.Decoder(list[Classification])
 _CREATE = """
     create table batches (content);
     create table keys (line integer primary key, route, user, subject, image, by_expert, time, number, session);
-    create table looks (route integer primary key, unreached);
+    create table looks (route integer primary key, unreached, part);
     create table repeats (line integer primary key, first_route, other_session, overtaken, same_id);
 """
 # Exports that were joined may overlap. Users are not compared, as each export names the anonymous anew.
 _FIND_COPIES = """
     insert into repeats select line, route, false, false, true from (
-        select line, route, row_number() over (partition by number, subject order by unreached, line) as place
+        select line, route, row_number() over (partition by number, subject, part order by unreached, line) as place
         from keys cross join looks using (route)
         where number in (select number from keys where number group by number having count(*) > 1)
     ) where place > 1;
@@ -34,18 +34,18 @@ _FIND_REPEATS = """
             first_value(time) over earliest > time as overtaken
         from keys cross join looks using (route)
         where (subject, user) in (select subject, user from keys group by subject, user having count(*) > 1)
-        window earliest as (partition by subject, user order by unreached, by_expert desc, time, number, line)
+        window earliest as (partition by subject, user, part order by unreached, by_expert desc, time, number, line)
     ) where place > 1
 """
 # Several subjects may share an image's name, and an expert has one look at each image.
 _FIND_EXPERTS_REPEATS = """
     insert into repeats select line, route, false, false, false from (
-        select line, route, row_number() over (partition by image, user order by unreached, line) as place
+        select line, route, row_number() over (partition by image, user, part order by unreached, line) as place
         from keys cross join looks using (route) where by_expert and line not in (select line from repeats)
     ) where place > 1
 """
 _EXPERTS = """
-    select distinct user, count(*) over (partition by image) > 1
+    select distinct user, user != min(user) over (partition by image)
     from keys cross join looks using (route) where by_expert and line not in (select line from repeats)
 """
 
@@ -87,10 +87,14 @@ class Spool:
         self._database.execute("insert into keys values " + ",".join(["(?,?,?,?,?,?,?,?,?)"] * len(rows)), keys)
         self._database.execute("insert into batches values (?)", [msgspec.msgpack.encode(rows)])
 
-    def find_repeats(self, looks: Iterable[tuple[int, bool]]) -> None:
-        """Call after the last `add`, with each route that counts, and whether it may not have reached the task."""
+    def find_repeats(self, looks: Iterable[tuple[int, bool, str]]) -> None:
+        """Call after the last `add`.
+
+        Give each route that counts, whether it may not have reached the task, and which part of a classification its
+        rows hold, if not all. Only rows of one part can repeat each other.
+        """
         self._store()
-        self._database.executemany("insert into looks values (?,?)", looks)
+        self._database.executemany("insert into looks values (?,?,?)", looks)
         self._database.executescript(";".join([_FIND_COPIES, _FIND_REPEATS, _FIND_EXPERTS_REPEATS]))
 
     def experts(self) -> tuple[set[str], bool]:

@@ -1,4 +1,4 @@
-"""Which task is extracted, and which routes through its workflow count as a look at the image."""
+"""Which tasks are extracted, and which routes through their workflow count as a look at the image."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -14,15 +14,23 @@ NO_ANSWER = "no answer to this task"
 ANOTHER_WORKFLOW = "another workflow"
 
 
-def choose_task(inventory: Inventory, choices: Choices) -> tuple[str, str]:
-    """The only workflow and task that have the marks asked for."""
+def choose_tasks(inventory: Inventory, choices: Choices) -> tuple[str, tuple[str, ...]]:
+    """The only workflow that has the marks asked for in each --task; without one, in only one task."""
     usable, unit = _marks_by_task(inventory, choices, None), choices.table_shape.plural
-    fitting = [key for key in usable if choices.workflow in (None, key[0]) and choices.task in (None, key[1])]
+    fitting = {
+        (workflow, choices.task or (task,))
+        for workflow, task in usable
+        if choices.workflow in (None, workflow) and all((workflow, named) in usable for named in choices.task)
+    }
     if len(fitting) > 1:
-        raise InputError(f"Several tasks hold {unit}. Choose one:{_menu(usable, fitting, choices.shape, unit)}")
+        keys = [(workflow, task) for workflow, tasks in fitting for task in tasks]
+        menu = _menu(usable, keys, choices.shape, unit)
+        raise InputError(f"Several tasks hold {unit}. Choose one, or repeat --task for several of a workflow:{menu}")
     if fitting:
-        return fitting[0]
+        return fitting.pop()
     lines = [f"No {choices.shape} marks were found with these options. The file holds:", list_workflows(inventory)]
+    if choices.tool and not all(tool.label for tool in inventory.toolbox.tools):
+        lines.append("Name a tool that has no label by its number, with --tool N.")
     if usable:
         lines.append(f"These tasks have {unit}:{_menu(usable, usable, choices.shape, unit)}")
     if centred := _marks_by_task(inventory, choices, HAS_A_CENTRE):
@@ -47,8 +55,15 @@ def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], nou
     return "".join(lines)
 
 
-def reasons_against_routes(inventory: Inventory, choices: Choices, workflow: str, task: str) -> list[str | None]:
-    """For each route, why its rows are dropped; None where they are looks."""
+def reasons_against_routes(
+    inventory: Inventory, choices: Choices, workflow: str, tasks: Iterable[str]
+) -> list[str | None]:
+    """For each route, why its rows are dropped; None where they are looks, for any of the tasks."""
+    by_task = [_reasons_for_task(inventory, choices, workflow, task) for task in tasks]
+    return [reasons[0] if all(reasons) else None for reasons in zip(*by_task, strict=True)]
+
+
+def _reasons_for_task(inventory: Inventory, choices: Choices, workflow: str, task: str) -> list[str | None]:
     versions = {
         answer: {
             route.version
