@@ -132,6 +132,7 @@ def test_listing_writes_nothing(cli, tmp_path, out):
         "    Tool 1 'Tern': point, 1 mark, in version 8.9",
         "    Tool 2 'Gull': point, 1 mark, in version 8.9",
         "  Task T9: 1 row, 1 with another kind of answer than marks",
+        "    Answers: 'No' (1)",
         "Workflow 10: 1 row",
         "  Versions: 49.26 (1)",
         "  Task T0: 1 row",

@@ -32,6 +32,9 @@ class WhoseMarks:
     drop_unreached: Annotated[
         bool, Option("Drop classifications that never reached the task, which otherwise looked and marked nothing.")
     ] = False
+    drop_answer: Annotated[
+        Repeated, Option("Drop classifications with this answer to a question, as in 'T1=Too many'.", "KEY=TEXT")
+    ] = ()
     anonymous_by_session: Annotated[bool, Option("Tell those not logged in apart by browser session too.")] = False
 
 
@@ -43,6 +46,8 @@ class WhichColumns:
     separate_frames: Annotated[bool, Option("Make each frame of a subject an image.")] = False
     classes: Annotated[bool, Option("Add the column class, from the tool's label.")] = False
     field: Annotated[Repeated, Option("Add this subject field as a column.")] = ()
+    question: Annotated[Repeated, Option("Add the answer to this task as a column.", "KEY")] = ()
+    answers: Annotated[bool, Option("Add a column answer_N for each sub-task of a mark.")] = False
 
 
 @dataclass(frozen=True)
@@ -55,4 +60,5 @@ class ExtractOptions(OnExport, WhichMarks, WhoseMarks, WhichColumns, TextOptions
     out: Annotated[PathLike | None, Option("The folder for volunteers.csv, experts.csv and extract.json.", "DIR")] = (
         None
     )
+    user_key: Annotated[PathLike | None, Option("Also write each volunteer's number and name.", "FILE")] = None
     list: Annotated[bool, Option("Only show what the export holds, and write nothing.")] = False

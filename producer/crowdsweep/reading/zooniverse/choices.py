@@ -1,6 +1,5 @@
 """The options of `extract`, checked."""
 
-from dataclasses import replace
 from functools import cached_property
 
 from crowdsweep.options.declaring import group
@@ -20,11 +19,7 @@ class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
     def __post_init__(self) -> None:
         if not self.table_shape.is_position and self.centres:
             raise InputError(f"--centres makes points of shapes, so it cannot go with --shape {self.shape}.")
-        if self.field:
-            keys = [header_key(name) for name in (*replace(self, field=()).columns(user=int), *self.field)]
-            for name in self.field:
-                if keys.count(header_key(name)) > 1:
-                    raise InputError(f"--field {name}: the tables would have two columns of that name.")
+        self.columns(user=int)
 
     @cached_property
     def oldest_version(self) -> tuple[int, ...]:
@@ -37,12 +32,25 @@ class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
     def table_shape(self) -> Shape:
         return find_shape(self.shape)
 
-    def columns(self, user: type | None) -> dict[str, type]:
+    @cached_property
+    def unwanted_answers(self) -> dict[tuple[str, str], str]:
+        """For each --drop-answer, the reason in the account, by its task and its text in lower case."""
+        found = {}
+        for given in self.drop_answer:
+            task, _, text = map(str.strip, given.partition("="))
+            if not (task and text):
+                raise InputError(f"--drop-answer takes a task and an answer, as in 'T1=Too many'; got {given!r}.")
+            found[task, text.casefold()] = f"answer {text!r} to task {task}"
+        return found
+
+    def columns(self, user: type | None, sub_tasks: int = 0) -> dict[str, type]:
         """A table's columns, with their types. `user` is None for a table without users."""
-        kinds = {
-            "file_rad": str,
-            **dict.fromkeys(self.table_shape.columns, float),
-            "user": user,
-            "class": str if self.classes else None,
-        }
-        return {name: kind for name, kind in kinds.items() if kind} | dict.fromkeys(self.field, str)
+        kinds = {"file_rad": str, **dict.fromkeys(self.table_shape.columns, float), "user": user}
+        columns = {name: kind for name, kind in kinds.items() if kind} | ({"class": str} if self.classes else {})
+        for name in (*self.field, *self.question, *(f"answer_{number}" for number in range(sub_tasks))):
+            if header_key(name) in map(header_key, columns):
+                raise InputError(
+                    f"The tables would have two columns named {name!r}. Leave out a --field or --question."
+                )
+            columns[name] = str
+        return columns

@@ -6,7 +6,7 @@ from operator import itemgetter
 import msgspec
 
 from crowdsweep.reading.tables import Table
-from crowdsweep.reading.zooniverse.annotations import read_annotations
+from crowdsweep.reading.zooniverse.annotations import Reply, read_annotations
 from crowdsweep.reading.zooniverse.cells import (
     Metadata,
     Subjects,
@@ -46,6 +46,7 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
     gold: bool
     subject: str
     image: str
+    # Those of --field, then the answers of --question.
     fields: tuple[str, ...]
     drawings: list[Drawings]
 
@@ -97,11 +98,14 @@ class ClassificationReader:
             (choices.oldest_version, "--min-version", "workflow_version"),
             (choices.drop_outside, "--drop-outside", "metadata"),
             (choices.anonymous_by_session, "--anonymous-by-session", "metadata"),
+            (choices.answers, "--answers", "annotations"),
+            (choices.question, "--question", "annotations"),
+            (choices.drop_answer, "--drop-answer", "annotations"),
         ):
             if given and self._find(column) == _ABSENT:
                 raise InputError(f"{option} needs a column {column!r}, which {self._table.name} lacks.")
 
-    def __iter__(self) -> Iterator[Classification]:
+    def __iter__(self) -> Iterator[tuple[Classification, list[Reply]]]:
         lists = (at for task in self._extract_columns.values() for tool in task.values() for at in tool.values())
         columns = [*self._at.values(), self._subject_data, *self._field_columns.values(), *lists]
         for line, cells in self._table.rows([at for at in columns if at != _ABSENT]):
@@ -113,7 +117,7 @@ class ClassificationReader:
             else:
                 yield row
 
-    def _read(self, line: int, cells: Sequence[str]) -> Classification:
+    def _read(self, line: int, cells: Sequence[str]) -> tuple[Classification, list[Reply]]:
         at = self._at
         texts = [*map(str.strip, self._pick((*cells, "")))]  # The added cell is the one at _ABSENT.
         if "NA" in texts:  # As R writes a blank.
@@ -138,12 +142,18 @@ class ClassificationReader:
             annotations = [{"task": content, "value": [*self._extracted_marks(content, cells)]}]
         else:
             annotations = parse_json(content)
-        kinds, drawings = read_annotations(annotations, version, metadata.sizes(), self._inventory.toolbox)
+        kinds, drawings, replies = read_annotations(annotations, version, metadata.sizes(), self._inventory.toolbox)
 
         gold, order = gold_text.casefold() in _TRUE, float(number) if number.isdecimal() else 0.0
-        route = self._inventory.add(version, kinds, drawings, user if gold else None)
+        route = self._inventory.add(version, kinds, drawings, replies)
+        if gold:
+            self._inventory.gold_rows[user] += 1
+        if self._choices.question:
+            fields += tuple(joined(text for task, _, text in replies if task == key) for key in self._choices.question)
         session = metadata.session if user.startswith(_ANONYMOUS) else None
-        return Classification(line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings)
+        return Classification(
+            line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings
+        ), replies
 
     def _read_metadata(self, text: str) -> Metadata:
         try:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from crowdsweep.reading.zooniverse.answers import sub_task_answers
 from crowdsweep.reading.zooniverse.cells import Sizes, Version
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.tool_types import Mark, ToolType, type_of
@@ -60,11 +61,13 @@ def _objection_to(drawn: ToolType, choices: Choices) -> str | None:
 
 
 class Drawings(msgspec.Struct, array_like=True, gc=False):
-    """Marks that follow one another, and share their tool and their fault."""
+    """Marks that follow one another, and share all but their geometry."""
 
     # A place in the toolbox.
     tool: int
     fault: str | None
+    # To their sub-tasks.
+    answers: tuple[str, ...]
     # Each mark's cells for the table. The shapes that were not asked for are not read.
     cells: list[tuple[Any, ...]]
 
@@ -103,8 +106,9 @@ class Toolbox:
                 if seen.setdefault((place, values, get("displayTime")), mark) is not mark and fault in (None, OUTSIDE):
                     fault = fault if self._choices.keep_repeats else "copy of another mark"
                 values = values[part]
-            if run is None or run.fault != fault:
-                runs.append(run := Drawings(place, fault, []))
+            answers = sub_task_answers(details) if (details := get("details")) else ()
+            if run is None or run.fault != fault or run.answers != answers:
+                runs.append(run := Drawings(place, fault, answers, []))
             run.cells.append(values)
         return runs
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import RECORD_NAME, sha256_of
 from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, open_table
+from crowdsweep.reading.zooniverse.annotations import Reply
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, Classification, ClassificationReader
 from crowdsweep.reading.zooniverse.inventory import Inventory
@@ -35,7 +36,7 @@ class Run:
         self._inventory, self._result = Inventory(choices), ExtractResult()
 
     def list_only(self) -> ExtractResult:
-        self._read(lambda row: None, listing=True)
+        self._read(lambda row, replies: None, listing=True)
         self._result.listing = list_inventory(self._inventory)
         return self._result
 
@@ -75,24 +76,24 @@ class Run:
                 self._read(selection.take_in)
                 self._require_fields()
                 selection.settle()
-                columns = {"volunteers": choices.columns(user=int)}
+                users: dict[str, type | None] = {"volunteers": int}
                 if selection.experts:
-                    columns["experts"] = choices.columns(user=str if selection.tells_experts_apart else None)
-                yield selection, columns
+                    users["experts"] = str if selection.tells_experts_apart else None
+                yield selection, {name: choices.columns(user, selection.answer_columns) for name, user in users.items()}
         except sqlite3.OperationalError as error:
             raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
         for notice in notices(selection):
             log.warning(notice)
 
-    def _read(self, take_in: Callable[[Classification], None], listing: bool = False) -> None:
+    def _read(self, take_in: Callable[[Classification, list[Reply]], None], listing: bool = False) -> None:
         choices, inventory = self._choices, self._inventory
         export, encoding, skip = self._export, choices.encoding, choices.skip_bad_rows
         try:
             with open_table(export, WANTED_COLUMNS, encoding=encoding, skip_bad_rows=skip, limited=False) as table:
                 reader = ClassificationReader(table, choices, inventory, listing)
                 with progress_bar("Reading (%)", 100, 0, shown=self._progress) as show:
-                    for count, row in enumerate(reader):
-                        take_in(row)
+                    for count, (row, replies) in enumerate(reader):
+                        take_in(row, replies)
                         if count % _ROWS_PER_UPDATE == 0:
                             show(int(100 * table.fraction_read()))
                     show(100)

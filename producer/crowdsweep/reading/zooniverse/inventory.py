@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
-from crowdsweep.reading.zooniverse.annotations import Kinds
+from crowdsweep.reading.zooniverse.annotations import Kinds, Reply
+from crowdsweep.reading.zooniverse.answers import Tally
 from crowdsweep.reading.zooniverse.cells import Version
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.drawings import INCOMPLETE, Drawings, Toolbox
@@ -31,12 +33,17 @@ class Inventory:
         # For each place in the toolbox: its drawings, and those of them that lack a coordinate.
         self.drawn: defaultdict[int, int] = defaultdict(int)
         self.incomplete: Counter[int] = Counter()
+        # The answers: for each place in the toolbox, by sub-task; and for each workflow, by question.
+        self.sub_tasks: defaultdict[int, defaultdict[int, Tally]] = defaultdict(lambda: defaultdict(Tally))
+        self.questions: defaultdict[str, defaultdict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
+        # The latest wording of each workflow's question.
+        self.wordings: dict[tuple[str, str], str] = {}
         # The names of the subjects' fields, in order, if the subjects were read.
         self.fields: dict[str, None] = {}
         self.gold_rows: Counter[str] = Counter()
         self._places: dict[tuple[object, ...], int] = {}
 
-    def add(self, version: Version, kinds: Kinds, drawings: list[Drawings], gold_user: str | None) -> int:
+    def add(self, version: Version, kinds: Kinds, drawings: list[Drawings], replies: list[Reply]) -> int:
         """Count a classification, and return the place of its route."""
         place = self._places.setdefault((version, *kinds, *kinds.values()), len(self.routes))
         if place == len(self.routes):
@@ -46,6 +53,16 @@ class Inventory:
             self.drawn[run.tool] += len(run.cells)
             if run.fault == INCOMPLETE:
                 self.incomplete[run.tool] += len(run.cells)
-        if gold_user:
-            self.gold_rows[gold_user] += 1
+            for number, text in enumerate(run.answers):
+                tally = self.sub_tasks[run.tool][number]
+                if text:
+                    tally.add(text, len(run.cells))
+        for task, wording, text in replies:
+            self.questions[version.workflow][task].add(text)
+            self.wordings[version.workflow, task] = wording
         return place
+
+    def sub_tasks_of(self, places: Iterable[int]) -> list[Tally]:
+        """The answers to each sub-task of these tools together."""
+        own = [self.sub_tasks[place].values() for place in places]
+        return [Tally.of(tallies) for tallies in zip_longest(*own, fillvalue=Tally())]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from crowdsweep.reading.zooniverse.annotations import FOREIGN
+from crowdsweep.reading.zooniverse.answers import shortened
 from crowdsweep.reading.zooniverse.cells import Version
 from crowdsweep.reading.zooniverse.inventory import Inventory
 from crowdsweep_common.errors import counted
@@ -11,6 +12,11 @@ from crowdsweep_common.errors import counted
 
 def with_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{name!r} ({count:,})" for name, count in counts.most_common())
+
+
+def question_in_words(inventory: Inventory, workflow: str, task: str) -> str:
+    wording = inventory.wordings[workflow, task]
+    return f"Answers{' to ' + shortened(wording) if wording else ''}: {inventory.questions[workflow][task]}"
 
 
 def list_inventory(inventory: Inventory) -> str:
@@ -42,21 +48,22 @@ def _workflow_lines(inventory: Inventory, workflow: str) -> Iterator[str]:
     for task in sorted(tasks, key=_natural):
         other = f", {foreign[task]:,} with another kind of answer than marks" if foreign[task] else ""
         yield f"  Task {task}: {counted(tasks[task], 'row')}{other}"
+        if task in inventory.questions[workflow]:
+            yield f"    {question_in_words(inventory, workflow, task)}"
         yield from _tool_lines(inventory, workflow, task, dated=len(versions) > 1)
 
 
 def _tool_lines(inventory: Inventory, workflow: str, task: str, dated: bool) -> Iterator[str]:
-    marks: Counter[tuple[int, str, str]] = Counter()
-    versions: defaultdict[tuple[int, str, str], set[Version]] = defaultdict(set)
-    for place, count in inventory.drawn.items():
-        tool = inventory.toolbox.tools[place]
-        if (tool.version.workflow, tool.task) == (workflow, task):
-            marks[key := (tool.number, tool.label, tool.type.names[0])] += count
-            versions[key].add(tool.version)
-    for key, count in sorted(marks.items()):
-        index, label, shape = key
-        name = f"Tool {index} {label!r}" if label else f"Tool {index}"
-        yield f"    {name}: {shape}, {counted(count, 'mark')}{_span(versions[key]) if dated else ''}"
+    tools = inventory.toolbox.tools
+    alike: defaultdict[tuple[int, str, str], list[int]] = defaultdict(list)
+    for place in inventory.drawn:
+        if ((tool := tools[place]).version.workflow, tool.task) == (workflow, task):
+            alike[tool.number, tool.label, tool.type.names[0]].append(place)
+    for (number, label, shape), places in sorted(alike.items()):
+        name = f"Tool {number} {label!r}" if label else f"Tool {number}"
+        span = _span([tools[place].version for place in places]) if dated else ""
+        yield f"    {name}: {shape}, {counted(sum(inventory.drawn[place] for place in places), 'mark')}{span}"
+        yield from (f"      Sub-task {at}: {tally}" for at, tally in enumerate(inventory.sub_tasks_of(places)))
 
 
 def _span(versions: Collection[Version]) -> str:

@@ -21,11 +21,15 @@ _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
 
 def add_look(store: Store, look: Look, user: Row, selection: Selection) -> None:
     (row, image, marks), choices = look, selection.choices
+    answers = selection.answer_columns
     for run in marks:
         names = (*user, selection.classes[run.tool]) if choices.classes else user
-        store(image, run.cells, names, row.fields)
+        store(
+            image, run.cells, names, row.fields + (run.answers + ("",) * answers)[:answers] if answers else row.fields
+        )
     if not marks:
-        store(image, [("",) * len(choices.table_shape.columns)], user + ("",) * choices.classes, row.fields)
+        blank = ("",) * len(choices.table_shape.columns)
+        store(image, [blank], user + ("",) * choices.classes, row.fields + ("",) * answers)
 
 
 def in_list(rows: list[Row]) -> Store:

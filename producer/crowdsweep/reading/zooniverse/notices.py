@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.listing import with_counts
+from crowdsweep.reading.zooniverse.listing import question_in_words, with_counts
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep_common.errors import counted, name_some
 
@@ -16,6 +16,8 @@ def notices(selection: Selection) -> Iterator[str]:
     yield from _about_tools(selection)
     yield from _about_unlabelled(selection)
     yield from _about_frames(selection)
+    yield from _about_sub_tasks(selection)
+    yield from _about_questions(selection)
     if account.unreached_rows:
         yield _about_unreached(selection)
     if selection.other_sessions:
@@ -79,6 +81,39 @@ def _about_frames(selection: Selection) -> Iterator[str]:
         yield (
             f"The marks of {len(frames):,} frames are merged: {counts}{', ...' if len(frames) > _MOST_FRAMES else ''}. "
             "If the frames show different scenes or times, use --separate-frames."
+        )
+
+
+def _about_sub_tasks(selection: Selection) -> Iterator[str]:
+    lines = "".join(f"\n  Sub-task {at}: {tally}" for at, tally in enumerate(selection.sub_tasks) if tally.total)
+    asking = {selection.classes[place] for place in selection.kept_marks if selection.inventory.sub_tasks[place]}
+    if not selection.choices.answers:
+        if lines:
+            yield f"Marks have answers to sub-tasks, which only --answers keeps. The file has:{lines}"
+    elif not selection.sub_tasks:
+        yield "--answers: these marks have no sub-tasks, so no column is added."
+    elif len(asking) > 1:
+        yield (
+            f"--answers: the sub-tasks of {name_some(sorted(asking), 30)} share the columns. "
+            "If they ask different things, take one tool at a time with --tool."
+        )
+
+
+def _about_questions(selection: Selection) -> Iterator[str]:
+    choices, inventory, workflow = selection.choices, selection.inventory, selection.account.workflow
+    unused = inventory.questions[workflow].keys() - {*choices.question, *(task for task, _ in choices.unwanted_answers)}
+    if lines := "".join(f"\n  Task {task}. {question_in_words(inventory, workflow, task)}" for task in sorted(unused)):
+        yield (
+            "Questions were answered too. If an answer means that the marks are incomplete, drop its classifications "
+            f"with --drop-answer 'KEY=TEXT'; --question KEY keeps the answers as a column. The file has:{lines}"
+        )
+    for (task, _), reason in choices.unwanted_answers.items():
+        if reason not in selection.account.dropped_rows:
+            yield f"--drop-answer: no row was dropped for the {reason}. {question_in_words(inventory, workflow, task)}."
+    if lost := selection.lost_images:
+        yield (
+            f"--drop-answer leaves out {counted(len(lost), 'image')} altogether, such as {min(lost)!r}. "
+            "A total of the rest does not stand for them."
         )
 
 

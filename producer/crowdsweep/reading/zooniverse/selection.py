@@ -3,14 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.annotations import EMPTY
+from crowdsweep.reading.zooniverse.annotations import EMPTY, Reply
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import Classification
 from crowdsweep.reading.zooniverse.drawings import ANOTHER_TOOL, OUTSIDE, Drawings
 from crowdsweep.reading.zooniverse.inventory import Inventory
 from crowdsweep.reading.zooniverse.result import Account
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool
-from crowdsweep.reading.zooniverse.tasks import ANOTHER_WORKFLOW, NO_ANSWER, choose_tasks, reasons_against_routes
+from crowdsweep.reading.zooniverse.tasks import (
+    ANOTHER_WORKFLOW,
+    NO_ANSWER,
+    choose_tasks,
+    reasons_against_routes,
+    require_questions,
+)
 from crowdsweep_common.errors import InputError
 
 # One person's look at one image: the classification, the image's name, and any number of marks.
@@ -25,6 +31,7 @@ class Selection:
         self.tools = inventory.toolbox.tools
         # The users that each --expert stands for: it may be an id.
         self._named: dict[str, set[str]] = {name: set() for name in choices.expert}
+        self._unwanted = choices.unwanted_answers
         self._tolerated = None, None if choices.drop_outside else OUTSIDE
         # For the notices. What was kept: marks by their tool's place, rows by their route, rows without each --field.
         self.kept_marks: defaultdict[int, int] = defaultdict(int)
@@ -34,10 +41,12 @@ class Selection:
         self.other_sessions = self.overtaken = 0
         # Marks that --tool dropped, by their tool's place.
         self.unchosen_marks: Counter[int] = Counter()
+        # Those that --drop-answer leaves without a classification.
+        self.lost_images: set[str] = set()
         self.shared_image_name: str | None = None
         self._subject_of_image: dict[str, str] = {}
 
-    def take_in(self, row: Classification) -> None:
+    def take_in(self, row: Classification, replies: list[Reply]) -> None:
         choices, version = self.choices, self.inventory.routes[row.route].version
         if version.number < choices.oldest_version:
             return self.account.drop("version before --min-version", 1, row.marks)
@@ -46,6 +55,10 @@ class Selection:
         names = self._named.keys() & (row.user, row.user_id) if self._named else ()
         if self._named and row.gold and not names:
             return self.account.drop("gold standard of another expert", 1, row.marks)
+        for task, _, text in replies if self._unwanted else ():
+            if reason := self._unwanted.get((task, text.casefold())):
+                self.lost_images.add(row.image)
+                return self.account.drop(reason, 1, row.marks)
         if row.session and choices.anonymous_by_session:
             row.user = f"{row.user} in session {row.session}"
         for name in names:
@@ -58,6 +71,7 @@ class Selection:
         account, choices, inventory = self.account, self.choices, self.inventory
         account.workflow, self.tasks = choose_tasks(inventory, choices)
         account.task = ", ".join(self.tasks)
+        require_questions(inventory, choices, account.workflow)
         self._against_routes = reasons_against_routes(inventory, choices, account.workflow, self.tasks)
         self._against_tools = [
             tool.objection(choices) if tool.task in self.tasks else "another task" for tool in self.tools
@@ -66,6 +80,13 @@ class Selection:
         self.classes = [
             tool.name if tool.label or not self.tasks[1:] else f"{tool.task} {tool.name}" for tool in self.tools
         ]
+        chosen = [
+            place
+            for place, tool in enumerate(self.tools)
+            if tool.version.workflow == account.workflow and not self._against_tools[place]
+        ]
+        self.sub_tasks = inventory.sub_tasks_of(chosen)
+        self.answer_columns = len(self.sub_tasks) if choices.answers else 0
         self._kinds = [route.kind_of(self.tasks) for route in inventory.routes]
         # An extract has a row for each task, and one that never reached it is blank, like an empty answer.
         unreached = EMPTY if inventory.is_extract and not choices.drop_unreached else None
@@ -122,7 +143,10 @@ class Selection:
         if row.image != row.subject and self._subject_of_image.setdefault(row.image, row.subject) != row.subject:
             self.shared_image_name = row.image
         if not all(row.fields):
-            self.blank_fields.update(self.choices.field[at] for at, text in enumerate(row.fields) if not text)
+            self.blank_fields.update(
+                name for name, text in zip(self.choices.field, row.fields, strict=False) if not text
+            )
+        self.lost_images.discard(row.image)
         return kept
 
     def _against_repeat(self, row: Classification, repeat: Repeat) -> str | None:

@@ -8,7 +8,7 @@ from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.drawings import HAS_A_CENTRE
 from crowdsweep.reading.zooniverse.inventory import Inventory, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
-from crowdsweep_common.errors import InputError, counted
+from crowdsweep_common.errors import InputError, counted, name_some
 
 NO_ANSWER = "no answer to this task"
 ANOTHER_WORKFLOW = "another workflow"
@@ -53,6 +53,14 @@ def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], nou
         options = f"--workflow {workflow} --task {task}" if workflow else f"--task {task}"
         lines.append(f"\n  {options}  ({counted(counts[workflow, task], noun, plural)})")
     return "".join(lines)
+
+
+def require_questions(inventory: Inventory, choices: Choices, workflow: str) -> None:
+    questions = inventory.questions[workflow]
+    for task in (*choices.question, *(task for task, _ in choices.unwanted_answers)):
+        if task not in questions:
+            others = f" These are: {name_some(sorted(questions), 30)}." if questions else ""
+            raise InputError(f"Task {task} is not a question that anybody answered in this workflow.{others}")
 
 
 def reasons_against_routes(
