@@ -133,3 +133,14 @@ def test_a_real_export_where_there_were_too_many_to_count(caplog):
     result = crowdsweep.extract(export, drop_answer="T1=There were too many to count", question="T1")
     assert result.dropped_rows["answer 'There were too many to count' to task T1"] == 168
     assert set(result.volunteers.T1.dropna()) == {"Yes"}
+
+
+def test_the_user_key_is_the_only_file_with_names(cli, tmp_path, out):
+    rows = row(point(1), point(1, frame=1), user="=ann"), row(user="bo"), row(user="=ann", subject="2"), row(user="bo")
+    export, key = write_export(tmp_path / "export.csv", [*rows, row(user="lab")]), tmp_path / "key.csv"
+    cli("extract", export, "--out", out, "--user-key", key, "--separate-frames", "--expert", "lab")
+    assert key.read_text() == "user,name,classifications\n1,'=ann,2\n2,bo,1\n"
+    assert not any("ann" in file.read_text() for file in out.iterdir())
+    assert "would overwrite" in cli("extract", export, "--out", out, "--user-key", export, status=2).err
+    crowdsweep.extract(export, user_key=key)
+    assert key.read_text().endswith("3,lab,1\n")

@@ -17,3 +17,5 @@ def extract(**given: Any) -> None:
     print(result)
     if "list" not in given:
         print("Wrote", " and ".join(str(given["out"] / f"{name}.csv") for name in result.tables))
+        if "user_key" in given:
+            print(f"Wrote {given['user_key']}, which names the volunteers: keep it apart from what you publish.")

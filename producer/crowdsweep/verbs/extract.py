@@ -38,7 +38,7 @@ def extract(options: ExtractOptions) -> ExtractResult:
     ids: dict[str, Any] = {
         name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}
     }
-    run = Run(options.export, Choices(**options.among(Choices) | ids), options.progress)
+    run = Run(options.export, Choices(**options.among(Choices) | ids), options.progress, options.user_key)
     if options.list:
         return run.list_only()
     return run.into_frames() if options.out is None else run.into_folder(Path(options.out))

@@ -21,7 +21,8 @@ from crowdsweep.reading.zooniverse.notices import notices
 from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable, frame_of
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
-from crowdsweep.writing.files import replacing, require_distinct, together, write_json
+from crowdsweep.writing.files import PathLike, replacing, require_distinct, together, write_json
+from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some
 
@@ -31,9 +32,10 @@ _ROWS_PER_UPDATE = 1000
 
 
 class Run:
-    def __init__(self, export: Source, choices: Choices, progress: bool) -> None:
+    def __init__(self, export: Source, choices: Choices, progress: bool, user_key: PathLike | None) -> None:
         self._export, self._choices, self._progress = export, choices, progress
         self._inventory, self._result = Inventory(choices), ExtractResult()
+        self._user_keys = table_paths(user_key)
 
     def list_only(self) -> ExtractResult:
         self._read(lambda row, replies: None, listing=True)
@@ -41,6 +43,7 @@ class Run:
         return self._result
 
     def into_frames(self) -> ExtractResult:
+        require_distinct([self._export], self._user_keys)
         with self._selected() as (selection, columns):
             rows: dict[str, list[Row]] = {name: [] for name in columns}
             self._fill({name: in_list(rows[name]) for name in columns}, selection)
@@ -51,7 +54,7 @@ class Run:
     def into_folder(self, out: Path) -> ExtractResult:
         result = self._result
         paths = {name: out / f"{name}.csv" for name in ("volunteers", "experts")}
-        outputs = [*paths.values(), out / RECORD_NAME]
+        outputs = [*paths.values(), out / RECORD_NAME, *self._user_keys]
         require_distinct([self._export], outputs)
         with self._selected() as (selection, columns), together(outputs):
             with ExitStack() as stack:
@@ -125,6 +128,9 @@ class Run:
                 if count % _ROWS_PER_UPDATE == 0:
                     show(result.volunteer_rows + result.expert_rows + result.dropped_rows.total())
             show(result.rows)
+        for path in self._user_keys:
+            key = [(number, name, selection.rows_of_volunteer[name]) for name, number in numbers.items()]
+            write_table(frame_of(key, {"user": int, "name": str, "classifications": int}), path)
 
     def _record(self) -> dict[str, object]:
         return {

@@ -43,6 +43,7 @@ class Selection:
         self.unchosen_marks: Counter[int] = Counter()
         # Those that --drop-answer leaves without a classification.
         self.lost_images: set[str] = set()
+        self.rows_of_volunteer: defaultdict[str, int] = defaultdict(int)
         self.shared_image_name: str | None = None
         self._subject_of_image: dict[str, str] = {}
 
@@ -136,6 +137,7 @@ class Selection:
             account.expert_marks += marks
         else:
             account.volunteer_rows += 1
+            self.rows_of_volunteer[row.user] += 1
             account.volunteer_marks += marks
         if self._kinds[row.route] is None:
             account.unreached_rows += 1
