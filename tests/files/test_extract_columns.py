@@ -176,3 +176,10 @@ def test_a_full_temporary_disk_is_caught_by_the_released_name(extract, monkeypat
     with pytest.raises(IncompleteSweepError, match="TMPDIR") as caught:
         extract(row(*map(point, range(1000))))
     assert caught.typename == "WorkStoppedError"
+
+
+def test_a_percent_sign_is_only_text(extract):
+    given = row(point(1, 2, tool_label="%d"), **with_fields(name="100%s"))
+    assert extract(given, image_field="name", classes=True, header="file_rad,x,y,user,class")[1] == [
+        "100%s,1.0,2.0,1,%d"
+    ]

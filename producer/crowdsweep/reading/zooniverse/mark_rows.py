@@ -1,8 +1,9 @@
 """Looks as the rows of a table of marks: for a DataFrame, or as the lines of a file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
 from math import nan
 from typing import IO, Any
 
@@ -42,18 +43,23 @@ def in_file(file: IO[str], columns: dict[str, type]) -> Store:
     """A look's marks share most of their cells, which csv.writer would examine for each."""
 
     def store(image: str, marks: list[Row], names: Row, fields: Row) -> None:
-        start, end = _text_cell(image) + ",", ",".join(["", *map(_cell, names), *map(_field_cell, fields)]) + "\n"
-        file.write(start + (end + start).join([",".join(map(_cell, cells)) for cells in marks]) + end)
+        rest = ",".join(["", *map(_cell, names), *map(_field_cell, fields)])
+        line = _text_cell(image).replace("%", "%%") + ",%s" * len(marks[0]) + rest.replace("%", "%%") + "\n"
+        file.write(line * len(marks) % tuple(_geometry_cells([*chain.from_iterable(marks)])))
 
     file.write(",".join(map(_cell, columns)) + "\n")
     return store
 
 
-def _cell(value: Any) -> str:
-    if type(value) is str:
-        return _text_cell(value)
-    # msgspec finds the digits of `repr` in a fifth of the time, but spells tiny numbers otherwise.
-    return encode(value).decode() if value >= 1e-4 else repr(value)
+def _geometry_cells(values: list[Any]) -> Iterator[str]:
+    """msgspec finds the digits of `repr` in a fifth of the time, but spells tiny numbers otherwise."""
+    if type(values[0]) is float and min(map(abs, values)) >= 1e-4:
+        return map(bytes.decode, map(encode, values))
+    return map(_cell, values)
+
+
+def _cell(value: object) -> str:
+    return _text_cell(value) if type(value) is str else repr(value)
 
 
 @lru_cache(maxsize=256)

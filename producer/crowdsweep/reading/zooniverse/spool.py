@@ -13,6 +13,7 @@ _BATCH = msgspec.msgpack.Decoder(list[Classification])
 
 # Only the small columns are sorted. The rows themselves are read back in file order, a batch at a time.
 _CREATE = """
+    pragma journal_mode = off;
     create table batches (content);
     create table keys (line integer primary key, route, user, subject, image, by_expert, time, number, session);
     create table looks (route integer primary key, unreached, part);

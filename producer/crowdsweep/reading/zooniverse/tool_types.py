@@ -34,7 +34,7 @@ def _number(value: Any) -> float:
 
 def _centre(mark: Mark) -> tuple[float, float]:
     x, y = (mark["x_center"], mark.get("y_center")) if "x_center" in mark else (mark.get("x"), mark.get("y"))
-    if type(x) is float and type(y) is float and abs(x) + abs(y) <= MAX_COORDINATE:
+    if type(x) is float and type(y) is float and 0.0 <= x <= MAX_COORDINATE and 0.0 <= y <= MAX_COORDINATE:
         return x, y
     return _number(x), _number(y)
 
