@@ -64,12 +64,13 @@ def test_a_circle(extract, circle):
     assert extract(circle, shape="circle", header="file_rad,x,y,r,user")[1] == ["1,1.0,2.0,3.0,1"]
 
 
-def test_what_is_no_upright_box_is_dropped(extract):
+def test_what_is_no_upright_box_is_dropped(extract, caplog):
     others = point(1), point(1, r=2), point(1, width=0, height=2), point(1, width=2, height=2, angle=30)
     rows = row(*others), row(point(0, width=2, height=2), user="bo")
     result, lines = extract(*rows, shape="box", header="file_rad,x,y,width,height,user")
     assert lines == ["1,,,,,1", "1,1.0,1.0,2.0,2.0,2"]
     assert result.dropped_marks == {"another shape": 2, "no extent": 1, "rotated rectangle": 1}
+    assert "Dropped 1 rotated rectangle; --shape rotated-box" in caplog.text
 
 
 def test_subject_fields_go_into_both_tables(extract, out, caplog):
@@ -102,7 +103,6 @@ def test_an_export_of_2015_names_its_subjects_only_in_their_data(extract):
         ({"field": "User"}, "two columns"),
         ({"field": ["site", "Site"]}, "two columns"),
         ({"shape": "oval"}, "point, box, circle"),
-        ({"shape": "box", "centres": True}, "cannot go with"),
         ({"min_version": "new"}, "not a version"),
         ({"tool": 7}, r"Task T0: 2 rows\n    Tool 0 'Tern': point, 1 mark, in version 3.4"),
         ({"shape": "circle"}, r"(?s)No circle marks.*Tool 2 'Gull': point"),
@@ -115,7 +115,7 @@ def test_a_refusal_names_its_cause_and_writes_nothing(extract, out, options, cau
 
 
 def test_a_file_without_points_says_what_it_holds(extract):
-    with pytest.raises(InputError, match="Tool 0: polygon, 1 mark\n    Tool 1: freehandLine, 1 mark"):
+    with pytest.raises(InputError, match=r"Tool 0: polygon, 1 mark\n    Tool 1: freehandLine, 1 mark\n.*: polygon"):
         extract(row({"toolIndex": 0, "toolType": "polygon"}, {"toolIndex": 1, "toolType": "freehandLine"}))
 
 
@@ -137,6 +137,7 @@ def test_listing_writes_nothing(cli, tmp_path, out):
         "  Versions: 49.26 (1)",
         "  Task T0: 1 row",
         "    Tool 0 'Circle': circle, 1 mark",
+        "Values of --shape that take marks: point, circle",
         "Subject fields: 'Filename'",
         "Gold-standard rows: 'lab' (1)",
     ]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdsweep_common.errors import counted
+from crowdsweep_common.shapes.registry import SHAPES
 
 RECORD_NAME = "extract.json"
 
@@ -43,8 +44,11 @@ def exclusions_in_words(record: dict[str, Any]) -> str:
         sentences.append(f"We counted {counted(unreached, row)} that never reached the task as marking nothing.")
     if outside := record["outside_marks"]:
         sentences.append(f"We kept {counted(outside, 'mark')} outside the image.")
+    if options["shape"] == "polygon":
+        sentences.append("An outline that was left open was closed by a straight line.")
     if options["centres"]:
-        sentences.append("Circles, ellipses and rectangles were taken by their centres.")
+        shapes = "Circles, ellipses and rectangles" if options["shape"] == "point" else SHAPES[options["shape"]].plural
+        sentences.append(f"{shapes.capitalize()} were taken by their centres.")
     if options["keep_repeats"]:
         sentences.append("Volunteers' repeat classifications and copies of marks were kept.")
     if options["anonymous_by_session"]:

@@ -8,6 +8,7 @@ from crowdsweep.options.tables import TextOptions
 from crowdsweep.reading.tables import header_key
 from crowdsweep.reading.zooniverse.cells import parse_version
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.shapes.shape import Shape
 
@@ -17,8 +18,7 @@ class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
     workflow: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.table_shape.is_position and self.centres:
-            raise InputError(f"--centres makes points of shapes, so it cannot go with --shape {self.shape}.")
+        find_shape(self.shape)
         self.columns(user=int)
 
     @cached_property
@@ -30,7 +30,7 @@ class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
 
     @cached_property
     def table_shape(self) -> Shape:
-        return find_shape(self.shape)
+        return POINT if self.centres else find_shape(self.shape)
 
     @cached_property
     def unwanted_answers(self) -> dict[tuple[str, str], str]:
@@ -45,7 +45,8 @@ class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
 
     def columns(self, user: type | None, sub_tasks: int = 0) -> dict[str, type]:
         """A table's columns, with their types. `user` is None for a table without users."""
-        kinds = {"file_rad": str, **dict.fromkeys(self.table_shape.columns, float), "user": user}
+        shape = self.table_shape
+        kinds = {"file_rad": str, **dict.fromkeys(shape.columns, str if shape.is_text else float), "user": user}
         columns = {name: kind for name, kind in kinds.items() if kind} | ({"class": str} if self.classes else {})
         for name in (*self.field, *self.question, *(f"answer_{number}" for number in range(sub_tasks))):
             if header_key(name) in map(header_key, columns):

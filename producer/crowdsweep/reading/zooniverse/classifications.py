@@ -188,8 +188,8 @@ class ClassificationReader:
         return subject, image, tuple(joined(field_values(subjects, name)) for name in self._choices.field)
 
     def _extracted_marks(self, task: str, cells: Sequence[str]) -> Iterator[Mark]:
-        for (tool, frame), columns in self._extract_columns.get(task.upper(), {}).items():
+        for tool, columns in self._extract_columns.get(task.upper(), {}).items():
             lists = {}
             for name, self._column in columns.items():
                 lists[name] = parse_list(cells[self._column])
-            yield from marks_in_lists(lists, tool, frame)
+            yield from marks_in_lists(lists, *tool)

@@ -11,9 +11,10 @@ from crowdsweep.reading.zooniverse.cells import Sizes, Version
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.tool_types import Mark, ToolType, type_of
 
-HAS_A_CENTRE = "circle, ellipse or rectangle (see --centres)"
+HAS_A_CENTRE, ROTATED = "circle, ellipse or rectangle (see --centres)", "rotated rectangle"
 ANOTHER_TOOL, INCOMPLETE, OUTSIDE = "another tool", "missing coordinate", "outside the image"
 
+_DRAWN_ABOUT_A_CENTRE = "circle", "ellipse", "rectangle"
 _SIGNS_OF_A_DRAWING = "tool", "toolIndex", "toolType", "x", "x_center"
 _UNKNOWN_SIZE = inf, inf
 _UNREAD: tuple[Any, ...] = ()
@@ -53,11 +54,13 @@ Seen = dict[object, Mark]
 
 
 def _objection_to(drawn: ToolType, choices: Choices) -> str | None:
-    if choices.shape in drawn.shapes or (choices.centres and drawn.columns):
+    if choices.shape in drawn.shapes:
         return None
     if choices.shape != "point":
         return "another shape"
-    return HAS_A_CENTRE if drawn.columns else "line, polygon or other shape"
+    if drawn.names[0] in _DRAWN_ABOUT_A_CENTRE:
+        return None if choices.centres else HAS_A_CENTRE
+    return "line, polygon or other shape"
 
 
 class Drawings(msgspec.Struct, array_like=True, gc=False):
@@ -134,12 +137,17 @@ class Toolbox:
 
     def _fault(self, tool: Tool, values: tuple[Any, ...], sizes: Sizes) -> str | None:
         (x, y, *_), (width, height) = values, sizes.get(tool.frame, _UNKNOWN_SIZE)
+        named, shape = dict(zip(tool.type.columns, values, strict=True)), self._shape
+        fault: str | None = named.get("fault")
         if isnan(x + y):
-            return INCOMPLETE
-        named = dict(zip(tool.type.columns, values, strict=True))
-        for extent in self._shape.extents:
-            if not named[extent] > 0:
+            return fault or INCOMPLETE
+        if not shape.is_position:
+            if not all(named[extent] > 0 for extent in shape.extents):
                 return "no extent"
-        if self._shape.extents and named.get("angle", 0) % 180 > 0:
-            return "rotated rectangle"
+            if "angle" in shape.columns:
+                fault = INCOMPLETE if isnan(named["angle"]) else fault
+            elif named.get("angle", 0) % 180 > 0:
+                fault = ROTATED
+            if fault:
+                return fault
         return OUTSIDE if tool.frame in sizes and not (0 <= x <= width and 0 <= y <= height) else None

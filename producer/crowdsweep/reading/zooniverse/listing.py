@@ -29,7 +29,9 @@ def list_inventory(inventory: Inventory) -> str:
 
 def list_workflows(inventory: Inventory) -> str:
     workflows = sorted({route.version.workflow for route in inventory.routes}, key=_natural)
-    return "\n".join(line for workflow in workflows for line in _workflow_lines(inventory, workflow))
+    lines = [line for workflow in workflows for line in _workflow_lines(inventory, workflow)]
+    shapes = {shape: None for place in inventory.drawn for shape in inventory.toolbox.tools[place].type.shapes}
+    return "\n".join([*lines, f"Values of --shape that take marks: {', '.join(shapes) or 'none'}"])
 
 
 def _workflow_lines(inventory: Inventory, workflow: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from crowdsweep.reading.zooniverse.drawings import ROTATED
 from crowdsweep.reading.zooniverse.listing import question_in_words, with_counts
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep_common.errors import counted, name_some
@@ -31,6 +32,8 @@ def notices(selection: Selection) -> Iterator[str]:
     elif inventory.is_extract and selection.overtaken:
         blanks = counted(selection.overtaken, "blank row")
         yield f"Dropped {blanks} for the same user's later marks: {_BLANKS_OF_AN_EXTRACT}"
+    if rotated := account.dropped_marks[ROTATED]:
+        yield f"Dropped {counted(rotated, ROTATED)}; --shape rotated-box takes them, with the upright ones."
     if account.outside_marks:
         yield f"Kept {counted(account.outside_marks, 'mark')} outside the image; --drop-outside drops them."
     if selection.shared_image_name:

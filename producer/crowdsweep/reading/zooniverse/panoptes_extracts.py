@@ -8,17 +8,20 @@ from typing import Any
 from crowdsweep.reading.zooniverse.cells import parse_json
 from crowdsweep.reading.zooniverse.tool_types import Mark
 
-# For each task, and each (tool, frame) in it, the column of each parameter.
-ExtractColumns = dict[str, dict[tuple[int, int], dict[str, int]]]
+# For each task, and each tool and frame in it, the column of each parameter.
+ExtractColumns = dict[str, dict[tuple[str, int, int], dict[str, int]]]
 
-_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(?:index)?(\d+)_(?!details|subtask)(\w+)", re.IGNORECASE)
+_SPELLINGS = {key.lower(): key for key in ("pathX", "pathY", "displayTime", "displayTimeStamp")}
+_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(index)?(\d+)_(?!details|subtask)(\w+)", re.IGNORECASE)
 
 
 def find_extract_columns(header: Sequence[str]) -> ExtractColumns:
     tasks: ExtractColumns = defaultdict(lambda: defaultdict(dict))
     for at, name in enumerate(header):
         if match := _COLUMN.fullmatch(name.strip()):
-            tasks[match[2].upper()][int(match[3]), int(match[1] or 0)][match[4].lower().replace("ytime", "yTime")] = at
+            frame, task, is_second, tool, parameter = match.groups()
+            own = tasks[task.upper()]["toolIndex" if is_second else "tool", int(tool), int(frame or 0)]
+            own[_SPELLINGS.get(parameter.lower(), parameter.lower())] = at
     return dict(tasks)
 
 
@@ -30,10 +33,10 @@ def parse_list(cell: str) -> list[Any]:
     return values
 
 
-def marks_in_lists(lists: dict[str, list[Any]], tool: int, frame: int) -> Iterator[Mark]:
-    """The marks that the export had."""
+def marks_in_lists(lists: dict[str, list[Any]], tool_key: str, tool: int, frame: int) -> Iterator[Mark]:
+    """The marks that the export had. `tool_key` tells the classifier."""
     count = max(map(len, lists.values()))
     # The shape extractor leaves a null out of its list, after which no value can be paired.
     paired = all(len(values) == count for values in lists.values())
     for i in range(count):
-        yield {name: values[i] if paired else None for name, values in lists.items()} | {"tool": tool, "frame": frame}
+        yield {name: values[i] if paired else None for name, values in lists.items()} | {tool_key: tool, "frame": frame}

@@ -9,6 +9,7 @@ from crowdsweep.reading.zooniverse.drawings import HAS_A_CENTRE
 from crowdsweep.reading.zooniverse.inventory import Inventory, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
 from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.shapes.registry import find_shape
 
 NO_ANSWER = "no answer to this task"
 ANOTHER_WORKFLOW = "another workflow"
@@ -16,7 +17,7 @@ ANOTHER_WORKFLOW = "another workflow"
 
 def choose_tasks(inventory: Inventory, choices: Choices) -> tuple[str, tuple[str, ...]]:
     """The only workflow that has the marks asked for in each --task; without one, in only one task."""
-    usable, unit = _marks_by_task(inventory, choices, None), choices.table_shape.plural
+    usable, unit = _marks_by_task(inventory, choices, None), find_shape(choices.shape).plural
     fitting = {
         (workflow, choices.task or (task,))
         for workflow, task in usable
