@@ -21,7 +21,7 @@ class WhichMarks:
     task: Annotated[Repeated, Option("Such as T2; needed if several hold marks.", "KEY")] = ()
     tool: Annotated[Repeated, Option("Keep this tool only, by number or by label.", "N|LABEL")] = ()
     shape: Annotated[str, Option("Take the marks of this shape.", choices=SHAPES)] = POINT.name
-    centres: Annotated[bool, Option("Take circles, ellipses and rectangles as points; with --shape, that shape.")] = False
+    centres: Annotated[bool, Option("Take circles, ellipses and rectangles, or else --shape, as points.")] = False
     drop_outside: Annotated[bool, Option("Drop the marks whose centre is outside the image.")] = False
 
 
