@@ -35,7 +35,7 @@ class AlgorithmOptions(ClassOptions, Generic[Value]):
     @property
     def axes(self) -> dict[str, Value]:
         """Those that are given."""
-        return {name: values for name in all_axes() if (values := getattr(self, name)) is not None}
+        return {name: values for name in all_axes() if (values := getattr(self, name, None)) is not None}
 
 
 def _axes(*, grid: bool) -> dict[str, Any]:
