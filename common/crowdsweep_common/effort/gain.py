@@ -24,8 +24,8 @@ from crowdsweep_common.study.turns import first_viewers, random_turns
 # Raised whenever a change moves a stop or an order.
 GAIN_VERSION = 1
 _DIGITS = 4
-# A lesson is one image with some of its viewers. There are as many as images that hold about so many marks.
-_MARKS_IN_LESSONS, _FEWEST_LESSONS, _MOST_LESSONS = 200_000, 40, 3000
+# A lesson is one image with some of its viewers. There are about as many as teachers, and fewer where they are large.
+_USUAL_LESSONS, _FEWEST_LESSONS, _MARKS_IN_LESSONS = (300, 3000), 40, 200_000
 _LEAST_CROWD = 0.25
 _SOLVER = {"solver": "newton-cholesky", "tol": 1e-8}
 
@@ -79,7 +79,8 @@ class Forecaster:
 
 def _lessons(teachers: Marks, random: np.random.Generator) -> tuple[Integers, Marks]:
     """Each has fewer than all of its image's viewers: as often 1 or 2 as 4 to 11."""
-    count = np.clip(_MARKS_IN_LESSONS // teachers.sizes.mean(), _FEWEST_LESSONS, _MOST_LESSONS)
+    affordable = max(_MARKS_IN_LESSONS // teachers.sizes.mean(), _FEWEST_LESSONS)
+    count = min(np.clip(len(teachers.names), *_USUAL_LESSONS), affordable)
     images = random.choice(np.flatnonzero(teachers.viewers.counts > 1), int(count))
     whole = teachers.take(images)
     kept = (whole.viewers.counts ** random.random(len(images))).astype(np.int64)
