@@ -9,6 +9,7 @@ import pandas as pd
 import crowdsweep
 from benchmarks.measuring import Metered, fresh_path, on_cores, seconds, show, side_by_side
 from benchmarks.workloads import Workload
+from tests.support.outlines import neighbours
 from tests.support.processes import Lab
 from tests.support.studies import write_study
 
@@ -66,7 +67,27 @@ def _growth(lab: Lab) -> None:
     show(f"1,000 viewers to an image, {len(tables[0]):,} marks", cpu_seconds, "s of CPU", f"{megabytes:.0f} MB")
 
 
+def _catalogue(marks: pd.DataFrame, shape: str = "point") -> float:
+    return seconds(partial(crowdsweep.apply, marks, algorithm="consensus", shape=shape), time.process_time)
+
+
+def _hard_images() -> None:
+    same = [pd.DataFrame({"file_rad": "a", "x": 5, "y": 5, "user": np.arange(size) % 10}) for size in (4000, 40_000)]
+    outlines = [neighbours("polygon", images=1, objects=objects, viewers=20)[0] for objects in (20, 200)]
+    for name, shape, tables in (("identical marks", "point", same), ("overlapping outlines", "polygon", outlines)):
+        few, many = side_by_side(3, *(partial(_catalogue, marks, shape) for marks in tables))
+        show(f"Ten times the {name}", many / few, "times the cost", f"{many:.2f} s against {few:.2f} s", most=15)
+    marks = _field(1, 20, 1000)[0]
+    size = np.random.default_rng(0).lognormal(3, 0.15, (3, len(marks)))
+    marks = marks.assign(width=size[0], height=size[1], r=size[2] / 2)
+    shapes = "point", "box", "circle"
+    points, *others = side_by_side(2, *(partial(_catalogue, marks, shape) for shape in shapes))
+    for shape, each in zip(shapes[1:], others, strict=True):
+        show(f"1,000 viewers to an image, --shape {shape}", each / points, "times the points'", f"{each:.2f} s")
+
+
 def measure(lab: Lab, workloads: list[Workload]) -> None:
     for workload in [each for each in workloads if each.name in _COMPARED] or workloads:
         _against_dbscan(lab, workload)
     _growth(lab)
+    _hard_images()
