@@ -305,6 +305,8 @@ ENTITY = '<!DOCTYPE annotation [<!ENTITY a "a.png">]><annotation><filename>&a;</
         ({"a.json": [{"data": {"image": "a"}, "annotations": [{}]}]}, "not as Label Studio writes it"),
         ({"a.json": labelme("\ud800", rectangle=[[1, 1], [2, 2]])}, "is not UTF-8"),
         ({"a.csv": turk("taskAnswers", [{"age": 3}])}, "no answer of the elements crowd-bounding-box"),
+        ({"a.csv": turk("taskAnswers", [{"a": {"keypoints": []}, "b": {"keypoints": []}}])}, "on several images"),
+        ({"a.json": label_studio({"result": [{"type": "labels", "value": {"start": 1}}]})}, r"no boxes.*span \(1\)"),
         ({"a.csv": BIIGLE.replace("[170, 40, 5]", "[170, 40")}, "line 7: this is not as BIIGLE writes it"),
     ],
 )

@@ -77,6 +77,8 @@ def is_name(text: str) -> bool:
 
 def as_text(value: object) -> str:
     """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
+    if type(value) is str:
+        return value
     if value is None or value != value:
         return ""
     if isinstance(value, bytes):

@@ -53,6 +53,8 @@ class Typed(Sheet):
         if hasattr(column, "iloc"):
             column = _without_pandas(column)
         if isinstance(column, list):
+            if as_numbers and {float, type(None)}.issuperset(map(type, column)):
+                return np.array(column, float)
             cells = list(map(as_text, column))
             return cells if as_numbers else Texts.of(cells)
         from crowdsweep.reading.formats import arrow

@@ -32,7 +32,7 @@ def _looks(document: Any, file: File) -> Iterator[Look]:
 
 
 def _is_drawn(result: Fields) -> bool:
-    return "original_width" in result or not {"x", "points", "sequence"}.isdisjoint(result.get("value", ()))
+    return "original_width" in result or not {"x", "points", "sequence", "start"}.isdisjoint(result.get("value", ()))
 
 
 def _drawings(results: list[Fields]) -> Iterator[Drawing]:
@@ -52,7 +52,7 @@ def _drawings(results: list[Fields]) -> Iterator[Drawing]:
 def _geometry(result: Fields) -> Drawing:
     value, angle = result["value"], float(result["value"].get("rotation") or 0)
     if {"x", "points"}.isdisjoint(value):
-        return Drawing(result["type"].removesuffix("labels"))
+        return Drawing(result["type"].removesuffix("labels") or "span")
 
     def pixels(across: float, down: float) -> tuple[float, float]:
         return float(across) * float(result["original_width"]) / 100, float(down) * float(
@@ -83,4 +83,6 @@ def _answers(results: list[Fields]) -> dict[str, Any]:
     return {name: "; ".join(map(str, own)) if isinstance(own, list) else own for name, own in found.items()}
 
 
-LABEL_STUDIO = Format("Label Studio", ("[data] [annotations]", "[data] [completions]", "data annotations"), _looks)
+LABEL_STUDIO = Format(
+    "Label Studio", ("[data] [annotations]", "[data] [completions]", "data annotations", "data completions"), _looks
+)

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdsweep.reading.tables import Table, header_key
-from crowdsweep.reading.tools.drawings import Drawing, Fields, Look, box_from_corner, line, point, polygon
+from crowdsweep.reading.tools.drawings import (
+    Drawing,
+    Fields,
+    Look,
+    UnreadableError,
+    box_from_corner,
+    line,
+    point,
+    polygon,
+)
 from crowdsweep.reading.tools.tabulating import File, Format
 from crowdsweep_common.errors import InputError
 
@@ -29,22 +38,31 @@ _KINDS = {
 }
 # A form that is not flattened has all its answers in this one.
 _ALL_ANSWERS = "taskAnswers"
+_STARTS = ("input.", "answer.")
 
 
 def _looks(table: Table, file: File) -> Iterator[Look]:
-    names = [name for name in map(str.strip, table.header) if name.lower().startswith(("input.", "answer."))]
+    inputs, answers = ([name for name in table.header if header_key(name).startswith(start)] for start in _STARTS)
     ends = {header_key(end): end for end in (*_KINDS, _ALL_ANSWERS)}
-    drawn = {name: ends[end] for name in names if (end := header_key(name).split(".")[-1]) in ends and name[0] in "Aa"}
+    drawn = {name: ends[end] for name in answers if (end := header_key(name).split(".")[-1]) in ends}
+    status = ["AssignmentStatus"] if table.column("AssignmentStatus") is not None else []
     key, has_marks = None, False
-    for line_number, row in table.records(["WorkerId", "AssignmentStatus", *names]):
-        has_marks = has_marks or any(end != _ALL_ANSWERS or _names_a_kind(row[name]) for name, end in drawn.items())
-        if row["AssignmentStatus"].casefold() == "rejected":
+
+    def drawings(row: Fields) -> Iterator[Drawing]:
+        nonlocal has_marks
+        found = [each for name, end in drawn.items() for each in _answers(end, json.loads(row[name] or "[]"))]
+        if len(dict(found)) < len(found):
+            raise UnreadableError("it has marks on several images, and a task must show one")
+        has_marks = has_marks or bool(found)
+        yield from (_KINDS[kind](mark).named(mark.get("label")) for kind, marks in found for mark in marks)
+
+    for number, row in table.records(["WorkerId", *status, *inputs, *answers]):
+        if row.get("AssignmentStatus", "").casefold() == "rejected":
             file.notes.dropped["rejected assignments"] += 1
             continue
-        key = key or file.image_key({name: row[name] for name in names if name[0] in "Ii"})
-        drawings = (each for name, end in drawn.items() for each in _drawings(end, json.loads(row[name] or "[]")))
-        fields = {name: row[name] for name in names if name not in drawn}
-        yield Look(table.sheet.place(line_number), row[key], row["WorkerId"], drawings, fields)
+        key = key or file.image_key({name: row[name] for name in inputs})
+        fields = {name.strip(): row[name] for name in (*inputs, *answers) if name not in drawn}
+        yield Look(table.sheet.place(number), row[key], row["WorkerId"], drawings(row), fields)
     if key and not has_marks:
         raise InputError(
             f"{file.name} holds Mechanical Turk's results, but no answer of the elements crowd-bounding-box, "
@@ -52,17 +70,13 @@ def _looks(table: Table, file: File) -> Iterator[Look]:
         )
 
 
-def _names_a_kind(cell: str) -> bool:
-    return any(f'"{kind}"' in cell for kind in _KINDS)
-
-
-def _drawings(key: str, answer: Any) -> Iterator[Drawing]:
+def _answers(key: str, answer: Any) -> Iterator[tuple[str, Any]]:
+    """Each list of marks, however deep it lies, with its kind."""
     if key in _KINDS:
-        for mark in json.loads(answer or "[]") if isinstance(answer, str) else answer:
-            yield _KINDS[key](mark).named(mark.get("label"))
+        yield key, json.loads(answer or "[]") if isinstance(answer, str) else answer
     elif isinstance(answer, list | dict):
         for name, inner in answer.items() if isinstance(answer, dict) else ((key, each) for each in answer):
-            yield from _drawings(name, inner)
+            yield from _answers(name, inner)
 
 
-MECHANICAL_TURK = Format("Mechanical Turk", ("WorkerId AssignmentStatus",), _looks)
+MECHANICAL_TURK = Format("Mechanical Turk", ("WorkerId AssignmentStatus", "WorkerId Input.image_url"), _looks)

@@ -49,7 +49,7 @@ class File:
         if first != self.name:
             raise InputError(
                 f"{first} and {self.name} are both of the image {image!r}. Give each person a subfolder, with one "
-                "file for each image."
+                "file for each image, and see that each file names its own."
             )
         return Look(f"image {image!r}", image, self.subfolder, drawings, fields)
 
