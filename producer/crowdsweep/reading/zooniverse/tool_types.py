@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
-from crowdsweep_common.shapes.polygon import MAX_VERTICES, POLYGON
 
+from crowdsweep_common.shapes.polygon import MAX_VERTICES, POLYGON
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
 
 Mark = dict[str, Any]
