@@ -65,7 +65,8 @@ def _notice(marks: Marks, ranges: Ranges, fitted: FittedConsensus) -> str | None
         return None
     return (
         f"skill 1 leaves out the marks of careless volunteers: {len(users):,} of {len(marks):,} marks, by "
-        f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` names them."
+        f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` lists them. "
+        "If `extract` numbered them, its `--user-key FILE` gives their names."
     )
 
 
