@@ -15,6 +15,7 @@ from crowdsweep.store import format_1
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
+from crowdsweep.store.review_folder import ReviewFolder
 from crowdsweep.writing.files import PathLike, replacing, require_distinct, writing_errors
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
@@ -192,6 +193,8 @@ def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, d
                 raise InputError(
                     f"{output} belongs to a sweep folder, and would overwrite its results. Choose another name."
                 )
+            if output in (review := ReviewFolder(output.parent)).files and review.record_file.exists():
+                raise InputError(f"{output} belongs to a review, and would overwrite its work. Choose another name.")
             if swept and output.is_file() and identify(output)["sha256"] in tables:
                 raise InputError(f"{output} would overwrite a table that the sweep was made from. Choose another name.")
 
