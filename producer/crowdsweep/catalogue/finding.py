@@ -1,7 +1,7 @@
 """The catalogue of a setting: read the marks, fit the algorithm, and find the objects."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,12 +9,14 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsweep.analysis.object_tables import build_catalogue
+from crowdsweep.catalogue.groups import Groups, find_groups
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.sweeps.settings import space_of
+from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import ObjectFinder
@@ -40,6 +42,10 @@ class Catalogue:
     # What later steps add: columns with a value for each object, and keys of the record.
     columns: Mapping[str, Any] = field(default_factory=dict)
     record: Mapping[str, Any] = field(default_factory=dict)
+    # Gives any groups their confidence, if a sweep has taught that.
+    rater: Callable[[Objects], Floats] | None = None
+    # The crowd's own, once an expert has corrected it.
+    uncorrected: "Catalogue | None" = None
 
     @property
     def marks(self) -> Marks:
@@ -49,6 +55,14 @@ class Catalogue:
     def frame(self) -> pd.DataFrame:
         """A row for each object."""
         return build_catalogue(self.objects).assign(**self.columns)
+
+    @cached_property
+    def groups(self) -> Groups:
+        """The crowd's objects, and the near misses."""
+        if self.uncorrected:
+            return self.uncorrected.groups
+        groups = find_groups(self.objects, self.setting.plan, self.combination, self.fitted)
+        return replace(groups, confidence=self.rater(groups.members)) if self.rater else groups
 
     def adding(self, columns: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
         return replace(self, columns={**self.columns, **columns}, record={**self.record, **record})
