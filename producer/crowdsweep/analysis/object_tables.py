@@ -23,7 +23,8 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
     columns |= shape.cells(objects.geometry) | shape.measures(objects.geometry) | {"marks": objects.sizes}
     deviations = marks.xy[objects.clustered] - shape.centres(objects.geometry)[owners]
     for name, along in zip("xy", deviations.T, strict=True):
-        columns[f"std_{name}"] = np.sqrt(np.bincount(owners, along**2) / objects.sizes)
+        with np.errstate(invalid="ignore"):  # An object that an expert added has no marks.
+            columns[f"std_{name}"] = np.sqrt(np.bincount(owners, along**2, len(objects)) / objects.sizes)
     if marks.users_are_known:
         columns["volunteers"] = objects.volunteers
         columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]

@@ -33,7 +33,7 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str,
     for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
         ids = {"id": number, "image_id": images[row.pop("file_rad")]["id"]}
         ids["category_id"] = categories[row.pop("class", unclassed)]["id"]
-        score = next((row[name] for name in _SCORES if name in row), 1.0)
+        score = 1.0 if row.get("checked") else next((row[name] for name in _SCORES if name in row), 1.0)
         annotations.append(
             ids | _take_geometry(row, outline, marks.shape) | {"iscrowd": 0, "score": score, "attributes": row}
         )
