@@ -8,7 +8,7 @@ import crowdsweep
 from crowdsweep.analysis.confidence import best_forecasts
 from crowdsweep.analysis.logistic import fit_logistic
 from crowdsweep.sweeps.loading import finished_sweep
-from tests.support.studies import needs_shared, reference_files, simulated, table
+from tests.support.studies import needs_shared, reference_files, simulated, table, write_study
 
 # It takes many lookalikes for objects, so there is something to tell apart.
 LAX = {"min_samples": 2, "epsilon": 12, "shape_weight": 1}
@@ -54,6 +54,25 @@ def test_every_algorithm_shape_and_reference_beats_the_constant(design, options,
     sweep = crowdsweep.sweep(volunteers, experts, min_f1=0, **options)
     crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True, out=tmp_path / "c.csv")
     assert recorded(tmp_path / "c.csv")["brier"] < 0.9 * recorded(tmp_path / "c.csv")["constant_brier"]
+
+
+@pytest.mark.slow
+def test_a_cut_gives_the_purity_and_the_completeness_that_it_promises_on_new_images(cli, out, tmp_path):
+    crowdsweep.sweep(*simulated(images=60), out=out, max_distance=20, **LAX)
+    files, catalogue = write_study(tmp_path, *simulated(images=100, seed=1)), tmp_path / "c.csv"
+    said = cli("apply", files[0], "--from", out, "--purity", 0.9, "--out", catalogue, "--counts", tmp_path / "n.csv")
+    cut, kept = recorded(catalogue)["cut"], pd.read_csv(catalogue)
+    everything = crowdsweep.apply(files[0], from_sweep=out, confidence=True)
+    assert len(everything) > (everything.confidence >= cut["confidence"]).sum() == len(kept)
+    assert pd.read_csv(tmp_path / "n.csv")["count"].sum() == len(kept)
+    found = crowdsweep.evaluate(kept, files[1], max_distance=20, min_samples=1, epsilon=0.001).sum(numeric_only=True)
+    assert found.matches / found.clusters == pytest.approx(0.9, abs=0.04)
+    assert found.matches / found.experts == pytest.approx(cut["completeness"], abs=0.08)
+    assert f"leaves a completeness of {cut['completeness']:.3f}" in said.err
+    assert f"<td>0.9</td><td>{cut['confidence']}</td>" in (out / "report.html").read_text()
+    assert crowdsweep.apply(files[0], from_sweep=out, purity=0.1).equals(everything)
+    for purity, cause in (1, "cannot be reached. On held-out images the best cut gives 0.9"), (95, "from 0 to 1"):
+        assert cause in cli("apply", files[0], "--from", out, "--purity", purity, "--out", catalogue, status=2).err
 
 
 def test_a_table_without_users_is_judged_without_them(study, tmp_path):

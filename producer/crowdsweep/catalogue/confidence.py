@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdsweep.analysis.confidence import Calibrator, describe_objects
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.purity import Cut, PurityCurve
 from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.analysis.viewers import UNCUT, UsualViewers
@@ -16,7 +17,7 @@ from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.errors import InputError, counted
+from crowdsweep_common.errors import InputError, counted, require_number
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
@@ -31,6 +32,8 @@ class Teacher:
     sweep: FinishedSweep
     combination: Combination
     uncut: Calibrator
+    # The precision that is wanted, if the objects are to be cut on their confidence.
+    purity: float | None = None
 
     def calibrator(self, level: int, marks: Marks) -> Calibrator:
         if level == UNCUT:
@@ -45,16 +48,19 @@ class Teacher:
         return usual.levels(marks.viewers.counts) if usual else np.full(len(marks.names), UNCUT)
 
 
-def teacher_for(source: PathLike | SweepResult | None, setting: Setting) -> Teacher:
+def teacher_for(source: PathLike | SweepResult | None, setting: Setting, purity: float | None = None) -> Teacher:
+    option = "--confidence" if purity is None else "--purity"
+    if purity is not None:
+        purity = require_number("purity", purity, 0, 1)
     if source is None:
-        raise InputError("--confidence is learned from the expert's images of a sweep, so it needs --from.")
+        raise InputError(f"{option} is learned from the expert's images of a sweep, so it needs --from.")
     sweep = finished_sweep(source)
     if sweep.study.counts is not None:
-        raise InputError("--confidence needs the expert's marks, and this sweep has only counts (--count-column).")
+        raise InputError(f"{option} needs the expert's marks, and this sweep has only counts (--count-column).")
     combination = {name: value for name, (value,) in setting.values.items()}
     if not len(objects := sweep.evaluator.objects(combination)):
-        raise InputError("--confidence has nothing to learn from: this setting finds no object on the expert's images.")
-    return Teacher(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects))
+        raise InputError(f"{option} has nothing to learn from: this setting finds no object on the expert's images.")
+    return Teacher(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects), purity)
 
 
 def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats], dict[str, Any]]:
@@ -77,8 +83,8 @@ def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats],
         record["cut_to_viewers"] = cut
     shares = images / images.sum()
     checked = [(each.forecasts, share) for each, share in zip(calibrators, shares, strict=True) if each.forecasts]
-    if checked:
-        found = Forecasts.mixed(checked).calibration()
+    if forecasts := Forecasts.mixed(checked) if checked else None:
+        found = forecasts.calibration()
         log.info(
             f"Confidence, from {counted(found.objects, 'object')} on the expert's images: out-of-fold Brier score "
             f"{found.brier:.4f}, against {found.constant_brier:.4f} for a constant."
@@ -88,4 +94,24 @@ def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats],
         log.warning("Confidence cannot be checked, as the objects on the expert's images are all in one fold.")
     if not helpful:
         log.warning("The marks do not tell which objects the expert marked, so all objects get the same confidence.")
+    if teacher.purity is not None:
+        record["cut"] = _cut_for(teacher.purity, teacher, forecasts)._asdict() | {"for_purity": teacher.purity}
     return {"confidence": confidence.round(SHOWN_DECIMALS)}, {"confidence": record}
+
+
+def _cut_for(purity: float, teacher: Teacher, forecasts: Forecasts | None) -> Cut:
+    if forecasts is None:
+        raise InputError("--purity is chosen on held-out images, and the objects on the expert's are all in one fold.")
+    curve = PurityCurve.of(forecasts, teacher.sweep)
+    if (cut := curve.cut_for(purity)) is None:
+        raise InputError(
+            f"--purity {purity:g} cannot be reached. On held-out images the best cut gives {curve.purest.purity:.3f}, "
+            f"with a completeness of {curve.purest.completeness:.3f}. Ask for less, check the doubtful objects by eye, "
+            "or sweep on more of the expert's images."
+        )
+    kept = f"a confidence of {cut.confidence:g} or more" if cut.confidence else "any confidence"
+    log.info(
+        f"Kept the objects with {kept}. On held-out images that gives a purity of {cut.purity:.3f}, and leaves a "
+        f"completeness of {cut.completeness:.3f}, against {curve.completeness[-1]:.3f} with no cut."
+    )
+    return cut

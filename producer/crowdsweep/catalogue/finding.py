@@ -16,7 +16,7 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.sweeps.settings import space_of
-from crowdsweep_common.arrays import Floats
+from crowdsweep_common.arrays import Flags, Floats
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import ObjectFinder
@@ -66,6 +66,10 @@ class Catalogue:
 
     def adding(self, columns: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
         return replace(self, columns={**self.columns, **columns}, record={**self.record, **record})
+
+    def keeping(self, kept: Flags) -> Self:
+        columns = {name: values[kept] for name, values in self.columns.items()}
+        return replace(self, objects=self.objects.keeping(kept), columns=columns)
 
 
 def read_for(setting: Setting, volunteers: Source, *, keep_columns: bool = False) -> MarkTable:

@@ -34,6 +34,9 @@ class ApplyOptions(CatalogueOptions):
     confidence: Annotated[
         bool, Option("Add the probability that the sweep's expert would have marked each object.")
     ] = False
+    purity: Annotated[
+        float | None, Option("Keep the most confident objects, so that this share of them is right.", "SHARE")
+    ] = None
     labels: Annotated[PathLike | None, Option("Also write each mark with its object.", "FILE")] = None
     keep_columns: Annotated[bool, Option("Keep the input's other columns in --labels.")] = False
     counts: Annotated[PathLike | None, Option("Also write each image's number of objects.", "FILE")] = None

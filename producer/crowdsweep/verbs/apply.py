@@ -32,9 +32,12 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     """
     setting = choose_setting(options)
     check_outputs([options.volunteers], output_paths(options), setting.inputs)
-    teacher = teacher_for(options.from_sweep, setting) if options.confidence else None
+    is_rated = options.confidence or options.purity is not None
+    teacher = teacher_for(options.from_sweep, setting, options.purity) if is_rated else None
 
     catalogue = find_catalogue(setting, read_for(setting, options.volunteers, keep_columns=options.keep_columns))
     if teacher:
         catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))
+        if cut := catalogue.record["confidence"].get("cut"):
+            catalogue = catalogue.keeping(catalogue.columns["confidence"] >= cut["confidence"])
     return write_outputs(catalogue, options)

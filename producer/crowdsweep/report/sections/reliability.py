@@ -7,10 +7,12 @@ import numpy as np
 from crowdsweep.analysis.confidence import best_forecasts
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.report.figures import BLUE, axis, diagonal, dot_sizes, dots, figure
+from crowdsweep.analysis.purity import PurityCurve
+from crowdsweep.report.figures import BLUE, Figure, axis, diagonal, dot_sizes, dots, every_nth, figure
 
 # The share in a smaller bin is mostly luck, so the line passes it by.
 _FEWEST_ON_THE_CURVE = 10
+_PURITIES, _MOST_CUTS = (0.9, 0.95, 0.99), 200
 
 
 def reliability(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | None:
@@ -27,4 +29,14 @@ def reliability(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | No
     square = {"range": [-0.06, 1.06], "constrain": "domain"}
     across, up = axis("confidence", **square), axis("share that the expert marked", scaleanchor="x", **square)
     layout = {"xaxis": across, "yaxis": up, "shapes": [diagonal(1)], "showlegend": False}
-    return {"calibration": found, "figure": figure(traces, 340, **layout)}
+    curve = PurityCurve.of(forecasts, sweep)
+    cuts = {purity: curve.cut_for(purity) for purity in _PURITIES}
+    return {"calibration": found, "figure": figure(traces, 340, **layout), "purity": _purity(curve), "cuts": cuts}
+
+
+def _purity(curve: PurityCurve) -> Figure:
+    confidence, purity, completeness = (each[::-1][every_nth(len(each), _MOST_CUTS)] for each in curve)
+    says = "confidence %{customdata} or more<br>purity %{y:.3f}<br>completeness %{x:.3f}"
+    points, marker = np.column_stack([completeness, purity]), {"color": BLUE, "size": 4}
+    line = dots("cuts", points, marker, says, mode="lines+markers", customdata=confidence.tolist())
+    return figure([line], 340, xaxis=axis("completeness", range=[0, 1.02]), yaxis=axis("purity"), showlegend=False)
