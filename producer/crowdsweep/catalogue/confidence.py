@@ -1,7 +1,7 @@
 """`apply --confidence`: each object's confidence, learned from the sweep that gave the setting."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from crowdsweep.analysis.purity import Cut, PurityCurve
 from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.analysis.viewers import UNCUT, UsualViewers
+from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep.sweeps.result import SweepResult
@@ -63,8 +64,19 @@ def teacher_for(source: PathLike | SweepResult | None, setting: Setting, purity:
     return Teacher(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects), purity)
 
 
-def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats], dict[str, Any]]:
-    """What the catalogue gains, and what its record does."""
+def with_rater(catalogue: Catalogue, source: PathLike | SweepResult | None) -> Catalogue:
+    """So that doubt comes from the confidence, wherever the sweep gives one that tells groups apart."""
+    try:
+        teacher = teacher_for(source, catalogue.setting)
+    except InputError:
+        return catalogue
+    return (
+        replace(catalogue, rater=lambda groups: _rate(teacher, groups)[0]) if teacher.uncut.features_help else catalogue
+    )
+
+
+def _rate(teacher: Teacher, objects: Objects) -> tuple[Floats, list[Calibrator], Integers, Integers]:
+    """The confidence; then for each level of viewers, its calibrator, the level itself and its number of images."""
     features, level_of_image = describe_objects(objects), teacher.levels(objects.marks)
     levels, images = np.unique(level_of_image[objects.marks.sizes > 0] if len(objects) else UNCUT, return_counts=True)
     calibrators = [teacher.calibrator(level, objects.marks).within(features) for level in levels.tolist()]
@@ -72,7 +84,12 @@ def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats],
     for level, calibrator in zip(levels, calibrators, strict=True):
         rows = level_of_image[objects.images] == level
         confidence[rows] = calibrator.confidence({name: values[rows] for name, values in features.items()})
+    return confidence, calibrators, levels, images
 
+
+def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats], dict[str, Any]]:
+    """What the catalogue gains, and what its record does."""
+    confidence, calibrators, levels, images = _rate(teacher, objects)
     helpful = [calibrator for calibrator in calibrators if calibrator.features_help]
     record: dict[str, Any] = {"features": list(helpful[0].features) if helpful else []}
     if cut := levels[levels != UNCUT].tolist():

@@ -67,7 +67,7 @@ class Groups:
 
 
 def find_groups(objects: Objects, plan: Plan, combination: Combination, fitted: Fitted | None) -> Groups:
-    """A near miss is a group that a filter dropped, or one that a looser setting finds among the noise."""
+    """A near miss is a group that a filter or a cut dropped, or one that a looser setting finds among the noise."""
     marks, labels = objects.marks, objects.labels.astype(np.int64)
     own = {name: value for name, value in combination.items() if name not in FILTERS}
     halved = own | {name: max(own[name] // 2, least) for name, least in _SIZE_AXES.items() if name in own}
@@ -79,8 +79,7 @@ def find_groups(objects: Objects, plan: Plan, combination: Combination, fitted: 
             later = np.where(found == NOISE, NOISE, found + labels.max() + 1)
             labels[among] = np.where(labels[among] == NOISE, later, labels[among])
 
-    if own != combination:
-        add_groups(own, np.ones(len(marks), bool))
+    add_groups(own, np.ones(len(marks), bool))
     if halved != own:
         add_groups(halved, labels == NOISE)
     members = Objects(marks, close_ranks(labels, marks.image_of_mark()), objects.weights, objects.mean)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from crowdsweep.analysis.object_tables import count_table, label_table
 from crowdsweep.analysis.skills import skill_table
+from crowdsweep.catalogue.doubtful import doubtful_table
 from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep.options.apply import FORMATS, ApplyOptions
 from crowdsweep.reading.study import identify
@@ -27,6 +28,7 @@ _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "labels": lambda found: label_table(found.table, found.objects),
     "counts": lambda found: count_table(found.objects),
     "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
+    "doubtful": lambda found: doubtful_table(found.groups),
 }
 _DOCUMENTS: dict[str, Callable[[Catalogue], object]] = {
     "coco": lambda found: as_coco(found.frame, found.marks, found.table.coco),

@@ -9,6 +9,7 @@ from crowdsweep.options.tables import ColumnOptions, MarkOptions, OnVolunteers
 from crowdsweep.writing.files import PathLike
 
 if TYPE_CHECKING:
+    from crowdsweep.reading.tables import Source
     from crowdsweep.sweeps.result import SweepResult
 
 FORMATS = "table", "coco", "geojson"
@@ -25,8 +26,15 @@ class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions,
     row: Annotated[int | None, Option("Use this row of its frontier instead, from 1.", "N")] = None
 
 
+@group()
+class CorrectionOptions:
+    corrections: Annotated[
+        "Source | None", Option("An expert's verdicts: a table from --doubtful, or the folder of a review.", "FILE")
+    ] = None
+
+
 @group("What to write")
-class ApplyOptions(CatalogueOptions):
+class ApplyOptions(CorrectionOptions, CatalogueOptions):
     out: Annotated[
         PathLike | None, Option("The catalogue: .csv or .parquet, .json for COCO, or .geojson.", "FILE", required=True)
     ] = None
@@ -41,7 +49,10 @@ class ApplyOptions(CatalogueOptions):
     keep_columns: Annotated[bool, Option("Keep the input's other columns in --labels.")] = False
     counts: Annotated[PathLike | None, Option("Also write each image's number of objects.", "FILE")] = None
     skills: Annotated[PathLike | None, Option("Also write each volunteer's skill.", "FILE")] = None
+    doubtful: Annotated[
+        PathLike | None, Option("Also write every object and near miss, the most doubtful first, for verdicts.", "FILE")
+    ] = None
     returns: Annotated[
-        Literal["catalogue", "labels", "counts", "skills"],
+        Literal["catalogue", "labels", "counts", "skills", "doubtful"],
         Option("Which table to return. It needs no file.", python_only=True),
     ] = "catalogue"

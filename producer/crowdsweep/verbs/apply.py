@@ -2,7 +2,9 @@
 
 import pandas as pd
 
-from crowdsweep.catalogue.confidence import rate_objects, teacher_for
+from crowdsweep.catalogue.confidence import rate_objects, teacher_for, with_rater
+from crowdsweep.catalogue.corrections import Corrections, correct, files_of
+from crowdsweep.catalogue.doubtful import require_no_verdicts
 from crowdsweep.catalogue.finding import find_catalogue, read_for
 from crowdsweep.catalogue.outputs import output_paths, write_outputs
 from crowdsweep.catalogue.setting import choose_setting
@@ -31,7 +33,10 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     ['file_rad', 'x', 'y', 'user', 'cluster']
     """
     setting = choose_setting(options)
-    check_outputs([options.volunteers], output_paths(options), setting.inputs)
+    check_outputs([options.volunteers, *files_of(options.corrections)], output_paths(options), setting.inputs)
+    if options.doubtful is not None:
+        require_no_verdicts(options.doubtful)
+    corrections = None if options.corrections is None else Corrections.read(options.corrections, setting.reading)
     is_rated = options.confidence or options.purity is not None
     teacher = teacher_for(options.from_sweep, setting, options.purity) if is_rated else None
 
@@ -40,4 +45,8 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
         catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))
         if cut := catalogue.record["confidence"].get("cut"):
             catalogue = catalogue.keeping(catalogue.columns["confidence"] >= cut["confidence"])
+    if options.doubtful is not None or options.returns == "doubtful":
+        catalogue = with_rater(catalogue, options.from_sweep)
+    if corrections:
+        catalogue = correct(catalogue, corrections)
     return write_outputs(catalogue, options)
