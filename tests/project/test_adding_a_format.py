@@ -6,14 +6,14 @@ import re
 import pytest
 
 import crowdsweep
-from crowdsweep.reading import opening
+from crowdsweep.reading.tools import registry
 from tests.support.studies import CHECKOUT
 
 
 def test_a_format_is_an_adapter_and_gets_every_check(tmp_path, monkeypatch):
     page = (CHECKOUT / "docs/architecture.md").read_text()
     exec(re.search(r"## Adding a format.*?```python\n(.*?)```", page, re.S)[1], names := {})
-    monkeypatch.setattr(opening, "DOCUMENTS", [*opening.DOCUMENTS, names["CLICKER"]])
+    monkeypatch.setattr(registry, "DOCUMENTS", [*registry.DOCUMENTS, names["CLICKER"]])
 
     def catalogue(**clicks):
         visits = [{"photo": "a.png", "by": user, "clicks": own} for user, own in clicks.items()]

@@ -1,33 +1,22 @@
-"""Opens a source of marks as tables: a tool's file through its adapter, and any other as it is."""
+"""Opens a source of marks as tables. The tools' adapters are imported late, so that a plain table starts quickly."""
 
 import re
 import shlex
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
-from crowdsweep.reading import sheets
-from crowdsweep.reading.folders import HIDDEN, unpacked_name
-from crowdsweep.reading.formats.documents import load_document
-from crowdsweep.reading.formats.text import open_delimited
+from crowdsweep.reading.folders import unpacked_name
 from crowdsweep.reading.formats.typed import open_parquet
-from crowdsweep.reading.sheets import DOCUMENT_SUFFIXES, FORMATS, Sheet, open_bytes, reading_errors, require_at_most
-from crowdsweep.reading.tables import MissingColumnsError, Source, Table, header_key, open_table
-from crowdsweep.reading.tools.registry import DOCUMENTS, TABLES, recognise, signs_of, unsupported
-from crowdsweep.reading.tools.tabulating import File, tabulate
+from crowdsweep.reading.sheets import DOCUMENT_SUFFIXES, Sheet, open_bytes, reading_errors
+from crowdsweep.reading.tables import MissingColumnsError, Source, Table, Wanted, open_table
+from crowdsweep.reading.tools.imagej import ROI_LIST
+from crowdsweep.reading.tools.tabulating import File
 from crowdsweep_common.errors import InputError, option_name
 
 # Columns that only a Zooniverse export, or a panoptes_aggregation extract, has.
 _EXPORT_COLUMNS = ({"annotations", "subjectids"}, {"annotations", "subjectdata"}, {"subjectid", "username", "task"})
 _YOLO_LINE = re.compile(r"\d+([01]\.\d+){4,}")
-_TOOLS_HEADERS = [[[name] for name in signs.split()] for form in TABLES for signs in form.signs]
-
-
-class UnknownFormatError(InputError):
-    """The file is whole, but is nothing that holds marks."""
 
 
 @contextmanager
@@ -43,73 +32,39 @@ def open_marks(source: Source, file: File) -> Iterator[list[Table]]:
 
     try:
         with reading_errors(file.name, encoding), ExitStack() as stack:
-            if suffix in DOCUMENT_SUFFIXES:
-                yield [table_of(_of_document(path, None, file))]
-            elif suffix == ".zip":
-                yield [table_of(sheet, name) for name, sheet in _in_archive(path, file)]
-            elif partition:
+            if suffix in (*DOCUMENT_SUFFIXES, ".zip"):
+                from crowdsweep.reading.tools.exports import open_archive, open_document
+
+                found = open_archive(path, file) if suffix == ".zip" else [(file.name, open_document(path, None, file))]
+                yield [table_of(sheet, name) for name, sheet in found]
+                return
+            if partition:
                 part = stack.enter_context(open_parquet(path, stack.enter_context(open_bytes(path)), limited=True))
                 yield [table_of(part.with_constants(partition))]
-            else:
-                others = [*corners, *_TOOLS_HEADERS]
-                with open_table(
-                    source, wanted, others=others, encoding=encoding, skipped=file.skipped, frame_name=file.name
-                ) as table:
-                    # A user's own table may have kept a tool's columns. Only ImageJ's list has an x and y itself.
-                    formats = TABLES[:1] if any(map(table.has, [wanted, *corners])) else TABLES
-                    form = recognise(set(map(header_key, table.header)), formats)
-                    yield [table_of(tabulate(form, table, file)) if form else table]
+                return
+            others, skipped = _other_headers(corners), file.skipped
+            table = stack.enter_context(
+                open_table(source, wanted, others=others, encoding=encoding, skipped=skipped, frame_name=file.name)
+            )
+            # A user's own table may have kept a tool's columns. Only ImageJ's list has an x and a y itself.
+            if table.has(*ROI_LIST.headers) or not any(map(table.has, [wanted, *corners])):
+                from crowdsweep.reading.tools.exports import open_export
+
+                table = table_of(open_export(table, file))
+            yield [table]
     except MissingColumnsError as error:
         raise _with_advice(error, source, file) from None
 
 
-def _of_document(path: Path, raw: IO[bytes] | None, file: File) -> Sheet:
-    suffix = unpacked_name(path).suffix.lower()
-    document = load_document(path, file.options.encoding, raw, xml=suffix == ".xml")
-    # An empty list could be anything, unless it stands for an image.
-    signs = set() if document == [] and suffix == ".json" and not file.subfolder else signs_of(document)
-    if known := unsupported(signs):
-        raise UnknownFormatError(f"{path} {known}")
-    if not (form := recognise(signs, DOCUMENTS)):
-        kind = "the XML of CVAT or Pascal VOC" if suffix == ".xml" else "COCO JSON, nor any other JSON of marks"
-        raise UnknownFormatError(f"{path} is not {kind}. {FORMATS}")
-    return tabulate(form, document, file)
+def _other_headers(corners: list[Wanted]) -> Iterator[Wanted]:
+    from crowdsweep.reading.tools.exports import HEADERS
 
-
-def _in_archive(path: Path, file: File) -> Iterator[tuple[str, Sheet]]:
-    """As tools hand them out: one document, perhaps beside its pictures, or BIIGLE's tables."""
-    refusal = UnknownFormatError(
-        f"{path} is no zip of one tool's export, so it cannot be read. Unpack it, and give the file or the folder."
-    )
-    try:
-        with open_bytes(path) as packed, zipfile.ZipFile(packed) as archive, ExitStack() as stack:
-            parts = {path / each.filename.lstrip("/"): each for each in archive.infolist()}
-            if any(inner.suffix == ".roi" for inner in parts):
-                raise UnknownFormatError(f"{path} {sheets.UNREADABLE['.roi']}")
-            suffixes = (".csv", *DOCUMENT_SUFFIXES)
-            inners = [each for each in sorted(parts) if each.suffix in suffixes and not each.name.startswith(HIDDEN)]
-            require_at_most(path, sum(parts[inner].file_size for inner in inners), sheets.MAX_TEXT_BYTES, "bytes")
-            if len(inners) != 1 and {inner.suffix for inner in inners} != {".csv"}:
-                raise refusal
-            for inner in inners:
-                raw, own = stack.enter_context(archive.open(parts[inner])), replace(file, name=str(inner))
-                if inner.suffix != ".csv":
-                    yield own.name, _of_document(inner, raw, own)
-                    continue
-                text = open_delimited(inner, raw, file.options.encoding, False, stack)
-                table = Table(own.name, text, _TOOLS_HEADERS[0], file.skipped, _TOOLS_HEADERS)
-                form = recognise(set(map(header_key, table.header)), TABLES)
-                assert form is not None
-                yield own.name, tabulate(form, table, own)
-    except MissingColumnsError as error:
-        known = unsupported(error.found)
-        raise UnknownFormatError(f"{path} {known}") if known else refusal from None
-    # The last two are for a password, and for a rare way of packing.
-    except (zipfile.BadZipFile, RuntimeError, NotImplementedError) as error:
-        raise InputError(f"{path} is not a readable zip file: {error}.") from None
+    yield from (*corners, *HEADERS)
 
 
 def _with_advice(error: MissingColumnsError, source: Source, file: File) -> InputError:
+    from crowdsweep.reading.tools.registry import unsupported
+
     options = file.options
     if any(columns <= error.found for columns in _EXPORT_COLUMNS):
         return InputError(

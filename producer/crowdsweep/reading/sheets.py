@@ -40,6 +40,10 @@ UNREADABLE = {
 }
 
 
+class UnknownFormatError(InputError):
+    """The file is whole, but is nothing that holds marks."""
+
+
 class Sheet(ABC):
     """One way to read a source: a worksheet, a text file under one separator, or columns that have types."""
 

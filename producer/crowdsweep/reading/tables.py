@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
@@ -74,7 +74,7 @@ class Skipped:
 
 class Table:
     def __init__(
-        self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped, others: Sequence[Wanted] = ()
+        self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped, others: Iterable[Wanted] = ()
     ) -> None:
         self.name, self._skipped = name, skipped
         self.sheet, self._header_row = _find_header(name, sheets, wanted, others)
@@ -178,9 +178,9 @@ def _missing(cells: Sequence[str], wanted: Wanted) -> list[str]:
     return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
 
 
-def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted, others: Sequence[Wanted]) -> tuple[Sheet, int]:
+def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted, others: Iterable[Wanted]) -> tuple[Sheet, int]:
     missing = partial(_missing, wanted=wanted)
-    for choices in ([wanted], others):
+    for choices in map(list, ([wanted], others)):
         headers: dict[str, tuple[Sheet, int]] = {}
         for sheet in sheets:
             for row, cells in enumerate(() if sheet.title in headers else sheet.head):
@@ -224,7 +224,7 @@ def open_table(
     limited: bool = True,
     frame_name: str = "The DataFrame",
     skipped: Skipped | None = None,
-    others: Sequence[Wanted] = (),
+    others: Iterable[Wanted] = (),
 ) -> Iterator[Table]:
     """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream.
 

@@ -1,6 +1,6 @@
 """The formats on offer, and how a file is known as one of them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -48,8 +48,8 @@ def _has(found: Collection[str], signs: str) -> bool:
     return all(sign in found or header_key(sign) in found for sign in signs.split())
 
 
-def recognise(found: Collection[str], formats: Iterable[Format]) -> Format | None:
-    return next((form for form in formats if any(_has(found, signs) for signs in form.signs)), None)
+def recognise(found: Collection[str]) -> Format | None:
+    return next((form for form in DOCUMENTS if any(_has(found, signs) for signs in form.signs)), None)
 
 
 def unsupported(found: Collection[str]) -> str | None:

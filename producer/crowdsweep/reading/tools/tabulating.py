@@ -12,7 +12,7 @@ from crowdsweep.reading.layout import Request
 from crowdsweep.reading.notes import Notes
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.sheets import require_at_most
-from crowdsweep.reading.tables import Skipped, header_key
+from crowdsweep.reading.tables import Skipped, Wanted, header_key
 from crowdsweep.reading.tools.drawings import NO_FIELDS, Drawing, Fields, Look, UnreadableError, box
 from crowdsweep_common.errors import InputError, name_some
 
@@ -73,6 +73,10 @@ class Format(NamedTuple):
     signs: tuple[str, ...]
     # Takes the parsed JSON, the root of the XML, or the `Table`.
     looks: Callable[[Any, File], Iterable[Look]]
+
+    @property
+    def headers(self) -> list[Wanted]:
+        return [[[name] for name in signs.split()] for signs in self.signs]
 
 
 def tabulate(form: Format, content: Any, file: File) -> Typed:
