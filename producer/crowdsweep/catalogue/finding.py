@@ -1,7 +1,7 @@
 """The catalogue of a setting: read the marks, fit the algorithm, and find the objects."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -42,6 +42,8 @@ class Catalogue:
     # What later steps add: columns with a value for each object, and keys of the record.
     columns: Mapping[str, Any] = field(default_factory=dict)
     record: Mapping[str, Any] = field(default_factory=dict)
+    # Further columns of the counts, with a value for each image.
+    image_columns: Mapping[str, Any] = field(default_factory=dict)
     # Gives any groups their confidence, if a sweep has taught that.
     rater: Callable[[Objects], Floats] | None = None
     # The crowd's own, once an expert has corrected it.
@@ -72,8 +74,12 @@ class Catalogue:
         return replace(self, objects=self.objects.keeping(kept), columns=columns)
 
 
-def read_for(setting: Setting, volunteers: Source, *, keep_columns: bool = False) -> MarkTable:
-    return read_volunteers(volunteers, setting.reading, inherited=setting.inherited, keep_columns=keep_columns)
+def read_for(
+    setting: Setting, volunteers: Source, *, carried: Sequence[str] = (), keep_columns: bool = False
+) -> MarkTable:
+    return read_volunteers(
+        volunteers, setting.reading, inherited=setting.inherited, carried=carried, keep_columns=keep_columns
+    )
 
 
 def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:

@@ -26,7 +26,7 @@ from crowdsweep_common.errors import InputError, require_choice
 _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "catalogue": lambda found: found.frame,
     "labels": lambda found: label_table(found.table, found.objects),
-    "counts": lambda found: count_table(found.objects),
+    "counts": lambda found: count_table(found.objects).assign(**found.image_columns),
     "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
     "doubtful": lambda found: doubtful_table(found.groups),
 }
@@ -42,6 +42,8 @@ def output_paths(options: ApplyOptions) -> list[Path]:
     require_choice("--format", options.format, FORMATS)
     if options.keep_columns and options.labels is None and options.returns != "labels":
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
+    if options.image_vote and options.counts is None and options.returns != "counts":
+        raise InputError("--image-vote gives a column for each image, so it needs --counts.")
     paths, out = _paths(options), options.out
     suffix = "" if out is None else Path(out).suffix.lower()
     formats = {".json": ("coco", "geojson"), ".geojson": ("geojson",)}.get(suffix, ("table",))
@@ -58,12 +60,13 @@ def write_outputs(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
     """Gives the table that the caller wants back."""
     paths = _paths(options)
     tables = {name: build(catalogue) for name, build in _TABLES.items() if name in (*paths, options.returns)}
+    added = {*catalogue.columns, *catalogue.image_columns}
     with together(output_paths(options)):
         for name, path in paths.items():
             if name == "catalogue" and options.format != "table":
                 write_text(path, json.dumps(_DOCUMENTS[options.format](catalogue), allow_nan=False) + "\n")
             else:
-                write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else ())
+                write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else added)
         if options.out is not None:
             write_json(Path(f"{options.out}.json"), _record(catalogue, options.volunteers))
     return tables[options.returns]

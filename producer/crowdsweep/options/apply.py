@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from crowdsweep.options.clustering import SettingOptions
-from crowdsweep.options.declaring import Option, group
+from crowdsweep.options.declaring import Option, Repeated, group
 from crowdsweep.options.running import EngineOptions
 from crowdsweep.options.tables import ColumnOptions, MarkOptions, OnVolunteers
 from crowdsweep.writing.files import PathLike
@@ -33,8 +33,17 @@ class CorrectionOptions:
     ] = None
 
 
+@group("Further columns")
+class VoteOptions:
+    vote: Annotated[
+        Repeated, Option("Give each object its volunteers' commonest answer in this column.", "COLUMN")
+    ] = ()
+    image_vote: Annotated[Repeated, Option("The same in --counts, among each image's viewers.", "COLUMN")] = ()
+    field: Annotated[Repeated, Option("Copy this column, which is constant on each image.", "COLUMN")] = ()
+
+
 @group("What to write")
-class ApplyOptions(CorrectionOptions, CatalogueOptions):
+class ApplyOptions(VoteOptions, CorrectionOptions, CatalogueOptions):
     out: Annotated[
         PathLike | None, Option("The catalogue: .csv or .parquet, .json for COCO, or .geojson.", "FILE", required=True)
     ] = None

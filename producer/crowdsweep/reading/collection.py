@@ -51,7 +51,7 @@ class Collection:
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._images, self._two_groups)
         self._count_of = _ValueOfImage(self._images, self._two_counts, once=request.of_experts)
-        self._carried = {name: Names() for name in request.carried}
+        self._carried = {name: Names(["NA"]) for name in request.carried}
         self._absent = set(request.carried)
         # The images, users, classes, geometry, scores and carried columns of the rows so far.
         self._parts: list[tuple[Any, ...]] = []

@@ -8,6 +8,7 @@ from crowdsweep.catalogue.doubtful import require_no_verdicts
 from crowdsweep.catalogue.finding import find_catalogue, read_for
 from crowdsweep.catalogue.outputs import output_paths, write_outputs
 from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options.apply import ApplyOptions
 from crowdsweep.options.keywords import verb
 from crowdsweep.store.folder import check_outputs
@@ -40,7 +41,9 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     is_rated = options.confidence or options.purity is not None
     teacher = teacher_for(options.from_sweep, setting, options.purity) if is_rated else None
 
-    catalogue = find_catalogue(setting, read_for(setting, options.volunteers, keep_columns=options.keep_columns))
+    carried = [*dict.fromkeys((*options.field, *options.vote, *options.image_vote))]
+    table = read_for(setting, options.volunteers, carried=carried, keep_columns=options.keep_columns)
+    catalogue = find_catalogue(setting, table)
     if teacher:
         catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))
         if cut := catalogue.record["confidence"].get("cut"):
@@ -49,4 +52,6 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
         catalogue = with_rater(catalogue, options.from_sweep)
     if corrections:
         catalogue = correct(catalogue, corrections)
+    if carried:
+        catalogue = with_votes_and_fields(catalogue, options)
     return write_outputs(catalogue, options)

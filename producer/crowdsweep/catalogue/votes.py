@@ -1,0 +1,63 @@
+"""`--vote`, `--image-vote` and `--field`: further columns of the volunteers' table, for each object or image."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from crowdsweep.analysis.object_tables import count_table, named
+from crowdsweep.catalogue.fields import field_of_images
+from crowdsweep.catalogue.finding import Catalogue
+from crowdsweep.options.apply import ApplyOptions
+from crowdsweep.reading.cells import NO_NAME
+from crowdsweep.reading.other_columns import free_name
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.scoring.votes import hold_polls
+
+Columns = Iterator[tuple[str, Any]]
+
+# COCO and GeoJSON take an object's category and score from these.
+_MEANINGFUL = "class", "confidence", "share", "fraction"
+
+
+def with_votes_and_fields(catalogue: Catalogue, options: ApplyOptions) -> Catalogue:
+    taken = [*catalogue.frame.columns, *(() if options.format == "table" else _MEANINGFUL)]
+    record = {"field": options.field, "vote": options.vote, "image_vote": options.image_vote}
+    of_images = _renamed(_of_images(catalogue, options), count_table(catalogue.objects).columns)
+    return replace(catalogue.adding(_renamed(_of_objects(catalogue, options), taken), record), image_columns=of_images)
+
+
+def _of_objects(catalogue: Catalogue, options: ApplyOptions) -> Columns:
+    table, objects = catalogue.table, catalogue.objects
+    for name in options.field:
+        texts, places = field_of_images(table, name)
+        yield name, named(texts, places[objects.images])
+    for name in options.vote:
+        texts, places = table.carried[name]
+        answers, voters = places[table.grouped_rows[objects.clustered]], objects.marks.voters[objects.clustered]
+        yield from _vote(name, texts, answers, len(objects), objects.owners, voters)
+
+
+def _of_images(catalogue: Catalogue, options: ApplyOptions) -> Columns:
+    table = catalogue.table
+    for name in options.field:
+        yield name, named(*field_of_images(table, name))
+    for name in options.image_vote:
+        texts, answers = table.carried[name]
+        if (table.users[answers != NO_NAME] == NO_NAME).any():
+            raise InputError(f"--image-vote {name}: each viewer has one vote, so every row that answers needs a user.")
+        yield from _vote(name, texts, answers, len(table.image_names), table.images, table.users)
+
+
+def _vote(name: str, texts: Sequence[str], answers: Integers, count: int, polls: Integers, voters: Integers) -> Columns:
+    given = answers != NO_NAME
+    winners = hold_polls(count, polls[given], voters[given], answers[given])
+    yield name, named(texts, winners.choices)
+    yield f"{name}_share", winners.shares
+
+
+def _renamed(columns: Columns, taken: Iterable[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, values in columns:
+        found[free_name(name, {*taken, *found})] = values
+    return found
