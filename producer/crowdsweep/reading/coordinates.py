@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from crowdsweep.reading.sheets import TypedNumber
 from crowdsweep.reading.tables import BLANKS, Table
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.shapes.shape import MAX_COORDINATE as MAX_COORDINATE
+from crowdsweep_common.shapes.shape import MAX_COORDINATE
 
 PAST_THE_LIMIT = f"is past the limit of {MAX_COORDINATE:g}"
 

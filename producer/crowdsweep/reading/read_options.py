@@ -4,10 +4,10 @@ from typing import Any
 
 from crowdsweep.options.declaring import Options, group
 from crowdsweep.options.tables import ColumnOptions, ExpertOptions, GroupingOptions, MarkOptions
-from crowdsweep.reading.coordinates import MAX_COORDINATE
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
+from crowdsweep_common.shapes.shape import MAX_COORDINATE
 
 
 @group()
