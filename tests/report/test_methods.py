@@ -102,6 +102,13 @@ def test_the_figures_are_those_of_the_tables(out):
         assert words in page.text["methods"]
 
 
+def test_images_that_only_the_expert_saw_are_not_said_to_have_no_viewers(out):
+    volunteers, experts = simulated()
+    _, page = report_of(out, volunteers[volunteers.file_rad != volunteers.file_rad[0]], experts, **POINTS)
+    assert "On 1 scored image that no volunteer saw" in page.text["methods"]
+    assert "Each other image had 20 viewers." in page.text["methods"]
+
+
 def test_one_combination_is_not_said_to_be_chosen(out):
     _, page = report_of(out, *simulated(), min_samples=4, epsilon=12, shape_weight=1)
     assert "We evaluated 1 combination by" in page.text["methods"]

@@ -51,9 +51,12 @@ def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
     )
     if facts.left_out:
         yield f"We left out {counted(facts.left_out, 'other image')}, for which there was no reference."
+    if facts.unseen:
+        yield f"On {counted(facts.unseen, 'scored image')} that no volunteer saw, the crowd was taken to find nothing."
     if viewers := facts.viewers:
         spread = f"from {viewers.least:,} to {viewers.most:,} viewers (median {amount(viewers.median)})"
-        yield f"Each image had {counted(viewers.most, 'viewer') if viewers.least == viewers.most else spread}."
+        each = "Each other image" if facts.unseen else "Each image"
+        yield f"{each} had {counted(viewers.most, 'viewer') if viewers.least == viewers.most else spread}."
     if reading.only_class is not None:
         yield f"Only the class “{reading.only_class}” was used."
     if reading.shift:
@@ -74,7 +77,7 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     if marks.shape.method:
         yield marks.shape.method
     elif not algorithm.weigh:  # One that weighs its marks says how.
-        yield "Each cluster became an object, at the mean of its marks."
+        yield "Each group became an object, at the mean of its marks."
     if len(marks.class_names) > 1:
         yield _CLASS_MODES[plan.classes]
 
