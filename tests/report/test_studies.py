@@ -165,8 +165,27 @@ def test_a_consensus_sweep_names_the_careless(out):
     assert page.text["recommendation"].startswith("Use consensus with radius")
     spammers = {f"<i>{user}" for user in range(1, 6)}
     assert {row[0] for row in page.rows["careless"][1:]} == spammers
+    marks = volunteers.groupby("user").x.count()
+    assert {row[0]: int(row[1]) for row in page.rows["left-out-volunteers"][1:]} == marks[list(spammers)].to_dict()
     assert spammers.isdisjoint(row[0] for row in page.rows["finders"] + page.rows["precise"])
     assert sorted(page.figures["volunteers"]["data"][0]["text"]) == sorted(f"&lt;i&gt;{user}" for user in range(1, 31))
+
+
+def test_without_skill_nobody_is_said_to_be_weighed_or_left_out(out):
+    study = simulated(images=40, volunteers=30, spammers=5)
+    _, page = report_of(out, *study, algorithm="consensus", min_share=0.3, skill=0)
+    assert "left-out-volunteers" not in page.rows
+    assert [word for word in ("weight max", "are left out", "Dawid") if word in page.text["methods"]] == []
+
+
+def test_typical_images_of_counts_have_a_usual_number_of_objects(out):
+    """Most images have a stray object and nothing to find, so the middle score is theirs."""
+    counts = {f"empty_{n}": 0 for n in range(30)} | {f"full_{n}": n for n in range(1, 16)}
+    marks = table(**{name: [100 * n for n in range(count or 1)] * 2 for name, count in counts.items()})
+    experts = pd.DataFrame({"file_rad": list(counts), "n": list(counts.values())})
+    _, page = report_of(out, marks, experts, count_column="n", min_samples=2, epsilon=5, shape_weight=1)
+    shown = [int(re.search(r"counted (\d+)", page.text[f"typical-{n}"])[1]) for n in range(4)]
+    assert all(4 <= count <= 12 for count in shown)
 
 
 def test_a_setting_that_fails_the_filter_is_not_recommended(out):

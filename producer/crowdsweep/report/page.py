@@ -76,7 +76,7 @@ def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
         "classes": classes(sweep, findings),
         "offsets": offsets(sweep, findings.offset),
         "reliability": reliability(sweep, findings),
-        "volunteers": volunteers(sweep.study),
+        "volunteers": volunteers(sweep),
         "examples": examples(sweep),
     }
 

@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.analysis.tables import Columns
 from crowdsweep.report.figures import INK, Figure, as_text, axis, colour_scale, dots, figure
 from crowdsweep.report.words import rows_of
 from crowdsweep_common.clustering.consensus.learning import FittedConsensus
-from crowdsweep_common.study.study import Study
 
-_LISTED = 5
+_LISTED, _MOST_LEFT_OUT = 5, 500
 _MOST_DOTS = 2000
 
 
-def volunteers(study: Study) -> dict[str, Any] | None:
+def volunteers(sweep: FinishedSweep) -> dict[str, Any] | None:
     """Only where the sweep has learned their skills: to learn them here would slow every other sweep."""
+    study = sweep.study
     if not isinstance(study.fitted, FittedConsensus) or np.isnan(study.fitted.hit_rate).all():
         return None
     skills = skill_table(study.volunteers, study.fitted)
@@ -25,7 +26,13 @@ def volunteers(study: Study) -> dict[str, Any] | None:
         chosen = np.argsort(sign * np.array(skills[column]), kind="stable")[:count].tolist()
         return {name: [values[row] for row in chosen] for name, values in skills.items()}
 
+    leaves_out = 1 in sweep.manifest.grid.axes["skill"]
+    most_marks_first = rows_of(leading("marks", -1, len(skills["user"]))) if leaves_out else []
+    left_out = [row for row in most_marks_first if row["careless"] and row["marks"]]
     return {
+        "left_out": left_out[:_MOST_LEFT_OUT],
+        "left_out_count": len(left_out),
+        "left_out_marks": sum(row["marks"] for row in left_out),
         "count": len(skills["user"]),
         "drawn": min(len(skills["user"]), _MOST_DOTS),
         "figure": _rates(leading("images", -1, _MOST_DOTS)),
