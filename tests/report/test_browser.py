@@ -77,6 +77,13 @@ def test_the_frontier_fills_its_chart_and_each_of_its_points_answers_for_itself(
     page.click("#trade-off .reset")
     assert view_of(page, "trade-off") == opening
 
+    few = [int(row) - 1 for row in page.locator("#frontier tr:visible td:first-child").all_inner_texts()]
+    last_like_best = result.intervals.index[result.intervals.like_best][-1]
+    assert {0, last_like_best, len(result.pareto) - 1} < set(few)
+    assert len(few) <= 8 < len(result.pareto)
+    page.click("section:has(#frontier) .more")
+    assert page.locator("#frontier tbody tr:visible").count() == len(result.pareto)
+
     page.click("#frontier th:has-text('delta')")
     deltas = [float(cell) for cell in page.locator("#frontier td:nth-child(4)").all_inner_texts()]
     assert deltas == sorted(result.pareto.delta) != result.pareto.delta.tolist()
@@ -94,6 +101,20 @@ def test_errors_answer_for_themselves_and_figures_download_as_vectors(show, out)
     name, svg = download(page, "heat-map-0")
     assert (name, "<image" in svg, svg.count('class="point"')) == ("F1-epsilon.svg", False, 3 + 1)
     assert ">F1</text>" in svg.partition('class="cbtitle')[2]
+
+
+@pytest.mark.parametrize(("classes", "shown", "hidden"), [(5, "confusion", "mistakes"), (9, "mistakes", "confusion")])
+def test_a_phone_shows_the_confused_classes_without_scrolling(show, page, out, classes, shown, hidden):
+    crowdsweep.sweep(*simulated(classes=classes), out=out, class_column="class", **ONE_SETTING)
+    page.set_viewport_size({"width": 360, "height": 740})
+    box = show(out).locator(f"#{shown}").bounding_box()
+    assert box["x"] + box["width"] <= 360
+    assert not page.locator(f"#{hidden}").is_visible()
+    if shown == "mistakes":
+        page.click(".narrow .more")
+        assert page.locator("#confusion").is_visible()
+        commonest = max(map(int, page.locator("#confusion .wrong").all_inner_texts()))
+        assert page.locator("#mistakes td:last-child").first.inner_text() == str(commonest)
 
 
 def test_names_stay_text(show, out):
