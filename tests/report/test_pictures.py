@@ -1,7 +1,5 @@
 """The real pictures behind the marks."""
 
-import base64
-import io
 import struct
 import zlib
 
@@ -9,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crowdsweep.report.pictures import Pictures
+from crowdsweep.reading.pictures import Pictures
 from tests.report.pages import ONE_SETTING, Page, report_of
 from tests.support.studies import flags, table, write_study
 
@@ -36,8 +34,7 @@ def write_deep_png(path, colours):
 
 
 def shown(folder):
-    source = Pictures(folder).embed("a").source
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))))
+    return np.asarray(Pictures(folder).read("a"))
 
 
 @pytest.mark.parametrize(
@@ -66,6 +63,37 @@ def test_a_few_stars_on_a_flat_sky_show(tmp_path):
     sky[48:52, 48:52] = 90
     Image.fromarray(sky).save(tmp_path / "a.png")
     assert shown(tmp_path)[[10, 50], [10, 50], 0] == pytest.approx([0, 255], abs=12)
+
+
+def test_a_few_bright_spots_keep_their_shades_over_a_dark_ground(tmp_path):
+    slide = np.random.default_rng(0).normal(500, 20, (200, 200)).astype(np.uint16)
+    slide[20:24, 20:24], slide[100:104, 100:104] = 3000, 40000
+    Image.fromarray(slide).save(tmp_path / "a.png")
+    grey = shown(tmp_path)[..., 0]
+    assert 20 < np.median(grey) < 60
+    assert np.percentile(grey, 99) + 50 < grey[21, 21] < grey[101, 101] - 50
+
+
+@pytest.mark.parametrize(("ink", "ground"), [(0, 255), (255, 105)])
+def test_a_drawing_on_a_clear_ground_shows(tmp_path, ink, ground):
+    drawing = Image.new("RGBA", (20, 20))
+    drawing.putpixel((5, 5), (ink, ink, ink, 255))
+    drawing.save(tmp_path / "a.png")
+    assert shown(tmp_path)[[5, 0], [5, 0], 0].tolist() == [ink, ground]
+
+
+def test_an_ome_tiff_goes_by_its_stem(tmp_path):
+    Image.new("L", (3, 2), 9).save(tmp_path / "a.ome.tif")
+    assert shown(tmp_path).shape == (2, 3, 3)
+
+
+def test_marks_beyond_a_small_picture_are_drawn_with_a_warning(out, tmp_path, caplog):
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.png")
+    _, page = report_of(out, table(a=[(90, 50), (91, 50)]), table(a=[(90, 50)]), images=tmp_path, **ONE_SETTING)
+    layout = page.figures["worst-0"]["layout"]
+    assert (layout["xaxis"]["range"], layout["yaxis"]["range"]) == ([0, 91], [50, 0])
+    assert "30 by 20 pixels, with 2 marks of 2 beyond it. It may be scaled" in caplog.text
+    assert "may be scaled" in (out / "report.html").read_text()
 
 
 def test_eight_bits_stay_as_the_volunteers_saw_them(tmp_path):

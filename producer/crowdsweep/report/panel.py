@@ -124,10 +124,10 @@ def _hover_targets(scene: Scene, outcomes: dict[str, Drawn]) -> Trace:
 
 def _frame(scene: Scene) -> Floats:
     """The top left corner, then the bottom right."""
-    if scene.picture:
-        return np.array([[0, 0], [scene.picture.width, scene.picture.height]], float)
     points = scene.shape.bounds(scene.everyones_marks.geometry).reshape(-1, 2)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    if scene.picture:
+        return np.array([np.minimum(low, 0), np.maximum(high, [scene.picture.width, scene.picture.height])])
     longest = max(float((high - low).max()), scene.least_width) or float(np.abs(low).max()) or 1
     half = np.maximum(high - low, [longest, longest / 3]) / 2 + longest / 25
     return np.array([(low + high) / 2 - half, (low + high) / 2 + half])

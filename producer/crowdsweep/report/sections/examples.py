@@ -9,9 +9,10 @@ import numpy as np
 from crowdsweep.analysis.examples import choose_examples
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
+from crowdsweep.reading.pictures import Pictures
 from crowdsweep.report.figures import every_nth
 from crowdsweep.report.panel import panel_figure
-from crowdsweep.report.pictures import Pictures
+from crowdsweep.report.pictures import embed
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Integers
 
@@ -50,11 +51,11 @@ class _CloseLook:
             objects=Drawn.of(objects.geometry, objects.classes, own),
             experts=experts,
             partners=partners,
-            picture=self._pictures.embed(name) if self._pictures else None,
+            picture=embed(self._pictures, name, marks.xy[marks.rows(image)]) if self._pictures else None,
             least_width=self._least_width,
         )
         caption |= {"name": name, "score": self._scores[image], "objects": len(scene.objects.geometry)}
-        return caption | {"thinned": scene.is_thinned, "figure": panel_figure(scene)}
+        return caption | {"thinned": scene.is_thinned, "picture": scene.picture, "figure": panel_figure(scene)}
 
     def _reference(self, image: int) -> tuple[Drawn | None, Integers, dict[str, Any]]:
         """Of several experts, the one with whom the crowd agrees least."""
