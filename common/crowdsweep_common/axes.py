@@ -59,7 +59,7 @@ class Axis:
     # The value that changes nothing: the same as leaving the axis out.
     neutral: float | None = None
     # Gives the value when just one is wanted and none is given, in place of the neutral one.
-    choose: Callable[[Any, Any], float] | None = None
+    choose: Callable[[Any, Any], float | None] | None = None
     # A sweep's values under --auto, in place of the default. A default that comes from the marks needs none.
     auto: Callable[[Crowd], AxisValues] | None = None
     whole: bool = False

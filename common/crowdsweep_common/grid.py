@@ -15,7 +15,7 @@ Ranges = Mapping[str, Sequence[float]]
 
 
 def describe(combination: Combination) -> str:
-    return ", ".join(f"{name}={value}" for name, value in combination.items())
+    return ", ".join(f"{name}={value}" for name, value in combination.items()) or "no setting"
 
 
 def ranges_of(combination: Combination) -> Ranges:

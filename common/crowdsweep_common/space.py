@@ -59,8 +59,8 @@ class Space:
         for name, axis in self.axes.items():
             if name not in given and crowd and axis.auto:
                 values[name] = axis.parse(axis.auto(crowd))
-            elif name not in given and axis.default is not None:
-                values[name] = axis.parse(axis.default(fitted) if callable(axis.default) else axis.default)
+            elif name not in given and (usual := axis.default(fitted) if callable(axis.default) else axis.default):
+                values[name] = axis.parse(usual)
         return self.grid(values)
 
     def require_one_each(self, given: Values) -> None:

@@ -3,10 +3,11 @@
 from crowdsweep_common.clustering.algorithm import Algorithm
 from crowdsweep_common.clustering.consensus.definition import CONSENSUS
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN
+from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN
 from crowdsweep_common.errors import require_choice
 
-ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN, CONSENSUS)}
+ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN, CONSENSUS, GIVEN)}
 
 
 def find_algorithm(name: str) -> Algorithm:

@@ -31,6 +31,8 @@ class Marks:
     # Sorted; `users` and `classes` point into them.
     user_names: tuple[str, ...] = ()
     class_names: tuple[str, ...] = ()
+    # None without --score-column.
+    scores: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.geometry)
@@ -141,6 +143,7 @@ class Marks:
             users=self.users[rows],
             viewers=self.viewers.take(images),
             classes=None if self.classes is None else self.classes[rows],
+            scores=None if self.scores is None else self.scores[rows],
         )
 
     @cached_property
@@ -151,6 +154,8 @@ class Marks:
             digest.update(array.ravel().data)
         if self.classes is not None:
             digest.update(np.ascontiguousarray(self.classes, "<i4").data)
+        if self.scores is not None:
+            digest.update(np.ascontiguousarray(self.scores, "<f8").data)
         return digest.hexdigest()
 
 

@@ -14,6 +14,7 @@ from crowdsweep.analysis.matches import NONE, find_matches
 from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.units import unit_of_image
 from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.clustering.given import scores_of
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import Evaluator, Scorer
@@ -46,6 +47,8 @@ def describe_objects(objects: Objects) -> Features:
         features["volunteers"] = np.log(objects.volunteers)
         if marks.viewers.counts[objects.images].all():
             features |= {"share": objects.share, "log_share": np.log(objects.share)}
+    if marks.scores is not None:
+        features["score"] = scores_of(objects)
     if objects.classes is not None:
         features["class_share"] = objects.class_vote.shares
     return features

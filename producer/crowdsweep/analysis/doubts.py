@@ -177,7 +177,8 @@ def _of_the_tables(sweep: FinishedSweep, already_doubted: bool) -> list[str]:
     near = _WITHIN_THE_CROWD * _scatter(sweep)
     if (cause := alignment.cause(near)) and (cause.grave or already_doubted):
         return [_NOT_IN_LINE.format(cause.words)]
-    if alignment.other_images_fit_as_well and alignment.gap > near:
+    # Objects of one mark each show no scatter to judge by.
+    if alignment.other_images_fit_as_well and alignment.gap > near and (near or already_doubted):
         return [
             "The volunteers' marks are no nearer to the expert's marks on their own image than to those on another. "
             "Check that both tables name the images alike."

@@ -9,6 +9,7 @@ import pandas as pd
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
 from crowdsweep_common.arrays import Integers
+from crowdsweep_common.clustering.given import scores_of
 from crowdsweep_common.scoring.objects import Objects
 
 
@@ -30,6 +31,8 @@ def build_catalogue(objects: Objects) -> pd.DataFrame:
         columns["fraction"] = objects.volunteers / marks.viewers.counts[objects.images]
     if objects.weights:
         columns["share"] = objects.share
+    if marks.scores is not None:
+        columns["score"] = scores_of(objects)
     if objects.classes is not None:
         columns["class"] = named(marks.class_names, objects.classes)
         columns["class_share"] = objects.class_vote.shares

@@ -35,7 +35,7 @@ def _shown(name: str, values: Floats) -> list[float]:
 
 
 def _axis_columns(grid: Grid, positions: Integers) -> Columns:
-    steps = np.unravel_index(positions, grid.shape)
+    steps = np.unravel_index(positions, grid.shape) if grid.axes else ()
     return {
         name: np.array(values, dtype=object)[step].tolist()
         for (name, values), step in zip(grid.axes.items(), steps, strict=True)

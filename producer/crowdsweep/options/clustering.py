@@ -28,6 +28,7 @@ class AlgorithmOptions(ClassOptions, Generic[Value]):
     cluster_selection_epsilon: Value | None = None
     radius: Value | None = None
     skill: Value | None = None
+    min_score: Value | None = None
     min_volunteers: Value | None = None
     min_share: Value | None = None
     outline_share: Value | None = None

@@ -79,6 +79,7 @@ class MarkTable:
             classes=None if self.classes is None else self.classes[rows],
             user_names=self.user_names,
             class_names=self.class_names,
+            scores=None if self.scores is None else self.scores[rows].astype(float),
         )
 
     def only(self, class_name: str | None) -> "MarkTable":

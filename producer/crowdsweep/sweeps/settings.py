@@ -7,6 +7,7 @@ from crowdsweep.options.declaring import Options
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
@@ -25,6 +26,8 @@ def plan_of(options: Options, reading: ReadOptions) -> Plan:
     _refuse_with_counts(options, reading)
     if plan.classes == "separate" and not reading.class_column:
         raise InputError("--classes separate needs --class-column, to say where the classes are.")
+    if reading.score_column and plan.algorithm != GIVEN.name:
+        raise InputError("--score-column rates objects that another program found, so it needs --algorithm given.")
     if not shape.has_area and "min_iou" in options.given:
         others = " or ".join(f"--shape {name}" for name, each in SHAPES.items() if each.has_area)
         raise InputError(f"--min-iou needs {others}. {shape.plural.capitalize()} match within --max-distance.")

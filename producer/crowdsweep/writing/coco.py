@@ -18,7 +18,7 @@ log = logging.getLogger("crowdsweep")
 
 _ONLY_CATEGORY = "object"
 # The first of these columns that the catalogue has is an annotation's score.
-_SCORES = ("confidence", "share", "fraction")
+_SCORES = ("confidence", "score", "share", "fraction")
 
 
 def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def shown_names(grid: Grid) -> dict[str, str]:
     varied = {name: values for name, values in grid.axes.items() if len(values) > 1} or grid.axes
     widest = {name: max(values, key=lambda value: len(str(value))) for name, values in varied.items()}
     shown = {name: name for name in varied}
-    for letters in range(max(map(len, varied)), 1, -1):
+    for letters in range(max(map(len, varied), default=0), 1, -1):
         if len(describe({shown[name]: value for name, value in widest.items()})) <= _SHOWN_CHARACTERS:
             break
         shorter = {name: name.rpartition("_")[2][:letters] for name in varied}

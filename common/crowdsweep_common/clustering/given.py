@@ -1,0 +1,80 @@
+"""Another program's catalogue: each mark is an object already."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crowdsweep_common.arrays import Floats, Integers, starts_of
+from crowdsweep_common.axes import Axis
+from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.scoring.objects import NOISE, Objects
+from crowdsweep_common.shapes.shape import MAX_COORDINATE
+from crowdsweep_common.study.fitted import Fitted
+from crowdsweep_common.study.marks import Marks
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCuts(Fitted):
+    stored_as = "given"
+
+    # A sweep's values of min_score. The first keeps every mark. There are none without scores.
+    cuts: Floats
+
+
+def _fit(marks: Marks, compiled: bool) -> FittedCuts:
+    """Even steps, and the deciles too, as most of a detector's scores may be tiny."""
+    if marks.scores is None or not len(marks):
+        return FittedCuts(np.empty(0))
+    least, most = marks.scores.min(), marks.scores.max()
+    decimals = 2 - math.ceil(math.log10(max(most - least, 1e-9)))
+    cuts = [*np.linspace(least, most, 20, endpoint=False), *np.quantile(marks.scores, np.arange(1, 10) / 10)]
+    steps = np.unique(np.floor(np.array(cuts) * 10.0**decimals))
+    return FittedCuts(np.array([float(f"{step:.0f}e{-decimals}") for step in steps]))
+
+
+MIN_SCORE = Axis(
+    "min_score",
+    "A mark with a lower number in --score-column is dropped",
+    default=lambda fitted: fitted.cuts.tolist(),
+    choose=lambda fitted, given: None,
+    above=-2 * int(MAX_COORDINATE),
+    below=2 * int(MAX_COORDINATE),
+    keeps_point=True,
+)
+
+
+def _prepare(marks: Marks, ranges: Ranges, fitted: Any) -> Labeller:
+    if "min_score" in ranges and marks.scores is None:
+        raise InputError("--min-score needs --score-column, to say where the scores are.")
+
+    def label(combination: Combination) -> Integers:
+        kept = (
+            np.ones(len(marks), bool) if marks.scores is None else marks.scores >= combination.get("min_score", -np.inf)
+        )
+        before = starts_of(kept)
+        return np.where(kept, before[:-1] - np.repeat(before[marks.starts[:-1]], marks.sizes), NOISE).astype(np.int32)
+
+    return label
+
+
+def scores_of(objects: Objects) -> Floats:
+    """That of each one's mark. An object that an expert added has none."""
+    assert objects.marks.scores is not None
+    scores = np.full(len(objects), np.nan)
+    scores[objects.owners] = objects.marks.scores[objects.clustered]
+    return scores
+
+
+GIVEN = Algorithm(
+    name="given",
+    title="the given objects",
+    method="no merging at all: each mark was an object as given, unless its score was below any min_score",
+    axes=Axes((MIN_SCORE,), (MIN_SCORE,)),
+    prepare=_prepare,
+    prepare_compiled=_prepare,
+    fit=_fit,
+)
