@@ -76,7 +76,13 @@ def test_idle_viewers_hardly_change_a_catalogue(kind, skill):
     assert found.fraction.max() < 0.7
 
 
-def test_nor_do_they_where_each_image_has_one_object():
+@pytest.mark.parametrize("kind", ["regulars", "counted"])
+def test_an_image_s_only_object_is_kept_however_many_were_idle(kind):
+    diluted = with_idle_viewers(crowd(images=30).query("x < 50"), kind)
+    assert len(consensus(diluted, viewers_column="viewers" if kind == "counted" else None)) == 30
+
+
+def test_those_who_never_mark_leave_its_share_as_it_is():
     marks = crowd().query("x < 50")
     assert consensus(with_idle_viewers(marks, "newcomers")).share.tolist() == pytest.approx([1] * 10, abs=0.05)
 

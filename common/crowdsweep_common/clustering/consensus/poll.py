@@ -13,7 +13,7 @@ from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
 from crowdsweep_common.clustering.consensus.arithmetic import total
 from crowdsweep_common.scoring.objects import Objects
 
-# What "everyone tries" counts as in the turnout: so many pairs of marks.
+# What the first guess at `trying` counts as: so many pairs of marks.
 _TURNOUT_STRENGTH = 5
 _MOST_TURNOUT = 0.999
 
@@ -57,13 +57,19 @@ class Poll:
         return np.where(marked > 0, 1.0, saw_any * newcomers / max(others, newcomers))
 
     def _trying(self, presence: Floats) -> float:
-        """By capture and recapture: of n people who try, k·l/n mark both of two groups that k and l have marked."""
+        """By capture and recapture: of n people who try, k·l/n mark both of two groups that k and l have marked.
+
+        That needs images with two objects. The first guess is the share who marked anything, where they agreed most.
+        """
         groups, images = self.groups, len(self._unlisted)
         agreed = groups.volunteers * (groups.volunteers > 1)
         products = np.bincount(groups.images, agreed, images) ** 2 - np.bincount(groups.images, agreed**2, images)
         own = np.bincount(self._view_of_vote[agreed[self.voted_for] > 0])
-        expected = total(products / np.maximum(self._by_image(presence[self.users]) + self._unlisted, 1))
-        return min((expected + _TURNOUT_STRENGTH) / (total(own * (own - 1)) + _TURNOUT_STRENGTH), _MOST_TURNOUT)
+        present = np.maximum(self._by_image(presence[self.users]) + self._unlisted, 1)
+        agreement = np.bincount(groups.images, agreed * (agreed - 1), images) / present
+        guess = total(agreement * self.markers) / total(agreement * present) if agreement.any() else 1
+        expected = total(products / present) + _TURNOUT_STRENGTH * guess
+        return min(expected / (total(own * (own - 1)) + _TURNOUT_STRENGTH), _MOST_TURNOUT)
 
     @cached_property
     def _blank_tried(self) -> Floats:
