@@ -104,7 +104,8 @@ class Objects:
     def members(self) -> tuple[Integers, Integers]:
         """The row and the user of each volunteer of each object, sorted."""
         span = int(self.marks.users.max(initial=0)) + 1
-        return np.divmod(np.unique(self.owners * span + self.marks.users[self.clustered]), span)
+        pairs = np.sort(self.owners * span + self.marks.users[self.clustered])  # np.unique takes ten times as long.
+        return np.divmod(pairs[np.diff(pairs, prepend=pairs[:1] - 1) != 0], span)
 
     def keeping(self, kept: Flags) -> "Objects":
         """The marks of the other objects become noise, and these close ranks."""
