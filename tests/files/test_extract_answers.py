@@ -99,6 +99,11 @@ def test_an_answer_that_drops_nothing_or_whole_images_is_noticed(extract, caplog
     assert "leaves out 1 image altogether, such as '2'" in caplog.text
 
 
+def test_a_key_that_has_asked_several_things_says_so(tmp_path):
+    earlier = row(annotations=[{"task": "T1", "task_label": "Snow?", "value": "Yes"}], workflow_version="1.1")
+    assert "Answers to 'All marked?' and 1 other wording: 'Yes' (3)" in listed([earlier, *TOO_MANY], tmp_path)
+
+
 def test_typed_answers_are_not_all_remembered(tmp_path):
     rows = [asked("x" * 99 if i % 2 else f"note {i}", point(1)) for i in range(600)]
     assert f"'{'x' * 60}...' (300), 'note 0' (1)," in (words := listed(rows, tmp_path))

@@ -36,8 +36,8 @@ class Inventory:
         # The answers: for each place in the toolbox, by sub-task; and for each workflow, by question.
         self.sub_tasks: defaultdict[int, defaultdict[int, Tally]] = defaultdict(lambda: defaultdict(Tally))
         self.questions: defaultdict[str, defaultdict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
-        # The latest wording of each workflow's question.
-        self.wordings: dict[tuple[str, str], str] = {}
+        # The wordings of each workflow's question: a later version may ask something else under its key.
+        self.wordings: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         # The names of the subjects' fields, in order, if the subjects were read.
         self.fields: dict[str, None] = {}
         self.gold_rows: Counter[str] = Counter()
@@ -59,7 +59,7 @@ class Inventory:
                     tally.add(text, len(run.cells))
         for task, wording, text in replies:
             self.questions[version.workflow][task].add(text)
-            self.wordings[version.workflow, task] = wording
+            self.wordings[version.workflow, task][wording] = None
         return place
 
     def sub_tasks_of(self, places: Iterable[int]) -> list[Tally]:

@@ -15,8 +15,10 @@ def with_counts(counts: Counter[str]) -> str:
 
 
 def question_in_words(inventory: Inventory, workflow: str, task: str) -> str:
-    wording = inventory.wordings[workflow, task]
-    return f"Answers{' to ' + shortened(wording) if wording else ''}: {inventory.questions[workflow][task]}"
+    wordings = [shortened(wording) for wording in inventory.wordings[workflow, task] if wording]
+    asked = f" to {wordings[-1]}" if wordings else ""
+    others = f" and {counted(len(wordings) - 1, 'other wording')}" if wordings[1:] else ""
+    return f"Answers{asked}{others}: {inventory.questions[workflow][task]}"
 
 
 def list_inventory(inventory: Inventory) -> str:
