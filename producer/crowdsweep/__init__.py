@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from crowdsweep.verbs.rank import rank as rank
     from crowdsweep.verbs.report import write_report as write_report
     from crowdsweep.verbs.sweep import sweep as sweep
+    from crowdsweep.verbs.total import total as total
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
     from crowdsweep_common.errors import InputError as InputError
 
@@ -63,6 +64,7 @@ _EXPORTS = {
     "crowdsweep.verbs.rank": ["rank"],
     "crowdsweep.sweeps.result": ["SweepResult"],
     "crowdsweep.verbs.sweep": ["sweep"],
+    "crowdsweep.verbs.total": ["total"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -31,7 +31,7 @@ RELEASED_NAMES = """
     evaluate_all_images evaluate_image evaluate_single_hyperparams extract f_measure get_cluster_centroids
     greedy_match iter_pairs load rank sweep write_report
 """
-NEW_NAMES = ["EffortResult", "effort"]
+NEW_NAMES = ["EffortResult", "effort", "total"]
 
 
 def imports():

@@ -1,6 +1,7 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,6 +38,9 @@ class Setting:
     inherited: frozenset[str] = frozenset()
     # Of the images that it was tuned on.
     viewers: UsualViewers | None = None
+    # As in the sweep's validation.json.
+    folds: Sequence[dict[str, Any]] = ()
+    doubts: Sequence[str] = ()
 
 
 def choose_setting(options: CatalogueOptions) -> Setting:
@@ -89,7 +93,8 @@ def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, 
     stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
     inherited = frozenset(name for field, name in stored.items() if field not in options.given)
     reading, plan = reading_of(options, manifest.reading), replace(manifest.plan, engine=options.engine)
-    return Setting(reading, plan, values, origin, manifest.inputs, inherited, findings.viewers)
+    folds, doubts = findings.validation["folds"], findings.validation["doubts"]
+    return Setting(reading, plan, values, origin, manifest.inputs, inherited, findings.viewers, folds, doubts)
 
 
 def _findings_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> Findings:
@@ -99,4 +104,4 @@ def _findings_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Ou
     try:
         return recall(manifest, outcomes, SweepFolder(sweep).statistics) or load(sweep)._findings
     except InputError:
-        return Findings({"doubts": []}, [])
+        return Findings({"doubts": [], "folds": []}, [])

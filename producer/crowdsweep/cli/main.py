@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, sweep
+from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, sweep, total
 from crowdsweep.cli.commands import Command
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError
@@ -42,7 +42,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, list[Command]] = {
     "Sweeps": [demo.demo, sweep.sweep, sweep.collect, sweep.report, rank.rank, sweep.effort],
-    "Before and after a sweep": [extract.extract, apply.evaluate, apply.apply, compare.compare],
+    "Before and after a sweep": [extract.extract, apply.evaluate, apply.apply, total.total, compare.compare],
     "Fleet": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
 }
 for panel, commands in _PANELS.items():

@@ -77,7 +77,7 @@ def read_volunteers(
 
 
 def read_study(volunteers: Source, experts: Source, options: ReadOptions) -> Study:
-    return _read_both(volunteers, experts, options)[0]
+    return read_both(volunteers, experts, options)[0]
 
 
 def read_in_turns(volunteers: Source, experts: "Source | None", options: ReadOptions) -> Study:
@@ -86,13 +86,21 @@ def read_in_turns(volunteers: Source, experts: "Source | None", options: ReadOpt
         table = read_volunteers(volunteers, options)
         study = Study(marks := table.by_image(), marks.select(()).pooled(with_classes=False))
     else:
-        study, table = _read_both(volunteers, experts, options)
+        study, table = read_both(volunteers, experts, options)
     return replace(study, turns=turns_in_table(table.viewers, table.images, table.users))
 
 
-def _read_both(volunteers: Source, experts: Source, options: ReadOptions) -> tuple[Study, MarkTable]:
+def read_both(
+    volunteers: Source,
+    experts: Source,
+    options: ReadOptions,
+    *,
+    inherited: Container[str] = (),
+    carried: Sequence[str] = (),
+) -> tuple[Study, MarkTable]:
+    """The study, and the rows of the volunteers' table."""
     expert_table = read_marks(experts, options, of_experts=True, frame_name="The expert DataFrame")
-    volunteer_table = read_volunteers(volunteers, options, expert_table)
+    volunteer_table = read_volunteers(volunteers, options, expert_table, inherited=inherited, carried=carried)
     expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
     check_experts(expert_table)
     check_counts(expert_table, volunteer_table)

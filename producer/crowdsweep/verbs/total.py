@@ -1,0 +1,105 @@
+"""`total`: how many objects there are, with an interval."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from crowdsweep.analysis.totals.cautions import find_cautions
+from crowdsweep.analysis.totals.table import total_table
+from crowdsweep.catalogue.corrections import Corrections, correct, files_of
+from crowdsweep.catalogue.finding import Catalogue, find_catalogue
+from crowdsweep.catalogue.sample import review_at, sample_of
+from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.options.keywords import verb
+from crowdsweep.options.total import TotalOptions
+from crowdsweep.reading.study import identify, read_both
+from crowdsweep.report.total import answer, methods, write_total_page
+from crowdsweep.store.folder import check_outputs
+from crowdsweep.writing.files import together
+from crowdsweep.writing.tables import table_paths, write_table
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.grid import describe
+
+log = logging.getLogger("crowdsweep")
+
+
+@verb(TotalOptions)
+def total(options: TotalOptions) -> pd.DataFrame:
+    """Estimate what the expert would have counted on all the volunteers' images, as `crowdsweep total` does.
+
+    `experts` has marks or counts on a random sample of the images, empty ones included. The setting is as in `apply`.
+
+    Returns
+    -------
+    DataFrame
+        group, class (if both tables have classes), images, checked, crowd, total, and the 95% interval from low to
+        high. The last row is the whole study, under the group "all". `attrs` has the sentences of the `answer`, the
+        `methods` paragraph, and the `warnings`.
+
+    Examples
+    --------
+    >>> sample = experts[experts.file_rad.isin(experts.file_rad.unique()[::2])]
+    >>> whole = crowdsweep.total(volunteers, sample, algorithm="consensus").iloc[-1]
+    >>> bool(whole.low <= len(experts) <= whole.high)
+    True
+    """
+    setting, paths = choose_setting(options), _output_paths(options)
+    review = review_at(options.experts)
+    experts = review.experts if review else options.experts
+    check_outputs([options.volunteers, experts, *files_of(options.corrections)], paths, setting.inputs)
+    if review:
+        review.require_study(review.read_record(), setting.reading)
+    corrections = None if options.corrections is None else Corrections.read(options.corrections, setting.reading)
+
+    reading = replace(setting.reading, group_by=None)  # The sweep's folds do not concern this expert table.
+    carried = [options.by] if options.by else []
+    study, table = read_both(options.volunteers, experts, reading, inherited=setting.inherited, carried=carried)
+    catalogue = find_catalogue(setting, table)
+    if corrections:  # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
+        catalogue = correct(catalogue, replace(corrections, signed_off={}))
+    sample = sample_of(catalogue, study, options.by)
+
+    review = review or review_at(options.corrections)
+    led = [name for name, each in review.read_record().sign_offs.items() if not each.blind] if review else []
+    judged = (
+        {name for name, rows in corrections.verdicts.items() if any(row.verdict for row in rows)} if corrections else ()
+    )
+    cautions = find_cautions(sample, study.experts.names, judged, led)
+    for caution in cautions:
+        log.warning(caution)
+
+    columns = total_table(sample)
+    said = {
+        "answer": answer(columns),
+        "methods": " ".join(methods(sample, columns, _how_made(catalogue), options.by)),
+        "warnings": [*_known_doubts(catalogue), *cautions],
+    }
+    frame = pd.DataFrame(columns)
+    with together(paths):
+        if options.out is not None:
+            write_table(frame, options.out)
+        if options.report is not None:
+            names = [identify(each)["name"] for each in (options.volunteers, experts)]
+            write_total_page(Path(options.report), sample, columns, said | {"names": names})
+    frame.attrs.update(said.items())
+    return frame
+
+
+def _output_paths(options: TotalOptions) -> list[Path]:
+    if options.report is not None and Path(options.report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {options.report} must end in .html.")
+    return table_paths(options.out) + ([] if options.report is None else [Path(options.report)])
+
+
+def _how_made(catalogue: Catalogue) -> str:
+    verdicts = "; then corrected by an expert's verdicts" if catalogue.uncorrected else ""
+    return f"algorithm {catalogue.setting.plan.algorithm}, {describe(catalogue.combination)}{verdicts}"
+
+
+def _known_doubts(catalogue: Catalogue) -> list[str]:
+    """They have been logged already."""
+    setting = catalogue.setting
+    doubts = [f"The scores of the sweep are in doubt. {' '.join(setting.doubts)}"] if setting.doubts else []
+    return doubts + ([warning] if setting.viewers and (warning := setting.viewers.warning(catalogue.marks)) else [])
