@@ -59,8 +59,12 @@ class Algorithm:
     # These two are also given what was fitted. The second says what the user should know of it.
     weigh: Callable[[Objects, Combination, Any], Weights | None] | None = None
     notice: Callable[[Marks, Ranges, Any], str | None] | None = None
-    # What `apply` warns of under this setting, if anything.
-    caution: Callable[[Combination], str | None] | None = None
+    # What `apply` warns of, if anything, given the number of objects in each image (or class of one) that has any.
+    caution: Callable[[Combination, Integers], str | None] | None = None
+    # Why these marks would suit it, if they would. It completes "Try --algorithm NAME, which ...".
+    appeal: Callable[[Marks], str | None] | None = None
+    # Whether its objects are meant to have several marks.
+    merges: bool = True
 
 
 def require_matrices(marks: Marks) -> None:

@@ -77,4 +77,5 @@ GIVEN = Algorithm(
     prepare=_prepare,
     prepare_compiled=_prepare,
     fit=_fit,
+    merges=False,
 )

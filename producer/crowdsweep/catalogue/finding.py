@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from crowdsweep.analysis.object_tables import build_catalogue
+from crowdsweep.catalogue.doubts import doubts_about
 from crowdsweep.catalogue.groups import Groups, find_groups
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
@@ -16,11 +18,12 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.sweeps.settings import space_of
-from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import Combination, describe, ranges_of
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
@@ -92,7 +95,7 @@ def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:
         f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
         f"{plan.algorithm}, {describe(combination)}"
     )
-    if space.algorithm.caution and (caution := space.algorithm.caution(combination)):
+    if space.algorithm.caution and (caution := space.algorithm.caution(combination, _found_together(objects, plan))):
         log.warning(caution)
     if setting.viewers and (warning := setting.viewers.warning(marks)):
         log.warning(warning)
@@ -104,4 +107,15 @@ def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:
     else:
         note_unknown_viewers(marks, setting.reading)
         note_lone_viewers(marks)
-    return Catalogue(setting, table, fitted, combination, objects)
+    doubts = list(doubts_about(objects, setting.reading)) if space.algorithm.merges else []
+    if doubts:
+        log.warning("\n".join(["This catalogue is probably wrong.", *doubts]), extra={"grave": True})
+    return Catalogue(setting, table, fitted, combination, objects, record={"doubts": doubts})
+
+
+def _found_together(objects: Objects, plan: Plan) -> Integers:
+    """The number of objects in each set of marks that was grouped alone, and gave any."""
+    sets = objects.images
+    if plan.classes == "separate" and objects.classes is not None:
+        sets = sets * len(objects.marks.class_names) + objects.classes
+    return np.unique(sets, return_counts=True)[1]

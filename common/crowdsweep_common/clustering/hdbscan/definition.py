@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, numbers_of_marks, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller, on_distances
 from crowdsweep_common.clustering.hdbscan.plain import hdbscan_labels
+from crowdsweep_common.errors import counted
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.memory import require_memory
 from crowdsweep_common.study.marks import Marks
 
 MIN_CLUSTER_SIZE = Axis(
-    "min_cluster_size", "The fewest marks in a cluster", "3:9", auto=numbers_of_marks, whole=True, above=1
+    "min_cluster_size", "The fewest marks in an object", "3:9", auto=numbers_of_marks, whole=True, above=1
 )
 SELECTION_EPSILON = Axis(
     "cluster_selection_epsilon",
-    "The distance below which a cluster is not split",
+    "The distance below which a group is not split",
     neutral=0,
     below=MAX_LENGTH,
     closed=True,
@@ -40,12 +42,15 @@ def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     return CompiledHdbscan(marks, _core_ranks(marks, ranges))
 
 
-def _caution(combination: Combination) -> str | None:
-    if combination.get(SELECTION_EPSILON.name):
+def _caution(combination: Combination, objects: Integers) -> str | None:
+    """Only an image that is never split gives one object. It matters where those are over a twentieth of all."""
+    alone = int((objects == 1).sum())
+    if combination.get(SELECTION_EPSILON.name) or 20 * alone <= objects.sum():
         return None
     return (
-        "On an image with one object, HDBSCAN keeps only the densest marks; on one with none, it can take strays for "
-        "an object. To prevent both, set --cluster-selection-epsilon to about the width of an object's marks."
+        f"{alone:,} of the {counted(int(objects.sum()), 'object')} stood alone in an image. There HDBSCAN keeps only "
+        "the densest marks, and can take strays for an object. To prevent both, set --cluster-selection-epsilon to "
+        "about the width of an object's marks."
     )
 
 
