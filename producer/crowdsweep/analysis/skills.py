@@ -10,10 +10,6 @@ from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
 
 
-def can_judge_skills(marks: Marks) -> bool:
-    return obstacle(marks) is None and bool(marks.viewers.counts.any())
-
-
 def skill_table(marks: Marks, fitted: Fitted | None, compiled: bool = True) -> dict[str, list[Any]]:
     """Of all the volunteers' marks, whatever the algorithm, in the order of the users' names."""
     if problem := obstacle(marks):

@@ -6,9 +6,9 @@ from typing import Any
 
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.skills import can_judge_skills
 from crowdsweep.analysis.tables import ranked_table, score_text
 from crowdsweep_common.arrays import Floats
+from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.grid import describe
 
 _FRONTIER_ROWS_SHOWN = 30
@@ -58,8 +58,10 @@ def _suggestions(sweep: FinishedSweep, findings: Findings) -> list[str]:
     if findings.validation["doubts"]:
         return []
     lines = [findings.offset.advice] if findings.offset and findings.offset.advice else []
-    if sweep.manifest.plan.algorithm == "dbscan" and can_judge_skills(sweep.study.volunteers):
-        lines.append("The marks have users, so try --algorithm consensus, which makes use of who made each.")
+    used = ALGORITHMS[sweep.manifest.plan.algorithm]
+    for other in ALGORITHMS.values():
+        if used.merges and other is not used and other.appeal and (reason := other.appeal(sweep.study.volunteers)):
+            lines.append(f"Also try --algorithm {other.name}, which {reason}.")
     return lines
 
 

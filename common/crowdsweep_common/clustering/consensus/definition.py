@@ -1,6 +1,7 @@
 """Consensus as an algorithm: its axes, and the labels and weights of a combination."""
 
 import threading
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -21,6 +22,8 @@ from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.objects import NOISE, Objects, Weights
 from crowdsweep_common.study.marks import Marks
+
+_NAMED = 5
 
 RADIUS = Axis(
     "radius",
@@ -63,11 +66,18 @@ def _notice(marks: Marks, ranges: Ranges, fitted: FittedConsensus) -> str | None
     users = marks.users[fitted.careless[marks.users]]
     if not len(users) or 1 not in ranges["skill"]:
         return None
+    counts = Counter(marks.user_names[user] for user in users.tolist())
+    most = ", ".join(f"{name[:80]!r} ({count:,})" for name, count in counts.most_common(_NAMED))
     return (
         f"skill 1 leaves out the marks of careless volunteers: {len(users):,} of {len(marks):,} marks, by "
-        f"{len(np.unique(users)):,} of {marks.volunteer_count:,}. `apply --skills FILE` lists them. "
-        "If `extract` numbered them, its `--user-key FILE` gives their names."
+        f"{len(counts):,} of {marks.volunteer_count:,}: {most}{' and others' if len(counts) > _NAMED else ''}. "
+        "`apply --skills FILE` lists them. If `extract` numbered them, its `--user-key FILE` gives their names."
     )
+
+
+def _appeal(marks: Marks) -> str | None:
+    suits = learning.obstacle(marks) is None and marks.viewers.counts.any()
+    return "makes use of who made each mark" if suits else None
 
 
 def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bool) -> Labeller:
@@ -125,4 +135,5 @@ CONSENSUS = Algorithm(
     fit=_fit,
     weigh=_weigh,
     notice=_notice,
+    appeal=_appeal,
 )
