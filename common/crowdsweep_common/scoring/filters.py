@@ -39,22 +39,22 @@ def _lacks_viewers(marks: Marks) -> str | None:
 
 
 MIN_VOLUNTEERS = Filter(
-    Axis("min_volunteers", "A cluster with fewer distinct volunteers becomes noise", neutral=1, whole=True),
+    Axis("min_volunteers", "A group with fewer distinct volunteers is no object", neutral=1, whole=True),
     lambda objects, least: objects.volunteers >= least,
-    "Clusters with fewer than min_volunteers distinct volunteers were treated as noise.",
+    "Groups with fewer than min_volunteers distinct volunteers were treated as noise.",
     _lacks_users,
 )
 MIN_SHARE = Filter(
     Axis(
         "min_share",
-        "A cluster marked by a smaller share of its image's viewers becomes noise",
+        "A group marked by a smaller share of its image's viewers is no object",
         neutral=0.0,
         below=1,
         closed=True,
         keeps_point=True,
     ),
     lambda objects, least: objects.share >= least,
-    "Clusters marked by a share of less than min_share of their image's viewers were treated as noise.",
+    "Groups marked by a share of less than min_share of their image's viewers were treated as noise.",
     _lacks_viewers,
 )
 

@@ -5,8 +5,10 @@ import sys
 from typing import Any
 
 import crowdsweep
-from crowdsweep.cli.commands import command
-from crowdsweep.options.apply import ApplyOptions
+from crowdsweep.cli.commands import as_flags, command
+from crowdsweep.cli.messages import suggest
+from crowdsweep.cli.sweep import suggest_apply
+from crowdsweep.options.apply import ApplyOptions, CatalogueOptions
 from crowdsweep.options.evaluate import EvaluateOptions
 from crowdsweep_common.errors import counted
 
@@ -15,9 +17,11 @@ log = logging.getLogger("crowdsweep")
 
 @command(ApplyOptions)
 def apply(**given: Any) -> None:
-    """Cluster every image under one setting, and write the catalogue."""
+    """Find every image's objects under one setting, and write the catalogue."""
     catalogue, out = crowdsweep.apply(**given), given["out"]
-    print(f"Wrote {counted(len(catalogue), 'cluster')} to {out}, and the settings to {out}.json")
+    print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
+    words = given["volunteers"], "EXPERTS", *as_flags(given, CatalogueOptions)
+    suggest("with an expert's count of some random images, get the number to publish", "total", *words)
 
 
 @command(EvaluateOptions)
@@ -30,3 +34,4 @@ def evaluate(**given: Any) -> None:
     print_csv(rows, sys.stdout)
     scores = [name for name in ("F1", "delta", "pair_F", "error") if name in rows]
     log.info("Means: " + ", ".join(f"{name} {score_text(name, rows[name].mean())}" for name in scores))
+    suggest_apply(given["volunteers"], *as_flags(given, CatalogueOptions))

@@ -1,6 +1,6 @@
 """A command's flags and their help, from its declared options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -30,6 +30,16 @@ def command(options: type) -> Callable[[Command], Command]:
         return run
 
     return publish
+
+
+def as_flags(given: Mapping[str, Any], options: type) -> list[str]:
+    """What was given of these options, as it is typed."""
+    words = []
+    for name, each in declared_in(options).items():
+        if name in given and not each.positional:
+            flag, values = each.option.flag or option_name(name), given[name] if each.kind is tuple else [given[name]]
+            words += [flag] if each.kind is bool else [word for value in values for word in (flag, str(value))]
+    return words
 
 
 def _turns_off(each: Declared) -> bool:

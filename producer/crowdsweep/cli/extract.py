@@ -3,7 +3,9 @@
 from typing import Any
 
 import crowdsweep
-from crowdsweep.cli.commands import command
+from crowdsweep.cli.commands import as_flags, command
+from crowdsweep.cli.messages import suggest
+from crowdsweep.cli.sweep import suggest_apply
 from crowdsweep.options.extract import ExtractOptions
 from crowdsweep_common.errors import InputError
 
@@ -15,7 +17,16 @@ def extract(**given: Any) -> None:
         raise InputError("Name a folder for the tables with --out DIR, or see what the export holds with --list.")
     result = crowdsweep.extract(**given, progress=True)
     print(result)
-    if "list" not in given:
-        print("Wrote", " and ".join(str(given["out"] / f"{name}.csv") for name in result.tables))
-        if "user_key" in given:
-            print(f"Wrote {given['user_key']}, which names the volunteers: keep it apart from what you publish.")
+    if given.pop("list", False):
+        suggest("extract the marks", "extract", given["export"], *as_flags({"out": "marks"} | given, ExtractOptions))
+        return
+    tables = [given["out"] / f"{name}.csv" for name in result.tables]
+    print("Wrote", " and ".join(map(str, tables)))
+    if "user_key" in given:
+        print(f"Wrote {given['user_key']}, which names the volunteers: keep it apart from what you publish.")
+    setting = ["--algorithm", "consensus", *(["--shape", given["shape"]] if "shape" in given else [])]
+    setting += ["--class-column", "class"] if "classes" in given else []
+    if len(tables) > 1:
+        suggest("choose a setting against the experts", "sweep", *tables, *setting, "--auto", "--out", "run")
+    else:
+        suggest_apply(*tables, *setting)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from crowdsweep.cli.commands import command
+from crowdsweep.cli.messages import suggest
 from crowdsweep.options.sweep import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
 
@@ -102,6 +103,7 @@ def status(folder: Path, broker: str | None = None) -> None:
     from crowdsweep.store.folder import open_folder
 
     print("\n".join(status_lines(open_folder(folder), broker)))
+    suggest("to finish it", "collect", folder)
 
 
 @command(OtherBrokerOptions)
@@ -111,3 +113,4 @@ def cancel(folder: Path, broker: str | None = None) -> None:
     from crowdsweep.store.folder import open_folder
 
     print(f"Withdrew {counted(status.cancel(open_folder(folder).read_manifest(), broker), 'queued task')}.")
+    suggest("to resume it", "collect", folder)

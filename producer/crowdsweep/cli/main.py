@@ -1,4 +1,4 @@
-"""The `crowdsweep` command: its parts, its messages and its exit statuses."""
+"""The `crowdsweep` command: its parts and its exit statuses."""
 
 import logging
 import sys
@@ -9,6 +9,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, sweep, total
 from crowdsweep.cli.commands import Command
+from crowdsweep.cli.messages import ToStandardError
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
@@ -41,9 +42,9 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Command]] = {
-    "Sweeps": [demo.demo, sweep.sweep, sweep.collect, sweep.report, rank.rank, sweep.effort],
-    "Before and after a sweep": [extract.extract, apply.evaluate, apply.apply, total.total, compare.compare],
-    "Fleet": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
+    "A study, step by step": [extract.extract, sweep.sweep, apply.apply, total.total, sweep.effort],
+    "More about sweeps": [demo.demo, sweep.collect, sweep.report, rank.rank, apply.evaluate, compare.compare],
+    "Several machines": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
@@ -60,21 +61,14 @@ def _show_version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Find the clustering settings under which a crowd's marks best agree with experts' marks."""
-
-
-class _ToStandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # sys.stderr is looked up each time, as a progress bar swaps it to print above itself.
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+    """Merge volunteers' marks on images into a catalogue, and check it against experts. To see how: crowdsweep demo"""
 
 
 def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log = logging.getLogger("crowdsweep")
     log.setLevel(logging.INFO)
-    log.handlers = [_ToStandardError()]
+    log.handlers = [ToStandardError()]
     try:
         app(arguments, prog_name="crowdsweep")
     except (InputError, IncompleteSweepError) as error:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crowdsweep
+from crowdsweep.cli.sweep import suggest_apply
 
 
 def rank(
@@ -21,3 +22,4 @@ def rank(
     else:
         columns = {"folder": list(rows["folder"]), "held-out": [f"{score:.5f}" for score in rows["held_out"]]}
         print("\n".join(table_lines(columns | uncertainty_columns(rows["interval"], rows["like_best"]))))
+    suggest_apply("VOLUNTEERS", "--from", rows["folder"][0])

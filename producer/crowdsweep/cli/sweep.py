@@ -6,23 +6,37 @@ from typing import Any
 
 import crowdsweep
 from crowdsweep.cli.commands import command
+from crowdsweep.cli.messages import suggest
 from crowdsweep.options.effort import EffortOptions
 from crowdsweep.options.sweep import CollectOptions, ReportOptions, SweepOptions
 
 log = logging.getLogger("crowdsweep")
 
 
-def show_sweep(result: object, folder: Path) -> None:
-    if result is not None:
-        print(result)
-        report = folder / "report.html"
-        log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
+def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") -> None:
+    if result is None:  # Detached, which has named its own next step.
+        return
+    print(result, flush=True)
+    report = folder / "report.html"
+    log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
+    if not isinstance(result, crowdsweep.SweepResult):
+        suggest(f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt")
+    elif result.validation["doubts"]:
+        suggest("deal with the doubts above, and sweep again")
+    elif not len(result._sweep.ranking.passing):
+        suggest("sweep other values or another algorithm, or accept a lower score", "collect", folder, "--min-f1", 0)
+    else:
+        suggest_apply(volunteers, "--from", folder)
+
+
+def suggest_apply(volunteers: object, *setting: object) -> None:
+    suggest("make the catalogue", "apply", volunteers, *setting, "--out", "catalogue.csv")
 
 
 @command(SweepOptions)
 def sweep(**given: Any) -> None:
-    """Score every combination of a grid against the experts."""
-    show_sweep(crowdsweep.sweep(**given, progress=True), given["out"])
+    """Choose a setting: score every combination of a grid against the experts."""
+    show_sweep(crowdsweep.sweep(**given, progress=True), given["out"], given["volunteers"])
 
 
 @command(EffortOptions)
@@ -41,3 +55,4 @@ def collect(**given: Any) -> None:
 def report(**given: Any) -> None:
     """Write report.html again."""
     print(crowdsweep.write_report(**given))
+    suggest("open it in a browser")

@@ -4,6 +4,7 @@ from typing import Any
 
 import crowdsweep
 from crowdsweep.cli.commands import command
+from crowdsweep.cli.messages import suggest
 from crowdsweep.options.total import TotalOptions
 
 
@@ -19,3 +20,4 @@ def total(**given: Any) -> None:
         cells = {str(name): [each if isinstance(each, str) else amount(each) for each in rows[name]] for name in rows}
         print("", *table_lines(cells), sep="\n")
     print(f"\nMethods: {rows.attrs['methods']}")
+    suggest("`crowdsweep effort` tells how many viewers an image needs, for the next season")

@@ -1,0 +1,117 @@
+"""The command line leads from one step to the next, and says loudly when a catalogue is nonsense."""
+
+import json
+import re
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdsweep
+from crowdsweep_common.clustering.registry import ALGORITHMS
+from tests.support.exports import rows_of, write_export
+from tests.support.studies import simulated, table
+
+GRAVE = "!!!\nWarning: This catalogue is probably wrong.\n"
+
+
+def suggested(outcome):
+    program, *words = shlex.split(outcome.err.splitlines()[-1])
+    assert program == "crowdsweep"
+    return words
+
+
+def test_help_lists_a_study_s_steps_in_order(cli):
+    listed = re.findall(r"^\W+([a-z]+)  ", cli("--help").out.partition("step by step")[2], re.M)
+    assert listed[:5] == ["extract", "sweep", "apply", "total", "effort"]
+
+
+@pytest.mark.slow
+def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words, steps = ["extract", write_export(tmp_path / "an export.csv", rows_of(*simulated())), "--list"], []
+    for _ in range(4):
+        words = suggested(outcome := cli(*words))
+        steps.append(words[0])
+    assert steps == ["extract", "sweep", "apply", "total"]
+    assert re.match(r"Wrote \d+ objects", outcome.out)
+    assert words[-2:] == ["--from", "run"]
+
+
+def test_evaluate_hands_its_setting_to_apply(cli, study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    setting = "--min-samples", 3, "--epsilon", 9, "--shift", "-1,0", "--skip-bad-rows"
+    cli(*suggested(cli("evaluate", *study, *setting, "--max-distance", 20)))
+    record = json.loads((tmp_path / "catalogue.csv.json").read_text())
+    assert (record["settings"]["epsilon"], record["reading"]["shift"], record["doubts"]) == (9, [-1, 0], [])
+
+
+def test_a_sweep_that_nothing_passes_does_not_lead_to_apply(cli, small_sweep, out):
+    assert suggested(cli(*suggested(cli(*small_sweep, "--min-f1", 1))))[:4] == [
+        "apply",
+        "VOLUNTEERS",
+        "--from",
+        str(out),
+    ]
+
+
+def test_consensus_is_suggested_after_any_other_algorithm_that_merges(study, monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "other", replace(ALGORITHMS["dbscan"], name="other"))
+    hint = "try --algorithm consensus"
+    assert hint in str(crowdsweep.sweep(*study, algorithm="other", min_samples=4, epsilon=12, shape_weight=1))
+    assert hint not in str(crowdsweep.sweep(*study, algorithm="consensus", min_share=0.3, radius=30, skill=1))
+
+
+def mostly_empty():
+    """Simulated: 10 viewers on each of 100 images, of which 5 have an object, and a stray mark on every other one."""
+    random, rows = np.random.default_rng(0), []
+    for image in range(100):
+        for turn, user in enumerate(random.choice(40, 10, replace=False)):
+            stray = random.uniform(0, 1000, 2) if turn == 0 and image % 2 else (np.nan, np.nan)
+            rows.append((image, *(random.normal(500, 3, 2) if image < 5 else stray), user))
+    return pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"])
+
+
+@pytest.mark.slow
+def test_a_table_without_its_viewers_gets_a_warning_that_cannot_be_missed(cli, tmp_path):
+    command = "apply", tmp_path / "marks.csv", "--algorithm", "consensus", "--out", tmp_path / "c.csv"
+    mostly_empty().to_csv(command[1], index=False)
+    whole = cli(*command)
+    assert (whole.out.split()[1], "Warning" in whole.err) == ("5", False)
+
+    mostly_empty().dropna().to_csv(command[1], index=False)
+    said = cli(*command).err
+    assert GRAVE + "48 of its 53 objects are one person's alone" in said
+    assert said.splitlines()[-1].startswith("Warning: Do not use this result")
+    assert "--viewers-column" in json.loads((tmp_path / "c.csv.json").read_text())["doubts"][0]
+    assert "Warning" not in cli(*command, "--min-volunteers", 2).err
+
+    counts = pd.DataFrame({"file_rad": range(5), "n": 1})
+    totals = crowdsweep.total(command[1], counts, count_column="n", algorithm="consensus")
+    assert any("one person's alone" in warning for warning in totals.attrs["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "doubt"),
+    [
+        ({"min_samples": 1, "epsilon": 0.1}, "one person's alone"),
+        ({"min_samples": 3, "epsilon": 0.01}, "None of the"),
+        ({"min_samples": 3, "epsilon": 900}, "neighbours have probably merged"),
+        ({"min_samples": 4, "epsilon": 12}, None),
+        ({"algorithm": "given"}, None),
+    ],
+)
+def test_a_setting_that_makes_nonsense_is_doubted(study, caplog, setting, doubt):
+    crowdsweep.apply(study[0], **setting)
+    assert [doubt in message for message in caplog.messages if "probably wrong" in message] == [True] * bool(doubt)
+
+
+@pytest.mark.parametrize(("kinds", "warned"), [("aa", False), ("ab", True)])
+def test_hdbscan_warns_only_where_an_object_stood_alone(caplog, kinds, warned):
+    marks = table(pair=[0, 1, 2, 3, 100, 101, 102, 103]).assign(kind=np.repeat(list(kinds), 4))
+    crowdsweep.apply(
+        marks, algorithm="hdbscan", min_cluster_size=3, min_samples=2, class_column="kind", classes="separate"
+    )
+    assert ("--cluster-selection-epsilon" in caplog.text) == warned
