@@ -11,7 +11,7 @@ from tests.support.studies import CHECKOUT
 
 
 def test_a_format_is_an_adapter_and_gets_every_check(tmp_path, monkeypatch):
-    page = (CHECKOUT / "docs/architecture.md").read_text()
+    page = (CHECKOUT / "docs/reference/architecture.md").read_text()
     exec(re.search(r"## Adding a format.*?```python\n(.*?)```", page, re.S)[1], names := {})
     monkeypatch.setattr(registry, "DOCUMENTS", [*registry.DOCUMENTS, names["CLICKER"]])
 

@@ -27,7 +27,7 @@ def extend(path, example, registry, name):
 
 def test_an_algorithm_a_filter_and_a_score_take_one_module_each(lab, study, out, tmp_path):
     algorithm, a_filter, score = re.findall(
-        r"```python\n(.*?)```", (CHECKOUT / "docs/architecture.md").read_text(), re.S
+        r"```python\n(.*?)```", (CHECKOUT / "docs/reference/architecture.md").read_text(), re.S
     )[:3]
     common = shutil.copytree(CHECKOUT / "common" / "crowdsweep_common", tmp_path / "source" / "crowdsweep_common")
     (common / "clustering" / "linkage.py").write_text(algorithm)

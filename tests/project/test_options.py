@@ -60,7 +60,7 @@ def test_the_reference_page_is_current():
 
 
 def test_the_architecture_page_s_option_takes_one_line(lab, small_sweep, study, out, tmp_path):
-    page = (CHECKOUT / "docs/architecture.md").read_text()
+    page = (CHECKOUT / "docs/reference/architecture.md").read_text()
     example = re.search(r"## Adding an option\n.*?```python\n(.*?)```", page, re.S)[1].splitlines()
     source = shutil.copytree(CHECKOUT / "producer" / "crowdsweep", tmp_path / "source" / "crowdsweep")
     groups = source / "options" / "tables.py"

@@ -30,7 +30,7 @@ def marks_of(shape, *marks):
 @pytest.fixture
 def diamonds(monkeypatch):
     example = re.search(
-        r"## Adding a shape.*?```python\n(.*?)```", (CHECKOUT / "docs/architecture.md").read_text(), re.S
+        r"## Adding a shape.*?```python\n(.*?)```", (CHECKOUT / "docs/reference/architecture.md").read_text(), re.S
     )
     exec(example[1], names := {})
     monkeypatch.setitem(SHAPES, "diamond", names["DIAMOND"])

@@ -1,4 +1,4 @@
-"""Celery's settings. docs/architecture.md gives the reasoning as a whole."""
+"""Celery's settings. docs/reference/architecture.md gives the reasoning as a whole."""
 
 from typing import Any
 
