@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,22 @@ log = logging.getLogger("crowdsweep")
 
 # Long enough for a collector that has just been cancelled to leave.
 _LOCK_WAIT_SECONDS = 2
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """The system lets the lock go when its process dies, so none is ever stale."""
+    lock = FileLock(path / ".lock")
+    with writing_errors(path):
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise InputError(f"{path} is in use: another crowdsweep process is writing to it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class SweepFolder:
@@ -62,20 +78,8 @@ class SweepFolder:
         status = self.path.stat()
         return f"{status.st_dev:x}-{status.st_ino:x}"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system lets the lock go when its process dies, so none is ever stale."""
-        lock = FileLock(self.path / ".lock")
-        with writing_errors(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(_LOCK_WAIT_SECONDS)
-            except Timeout:
-                raise InputError(f"{self.path} is in use: another crowdsweep process is writing to it.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.path)
 
     def read_manifest(self) -> Manifest:
         manifest = read_manifest(self.manifest_file)
