@@ -47,8 +47,8 @@ class Corrections:
         verdicts = defaultdict(list)
         for row in read_corrections(tables["verdicts"], find_shape(reading.shape)):
             verdicts[row.image].append(row)
-        by_image = (_of_class(rows, reading.only_class) for rows in (verdicts, signed_off))
-        return cls(*by_image, {name: identify(table) for name, table in tables.items()})
+        inputs = {name: identify(table) for name, table in tables.items()}
+        return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs)
 
     def rulings_on(self, groups: Groups, image: int) -> list[Ruling]:
         name = groups.members.marks.names[image]
