@@ -1,0 +1,154 @@
+// Draws items so that they show on any ground: each line lies on a dark one.
+import { grown, meet } from "../shapes/plane.js";
+import { GREEN, INK, VERMILION, WHITE, YELLOW, study } from "../study.js";
+
+const HALO = "rgb(0 0 0 / 55%)";
+// Each badge's colour, and the strokes of its sign.
+const BADGES = {
+  yes: [
+    GREEN,
+    [
+      [
+        [-3, 0],
+        [-1, 2.5],
+        [3, -2.5],
+      ],
+    ],
+  ],
+  no: [
+    VERMILION,
+    [
+      [
+        [-2.5, -2.5],
+        [2.5, 2.5],
+      ],
+      [
+        [2.5, -2.5],
+        [-2.5, 2.5],
+      ],
+    ],
+  ],
+};
+
+/** In pixels. A point's ring grows with the zoom, so that it neither crowds an overview nor hides what it stands for. */
+export const ringRadius = ({ zoom }) => Math.max(3.5, Math.min(15, 0.55 * study.reach * zoom));
+
+export class Pen {
+  constructor(context, camera) {
+    Object.assign(this, { context, camera });
+    this.view = grown(camera.bounds, 40 / camera.zoom);
+    this.radius = ringRadius(camera);
+    context.lineJoin = "round";
+  }
+
+  sees(item) {
+    return meet(item.bounds, this.view);
+  }
+
+  outline(item, colour, { width = 2, dash = [], halo = true } = {}) {
+    this.context.beginPath();
+    for (const ring of item.rings) {
+      const pixels = ring.map((point) => this.camera.pixelOf(point));
+      if (pixels.length === 1) this.context.arc(...pixels[0], this.radius, 0, 2 * Math.PI);
+      else this.#follow(pixels);
+    }
+    if (halo) this.#stroke(HALO, width + 1.5);
+    this.context.setLineDash(dash);
+    this.#stroke(colour, width);
+    this.context.setLineDash([]);
+  }
+
+  /** A volunteer's mark: a dot or a thin line. */
+  mark(item, colour, isBold) {
+    const [ring] = item.rings;
+    if (ring.length > 1) return this.outline(item, isBold ? colour : `${colour}80`, { width: 1, halo: isBold });
+    const side = Math.min(4, this.radius / 2.5) + (isBold ? 2 : 0);
+    this.#square(this.camera.pixelOf(ring[0]), side, colour);
+  }
+
+  badge(item, verdict) {
+    const { context } = this;
+    const [colour, strokes] = BADGES[verdict];
+    const [x, y] = this.#topRight(item);
+    context.beginPath();
+    context.arc(x, y, 6.5, 0, 2 * Math.PI);
+    context.fillStyle = colour;
+    context.fill();
+    this.#stroke(INK, 1);
+    context.beginPath();
+    for (const points of strokes) this.#follow(points.map(([dx, dy]) => [x + dx, y + dy]));
+    this.#stroke(WHITE, 1.6);
+  }
+
+  /** Four corners around an item, clear of it. */
+  brackets(item) {
+    const margin = (item.rings[0].length === 1 ? this.radius : 0) + 9;
+    const arm = 9;
+    const [left, top, right, bottom] = grown(this.#pixelBounds(item), margin);
+    this.context.beginPath();
+    for (const [x, dx] of [
+      [left, arm],
+      [right, -arm],
+    ]) {
+      for (const [y, dy] of [
+        [top, arm],
+        [bottom, -arm],
+      ])
+        this.#follow([
+          [x + dx, y],
+          [x, y],
+          [x, y + dy],
+        ]);
+    }
+    this.#stroke(HALO, 5);
+    this.#stroke(YELLOW, 2.5);
+  }
+
+  /** Dims all but an item and its nearest surroundings. */
+  spotlight(item) {
+    const { context, camera } = this;
+    const [left, top, right, bottom] = this.#pixelBounds(item);
+    const middle = [(left + right) / 2, (top + bottom) / 2];
+    const clear = Math.hypot(right - left, bottom - top) / 2 + 70;
+    const shade = context.createRadialGradient(...middle, clear, ...middle, clear + 90);
+    shade.addColorStop(0, "rgb(0 0 0 / 0%)");
+    shade.addColorStop(1, "rgb(0 0 0 / 22%)");
+    context.fillStyle = shade;
+    context.fillRect(0, 0, camera.width, camera.height);
+  }
+
+  handle(point, side, colour = WHITE) {
+    this.#square(this.camera.pixelOf(point), side, colour);
+  }
+
+  #pixelBounds({ bounds }) {
+    return [...this.camera.pixelOf(bounds), ...this.camera.pixelOf(bounds.slice(2))];
+  }
+
+  #topRight(item) {
+    const [ring] = item.rings;
+    const away = ring.length === 1 ? 0.7 * this.radius + 3 : 0;
+    const [x, y] = this.camera.pixelOf(
+      ring.reduce((best, each) => (each[0] - each[1] > best[0] - best[1] ? each : best)),
+    );
+    return [x + away, y - away];
+  }
+
+  #follow(pixels) {
+    this.context.moveTo(...pixels[0]);
+    for (const pixel of pixels) this.context.lineTo(...pixel);
+  }
+
+  #stroke(colour, width) {
+    this.context.strokeStyle = colour;
+    this.context.lineWidth = width;
+    this.context.stroke();
+  }
+
+  #square([x, y], side, colour) {
+    this.context.fillStyle = HALO;
+    this.context.fillRect(x - side / 2 - 1, y - side / 2 - 1, side + 2, side + 2);
+    this.context.fillStyle = colour;
+    this.context.fillRect(x - side / 2, y - side / 2, side, side);
+  }
+}
