@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, sweep, total
+from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, review, sweep, total
 from crowdsweep.cli.commands import Command
 from crowdsweep.cli.messages import ToStandardError
 from crowdsweep_common import __version__
@@ -42,7 +42,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Command]] = {
-    "A study, step by step": [extract.extract, sweep.sweep, apply.apply, total.total, sweep.effort],
+    "A study, step by step": [extract.extract, sweep.sweep, apply.apply, review.review, total.total, sweep.effort],
     "More about sweeps": [demo.demo, sweep.collect, sweep.report, rank.rank, apply.evaluate, compare.compare],
     "Several machines": [fleet.fleet, fleet.worker, fleet.flower, fleet.status, fleet.cancel],
 }

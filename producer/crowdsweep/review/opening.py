@@ -1,0 +1,83 @@
+"""Opens a review folder on a catalogue, or begins one."""
+
+import getpass
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from crowdsweep.catalogue.confidence import with_rater
+from crowdsweep.catalogue.finding import find_catalogue, read_for
+from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.options.review import ReviewOptions
+from crowdsweep.reading.extract_record import RECORD_NAME
+from crowdsweep.reading.pictures import Pictures
+from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.review.desk import Desk
+from crowdsweep.review.sheets import Sheets
+from crowdsweep.review.verdicts import Verdicts
+from crowdsweep.store.folder import locked
+from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
+from crowdsweep.sweeps.settings import picture_folder
+from crowdsweep.writing.files import require_distinct, writing_errors
+from crowdsweep_common.errors import InputError, counted, name_some, option_name
+
+log = logging.getLogger("crowdsweep")
+
+
+@contextmanager
+def open_desk(options: ReviewOptions) -> Iterator[Desk]:
+    """The folder is this process's alone until the block ends."""
+    setting, folder, picture_path = choose_setting(options), ReviewFolder(options.out), picture_folder(options.images)
+    require_distinct([options.volunteers], list(folder.files))
+    catalogue = find_catalogue(setting, read_for(setting, options.volunteers))
+    groups = with_rater(catalogue, options.from_sweep).groups
+    pictures = _pictures(Path(picture_path), catalogue.marks.names) if picture_path else None
+    reviewer = options.reviewer or getpass.getuser()
+    with locked(folder.path):
+        with writing_errors(folder.path):
+            record = _record(folder, setting.reading, options.seed)
+            verdicts = Verdicts(folder.corrections, groups, reviewer)
+            sheets = Sheets(folder, record, groups.shape, reviewer)
+        name = Path(str(options.volunteers)).resolve().name
+        yield Desk(name, groups, verdicts, sheets, pictures, reviewer, options.blind, record.seed)
+
+
+def _pictures(path: Path, names: tuple[str, ...]) -> Pictures:
+    pictures = Pictures(path)
+    lacking = [name for name in names if name not in pictures]
+    if len(lacking) == len(names):
+        raise InputError(
+            f"--images: no picture in {path} is named after one of the images, such as {name_some(names, 3)}."
+        )
+    if lacking:
+        log.warning(
+            f"{path} has a picture for only {len(names) - len(lacking):,} of {counted(len(names), 'image')}; none for "
+            f"{name_some(lacking, 3)}. Only those with one are checked and marked, so they may be no fair sample."
+        )
+    return pictures
+
+
+def _record(folder: ReviewFolder, reading: ReadOptions, seed: int | None) -> ReviewRecord:
+    """The stored one, unless these options would change what its tables mean."""
+    record = ReviewRecord(reading.shape, reading.class_column, reading.only_class, seed or 0)
+    if not folder.record_file.exists():
+        if strangers := [file for file in folder.files if file.exists()]:
+            raise InputError(
+                f"{folder.path} is not a review folder, and its {strangers[0].name} would be overwritten. "
+                "Choose another --out."
+            )
+        if (folder.path / RECORD_NAME).exists():
+            raise InputError(f"`extract` writes in {folder.path}, and may write an experts.csv. Choose another --out.")
+        folder.write_record(record)
+        return record
+    stored = folder.read_record()
+    record = replace(record, seed=stored.seed if seed is None else seed, sign_offs=stored.sign_offs)
+    for name, value in vars(stored).items():
+        if getattr(record, name) != value:
+            begun = f"without {option_name(name)}" if value is None else f"with {option_name(name)} {value}"
+            raise InputError(
+                f"{folder.path} holds a review that was begun {begun}. Do the same, or choose another --out."
+            )
+    return stored

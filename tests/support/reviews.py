@@ -1,0 +1,60 @@
+"""The review's server in a thread of this process."""
+
+import asyncio
+import json
+import queue
+import threading
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from crowdsweep.options.review import ReviewOptions
+from crowdsweep.review.opening import open_desk
+from crowdsweep.review.server import listen, serve
+
+
+class Client:
+    """Asks as the page does."""
+
+    def __init__(self, url):
+        self.url, (_, self._host, self._root, *_) = url, urlsplit(url)
+
+    def request(self, path, body=None, **headers):
+        """Gives the status and the content. A header that is None is left out."""
+        headers = {"Origin": f"http://{self._host}"} | headers
+        connection = HTTPConnection(self._host)
+        try:
+            connection.request(
+                "GET" if body is None else "POST",
+                path if path.startswith("/") else self._root + path,
+                None if body is None else json.dumps(body),
+                {name: value for name, value in headers.items() if value is not None},
+            )
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
+    def __call__(self, path, body=None, status=200):
+        found, content = self.request(f"api/{path}", body)
+        assert found == status, content
+        return json.loads(content)
+
+
+@contextmanager
+def serving(volunteers, out, **options):
+    addresses, loop = queue.Queue(), asyncio.new_event_loop()
+    with open_desk(ReviewOptions.of(volunteers=volunteers, out=out, **options)) as desk, listen(0) as listener:
+        task = loop.create_task(serve(desk, listener, addresses.put))
+
+        def run():
+            with suppress(asyncio.CancelledError):
+                loop.run_until_complete(task)
+
+        (thread := threading.Thread(target=run)).start()
+        try:
+            yield Client(addresses.get(timeout=60))
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+            thread.join()
+            loop.close()
