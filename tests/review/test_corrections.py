@@ -149,6 +149,15 @@ def test_verdicts_turn_any_catalogue_inside_out_and_survive_a_newer_export(shape
     assert len(crowdsweep.apply(newer, corrections=surest, **setting)) == len(crowdsweep.apply(newer, **setting)) - 3
 
 
+def test_another_programs_objects_are_doubtful_near_the_cut_on_their_scores():
+    found = pd.DataFrame({"file_rad": "a", "x": [10, 20, 30, 40], "y": 0, "logit": [-9, 0.1, -0.2, 8]})
+    setting = {"algorithm": "given", "score_column": "logit", "min_score": 0, "engine": "sklearn"}
+    table = crowdsweep.apply(found, returns="doubtful", **setting)
+    assert list(zip(table.x, table.kept, strict=True)) == [(20, True), (30, False), (40, True), (10, False)]
+    left = crowdsweep.apply(found, corrections=table.assign(verdict=["no", "yes", "", ""]), **setting)
+    assert left.x.tolist() == [40, 30]
+
+
 def test_an_added_ellipse_has_its_longer_axis_first():
     row = pd.DataFrame({"file_rad": ["image_0"], "x": 900, "y": 900, "rx": 2, "ry": 5, "angle": 120, "verdict": "yes"})
     setting = {"shape": "ellipse", "min_samples": 2, "epsilon": 0.5, "engine": "sklearn"}

@@ -8,6 +8,7 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.consensus.learning import obstacle
 from crowdsweep_common.clustering.consensus.scale import scale_of
+from crowdsweep_common.clustering.given import MIN_SCORE
 from crowdsweep_common.clustering.labelling import close_ranks
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import Combination, ranges_of
@@ -53,6 +54,10 @@ class Groups:
         """From 0 to 1: the chance that the catalogue has a group wrong, or else its nearness to the cut."""
         if self.confidence is not None:
             return np.where(self.kept, 1 - self.confidence, self.confidence)
+        if MIN_SCORE.name in self.combination and (scores := self.members.marks.scores) is not None:
+            return _nearness_in_rank(
+                scores[self.members.clustered], self.members.owners, self.combination[MIN_SCORE.name]
+            )
         margin = _margins(self.members, self.combination)
         return np.where(margin > 1, 1 / np.maximum(margin, 1), margin)
 
@@ -70,7 +75,8 @@ def find_groups(objects: Objects, plan: Plan, combination: Combination, fitted: 
     """A near miss is a group that a filter or a cut dropped, or one that a looser setting finds among the noise."""
     marks, labels = objects.marks, objects.labels.astype(np.int64)
     own = {name: value for name, value in combination.items() if name not in FILTERS}
-    halved = own | {name: max(own[name] // 2, least) for name, least in _SIZE_AXES.items() if name in own}
+    looser = {name: value for name, value in own.items() if name != MIN_SCORE.name}
+    looser |= {name: max(own[name] // 2, least) for name, least in _SIZE_AXES.items() if name in own}
 
     def add_groups(setting: Combination, among: Flags) -> None:
         """Those of their marks that are in no group so far."""
@@ -80,8 +86,8 @@ def find_groups(objects: Objects, plan: Plan, combination: Combination, fitted: 
             labels[among] = np.where(labels[among] == NOISE, later, labels[among])
 
     add_groups(own, np.ones(len(marks), bool))
-    if halved != own:
-        add_groups(halved, labels == NOISE)
+    if looser != own:
+        add_groups(looser, labels == NOISE)
     members = Objects(marks, close_ranks(labels, marks.image_of_mark()), objects.weights, objects.mean)
     return Groups(members, members.numbers < np.diff(objects.starts)[members.images], combination)
 
@@ -95,6 +101,12 @@ def _margins(groups: Objects, combination: Combination) -> Floats:
     if combination.get("min_share"):
         margins.append(groups.share / combination["min_share"])
     return np.asarray(np.min(margins, axis=0))
+
+
+def _nearness_in_rank(scores: Floats, owners: Integers, cut: float) -> Floats:
+    """Another program's scores may be on any scale. Each group is one mark."""
+    ranks = np.searchsorted(np.sort(scores), [*scores[owners.argsort()], cut])
+    return np.asarray(1 - np.abs(ranks[:-1] + 0.5 - ranks[-1]) / len(scores))
 
 
 def _scale(groups: Objects) -> float:
