@@ -1,6 +1,8 @@
 """The command that shows crowdsweep at work on a simulated study."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +15,21 @@ from crowdsweep.writing.files import write_text
 
 
 def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")] = Path("demo")) -> None:
-    """Simulate a study, sweep it, and write the report."""
+    """Simulate a study and its pictures, sweep it, and write the report."""
+    from crowdsweep.reading.simulated_pictures import painter
+
     tables = out / "simulated_volunteers.csv", out / "simulated_experts.csv"
-    volunteers, experts = simulate_study()
+    volunteers, experts = simulate_study(show=painter(pictures := out / "simulated_pictures"))
     write_text(tables[0], as_csv("file_rad,x,y,user", volunteers))
     write_text(tables[1], as_csv("file_rad,x,y", experts))
     print("A sweep of a simulated study, as by:")
-    print(f"  crowdsweep sweep {shlex.join(map(str, [*tables, '--out', out]))}\n", flush=True)
-    show_sweep(crowdsweep.sweep(*tables, out=out, progress=True), out)
+    print(f"  crowdsweep sweep {shlex.join(map(str, [*tables, '--out', out, '--images', pictures]))}\n", flush=True)
+    show_sweep(crowdsweep.sweep(*tables, out=out, images=pictures, progress=True), out, tables[0])
+    review = [tables[0], "--from", out, "--images", pictures, "--out", out / "review"]
+    print("\nOr see it on the pictures, and correct it:")
+    print(f"  {shlex.quote(_program())} review {shlex.join(map(str, review))}")
+
+
+def _program() -> str:
+    """As it can be typed, also where its environment is not activated."""
+    return sys.argv[0] if Path(sys.argv[0]).name == "crowdsweep" and not shutil.which("crowdsweep") else "crowdsweep"

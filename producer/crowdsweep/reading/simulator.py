@@ -1,6 +1,6 @@
 """A seeded, simulated study, for the demo, the tests and the benchmarks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,8 +67,13 @@ class _Traits:
         return [[*mark, f"class_{number + 1:.0f}"] for mark, number in zip(marks, classes, strict=True)]
 
 
-def simulate_study(images: int = 120, seed: int = 0, design: Design = _PLAIN) -> tuple[list[Row], list[Row]]:
-    """The simulated rows of the volunteers and of the experts, with the design's `columns`."""
+def simulate_study(
+    images: int = 120, seed: int = 0, design: Design = _PLAIN, show: Callable[[str, Floats, Floats], None] | None = None
+) -> tuple[list[Row], list[Row]]:
+    """The simulated rows of the volunteers and of the experts, with the design's `columns`.
+
+    `show` is given each image's name, its objects and its lookalikes, each as an x, a y and a visibility.
+    """
     random, traits = np.random.default_rng(seed), _Traits(design, seed)
     volunteers: list[Row] = []
     experts: list[Row] = []
@@ -84,6 +89,8 @@ def simulate_study(images: int = 120, seed: int = 0, design: Design = _PLAIN) ->
         lookalikes = random.uniform(0, _SIZE, (random.poisson(3), 2))
         objects, kinds = np.concatenate([objects, lookalikes]), np.concatenate([kinds, traits.invent(len(lookalikes))])
         visibility = np.concatenate([visibility, random.beta(2, 12, len(lookalikes))])
+        if show:
+            show(image, *np.split(np.column_stack([objects, visibility]), [len(objects) - len(lookalikes)]))
         for user in random.choice(design.volunteers, min(_VIEWERS, design.volunteers), replace=False).tolist():
             spams = user < design.spammers
             noticed = (random.random(len(objects)) < visibility) & (not spams)
