@@ -25,7 +25,7 @@ def suggested(outcome):
 
 def test_help_lists_a_study_s_steps_in_order(cli):
     listed = re.findall(r"^\W+([a-z]+)  ", cli("--help").out.partition("step by step")[2], re.M)
-    assert listed[:5] == ["extract", "sweep", "apply", "total", "effort"]
+    assert listed[:6] == ["extract", "sweep", "apply", "review", "total", "effort"]
 
 
 @pytest.mark.slow
@@ -35,9 +35,11 @@ def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
     for _ in range(4):
         words = suggested(outcome := cli(*words))
         steps.append(words[0])
-    assert steps == ["extract", "sweep", "apply", "total"]
+    assert steps == ["extract", "sweep", "apply", "review"]
     assert re.match(r"Wrote \d+ objects", outcome.out)
-    assert words[-2:] == ["--from", "run"]
+    assert words[2:4] == ["--from", "run"]
+    corrected = suggested(cli("apply", *words[1:4], "--out", "c.csv", "--doubtful", "d.csv"))
+    assert suggested(cli(*corrected))[::2] == ["total", "EXPERTS", "run", "d.csv"]
 
 
 def test_evaluate_hands_its_setting_to_apply(cli, study, tmp_path, monkeypatch):

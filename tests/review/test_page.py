@@ -143,6 +143,7 @@ def test_a_review_outlives_a_full_disk_and_a_kill_and_serves_apply_and_a_sweep(p
             expect(page.locator("#mark-name")).not_to_have_text(shown)
     server.send_signal(signal.SIGINT)
     assert "5 verdicts and 3 signed-off images" in server.ends_with(0)
+    assert f"--corrections {out} --out" in server.output
 
     found = crowdsweep.apply(volunteers, corrections=out, **options).round()
     assert found[["file_rad", "x", "y", "class", "checked"]].to_numpy().tolist() == [

@@ -20,8 +20,16 @@ def apply(**given: Any) -> None:
     """Find every image's objects under one setting, and write the catalogue."""
     catalogue, out = crowdsweep.apply(**given), given["out"]
     print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
-    words = given["volunteers"], "EXPERTS", *as_flags(given, CatalogueOptions)
-    suggest("with an expert's count of some random images, get the number to publish", "total", *words)
+    volunteers, setting = given["volunteers"], as_flags(given, CatalogueOptions)
+    if "corrections" in given:
+        words = volunteers, "EXPERTS", *setting, "--corrections", given["corrections"]
+        suggest("with an expert's count of some random images, get the number to publish", "total", *words)
+    elif "doubtful" in given:
+        words = volunteers, *setting, "--corrections", given["doubtful"], "--out", out
+        suggest(f"write yes or no in the first rows of {given['doubtful']}, and correct the catalogue", "apply", *words)
+    else:
+        words = volunteers, *setting, "--images", "PICTURES", "--out", "review"
+        suggest("see it on the pictures, and check the closest calls", "review", *words)
 
 
 @command(EvaluateOptions)

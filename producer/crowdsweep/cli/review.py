@@ -1,10 +1,11 @@
 """The command that serves the review page."""
 
-import shlex
 from contextlib import suppress
 from typing import Any
 
-from crowdsweep.cli.commands import command
+from crowdsweep.cli.commands import as_flags, command
+from crowdsweep.cli.sweep import suggest_apply
+from crowdsweep.options.apply import CatalogueOptions
 from crowdsweep.options.review import ReviewOptions
 from crowdsweep_common.errors import counted, require_number
 
@@ -30,4 +31,5 @@ def review(**given: Any) -> None:
 
         with suppress(KeyboardInterrupt):
             asyncio.run(serve(desk, listener, announce))
-        print(f"\n{tally()} To use them, add --corrections {shlex.quote(str(options.out))} to `crowdsweep apply`.")
+        print(f"\n{tally()}")
+    suggest_apply(options.volunteers, *as_flags(given, CatalogueOptions), "--corrections", options.out)
