@@ -24,6 +24,7 @@ from benchmarks import (
     pairs,
     reading,
     report,
+    review,
     scale,
     scaling,
     shapes,
@@ -58,6 +59,7 @@ PARTS = {
     "extract": extract.measure,
     "reading": reading.measure,
     "report": report.measure,
+    "review": review.measure,
 }
 
 
