@@ -1,6 +1,6 @@
 """The options of `apply`, and of any verb that makes a catalogue."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from crowdsweep.options.clustering import SettingOptions
 from crowdsweep.options.declaring import Option, Repeated, group
@@ -17,7 +17,7 @@ FORMATS = "table", "coco", "geojson"
 
 @group()
 class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions, EngineOptions):
-    inherited = SettingOptions, MarkOptions, ColumnOptions
+    inherited: ClassVar[tuple[type, ...]] = SettingOptions, MarkOptions, ColumnOptions
 
     from_sweep: Annotated[
         "PathLike | SweepResult | None",

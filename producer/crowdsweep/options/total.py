@@ -10,7 +10,7 @@ from crowdsweep.writing.files import PathLike
 
 @group()
 class TotalOptions(CorrectionOptions, CatalogueOptions, OnStudy, ExpertOptions):
-    inherited = *CatalogueOptions.inherited, ExpertOptions  # type: ignore[assignment]
+    inherited = *CatalogueOptions.inherited, ExpertOptions
 
     by: Annotated[
         str | None, Option("A column of the volunteers' table, such as a site: give each group's total.", "COLUMN")
