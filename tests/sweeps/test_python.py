@@ -92,3 +92,8 @@ def test_a_filtered_row_is_not_the_plain_row(cli, small_sweep, out):
     cli(*small_sweep, "--min-share", 0.6)
     assert "already finished" not in cli(*small_sweep).err
     assert pd.read_csv(out / "all.csv").shape == (60, 9)
+
+
+def test_a_report_of_none_is_no_report(study, out):
+    crowdsweep.sweep(*study, out=out, report=None, min_samples=4, epsilon=12, shape_weight=1)
+    assert not (out / "report.html").exists()

@@ -36,7 +36,7 @@ class Line(Shape):
     )
 
     def distance(self, first: Geometry, second: Geometry, shape_weight: float = 1.0) -> Floats:
-        return np.asarray(np.minimum(_gap(first, second), _gap(first, second[..., _OTHER_WAY])))
+        return np.minimum(_gap(first, second), _gap(first, second[..., _OTHER_WAY]))
 
     def outlines(self, geometry: Geometry) -> Sequence[Sequence[Floats]]:
         return [[ends] for ends in geometry.reshape(-1, 2, 2)]
@@ -49,7 +49,7 @@ class Line(Shape):
         return (geometry[:, :2] + geometry[:, 2:]) / 2
 
     def moved(self, geometry: Geometry, offsets: Floats) -> Geometry:
-        return geometry + np.tile(offsets, 2)
+        return np.asarray(geometry + np.tile(offsets, 2))
 
     def mean(self, members: Members, memo: Memo | None = None, **axes: float) -> Geometry:
         """The marks are laid along their main axis for a first mean, with which their ends are then paired."""

@@ -88,8 +88,9 @@ class Options:
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
-        """A keyword that is None is not given."""
+        """A keyword that is None is not given, unless it turns off what is on by default."""
         declared = declared_in(cls)
+        keywords |= {name: bool(value) for name, value in keywords.items() if declared[name].default is True}
         given = {name: _plain(value, declared[name].kind) for name, value in keywords.items() if value is not None}
         options = cls(**given)
         object.__setattr__(options, "given", given)
