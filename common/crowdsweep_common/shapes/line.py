@@ -46,10 +46,10 @@ class Line(Shape):
         return {"x": x, "y": y, "length": length_of(geometry[:, 2:] - geometry[:, :2])}
 
     def centres(self, geometry: Geometry) -> Floats:
-        return (geometry[:, :2] + geometry[:, 2:]) / 2
+        return np.asarray((geometry[:, :2] + geometry[:, 2:]) / 2)
 
     def moved(self, geometry: Geometry, offsets: Floats) -> Geometry:
-        return np.asarray(geometry + np.tile(offsets, 2))
+        return geometry + np.tile(offsets, 2)
 
     def mean(self, members: Members, memo: Memo | None = None, **axes: float) -> Geometry:
         """The marks are laid along their main axis for a first mean, with which their ends are then paired."""
