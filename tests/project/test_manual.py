@@ -37,8 +37,8 @@ def follow(cli, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_tutorial(follow):
-    assert follow("tutorial.md") > 5
-    (example,) = blocks("tutorial.md", "python")
+    assert follow("tuning.md") > 5
+    (example,) = blocks("tuning.md", "python")
     exec(example, names := {})
     assert len(names["catalogue"]) > 100
 
@@ -46,7 +46,7 @@ def test_the_tutorial(follow):
 @pytest.mark.slow
 def test_the_guide_to_consensus(follow, tmp_path):
     write_study(tmp_path, *simulated(6))
-    assert follow("consensus.md") == 2
+    assert follow("catalogue.md") == 2
 
 
 @pytest.mark.slow
