@@ -23,14 +23,15 @@ _GRIDS = {
 
 def _studies() -> Iterator[tuple[str, Population]]:
     for trial in TRIALS if SHARED.is_dir() else []:
-        study = read_study(*trial.files, ReadOptions(shape=trial.options.get("shape", "point"))).aligned
+        study = read_study(*trial.files, ReadOptions(shape=trial.options.get("shape", "point")))
         if len(study.experts.names) < _FEWEST_IMAGES:
             continue
         found = crowdsweep.evaluate(*trial.files, algorithm="consensus", **trial.options)
+        found = found[found.file_rad.isin(study.volunteers.names)]  # `total` leaves out what no volunteer saw.
         yield trial.name, Population.of(found.clusters, found.experts)
         if trial.name in _GRIDS:
             grid = grid_of(_GRIDS[trial.name])
-            find = ObjectFinder(study.volunteers, Plan(), grid.ranges)
+            find = ObjectFinder(study.volunteers.select(found.file_rad.tolist()), Plan(), grid.ranges)
             counts = [np.diff(find(each).starts) for each in sorted(grid, key=lambda each: each["shape_weight"])]
             yield f"{trial.name}, DBSCAN tuned on the sample", Population.of(counts, found.experts)
     yield from ((f"simulated: {name}", population) for name, population in simulated_populations().items())

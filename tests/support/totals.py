@@ -8,6 +8,8 @@ from crowdsweep.analysis.totals.estimator import predict_unchecked
 from crowdsweep.analysis.units import t_quantile
 
 _IMAGES = 1000
+# The interval does not cover here: the images that matter most are rare, and the crowd misses most of their objects.
+BEYOND_IT = "a long tail of crowded images, ever more missed"
 
 
 class Population(NamedTuple):
@@ -40,14 +42,16 @@ def simulated_populations():
 
     colonies = on_some(0.02, random.integers(100, 600, _IMAGES))
     others = random.poisson(2, _IMAGES)
-    return {
+    populations = {
         "97% empty": seen(on_some(0.03, 1 + random.poisson(4, _IMAGES)), 0.75, 0.01),
         "85% empty, the rest uneven": seen(on_some(0.15, random.geometric(0.15, _IMAGES)), 0.75, 0.03, 0.2),
         "2% huge colonies": seen(colonies + others, 0.75, 0.05, 0.25),
         "2% huge colonies, 40% missed there": seen(colonies + others, np.where(colonies, 0.6, 0.95), 0.1, 0.1),
         "6 sites, 40% to 95% found": sites(0.95, 0.9, 0.4, 0.8, 0.6, 0.95),
-        "8 sites, half missed at the least": sites(*[0.95] * 7, 0.5),
+        "8 sites, the smallest with half missed": sites(*[0.95] * 7, 0.5),
     }
+    sizes = np.rint(random.lognormal(1.5, 1.5, _IMAGES)).astype(int)
+    return populations | {BEYOND_IT: seen(sizes, 0.95 / (1 + sizes / 100), 0.2, 0.1)}
 
 
 class Coverage(NamedTuple):

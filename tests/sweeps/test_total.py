@@ -7,7 +7,7 @@ from crowdsweep.analysis.totals.estimator import predict_unchecked
 from crowdsweep.analysis.totals.table import more_to_halve
 from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord, SignOff
 from tests.support.studies import SHARED, needs_shared, simulated, table, write_study
-from tests.support.totals import coverage, simulated_populations
+from tests.support.totals import BEYOND_IT, coverage, simulated_populations
 
 GIVEN = {"algorithm": "given"}
 SETTING = {"min_samples": 4, "epsilon": 12, "shape_weight": 1.4}
@@ -102,6 +102,7 @@ SAMPLE = at_random(EXPERTS, 40)
     [
         (VOLUNTEERS, at_random(EXPERTS, 19), "Too few images are checked"),
         (VOLUNTEERS, SAMPLE.dropna(), "has no empty image"),
+        (VOLUNTEERS.dropna(), SAMPLE.dropna(), "has no empty image"),
         (VOLUNTEERS, on(EXPERTS, slice(40)), "40 of the 40 are in the first quarter by name"),
         (VOLUNTEERS, on(EXPERTS, (COUNTS > 2) | (np.arange(200) % 25 == 0)), "have more than 2 objects"),
         (VOLUNTEERS, on(EXPERTS, [1, *range(0, 200, 4)]), "50 of the 51 are in the group '0'"),
@@ -112,7 +113,7 @@ SAMPLE = at_random(EXPERTS, 40)
     ],
 )
 def test_it_says_when_it_cannot_be_trusted(volunteers, experts, warning, caplog):
-    (given,) = crowdsweep.total(volunteers, experts, by="site", **GIVEN).attrs["warnings"]
+    given = crowdsweep.total(volunteers, experts, by="site", **GIVEN).attrs["warnings"][0]
     assert warning in given
     assert given in caplog.text
 
@@ -133,7 +134,7 @@ def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_na
 
 def test_verdicts_on_just_the_checked_images_are_noticed():
     verdicts = SAMPLE.dropna().assign(verdict="yes").eval("y = 0")
-    (warning,) = crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=verdicts, **GIVEN).attrs["warnings"][:1]
+    warning = crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=verdicts, **GIVEN).attrs["warnings"][0]
     assert "have verdicts in the corrections" in warning
 
 
@@ -187,7 +188,7 @@ def test_bad_options_are_named(options, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", simulated_populations())
+@pytest.mark.parametrize("name", sorted(simulated_populations().keys() - {BEYOND_IT}))
 def test_the_interval_covers_and_beats_the_expert_alone(name):
     covered, narrower = coverage(simulated_populations()[name], checks=20, samples=100)
     assert min(covered[-1], covered.mean()) >= 0.92
@@ -217,4 +218,7 @@ def test_fifty_images_of_pedestrians_give_the_true_total():
     folder = SHARED / "data" / "pedestrians"
     volunteers, experts = (pd.read_csv(folder / f"{name}.csv") for name in ("volunteers", "experts_with_empty_images"))
     whole = crowdsweep.total(volunteers, at_random(experts, 50), algorithm="consensus").iloc[-1]
-    assert whole.low <= experts.x.count() <= whole.high
+    assert whole.low <= experts.x[experts.file_rad.isin(volunteers.file_rad)].count() <= whole.high
+    warnings = " ".join(crowdsweep.total(volunteers, experts.dropna(), algorithm="consensus").attrs["warnings"])
+    assert "has no empty image" in warnings
+    assert "do not look like a random sample" in warnings

@@ -66,7 +66,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
     judged = (
         {name for name, rows in corrections.verdicts.items() if any(row.verdict for row in rows)} if corrections else ()
     )
-    cautions = find_cautions(sample, study.experts.names, judged, led)
+    cautions = find_cautions(sample, study, judged, led)
     for caution in cautions:
         log.warning(caution)
 
@@ -102,4 +102,5 @@ def _known_doubts(catalogue: Catalogue) -> list[str]:
     """They have been logged already."""
     setting = catalogue.setting
     doubts = [f"The scores of the sweep are in doubt. {' '.join(setting.doubts)}"] if setting.doubts else []
+    doubts += [f"The catalogue is probably wrong. {doubt}" for doubt in catalogue.record["doubts"]]
     return doubts + ([warning] if setting.viewers and (warning := setting.viewers.warning(catalogue.marks)) else [])

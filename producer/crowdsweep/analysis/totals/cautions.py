@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from crowdsweep.analysis.totals.sample import Sample
+from crowdsweep.analysis.totals.sample import Counted, Sample
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.errors import counted, name_some
 from crowdsweep_common.study.marks import Marks
@@ -13,19 +13,17 @@ from crowdsweep_common.study.study import Study
 FEWEST_CHECKED = 20
 # At most this share of truly random samples are taken for others.
 _FALSE_ALARMS = 0.005
-# A table is suspected of leaving out the empty images if a random sample would hold this many.
-_EXPECTED_EMPTY = 3
+# A table is suspected of leaving out the empty images if a random sample would hold this many, or if this share
+# of its images are one object short of empty.
+_EXPECTED_EMPTY, _NEARLY_EMPTY = 3, 0.25
 # An image is beyond the sample if it has this many times the objects of any checked one.
 _BEYOND, _MUCH = 3, 0.2
 
 
-def find_cautions(
-    sample: Sample, given: Collection[str], corrected: Collection[str], led: Collection[str]
-) -> list[str]:
-    """The images are those `given` in the expert's table, those `corrected` by verdicts, and those that the expert
-    was `led` on, by starting from the crowd's objects."""
+def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led: Collection[str]) -> list[str]:
+    """`given` has all the expert's images. Verdicts `corrected` some, and the crowd `led` the sign-off of some."""
     cautions, checked = [], set(sample.study.experts.names)
-    if unseen := [name for name in given if name not in checked]:
+    if unseen := [name for name in given.experts.names if name not in checked]:
         cautions.append(
             f"The expert's images that no volunteer saw are left out: {len(unseen):,} ({name_some(unseen, 3)})."
         )
@@ -37,11 +35,12 @@ def find_cautions(
         )
     if len(checked) == len(sample.names):
         return cautions
-    crowd, expert, _ = sample.counts()
+    crowd = sample.counts().crowd
     return [
         *cautions,
         *_of_the_size(sample),
-        *(_of_empty_images(sample, crowd, expert) or _of_the_choice(sample, crowd, corrected)),
+        *_of_empty_images(sample, crowd, Counted.of_experts(given).on_each(len(given.experts.names))),
+        *_of_the_choice(sample, crowd, corrected),
         *_of_crowded_images(sample, crowd),
         *_of_the_experts_own_marks(sample.study.aligned),
     ]
@@ -60,21 +59,22 @@ def _of_the_size(sample: Sample) -> Iterator[str]:
         )
 
 
-def _of_empty_images(sample: Sample, crowd: Floats, expert: Floats) -> list[str]:
-    empty, expected = crowd == 0, np.mean(crowd == 0) * len(expert)
-    if not expert.all() or expected < _EXPECTED_EMPTY or 2 * empty[sample.checked].sum() > expected:
-        return []
-    return [
-        f"The expert's table has no empty image, though the crowd found nothing on {empty.mean():.0%} of the images. "
-        "If it leaves out those that the expert found empty, the total is too high. Give each a blank row, or a count "
-        "of 0."
-    ]
+def _of_empty_images(sample: Sample, crowd: Floats, expert: Floats) -> Iterator[str]:
+    """The volunteers' table may lack its empty images too, so the crowd's counts do not always show it."""
+    empty, expected = crowd == 0, np.mean(crowd == 0) * len(sample.checked)
+    are_missing = expected >= max(_EXPECTED_EMPTY, 2 * empty[sample.checked].sum())
+    if expert.all() and (are_missing or _NEARLY_EMPTY <= np.mean(expert <= 1) < 1):
+        yield (
+            "The expert's table has no empty image, though many images have one object or none. If it leaves out "
+            "those that the expert found empty, the total is too high. Give each a blank row, or a count of 0."
+        )
 
 
 def _kinds_of_image(sample: Sample, crowd: Floats, corrected: Collection[str]) -> Iterator[tuple[str, Flags]]:
     """Each with words that complete "... of the checked images"."""
-    for most in np.unique([0, *np.quantile(crowd, [0.25, 0.5, 0.75, 0.9], method="lower")]):
-        yield f"have more than {counted(int(most), 'object')} by the crowd's count", crowd > most
+    for noun, counts in ("object", crowd), ("mark", sample.objects.marks.sizes):
+        for most in np.unique([0, *np.quantile(counts, [0.05, 0.25, 0.5, 0.75, 0.9], method="lower")]):
+            yield f"have more than {counted(int(most), noun)} of the crowd's", counts > most
     for number, name in enumerate(sample.group_names):
         yield f"are in the group {name!r}", sample.groups == number
     quarters = 4 * np.arange(len(crowd)) // len(crowd)
