@@ -1,13 +1,16 @@
 """The manual's commands run as they are written, and its links lead somewhere."""
 
+import io
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.support.studies import CHECKOUT, simulated, write_study
+from tests.support.studies import CHECKOUT, detected, simulated, write_study
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
@@ -58,6 +61,26 @@ def test_the_recipes(follow, tmp_path):
         write_study(tmp_path / name, volunteers, experts.assign(site=experts.file_rad.str[-1].astype(int) % 3))
         experts.file_rad.value_counts().to_csv(tmp_path / name / "counts.csv")
     assert follow("recipes.md") > 10
+
+
+@pytest.mark.slow
+def test_the_guide_to_totals(follow, tmp_path):
+    volunteers, experts = simulated(120, volunteers=40)
+    sites = np.array(["east", "north", "west"])[volunteers.file_rad.str[-3:].astype(int) % 3]
+    checked = np.random.default_rng(0).choice(experts.file_rad.unique(), 30, replace=False)
+    write_study(tmp_path, volunteers.assign(site=sites), experts[experts.file_rad.isin(checked)])
+    assert follow("totals.md") == 2
+    shown = pd.read_csv(io.StringIO(blocks("totals.md", "text")[1]), sep=r"\s+")
+    pd.testing.assert_frame_equal(pd.read_csv("totals.csv"), shown, check_dtype=False)
+    assert len(experts) == 746
+
+
+@pytest.mark.slow
+def test_the_guide_to_models(follow, tmp_path):
+    _, experts = study = simulated(20)
+    write_study(tmp_path, *study)
+    detected(experts).rename(columns={"p": "score"}).to_csv("model.csv", index=False)
+    assert follow("models.md") == 3
 
 
 def test_the_guide_to_inputs(follow, tmp_path):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -81,6 +82,13 @@ def simulated(images=12, seed=0, **design):
     design = Design(**design)
     volunteers, experts = simulate_study(images, seed, design)
     return pd.DataFrame(volunteers, columns=design.columns(False)), pd.DataFrame(experts, columns=design.columns(True))
+
+
+def detected(experts):
+    """A simulated detector finds every object, and as many false ones, to which it mostly gives lower scores."""
+    random, size = np.random.default_rng(0), len(experts)
+    found = experts.assign(x=experts.x + random.normal(0, 1, size), p=random.beta(5, 2, size))
+    return pd.concat([found, experts.assign(x=experts.x + 2000, p=random.beta(2, 5, size))])
 
 
 def write_study(folder, volunteers, experts):

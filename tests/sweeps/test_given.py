@@ -1,20 +1,12 @@
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import crowdsweep
-from tests.support.studies import both_engines, simulated, table, tables_of, write_study
+from tests.support.studies import both_engines, detected, simulated, table, tables_of, write_study
 
 SCORED = {"algorithm": "given", "score_column": "p"}
-
-
-def detected(experts):
-    """A simulated detector finds every object, and as many false ones, to which it mostly gives lower scores."""
-    random, size = np.random.default_rng(0), len(experts)
-    found = experts.assign(x=experts.x + random.normal(0, 1, size), p=random.beta(5, 2, size))
-    return pd.concat([found, experts.assign(x=experts.x + 2000, p=random.beta(2, 5, size))])
 
 
 @both_engines
