@@ -9,7 +9,7 @@ import crowdsweep
 from crowdsweep_common.effort import gain
 from tests.support.efforts import FILES, OPTIONS, files_of
 from tests.support.processes import SHORT_TIMERS, Fleet, Lab
-from tests.support.studies import contents, flags, journal_lines
+from tests.support.studies import CHECKOUT, contents, flags, journal_lines
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,22 @@ def test_it_resumes_and_takes_a_further_order_or_another_tolerance(cli, files, r
     assert more.effort.score[0] != result.effort.score[0]
     assert not (kept / "report.html").exists()
     assert cli("report", kept).out == f"{kept / 'report.html'}\n"
+
+
+@pytest.mark.parametrize("name", ["finished", "half_finished"])
+def test_stored_efforts_open_and_resume(cli, out, tmp_path, name):
+    stored = CHECKOUT / "tests" / "stored_folders" / "effort"
+    command = ["effort", stored / "volunteers.csv", stored / "experts.csv", *flags(OPTIONS), "--no-report", "--out"]
+    shutil.copytree(stored / name, out)
+    if name == "finished":
+        assert crowdsweep.load(out).settled == (out / "settled.txt").read_text().splitlines()
+        cli("collect", out)
+        assert files_of(out, FILES[:-1]) == files_of(stored / name, FILES[:-1])
+    else:
+        assert "Done: 4\n" in cli("status", out).out
+        for folder in (out, tmp_path / "anew"):
+            cli(*command, folder)
+        assert files_of(out) == files_of(tmp_path / "anew")
 
 
 def test_a_finished_one_keeps_its_tables_under_a_later_gain(cli, result, kept, monkeypatch):
