@@ -17,24 +17,24 @@ from tests.support.studies import simulated
 _FEWEST_VIEWS, _MOST_OF_ALL = 3, 0.8
 
 
-def saving(curve: pd.DataFrame) -> float:
-    """The views that the best fixed number needs for a settled row's score, over that row's own, as a mean."""
+def savings(curve: pd.DataFrame) -> pd.Series:
+    """The views that the best fixed number needs for a settled row's score, over that row's own."""
     fixed, settled = (curve[curve.rule == rule] for rule in ("fixed", "settled"))
     settled = settled[settled.views.between(_FEWEST_VIEWS, _MOST_OF_ALL * fixed.views.max())]
     # Where more viewers score worse, fewer are the best number.
     rising = fixed[fixed.score > fixed.score.cummax().shift(fill_value=-1)]
-    return float((np.interp(settled.score, rising.score, rising.views) / settled.views).mean())
+    return np.interp(settled.score, rising.score, rising.views) / settled.views
 
 
 def measure_saving(lab: Lab, workloads: list[Workload]) -> None:
     real = [each for each in TRIALS if each.files[0].exists() and "simulated" not in each.name]
     studies = {each.name: (each.files, each.options) for each in real} or {"simulated": (simulated(60), {"auto": True})}
-    savings = []
+    means = []
     for name, (tables, options) in studies.items():
-        result = crowdsweep.effort(*tables, **options)
-        savings.append(saving(result.effort))
-        show(name, savings[-1], "times fewer views", result.summary["answer"])
-    show("Their geometric mean", statistics.geometric_mean(savings), "times", least=1.3)
+        each = savings(crowdsweep.effort(*tables, **options).effort)
+        means.append(each.mean())
+        show(name, means[-1], "times fewer views", f"{each.min():.2f} to {each.max():.2f} over {len(each)} limits")
+    show("Their geometric mean", statistics.geometric_mean(means), "times", least=1.3)
 
 
 def measure_cost(lab: Lab, workloads: list[Workload]) -> None:
