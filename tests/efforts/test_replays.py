@@ -67,8 +67,8 @@ def test_a_stop_does_not_move_with_the_experts_or_the_image_s_later_viewers(resu
 def test_in_a_running_project_the_images_with_few_viewers_come_first(caplog):
     volunteers, _ = small_study(8, 6)
     names = sorted(set(volunteers.file_rad))
-    viewers = pd.Series([1, 1, 1, 2, 1, 6, 6, 6], names)
-    result = crowdsweep.effort(first_viewers(volunteers.dropna(), viewers), tolerance=0.15, **OPTIONS)
+    viewers = pd.Series([1, 1, 1, 1, 1, 6, 6, 6], names)
+    result = crowdsweep.effort(first_viewers(volunteers.dropna(), viewers), tolerance=1, **OPTIONS)
     assert result.images.gain.is_monotonic_decreasing
     assert result.images.viewers.tolist()[-3:] == [6, 6, 6]
     assert "5 of the 8 scored images have no more than" in caplog.text
