@@ -106,7 +106,7 @@ def test_a_review_outlives_a_full_disk_and_a_kill_and_serves_apply_and_a_sweep(p
         user.presses(key)
         user.sees(check_done=str([1, 2, 3, 3, 4][done]))
     user.presses("u")
-    user.sees(check_done="3", check_changes="3 of the latest 4 verdicts changed the catalogue.")
+    user.sees(check_done="3", check_changes="3 of the latest 4 changed the catalogue.")
     assert page.problems == []
 
     saved, unlimited = (out / "corrections.csv").read_bytes(), resource.RLIM_INFINITY

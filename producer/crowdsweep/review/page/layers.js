@@ -23,11 +23,12 @@ export function paintObject(pen, item) {
   if (pen.sees(item)) pen.outline(item, colourOf(item.class, SKY));
 }
 
-function paintGroup(pen, group) {
+export function paintGroup(pen, group) {
   if (!pen.sees(group)) return;
   if (isObject(group)) paintObject(pen, group);
   else pen.outline(group, NEAR_MISS, { width: 1.5, dash: [3.5, 3] });
-  if (group.verdict) pen.badge(group, group.verdict);
+  // On a signed-off image every object is confirmed, which needs no saying.
+  if (group.verdict && !(stage.scene.signedOff && isObject(group))) pen.badge(group, group.verdict);
 }
 
 /** Objects lie over near misses, and those over marks. */

@@ -8,7 +8,7 @@
 //   isClicked, isTraced            whether one click draws it, or a whole path; otherwise a drag's two ends do
 export { movedCentre as moved } from "./plane.js";
 
-export const advice = "Click an object to add it.";
+export const advice = "Click on the picture to add an object there.";
 export const rings = (figure) => [[figure]];
 export const drawn = (path) => path.at(-1);
 export const isClicked = true;

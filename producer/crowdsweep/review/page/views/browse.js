@@ -3,7 +3,7 @@ import { save } from "../api.js";
 import { chip, offerClasses, tallyOfClasses } from "../classes.js";
 import { amount, byId, onlyLatest, setPressed, write } from "../dom.js";
 import { Editor } from "../editor.js";
-import { isShown, paintCrowd, paintMarks } from "../layers.js";
+import { isShown, paintCrowd, paintGroup, paintMarks } from "../layers.js";
 import { isObject, loadScene, loadWholeScene } from "../scene.js";
 import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
@@ -129,7 +129,10 @@ export const browse = {
   editor,
   paintLayers: (pen) => paintCrowd(pen, scene.marks, scene.groups),
   paintTop(pen) {
-    if (editor.selected) paintMarks(pen, marksOf(editor.selected), true);
+    if (editor.selected) {
+      paintMarks(pen, marksOf(editor.selected), true);
+      paintGroup(pen, editor.selected);
+    }
     editor.paint(pen);
   },
 };

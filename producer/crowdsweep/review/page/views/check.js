@@ -6,7 +6,7 @@ import { paintCrowd } from "../layers.js";
 import { loadScene } from "../scene.js";
 import { centreOf, distance, grown } from "../shapes/plane.js";
 import { stage } from "../stage/stage.js";
-import { YELLOW, study } from "../study.js";
+import { YELLOW, shape, study } from "../study.js";
 import { standingOf, supportOf } from "./words.js";
 
 const FETCHED_AHEAD = 3;
@@ -30,7 +30,7 @@ function cropAround({ scene, group: { bounds } }) {
   const size = Math.max(bounds[2] - bounds[0], bounds[3] - bounds[1]);
   const centre = centreOf(bounds);
   const gaps = scene.groups.map((each) => distance(centre, centreOf(each.bounds))).sort((a, b) => a - b);
-  const room = Math.max(4 * study.reach, Math.min(10 * study.reach, 3 * (gaps[3] ?? Infinity)));
+  const room = Math.max(4 * study.reach, Math.min(7 * study.reach, 3 * (gaps[3] ?? Infinity)));
   return grown([...centre, ...centre], Math.max(1.8 * size, study.hasArea ? 0 : room) / closeness);
 }
 
@@ -55,9 +55,7 @@ function showProgress({ checked, groups, latest, run }) {
   write({
     "check-done": amount(checked),
     "check-all": `checked, of ${counted(groups, "group")}`,
-    "check-changes": latest.length
-      ? `${changes} of the latest ${counted(latest.length, "verdict")} changed the catalogue.`
-      : "",
+    "check-changes": latest.length > 1 ? `${changes} of the latest ${latest.length} changed the catalogue.` : "",
     "check-advice": isDry ? "Few still do, so this is a good time to stop." : "Stop when few verdicts change anything.",
   });
   byId("check-advice").classList.toggle("good", isDry);
@@ -149,7 +147,8 @@ export const check = {
     if (!group) return;
     const others = scene.groups.filter((each) => each !== group);
     paintCrowd(pen, scene.marks, others);
-    pen.outline(group, YELLOW, { dash: group.kept ? [] : [4, 3] });
+    // A point needs only its brackets, and a ring would hide what is asked about.
+    if (!shape.isClicked) pen.outline(group, YELLOW, { dash: group.kept ? [] : [4, 3] });
   },
   paintTop(pen) {
     if (!present) return;
