@@ -105,7 +105,7 @@ def test_a_no_stays_off_a_neighbour_when_its_own_group_has_gone(review, out):
     assert [x for _, x, _ in catalogue(crowd(10, 30, 50, 70), out)] == [10, 30, 50, 70]
 
 
-def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out):
+def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out, caplog):
     marks, classes = STUDY.rename(columns={"class": "species"}), {"class_column": "species"}
     with review(marks, **classes) as ask:
         a, b = place_of(ask, "a"), place_of(ask, "b")
@@ -113,7 +113,9 @@ def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out):
         assert [each["figure"][0] for each in ask(f"sheet/{a}")["objects"]] == [30, 50]
         ask(f"sheet/{a}", change("draft", 0, 30, 90, label="tern"))
         assert "Another tab" in ask(f"sheet/{a}", change("draft", 0), status=400)["error"]
-    assert not (out / "experts.csv").exists()
+    for source, cause in (out, "no expert table yet"), (out / "corrections.csv", "is no expert table"):
+        with pytest.raises(crowdsweep.InputError, match=cause):
+            crowdsweep.evaluate(marks, source, **SETTING)
 
     with review(marks, blind=True, **classes) as ask:
         assert [(each["figure"][0], each["class"]) for each in ask(f"sheet/{a}")["objects"]] == [
@@ -122,6 +124,7 @@ def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out):
         ]
         ask(f"sheet/{b}", change("sign-off", 0, 5))
         assert ask(f"sheet/{b}", change("withdraw", 1, 5))["done"] == 0
+        assert json.loads((out / "review.json").read_text())["sign_offs"] == {}
         ask(f"sheet/{a}", change("sign-off", 0, 30, 90, 90, label="tern"))
         assert ask(f"sheet/{b}", change("sign-off", 2))["next"] is None
         assert ask("doubtful")["questions"] == []
@@ -134,6 +137,8 @@ def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out):
     sign_offs = json.loads((out / "review.json").read_text())["sign_offs"]
     assert {name: each["blind"] for name, each in sign_offs.items()} == {"a": False, "b": True}
     assert catalogue(marks, out, **classes) == [("a", 30, "yes"), ("a", 90, "added"), ("a", 90, "added")]
+    assert crowdsweep.evaluate(marks, out, **SETTING).experts.tolist() == [3, 0]
+    assert f"1 image of {out} began from the crowd's objects" in caplog.text
 
 
 def test_the_random_order_is_seeded_and_a_newer_export_only_adds_to_it(tmp_path):

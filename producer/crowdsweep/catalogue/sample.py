@@ -1,16 +1,13 @@
 """A catalogue beside the expert's sample of its images, and what is known of how that sample was made."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from crowdsweep.analysis.totals.sample import Counted, Sample
 from crowdsweep.catalogue.fields import field_of_images
 from crowdsweep.catalogue.finding import Catalogue
-from crowdsweep.store.review_folder import ReviewFolder
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import ObjectFinder
@@ -55,12 +52,3 @@ def _tuning(catalogue: Catalogue, checked: Marks) -> Iterator[Counted]:
             for combination, sign in (fold["chosen"], 1), (catalogue.combination, -1):
                 find = ObjectFinder(checked, catalogue.setting.plan, ranges_of(combination), catalogue.fitted)
                 yield Counted.of_objects(find(combination), sign * inside)
-
-
-def review_at(source: object) -> ReviewFolder | None:
-    """The review whose folder this is, or whose experts.csv."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    path = Path(source)
-    folder = ReviewFolder(path.parent if path == ReviewFolder(path.parent).experts else path)
-    return folder if folder.record_file.is_file() else None

@@ -86,6 +86,9 @@ class Sheets:
             self._table.remove()
         self._lines = lines
         self.signed_off.pop(name, None)
+        sign_offs = {other: own for other, own in self._record.sign_offs.items() if other != name}
+        self._record = replace(self._record, sign_offs=sign_offs)
+        self._folder.write_record(self._record)
 
     def _lines_of(self, name: str, objects: list[Correction], record: ReviewRecord) -> bytes:
         """An image with nothing on it has one blank row."""

@@ -1,6 +1,8 @@
 """The review folder: its files, and what review.json says of them."""
 
 import json
+import logging
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -10,8 +12,11 @@ import numpy as np
 from crowdsweep.reading.corrections import Correction
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.tables import Source
 from crowdsweep.writing.files import PathLike, write_json
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, counted
+
+log = logging.getLogger("crowdsweep")
 
 FORMAT_VERSION = 1
 
@@ -32,8 +37,13 @@ class ReviewRecord:
     only_class: str | None
     # Of the random order.
     seed: int
-    # By image. It is written before experts.csv, which alone says whether an image is signed off.
+    # By image. One is entered before experts.csv gains it, and leaves after that has lost it.
     sign_offs: dict[str, SignOff] = field(default_factory=dict)
+
+    @property
+    def led(self) -> list[str]:
+        """The images that were not marked blind."""
+        return [name for name, each in self.sign_offs.items() if not each.blind]
 
 
 class ReviewFolder:
@@ -82,3 +92,37 @@ class ReviewFolder:
             ]
             for image, name in enumerate(marks.names)
         }
+
+
+def review_at(source: object) -> ReviewFolder | None:
+    """The review whose folder this is, or whose experts.csv."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    folder = ReviewFolder(path.parent if path == ReviewFolder(path.parent).experts else path)
+    return folder if folder.record_file.is_file() else None
+
+
+def expert_table(source: Source) -> Source:
+    """Of a review, that is its signed-off images and never its verdicts, which are no fair sample."""
+    if isinstance(source, str | os.PathLike):
+        around = ReviewFolder(Path(source).parent)
+        if Path(source) == around.corrections and review_at(around.path):
+            raise InputError(
+                f"{source} holds verdicts on the hardest cases, and is no expert table. Give {around.experts}."
+            )
+    if not (review := review_at(source)):
+        return source
+    if not review.experts.exists():
+        raise InputError(f"{review.path} has no expert table yet. Sign off some images in the review's Mark view.")
+    return review.experts
+
+
+def scored_against(source: Source) -> Source:
+    """The `expert_table`, with a warning if it flatters the crowd."""
+    if (review := review_at(source)) and (led := review.read_record().led):
+        log.warning(
+            f"{counted(len(led), 'image')} of {review.path} began from the crowd's objects when signed off, which "
+            "flatters the scores, and the setting that they began from. For fair ones, mark with `review --blind`."
+        )
+    return expert_table(source)

@@ -15,8 +15,10 @@ from crowdsweep.reading.checks import lacks_blank_rows
 from crowdsweep.reading.description import crowd_in_words, describe_study
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_in_turns
+from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import EffortFolder
 from crowdsweep.store.manifest import Manifest, Presentation
+from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.beginning import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
 from crowdsweep.sweeps.settings import plan_of, reading_of
 from crowdsweep_common.clustering.consensus.learning import obstacle
@@ -55,9 +57,10 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
     )
     presentation = Presentation(score.name, report=options.report and out is not None, tolerance=options.tolerance)
     orders = range(1, 1 + int(require_number("orders", options.orders, 1, _MOST_ORDERS, whole=True)))
-    execution, dispatch = where_it_runs(options, [options.volunteers, options.experts], out)
+    experts = None if options.experts is None else scored_against(options.experts)
+    execution, dispatch = where_it_runs(options, [options.volunteers, experts], out)
 
-    replayer = Replayer(study := _read(options, reading), plan)
+    replayer = Replayer(study := _read(options.volunteers, experts, reading), plan)
     auto = options.auto and not (
         study.volunteers.shape.has_area or reading.count_column or "max_distance" in options.given
     )
@@ -66,7 +69,7 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
         replayer = Replayer(study, replace(plan, max_distance=match_distance(aligned, measure_crowd(aligned))))
         log.info(f"Taken from the study: --max-distance {replayer.plan.max_distance:g}")
     manifest = Manifest(
-        **provenance(options.volunteers, options.experts, study),
+        **provenance(options.volunteers, experts, study),
         kind=EFFORT,
         reading=reading,
         plan=replayer.plan,
@@ -84,11 +87,11 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
     return result
 
 
-def _read(options: EffortOptions, reading: ReadOptions) -> Study:
+def _read(volunteers: Source, experts: "Source | None", reading: ReadOptions) -> Study:
     needing_experts = [name for name in ("count_column", "pool_experts", "group_by") if getattr(reading, name)]
-    if options.experts is None and needing_experts:
+    if experts is None and needing_experts:
         raise InputError(f"{option_name(needing_experts[0])} concerns the experts' table, and none is given.")
-    study = read_in_turns(options.volunteers, options.experts, reading)
+    study = read_in_turns(volunteers, experts, reading)
     marks, viewers = study.volunteers, study.volunteers.viewers.counts
     if viewers.max() == 1 and not marks.without_user:
         raise InputError(

@@ -10,6 +10,7 @@ from crowdsweep.options.keywords import verb
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.study import read_study
 from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.clustering.labelling import describe_fit, fit
@@ -37,7 +38,8 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     >>> evaluate(marks, expert, min_samples=3, epsilon=2)[["F1", "delta"]].to_numpy().tolist()
     [[1.0, 5.0]]
     """
-    volunteers, experts, matches, returns = options.volunteers, options.experts, options.matches, options.returns
+    volunteers, experts = options.volunteers, scored_against(options.experts)
+    matches, returns = options.matches, options.returns
     reading = reading_of(options)
     plan = plan_of(options, reading)
     space = space_of(plan, reading)

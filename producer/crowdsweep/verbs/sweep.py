@@ -15,6 +15,7 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.beginning import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
 from crowdsweep.sweeps.outputs import conclude_sweep
 from crowdsweep.sweeps.result import SweepResult
@@ -54,7 +55,7 @@ def sweep(options: SweepOptions) -> SweepResult | NoneIfDetached:
     >>> len(result.all), list(result.pareto)
     (6, ['F1', 'delta', 'min_samples', 'epsilon', 'shape_weight'])
     """
-    volunteers, experts, out = options.volunteers, options.experts, options.out
+    volunteers, experts, out = options.volunteers, scored_against(options.experts), options.out
     reading = reading_of(options)
     plan = plan_of(options, reading)
     space = space_of(plan, reading)

@@ -10,13 +10,14 @@ from crowdsweep.analysis.totals.cautions import find_cautions
 from crowdsweep.analysis.totals.table import total_table
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.finding import Catalogue, find_catalogue
-from crowdsweep.catalogue.sample import review_at, sample_of
+from crowdsweep.catalogue.sample import sample_of
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.total import TotalOptions
 from crowdsweep.reading.study import identify, read_both
 from crowdsweep.report.total import answer, methods, write_total_page
 from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.review_folder import expert_table, review_at
 from crowdsweep.writing.files import together
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.errors import InputError
@@ -46,8 +47,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
     True
     """
     setting, paths = choose_setting(options), _output_paths(options)
-    review = review_at(options.experts)
-    experts = review.experts if review else options.experts
+    review, experts = review_at(options.experts), expert_table(options.experts)
     check_outputs([options.volunteers, experts, *files_of(options.corrections)], paths, setting.inputs)
     if review:
         review.require_study(review.read_record(), setting.reading)
@@ -62,7 +62,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
     sample = sample_of(catalogue, study, options.by)
 
     review = review or review_at(options.corrections)
-    led = [name for name, each in review.read_record().sign_offs.items() if not each.blind] if review else []
+    led = review.read_record().led if review else []
     judged = (
         {name for name, rows in corrections.verdicts.items() if any(row.verdict for row in rows)} if corrections else ()
     )
