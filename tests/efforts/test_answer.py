@@ -65,6 +65,7 @@ def test_one_image_gives_a_curve_but_no_gain(cli, tmp_path, out):
     table(a=[(1, 1, "u"), (2, 1, "v"), (1, 2, "w")]).to_csv(tmp_path / "one.csv", index=False)
     said = cli("effort", tmp_path / "one.csv", "--out", out, "--orders", 2)
     assert "too small to tell" in said.out
+    assert "before you retire" in said.err
     assert (out / "images.csv").read_text() == "file_rad,viewers,objects,gain,settled\na,3,1,,True\n"
     assert (out / "stops.csv").read_text() == "file_rad,limit,viewers\n"
 

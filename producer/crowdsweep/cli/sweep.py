@@ -20,7 +20,9 @@ def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") 
     report = folder / "report.html"
     log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
     if not isinstance(result, crowdsweep.SweepResult):
-        suggest(f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt")
+        step = f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt"
+        in_doubt = isinstance(result, crowdsweep.EffortResult) and result.summary["doubts"]
+        suggest("deal with the doubts above before you retire any image" if in_doubt else step)
     elif result.validation["doubts"]:
         suggest("deal with the doubts above, and sweep again")
     elif not len(result._sweep.ranking.passing):
