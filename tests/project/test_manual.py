@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.efforts import small_study
 from tests.support.studies import CHECKOUT, detected, simulated, write_study
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
@@ -87,6 +88,15 @@ def test_the_guide_to_inputs(follow, tmp_path):
     (tmp_path / "marks.csv").write_text(*blocks("inputs.md", "csv"))
     assert follow("inputs.md") == 1
     assert [(tmp_path / "objects.csv").read_text()] == blocks("inputs.md", "text")
+
+
+@pytest.mark.slow
+def test_the_guide_to_effort(follow, tmp_path):
+    (tmp_path / "marks").mkdir()
+    write_study(tmp_path / "marks", *small_study(3, 2))
+    assert follow("effort.md") == 2
+    assert (tmp_path / "week-12" / "settled.txt").exists()
+    exec(*blocks("effort.md", "python"), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
