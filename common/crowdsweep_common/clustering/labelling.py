@@ -1,6 +1,5 @@
 """How a study's marks get their labels: compiled or plainly, with their classes together or apart."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,11 @@ from crowdsweep_common.arrays import Integers, starts_of
 from crowdsweep_common.clustering.algorithm import Labeller, require_matrices
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
-
-log = logging.getLogger("crowdsweep")
 
 
 def fit(marks: Marks, plan: Plan) -> Fitted | None:

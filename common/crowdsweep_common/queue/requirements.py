@@ -1,6 +1,5 @@
 """What a fleet needs of Redis, and which of its errors waiting cannot mend."""
 
-import logging
 import math
 import secrets
 from collections.abc import Callable
@@ -8,10 +7,9 @@ from contextlib import suppress
 
 import redis
 
+from crowdsweep_common.log import log
 from crowdsweep_common.queue.constants import QUEUE
 from crowdsweep_common.queue.timers import Timer
-
-log = logging.getLogger("crowdsweep")
 
 _PASSING = redis.OutOfMemoryError, redis.ReadOnlyError, redis.exceptions.MasterDownError
 # Within the reply, where a transaction or a script passes it on.

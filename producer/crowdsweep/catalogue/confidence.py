@@ -1,6 +1,5 @@
 """`apply --confidence`: each object's confidence, learned from the sweep that gave the setting."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,10 +19,9 @@ from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError, counted, require_number
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.log import log
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
-
-log = logging.getLogger("crowdsweep")
 
 
 @dataclass(frozen=True)

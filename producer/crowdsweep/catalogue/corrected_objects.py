@@ -1,6 +1,5 @@
 """The objects that rulings leave, in the form that every table of a catalogue is made from."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,11 +11,10 @@ from crowdsweep.catalogue.placing import Ruling
 from crowdsweep_common.arrays import Integers, starts_of
 from crowdsweep_common.errors import name_some
 from crowdsweep_common.lazy import lazy
+from crowdsweep_common.log import log
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.votes import Winners
 from crowdsweep_common.shapes.shape import Geometry, Members
-
-log = logging.getLogger("crowdsweep")
 
 # The class of an added object whose row names none, in a study with classes.
 UNCLASSIFIED = "unclassified"

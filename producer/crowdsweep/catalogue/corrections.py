@@ -1,6 +1,5 @@
 """`apply --corrections`: the catalogue as an expert's verdicts leave it."""
 
-import logging
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -21,9 +20,8 @@ from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.review_folder import ReviewFolder
 from crowdsweep_common.errors import counted, name_some
+from crowdsweep_common.log import log
 from crowdsweep_common.shapes.registry import find_shape
-
-log = logging.getLogger("crowdsweep")
 
 _OUTCOMES = "confirmed", "removed", "restored", "added", "reclassified", "no_without_group", "on_other_images"
 

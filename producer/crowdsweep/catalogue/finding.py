@@ -1,6 +1,5 @@
 """The catalogue of a setting: read the marks, fit the algorithm, and find the objects."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,12 +22,11 @@ from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.grid import Combination, describe, ranges_of
+from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
-
-log = logging.getLogger("crowdsweep")
 
 
 @dataclass(frozen=True)

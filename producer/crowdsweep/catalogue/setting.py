@@ -1,6 +1,5 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,10 +17,9 @@ from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
+from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.space import Values
-
-log = logging.getLogger("crowdsweep")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Commands that use one setting."""
 
-import logging
 import sys
 from typing import Any
 
@@ -11,8 +10,7 @@ from crowdsweep.cli.sweep import suggest_apply
 from crowdsweep.options.apply import ApplyOptions, CatalogueOptions
 from crowdsweep.options.evaluate import EvaluateOptions
 from crowdsweep_common.errors import counted
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 @command(ApplyOptions)

@@ -1,14 +1,12 @@
 """The command that compares two clusterings."""
 
 import json
-import logging
 import math
 from typing import Any
 
 from crowdsweep.cli.commands import command
 from crowdsweep.options.compare import CompareOptions
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 _FIGURE_NAMES = {
     "in_both": "Pairs in both",

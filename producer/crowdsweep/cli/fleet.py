@@ -1,6 +1,5 @@
 """Commands that run or watch a fleet."""
 
-import logging
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,11 +10,11 @@ from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.options.sweep import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
+from crowdsweep_common.log import log
 
 if TYPE_CHECKING:
     from crowdsweep_common.queue.broker import Broker
 
-log = logging.getLogger("crowdsweep")
 
 _FLOWER_PORT = 5555
 # Flower spends about 5 KB on each.

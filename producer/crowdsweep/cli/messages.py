@@ -4,7 +4,7 @@ import logging
 import shlex
 import sys
 
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 _RULE = "!" * 79
 

@@ -1,6 +1,5 @@
 """Commands that make or finish a sweep folder."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,7 @@ from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.options.effort import EffortOptions
 from crowdsweep.options.sweep import CollectOptions, ReportOptions, SweepOptions
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") -> None:

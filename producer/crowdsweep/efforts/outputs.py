@@ -1,7 +1,5 @@
 """A finished effort's tables and report."""
 
-import logging
-
 from crowdsweep.analysis.effort import Effort
 from crowdsweep.analysis.standing import Standing, find_standing, recall_standing
 from crowdsweep.efforts.result import EffortResult
@@ -14,8 +12,7 @@ from crowdsweep.writing.files import replacing, together, write_json, write_text
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.effort.replayer import Replayer
 from crowdsweep_common.errors import InputError, name_some
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 def _standing(folder: SweepFolder, job: Job, outcomes: Outcomes) -> Standing:

@@ -1,6 +1,5 @@
 """What can be wrong with whole tables, or between the two of a study. The volunteers' comes first in `tables`."""
 
-import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -11,10 +10,9 @@ from crowdsweep.reading.corners import is_corner_name
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common.errors import InputError, counted, name_some, option_name
+from crowdsweep_common.log import log
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
-
-log = logging.getLogger("crowdsweep")
 
 _NAMES_SHOWN = 30
 _LEAST_PLACEHOLDERS = 3

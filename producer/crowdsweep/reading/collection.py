@@ -1,6 +1,5 @@
 """The one place where rows, of whatever format, are checked and become marks."""
 
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,7 @@ from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError, counted, name_some
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 # How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
 _NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")

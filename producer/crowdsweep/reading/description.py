@@ -1,15 +1,12 @@
 """Says what is in a study, so that a wrong file or option shows before the work begins."""
 
-import logging
-
 import numpy as np
 
 from crowdsweep_common.errors import counted, name_some
+from crowdsweep_common.log import log
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
-
-log = logging.getLogger("crowdsweep")
 
 # Each object normally gets one expert mark and several from volunteers.
 _SWAPPED_RATIO = 2

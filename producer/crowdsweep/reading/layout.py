@@ -1,6 +1,5 @@
 """Which column of a table holds what."""
 
-import logging
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,10 +10,9 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Table, Wanted
 from crowdsweep.writing.coco_ids import CocoIds
 from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.log import log
 from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.shapes.shape import Shape
-
-log = logging.getLogger("crowdsweep")
 
 # napari counts its axes as an array does: rows first.
 _NAPARI = {"x": "axis-1", "y": "axis-0"}

@@ -1,6 +1,5 @@
 """From a source to its marks."""
 
-import logging
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,8 +23,7 @@ from crowdsweep.reading.tools.imagej import label_column, without_summary
 from crowdsweep.reading.tools.tabulating import File
 from crowdsweep.writing.coco_ids import CocoIds
 from crowdsweep_common.errors import InputError, name_some
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 _USUAL = ReadOptions()
 

@@ -1,15 +1,13 @@
 """What is learnt of a source besides its marks, gathered over its files so that it is said once."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
 from crowdsweep.writing.coco_ids import CocoIds
 from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.log import log
 from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.shapes.shape import Shape
-
-log = logging.getLogger("crowdsweep")
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 import re
 from collections.abc import Container, Sequence
@@ -26,10 +25,9 @@ from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep_common.errors import InputError, name_some
+from crowdsweep_common.log import log
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.turns import turns_in_table
-
-log = logging.getLogger("crowdsweep")
 
 
 def identify(source: Source) -> dict[str, str | None]:

@@ -1,7 +1,6 @@
 """The one reader of tables: finds the header and the columns, and names what is wrong with a row."""
 
 import itertools
-import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ from crowdsweep.reading.rows import Asked, Row, Rows
 from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Sheet, open_bytes, reading_errors
 from crowdsweep.writing.spreadsheet_text import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.log import log
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,8 +32,6 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
 # More would keep the garbage collector busy.
 _ROWS_AT_A_TIME = 2_048
-
-log = logging.getLogger("crowdsweep")
 
 
 @lru_cache(maxsize=1_000)

@@ -2,13 +2,11 @@
 
 import base64
 import io
-import logging
 from typing import NamedTuple
 
 from crowdsweep.reading.pictures import NoPictureError, Pictures, misfit
 from crowdsweep_common.arrays import Floats
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 _LONGEST_SIDE = 1400
 

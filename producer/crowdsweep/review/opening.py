@@ -1,7 +1,6 @@
 """Opens a review folder on a catalogue, or begins one."""
 
 import getpass
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,8 +21,7 @@ from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
 from crowdsweep.sweeps.settings import picture_folder
 from crowdsweep.writing.files import require_distinct, writing_errors
 from crowdsweep_common.errors import InputError, counted, name_some, option_name
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -11,8 +10,7 @@ from pathlib import Path
 from crowdsweep.writing.files import replacing
 from crowdsweep.writing.spreadsheet_text import protect
 from crowdsweep_common.errors import InputError
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 def now() -> str:

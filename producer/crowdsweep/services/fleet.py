@@ -1,6 +1,5 @@
 """Redis, workers and Flower on this machine, until a signal ends them all."""
 
-import logging
 import os
 import shutil
 import socket
@@ -14,10 +13,9 @@ from crowdsweep.services.launch import Launch, flower_launch, require_free_port,
 from crowdsweep.services.supervision import Service, set_by_signals, stop, watch
 from crowdsweep.writing.files import writing_errors
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
-
-log = logging.getLogger("crowdsweep")
 
 LOOPBACK = "127.0.0.1"
 

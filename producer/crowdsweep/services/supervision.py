@@ -1,6 +1,5 @@
 """Processes that are started again when they die, until a signal ends them all."""
 
-import logging
 import os
 import signal
 import subprocess
@@ -14,10 +13,9 @@ import redis
 
 from crowdsweep.services.launch import Launch
 from crowdsweep_common.errors import WorkStoppedError
+from crowdsweep_common.log import log
 from crowdsweep_common.queue.constants import SUPERVISOR_VARIABLE
 from crowdsweep_common.queue.timers import Timer
-
-log = logging.getLogger("crowdsweep")
 
 _CHECK_SECONDS = 0.1
 

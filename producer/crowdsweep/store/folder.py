@@ -1,6 +1,5 @@
 """The sweep folder: its files, its lock, and the rules for using it again."""
 
-import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,10 +19,9 @@ from crowdsweep.writing.files import PathLike, replacing, require_distinct, writ
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
 from crowdsweep_common.kinds import EFFORT, SWEEP
+from crowdsweep_common.log import log
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from crowdsweep_common.study.study import Study
-
-log = logging.getLogger("crowdsweep")
 
 # Long enough for a collector that has just been cancelled to leave.
 _LOCK_WAIT_SECONDS = 2

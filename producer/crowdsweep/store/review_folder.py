@@ -1,7 +1,6 @@
 """The review folder: its files, and what review.json says of them."""
 
 import json
-import logging
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,8 +14,7 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep.writing.files import PathLike, write_json
 from crowdsweep_common.errors import InputError, counted
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 FORMAT_VERSION = 1
 

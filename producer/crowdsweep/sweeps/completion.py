@@ -1,6 +1,5 @@
 """Brings a folder's sweep to its end: the missing combinations first, then everything derived."""
 
-import logging
 import secrets
 import shlex
 from collections.abc import Callable, Iterator
@@ -16,9 +15,8 @@ from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import JournalWriter, Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, require_number
+from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
-
-log = logging.getLogger("crowdsweep")
 
 Result = TypeVar("Result")
 # Writes all that a kind of sweep derives from its finished journal.

@@ -1,6 +1,5 @@
 """`load`: open a finished sweep."""
 
-import logging
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -12,9 +11,7 @@ from crowdsweep.store.folder import SweepFolder, open_folder
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.kinds import EFFORT
-
-log = logging.getLogger("crowdsweep")
-
+from crowdsweep_common.log import log
 
 # Not EffortResult itself, which would make the editor of everyone who opens a sweep ask for a check.
 OrAnEffort: TypeAlias = Any

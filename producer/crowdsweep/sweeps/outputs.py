@@ -1,7 +1,5 @@
 """A finished sweep's tables and report."""
 
-import logging
-
 from crowdsweep.analysis.findings import encode_findings, recall_or_analyse
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.tables import all_table, interval_table, ranked_table
@@ -12,8 +10,7 @@ from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import replacing, together, write_json
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.evaluator import Evaluator
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 def conclude_sweep(folder: SweepFolder, job: Job, outcomes: Outcomes) -> SweepResult:

@@ -1,6 +1,5 @@
 """`effort`: how many viewers an image needs, and which images need more."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +25,8 @@ from crowdsweep_common.effort.replayer import Replayer, score_for
 from crowdsweep_common.effort.rules import grid_of
 from crowdsweep_common.errors import InputError, counted, option_name, require_number
 from crowdsweep_common.kinds import EFFORT
+from crowdsweep_common.log import log
 from crowdsweep_common.study.study import Study
-
-log = logging.getLogger("crowdsweep")
 
 _MOST_ORDERS = 100
 

@@ -1,6 +1,5 @@
 """`rank`: which of several sweeps against one reference does best on images that it was not tuned on."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +13,7 @@ from crowdsweep.sweeps.loading import finished_sweep, load, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:

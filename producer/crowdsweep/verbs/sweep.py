@@ -1,6 +1,5 @@
 """`sweep`: score every combination of a grid."""
 
-import logging
 from dataclasses import replace
 
 from crowdsweep.analysis.auto import Choice, choose_from_study
@@ -22,12 +21,11 @@ from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import plan_of, presentation_of, reading_of, space_of
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.evaluator import check_work
+from crowdsweep_common.log import log
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.folds import possible_folds
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.study.study import Study
-
-log = logging.getLogger("crowdsweep")
 
 
 @verb(SweepOptions)

@@ -1,6 +1,5 @@
 """`total`: how many objects there are, with an interval."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,8 +21,7 @@ from crowdsweep.writing.files import together
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import describe
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 
 @verb(TotalOptions)

@@ -1,6 +1,5 @@
 """A catalogue as COCO JSON."""
 
-import logging
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -8,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from crowdsweep.writing.coco_ids import CocoIds, Entry
 from crowdsweep.writing.geojson import rows_of
 from crowdsweep_common import __version__
+from crowdsweep_common.log import log
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:
     import pandas as pd
 
-log = logging.getLogger("crowdsweep")
 
 _ONLY_CATEGORY = "object"
 # The first of these columns that the catalogue has is an annotation's score.

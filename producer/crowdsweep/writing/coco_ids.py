@@ -1,11 +1,10 @@
 """The images and categories of the COCO files that were read, so that a catalogue can be scored against them."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 Entry = dict[str, Any]
 

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,10 +10,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from crowdsweep_common.errors import IncompleteSweepError, InputError
+from crowdsweep_common.log import log
 
 PathLike = str | os.PathLike[str]
 
-log = logging.getLogger("crowdsweep")
 
 # The files that are to appear together, and whether each has been written.
 _awaited: ContextVar[dict[Path, bool] | None] = ContextVar("awaited", default=None)

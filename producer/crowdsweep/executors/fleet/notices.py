@@ -1,14 +1,12 @@
 """What a sweep says about its fleet, each thing once."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 
+from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.messages import MESSAGE_FORMAT
 from crowdsweep_common.queue.presence import Presence
-
-log = logging.getLogger("crowdsweep")
 
 # A process waits for Redis twice in each task. On a local network, that takes less than Celery's own work.
 _TRIPS_IN_A_TASK = 2

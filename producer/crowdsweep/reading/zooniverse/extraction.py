@@ -1,6 +1,5 @@
 """The steps of one extraction: read, select, write, and keep a record."""
 
-import logging
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -25,8 +24,7 @@ from crowdsweep.writing.files import PathLike, replacing, require_distinct, toge
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some
-
-log = logging.getLogger("crowdsweep")
+from crowdsweep_common.log import log
 
 _ROWS_PER_UPDATE = 1000
 
