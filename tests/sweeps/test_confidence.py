@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.confidence import best_forecasts
+from crowdsweep.analysis.calibrator import best_forecasts
 from crowdsweep.analysis.logistic import fit_logistic
 from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table, write_study

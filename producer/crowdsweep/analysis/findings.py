@@ -14,9 +14,9 @@ from crowdsweep.analysis.bootstrap import FEWEST_IMAGES, Uncertainty, bootstrap_
 from crowdsweep.analysis.chance import by_chance
 from crowdsweep.analysis.classes import class_scores
 from crowdsweep.analysis.doubts import doubts_of_outdated_rows, find_doubts
-from crowdsweep.analysis.edges import grid_warnings
 from crowdsweep.analysis.experts import expert_agreement
 from crowdsweep.analysis.finished import FinishedSweep
+from crowdsweep.analysis.grid_warnings import grid_warnings
 from crowdsweep.analysis.held_out import held_out_interval
 from crowdsweep.analysis.offsets import Offset, find_offset
 from crowdsweep.analysis.tables import Columns

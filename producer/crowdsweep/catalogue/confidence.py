@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.confidence import Calibrator, describe_objects
+from crowdsweep.analysis.calibrator import Calibrator, describe_objects
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.purity import Cut, PurityCurve
 from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.analysis.viewers import UNCUT, UsualViewers
-from crowdsweep.catalogue.finding import Catalogue
+from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep.sweeps.result import SweepResult

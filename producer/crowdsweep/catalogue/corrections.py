@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.analysis.matches import NONE
+from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.corrected_objects import corrected_objects
-from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.placing import Ruling, rulings_for_sign_off, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections

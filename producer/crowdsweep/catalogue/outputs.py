@@ -10,8 +10,8 @@ import pandas as pd
 
 from crowdsweep.analysis.object_tables import count_table, label_table
 from crowdsweep.analysis.skills import skill_table
+from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.doubtful import doubtful_table
-from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep.options.apply import FORMATS, ApplyOptions
 from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep.analysis.totals.sample import Counted, Sample
+from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.fields import field_of_images
-from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import ObjectFinder

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from crowdsweep.analysis.object_tables import count_table, named
+from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.fields import field_of_images
-from crowdsweep.catalogue.finding import Catalogue
 from crowdsweep.options.apply import ApplyOptions
 from crowdsweep.reading.cells import NO_NAME
 from crowdsweep.reading.other_columns import free_name

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.analysis.matches import NONE
+from crowdsweep.report.backdrop import Picture
 from crowdsweep.report.figures import (
     GREY,
     PALETTE,
@@ -18,7 +19,6 @@ from crowdsweep.report.figures import (
     figure,
 )
 from crowdsweep.report.pens import Pen, key
-from crowdsweep.report.pictures import Picture
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.scoring.objects import NOISE

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep.analysis.matches import NONE
+from crowdsweep.report.backdrop import Picture
 from crowdsweep.report.figures import INK, PALETTE, every_nth
-from crowdsweep.report.pictures import Picture
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.shapes.shape import Geometry, Shape
 

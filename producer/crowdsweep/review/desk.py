@@ -11,7 +11,7 @@ from crowdsweep.catalogue.placing import Ruling, rulings_for_sign_off
 from crowdsweep.reading.corrections import Correction, class_named
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.review import scenes
-from crowdsweep.review.figures import figures_of, from_figures, module_for
+from crowdsweep.review.page_geometry import figures_of, from_figures, module_for
 from crowdsweep.review.requests import DoubtfulQuery, ImagesQuery, SceneQuery, SheetChange, Verdict, Withdrawal
 from crowdsweep.review.scenes import Json
 from crowdsweep.review.sheets import Sheet, Sheets, random_order

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from crowdsweep.catalogue.catalogue import find_catalogue, read_for
 from crowdsweep.catalogue.confidence import with_rater
-from crowdsweep.catalogue.finding import find_catalogue, read_for
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.options.review import ReviewOptions
 from crowdsweep.reading.extract_record import RECORD_NAME

@@ -7,7 +7,7 @@ import numpy as np
 from crowdsweep.analysis.matches import NONE
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.placing import Ruling
-from crowdsweep.review.figures import figures_of
+from crowdsweep.review.page_geometry import figures_of
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.scoring.objects import NOISE
 

@@ -14,7 +14,7 @@ from tornado.web import Application, HTTPError, RequestHandler, StaticFileHandle
 from crowdsweep.reading.pictures import NoPictureError, misfit
 from crowdsweep.review import requests
 from crowdsweep.review.desk import Desk
-from crowdsweep.review.figures import PAGE
+from crowdsweep.review.page_geometry import PAGE
 from crowdsweep.review.tiles import TILE, Tiles
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 

@@ -11,8 +11,8 @@ from crowdsweep.catalogue.corrections import outcomes_of
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.placing import Ruling, near_pairs, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections
-from crowdsweep.review.figures import cells_of
 from crowdsweep.review.own_table import OwnTable, as_lines, now
+from crowdsweep.review.page_geometry import cells_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry
 

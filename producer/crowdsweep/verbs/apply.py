@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from crowdsweep.catalogue.catalogue import find_catalogue, read_for
 from crowdsweep.catalogue.confidence import rate_objects, teacher_for, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.doubtful import require_no_verdicts
-from crowdsweep.catalogue.finding import find_catalogue, read_for
 from crowdsweep.catalogue.outputs import output_paths, write_outputs
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.catalogue.votes import with_votes_and_fields

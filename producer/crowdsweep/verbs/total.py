@@ -7,14 +7,14 @@ import pandas as pd
 
 from crowdsweep.analysis.totals.cautions import find_cautions
 from crowdsweep.analysis.totals.table import total_table
+from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
-from crowdsweep.catalogue.finding import Catalogue, find_catalogue
 from crowdsweep.catalogue.sample import sample_of
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.total import TotalOptions
 from crowdsweep.reading.study import identify, read_both
-from crowdsweep.report.total import answer, methods, write_total_page
+from crowdsweep.report.total_page import answer, methods, write_total_page
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.store.review_folder import expert_table, review_at
 from crowdsweep.writing.files import together

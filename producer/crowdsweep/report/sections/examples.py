@@ -10,9 +10,9 @@ from crowdsweep.analysis.examples import choose_examples
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
 from crowdsweep.reading.pictures import Pictures
+from crowdsweep.report.backdrop import embed
 from crowdsweep.report.figures import every_nth
 from crowdsweep.report.panel import panel_figure
-from crowdsweep.report.pictures import embed
 from crowdsweep.report.scene import Drawn, Scene
 from crowdsweep_common.arrays import Integers
 

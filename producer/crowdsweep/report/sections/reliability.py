@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.confidence import best_forecasts
+from crowdsweep.analysis.calibrator import best_forecasts
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.purity import PurityCurve
