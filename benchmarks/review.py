@@ -77,14 +77,19 @@ def _verdicts(lab: Lab, small: object, large: object) -> None:
     show(what, later / first, f"times one among {_IMAGES} images, after none", f"{1000 * later:.1f} ms", most=1.2)
 
 
+def _cpu_seconds_of_children() -> float:
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+
+
 def _panning(lab: Lab, browser: str) -> None:
     from playwright.sync_api import expect, sync_playwright
 
     random, pictures = np.random.default_rng(0), fresh_path(lab)
     pictures.mkdir()
     Image.effect_noise((960, 651), 40).resize(_PICTURE).convert("RGB").save(pictures / "a.jpg")
-    xy = np.tile(random.uniform(0, _PICTURE, (_OBJECTS, 2)), (_VOLUNTEERS, 1))
-    marks = pd.DataFrame(random.normal(xy, 2), columns=["x", "y"]).assign(
+    cells = np.argwhere(np.ones((100, _OBJECTS // 100)))  # An object in each, so that no two merge.
+    xy = np.tile((cells + random.uniform(0.2, 0.8, cells.shape)) * _PICTURE / (cells[-1] + 1), (_VOLUNTEERS, 1))
+    marks = pd.DataFrame(random.normal(xy, 1), columns=["x", "y"]).assign(
         file_rad="a", user=np.arange(len(xy)) // _OBJECTS
     )
     marks.to_csv(lab.folder / "large.csv", index=False)
@@ -98,11 +103,13 @@ def _panning(lab: Lab, browser: str) -> None:
             for _ in range(zooms):
                 page.click("#zoom-in")
             time.sleep(1)  # For the tiles.
+            spent = _cpu_seconds_of_children()
             gaps = page.evaluate(_PAN)
+            each = 1000 * (_cpu_seconds_of_children() - spent) / len(gaps)
             what = (
                 f"Panning 40 megapixels with {page.inner_text('#browse-objects')} objects and {len(xy):,} marks, {view}"
             )
-            show(what, 1000 / statistics.mean(gaps), "frames a second", f"longest {max(gaps):.0f} ms", least=30)
+            show(what, 1000 / statistics.mean(gaps), "frames a second", f"{each:.0f} ms of CPU each", least=30)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:

@@ -34,6 +34,8 @@ const BADGES = {
 export const ringRadius = ({ zoom }) => Math.max(3.5, Math.min(15, 0.55 * study.reach * zoom));
 
 export class Pen {
+  hasDrawn = false;
+
   constructor(context, camera) {
     Object.assign(this, { context, camera });
     this.view = grown(camera.bounds, 40 / camera.zoom);
@@ -143,6 +145,7 @@ export class Pen {
     this.context.strokeStyle = colour;
     this.context.lineWidth = width;
     this.context.stroke();
+    this.hasDrawn = true;
   }
 
   #square([x, y], side, colour) {
@@ -150,5 +153,6 @@ export class Pen {
     this.context.fillRect(x - side / 2 - 1, y - side / 2 - 1, side + 2, side + 2);
     this.context.fillStyle = colour;
     this.context.fillRect(x - side / 2, y - side / 2, side, side);
+    this.hasDrawn = true;
   }
 }

@@ -115,10 +115,12 @@ class Stage {
   #paint() {
     this.#request = null;
     const picture = this.#cleared("picture");
-    const top = this.#cleared("top");
+    const top = new Pen(this.#cleared("top"), this.camera);
     if (!this.scene) return this.#cleared("layers");
     paintTiles(picture, this.scene, this.camera, () => this.repaintTop());
-    this.view.paintTop?.(new Pen(top, this.camera));
+    this.view.paintTop?.(top);
+    // Without a graphics card, even an empty canvas slows each frame.
+    byId("top").hidden = !top.hasDrawn;
     if (this.#painted?.camera === this.camera) return;
     clearTimeout(this.#rest);
     if (this.#painted?.took > QUICK_MILLISECONDS) this.#slideLayers();
