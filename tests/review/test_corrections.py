@@ -109,6 +109,7 @@ def test_what_is_confirmed_as_another_class_leaves_a_catalogue_of_one():
         ("a,10,0,maybe", "line 3, column 'verdict': 'maybe' is no verdict"),
         ("a,,,yes", "line 3, column 'x': '' is blank"),
         ("a,ten,0,no", "line 3, column 'x': 'ten' is not a number"),
+        ('a,"1,234",0,no', "is ambiguous.* save the verdicts as xlsx"),
         (",10,0,no", "line 3, column 'file_rad'"),
     ],
 )

@@ -40,6 +40,16 @@ class _NoSkipping(Skipped):
 
 
 def read_corrections(source: Source, shape: Shape) -> list[Correction]:
+    """The marks' --encoding and --decimal would misread a table that crowdsweep wrote, so they do not apply."""
+    try:
+        return _read(source, shape)
+    except InputError as error:
+        if "--encoding" in str(error) or "--decimal" in str(error):
+            raise InputError(f"{error} That option is for the marks alone, so save the verdicts as xlsx.") from None
+        raise
+
+
+def _read(source: Source, shape: Shape) -> list[Correction]:
     required, numbers, corrections = ["file_rad", *shape.columns, "verdict"], CoordinateReader(None), list[Correction]()
     wanted, name = [[each] for each in required], "The corrections DataFrame"
     with open_table(source, wanted, skipped=_NoSkipping(False), frame_name=name) as table:
