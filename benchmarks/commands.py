@@ -43,6 +43,8 @@ def measure_against_release(lab: Lab, workloads: list[Workload]) -> None:
         ("The first run, which compiles", 1, ["--no-report"]),
         ("sweep --no-report", 5, ["--no-report"]),
         ("sweep", 5, []),
+        ("sweep --algorithm hdbscan", 3, ["--no-report", "--algorithm", "hdbscan", "--shape-weight", "1,1.4"]),
+        ("sweep --algorithm consensus", 5, ["--no-report", "--algorithm", "consensus"]),
     ):
         own, released = side_by_side(rounds, *(partial(sweep, env, *options) for env in sides))
-        show(what, own / released, "times the first release's CPU", f"{own:.2f} s against {released:.2f} s", most=1)
+        show(what, own / released, "times the last release's CPU", f"{own:.2f} s against {released:.2f} s", most=1)

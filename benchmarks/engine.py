@@ -61,6 +61,6 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
                 *(partial(milliseconds_sampled, workload, other) for other in others),
             )
         detail = f"{own:.2f} ms against {plain:,.0f} ms"
-        show(workload.name, plain / own, "times the baseline", detail, least=600 if is_main else 100)
+        show(workload.name, plain / own, "times the baseline", detail, least=900 if is_main else 100)
         show(workload.name, min(peer) / own, "times dbscan", f"{min(peer):.1f} ms", least=15 if is_main else None)
     _boxes()

@@ -1,4 +1,4 @@
-"""The first release, taken from the history, as the other side of a comparison."""
+"""The release before this one, taken from the history, as the other side of a comparison."""
 
 import io
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.studies import CHECKOUT
 
-RELEASE = "6b7903b"
+RELEASE = "b5db0dc"
 _SOURCES = ("common", "worker", "producer")
 
 

@@ -85,9 +85,9 @@ def _distant_rate(lab: Lab, env: dict[str, str], processes: int, epsilons: int) 
 def measure_distance(lab: Lab, workloads: list[Workload]) -> None:
     released = released_environment(lab.folder)
     for processes in (1, 8):
-        now, then = _distant_rate(lab, {}, processes, 8 * processes), _distant_rate(lab, released, processes, 8)
+        now, then = (_distant_rate(lab, env, processes, 8 * processes) for env in ({}, released))
         what = f"Tasks at a round trip of {1e3 * _ROUND_TRIP:.0f} ms, with --concurrency {processes}"
-        show(what, now / then, "times the first release's", f"{now:.1f} against {then:.1f} a second", least=2)
+        show(what, now / then, "times the last release's", f"{now:.1f} against {then:.1f} a second", least=1)
 
 
 def measure_cancel(lab: Lab, workloads: list[Workload]) -> None:
