@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.frontier import COMPARED_DECIMALS, Ranking, losses
-from crowdsweep.analysis.units import add_by_unit, unit_of_image, widening
+from crowdsweep.analysis.units import add_by_unit, widening
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.scoring.scores import Score
 from crowdsweep_common.scoring.sums import Sums
@@ -38,7 +38,7 @@ def rows_with_intervals(ranking: Ranking) -> Integers:
 
 def bootstrap_frontier(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Uncertainty:
     """`image_sums` has those of the `rows_with_intervals`."""
-    ranking, units = sweep.ranking, unit_of_image(sweep.study)
+    ranking, units = sweep.ranking, sweep.units
     positions = rows_with_intervals(ranking)
     sums = side_by_side([image_sums[at] for at in positions.tolist()], units)
     wider = widening(int(units.max()) + 1) if sweep.study.groups else 1

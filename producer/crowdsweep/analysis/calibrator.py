@@ -12,14 +12,12 @@ from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.logistic import fit_logistic, probability
 from crowdsweep.analysis.matches import NONE, find_matches
 from crowdsweep.analysis.reliability import Forecasts
-from crowdsweep.analysis.units import unit_of_image
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.given import scores_of
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.evaluator import Evaluator, Scorer
 from crowdsweep_common.grid import Combination, ranges_of
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.turns import first_viewers, random_turns
@@ -70,8 +68,7 @@ class Calibrator:
         matches = find_matches(scorer, objects)
         found = (matches.objects != NONE) & (matches.experts != NONE)
         marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
-        study, plan = sweep.study, sweep.manifest.plan
-        folds = assign_folds(study, plan.folds, plan.seed) if sweep.manifest.folds_made > 1 else unit_of_image(study)
+        folds = sweep.folds if sweep.manifest.folds_made > 1 else sweep.units
         return cls(describe_objects(objects), marked, folds[objects.images])
 
     @classmethod

@@ -6,10 +6,9 @@ import numpy as np
 
 from crowdsweep.analysis.bootstrap import like_the_first, resample, side_by_side
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.units import unit_of_image, widening
+from crowdsweep.analysis.units import widening
 from crowdsweep_common.arrays import Flags, Floats
 from crowdsweep_common.errors import option_name
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.sums import Sums
 from crowdsweep_common.study.study import Study
 
@@ -49,11 +48,7 @@ def _same_reference(first: FinishedSweep, second: FinishedSweep) -> bool:
 
 
 def _same_folds(first: FinishedSweep, second: FinishedSweep) -> bool:
-    one, other = (
-        [assign_folds(sweep.study, sweep.manifest.plan.folds, sweep.manifest.plan.seed), unit_of_image(sweep.study)]
-        for sweep in (first, second)
-    )
-    return np.array_equal(one, other)
+    return np.array_equal([first.folds, first.units], [second.folds, second.units])
 
 
 def _same_scoring(first: FinishedSweep, second: FinishedSweep) -> bool:
@@ -73,7 +68,6 @@ _WHAT_DIFFERS = {
 
 def like_the_best(sweep: FinishedSweep, held_out: Sequence[Sums]) -> Flags:
     """From the `held_out_sums` of each rival, best first. `sweep` is any of them."""
-    units = unit_of_image(sweep.study)
-    sums = side_by_side(held_out, units)
+    sums = side_by_side(held_out, sweep.units)
     resampled = resample(sums, sweep.manifest.plan.seed)
-    return like_the_first(sweep.ranking.objective, sums, resampled, widening(int(units.max()) + 1))
+    return like_the_first(sweep.ranking.objective, sums, resampled, widening(int(sweep.units.max()) + 1))

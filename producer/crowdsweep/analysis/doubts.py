@@ -10,7 +10,7 @@ from crowdsweep.analysis.causes import Alignment
 from crowdsweep.analysis.chance import Chance
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.nearness import expert_spacing
-from crowdsweep.analysis.units import t_quantile, unit_of_image
+from crowdsweep.analysis.units import t_quantile
 from crowdsweep_common.arrays import Flags, Floats
 from crowdsweep_common.axes import two_digits
 from crowdsweep_common.errors import counted, name_some
@@ -57,7 +57,7 @@ def doubts_of_outdated_rows(sweep: FinishedSweep, validation: dict[str, Any]) ->
 
 
 def _of_the_size(sweep: FinishedSweep, chance: float, low: float, high: float) -> list[str]:
-    counts, units = sweep.study.counts, int(unit_of_image(sweep.study).max()) + 1
+    counts, units = sweep.study.counts, int(sweep.units.max()) + 1
     widest = _WIDEST_INTERVAL if counts is None else max(chance, counts.mean(), 1)
     if high - low <= widest or (counts is None and low > _POOR):
         return []

@@ -20,7 +20,6 @@ from crowdsweep.analysis.grid_warnings import grid_warnings
 from crowdsweep.analysis.held_out import held_out_interval
 from crowdsweep.analysis.offsets import Offset, find_offset
 from crowdsweep.analysis.tables import Columns
-from crowdsweep.analysis.units import unit_of_image
 from crowdsweep.analysis.validation import fold_choices, held_out_sums, validate
 from crowdsweep.analysis.viewers import UsualViewers
 from crowdsweep.store.journal import Outcomes
@@ -88,7 +87,7 @@ def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | 
     image_sums, interval = sweep.image_sums(rows + choices), None
     if choices:
         held_out, best = held_out_sums(sweep, image_sums), float(sweep.ranking.score[sweep.ranking.best])
-        interval = held_out_interval(held_out, unit_of_image(sweep.study), sweep.ranking.objective, best)
+        interval = held_out_interval(held_out, sweep.units, sweep.ranking.objective, best)
     return interval, bootstrap_frontier(sweep, image_sums) if rows else None
 
 

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import VOTE_VERSION, Manifest
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.sums import Sums
 from crowdsweep_common.space import in_working_order
@@ -32,6 +36,18 @@ class FinishedSweep:
     @property
     def best(self) -> Combination:
         return self.manifest.grid[self.ranking.best]
+
+    @cached_property
+    def folds(self) -> Integers:
+        """Each scored image's."""
+        return assign_folds(self.study, self.manifest.plan.folds, self.manifest.plan.seed)
+
+    @cached_property
+    def units(self) -> Integers:
+        """Each scored image's independent draw, numbered from 0: itself or, under --group-by, its group."""
+        groups = self.study.groups or self.study.experts.names
+        number_of = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+        return np.array([number_of[group] for group in groups])
 
     @cached_property
     def is_outdated(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.matches import NONE
-from crowdsweep.analysis.units import add_by_unit, unit_of_image, widening
+from crowdsweep.analysis.units import add_by_unit, widening
 from crowdsweep_common.arrays import Floats, Integers
 
 _FEWEST_PAIRS, _FEWEST_UNITS = 10, 5
@@ -63,7 +63,7 @@ def find_offset(sweep: FinishedSweep, doubted: bool) -> Offset | None:
     if not len(offsets):
         return None
     mean = offsets.mean(axis=0)
-    clear = not doubted and _is_clear(mean, offsets - mean, unit_of_image(sweep.study)[images])
+    clear = not doubted and _is_clear(mean, offsets - mean, sweep.units[images])
     return Offset(len(offsets), mean.tolist(), shift_text(-mean, sweep.manifest.reading.shift) if clear else None)
 
 

@@ -1,22 +1,14 @@
-"""What counts as one independent draw: an image or, under --group-by, a whole group of images."""
+"""Sums and intervals over units, the independent draws: images or, under --group-by, whole groups of images."""
 
 import math
 
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.study.study import Study
 
 NORMAL_QUANTILE = 1.959963984540054
 # For 1 and 2 degrees of freedom, where the series is poor.
 _FIRST_T_QUANTILES = 12.706204736, 4.302652730
-
-
-def unit_of_image(study: Study) -> Integers:
-    if not study.groups:
-        return np.arange(len(study.experts.names))
-    number_of = {group: number for number, group in enumerate(dict.fromkeys(study.groups))}
-    return np.array([number_of[group] for group in study.groups])
 
 
 def add_by_unit(values: Floats, units: Integers) -> Floats:

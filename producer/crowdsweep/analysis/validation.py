@@ -8,7 +8,6 @@ import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.frontier import best_of
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.sums import Sums
 
 
@@ -25,12 +24,8 @@ def fold_choices(sweep: FinishedSweep) -> list[int]:
 
 def held_out_sums(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Sums:
     """Each image's sums under its own fold's choice. `image_sums` has them under each of the `fold_choices`."""
-    plan, choices = sweep.manifest.plan, fold_choices(sweep)
-    fold_of_image = assign_folds(sweep.study, plan.folds, plan.seed)
-    return {
-        name: np.choose(fold_of_image, [image_sums[chosen][name] for chosen in choices])
-        for name in sweep.ranking.objective.needs
-    }
+    by_fold = [image_sums[chosen] for chosen in fold_choices(sweep)]
+    return {name: np.choose(sweep.folds, [sums[name] for sums in by_fold]) for name in sweep.ranking.objective.needs}
 
 
 def validate(sweep: FinishedSweep) -> dict[str, Any]:
@@ -46,10 +41,10 @@ def validate(sweep: FinishedSweep) -> dict[str, Any]:
         value = float(sweep.ranking.objective.of(sums))
         return None if math.isnan(value) else value
 
-    fold_of_image, choices = assign_folds(sweep.study, plan.folds, plan.seed), fold_choices(sweep)
+    choices = fold_choices(sweep)
     held_out = {name: sums[choices, range(made)] for name, sums in sweep.outcomes.by_fold.items()}
     for fold, chosen in enumerate(choices):
-        images = [names[image] for image in np.flatnonzero(fold_of_image == fold)]
+        images = [names[image] for image in np.flatnonzero(sweep.folds == fold)]
         score = objective({name: sums[fold] for name, sums in held_out.items()})
         validation["folds"].append({"images": images, "chosen": sweep.manifest.grid[chosen], "score": score})
     return validation | {"held_out": objective({name: sums.cumsum()[-1] for name, sums in held_out.items()})}
