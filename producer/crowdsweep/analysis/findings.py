@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from crowdsweep.analysis.validation import fold_choices, held_out_sums, validate
 from crowdsweep.analysis.viewers import UsualViewers
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.sealed import seal, unseal
+from crowdsweep.store.sealed import read_sealed, write_sealed
 from crowdsweep_common import __version__
 from crowdsweep_common.study.study import Study
 
@@ -97,25 +96,21 @@ def _stamp(manifest: Manifest, outcomes: Outcomes) -> str:
     return hashlib.sha256(json.dumps(causes).encode()).hexdigest()
 
 
-def encode_findings(sweep: FinishedSweep, findings: Findings) -> bytes:
+def write_findings(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
     uncertainty = findings.uncertainty and {name: array.tolist() for name, array in vars(findings.uncertainty).items()}
-    offset = findings.offset and vars(findings.offset)
-    return seal(
-        vars(findings) | {"uncertainty": uncertainty, "offset": offset, "stamp": _stamp(sweep.manifest, sweep.outcomes)}
-    )
+    offset, stamp = findings.offset and vars(findings.offset), _stamp(sweep.manifest, sweep.outcomes)
+    write_sealed(path, vars(findings) | {"uncertainty": uncertainty, "offset": offset, "stamp": stamp})
 
 
 def recall(manifest: Manifest, outcomes: Outcomes, path: Path, *, of_any_release: bool = False) -> Findings | None:
-    """The file is only a cache: whatever is wrong with it, the findings can be worked out again."""
-    with suppress(OSError):
-        stored = unseal(path.read_bytes())
-        if stored and (stored.pop("stamp") == _stamp(manifest, outcomes) or of_any_release):
-            if arrays := stored["uncertainty"]:
-                stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
-            stored["offset"] = stored["offset"] and Offset(**stored["offset"])
-            stored["viewers"] = stored.get("viewers") and UsualViewers(*stored["viewers"])
-            return Findings(**stored)
-    return None
+    stored = read_sealed(path)
+    if not stored or (stored.pop("stamp") != _stamp(manifest, outcomes) and not of_any_release):
+        return None
+    if arrays := stored["uncertainty"]:
+        stored["uncertainty"] = Uncertainty(**{name: np.array(values) for name, values in arrays.items()})
+    stored["offset"] = stored["offset"] and Offset(**stored["offset"])
+    stored["viewers"] = stored.get("viewers") and UsualViewers(*stored["viewers"])
+    return Findings(**stored)
 
 
 def recall_or_analyse(sweep: FinishedSweep, path: Path) -> Findings:

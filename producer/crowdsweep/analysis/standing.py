@@ -1,7 +1,6 @@
 """What an effort says of the study as it stands, beside its replays. The folder keeps it, as it keeps their rows."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from crowdsweep.analysis.doubts import of_the_match_distance
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.sealed import unseal
+from crowdsweep.store.sealed import read_sealed
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.effort.catalogues import as_reference, catalogue, own_setting
 from crowdsweep_common.effort.gain import same_thing
@@ -37,10 +36,8 @@ def _stamp(manifest: Manifest, version: int) -> list[object]:
 
 
 def recall_standing(manifest: Manifest, version: int, path: Path) -> Standing | None:
-    with suppress(OSError):
-        if (stored := unseal(path.read_bytes())) and stored["stamp"] == _stamp(manifest, version):
-            return Standing(**stored)
-    return None
+    stored = read_sealed(path)
+    return Standing(**stored) if stored and stored["stamp"] == _stamp(manifest, version) else None
 
 
 def find_standing(manifest: Manifest, replayer: Replayer) -> Standing:

@@ -7,8 +7,8 @@ from crowdsweep.executors.executor import Job
 from crowdsweep.report import effort_words
 from crowdsweep.store.folder import EffortFolder, SweepFolder
 from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.sealed import seal
-from crowdsweep.writing.files import replacing, together, write_json, write_text
+from crowdsweep.store.sealed import write_sealed
+from crowdsweep.writing.files import together, write_json, write_text
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.effort.replayer import Replayer
 from crowdsweep_common.errors import InputError, name_some
@@ -39,15 +39,13 @@ def conclude_effort(folder: SweepFolder, job: Job, outcomes: Outcomes) -> Effort
         log.warning(note)
     if broken := [name for name in result.settled if name.splitlines() != [name]]:
         log.warning(f"{own.settled.name} leaves out the names that hold a line break: {name_some(broken)}.")
+    tables = effort.curve_table(), effort.stop_table(), effort.image_table()
     with together([*own.derived, own.statistics]):
-        for path, columns in zip(
-            own.tables, (effort.curve_table(), effort.stop_table(), effort.image_table()), strict=True
-        ):
+        for path, columns in zip(own.tables, tables, strict=True):
             write_columns(path, columns)
         write_text(own.settled, "".join(f"{name}\n" for name in result.settled if name not in broken))
         write_json(own.summary, result.summary)
-        with replacing(own.statistics, "wb") as file:
-            file.write(seal(vars(effort.standing)))
+        write_sealed(own.statistics, vars(effort.standing))
         if job.manifest.presentation.report:
             from crowdsweep.report.effort_page import write_effort_page
 

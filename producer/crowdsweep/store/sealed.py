@@ -2,7 +2,10 @@
 
 import json
 import zlib
+from pathlib import Path
 from typing import Any
+
+from crowdsweep.writing.files import write_text
 
 
 def _ending(body: bytes) -> bytes:
@@ -19,3 +22,15 @@ def unseal(line: bytes) -> dict[str, Any] | None:
     line = line.rstrip()
     body = line[: -len(_ending(b""))]
     return json.loads(body + b"}") if line == body + _ending(body) else None
+
+
+def write_sealed(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, seal(content).decode())
+
+
+def read_sealed(path: Path) -> dict[str, Any] | None:
+    """For a file that is only a cache: None, whatever is wrong with it."""
+    try:
+        return unseal(path.read_bytes())
+    except OSError:
+        return None

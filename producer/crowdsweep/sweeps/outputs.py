@@ -1,13 +1,13 @@
 """A finished sweep's tables and report."""
 
-from crowdsweep.analysis.findings import encode_findings, recall_or_analyse
+from crowdsweep.analysis.findings import recall_or_analyse, write_findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.tables import all_table, interval_table, ranked_table
 from crowdsweep.executors.executor import Job
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.writing.files import replacing, together, write_json
+from crowdsweep.writing.files import together, write_json
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.log import log
@@ -28,8 +28,7 @@ def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
     with together(folder.derived):
         for path, columns in zip(folder.tables, tables, strict=True):
             write_columns(path, columns)
-        with replacing(folder.statistics, "wb") as file:
-            file.write(encode_findings(sweep, findings))
+        write_findings(folder.statistics, sweep, findings)
         write_json(folder.validation, findings.validation)
         if findings.uncertainty:
             write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
