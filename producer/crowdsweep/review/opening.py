@@ -16,7 +16,7 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.review.desk import Desk
 from crowdsweep.review.sheets import Sheets
 from crowdsweep.review.verdicts import Verdicts
-from crowdsweep.store.folder import locked
+from crowdsweep.store.folder import locked, require_unused
 from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
 from crowdsweep.sweeps.settings import picture_folder
 from crowdsweep.writing.files import require_distinct, writing_errors
@@ -61,11 +61,7 @@ def _record(folder: ReviewFolder, reading: ReadOptions, seed: int | None) -> Rev
     """The stored one, unless these options would change what its tables mean."""
     record = ReviewRecord(reading.shape, reading.class_column, reading.only_class, seed or 0)
     if not folder.record_file.exists():
-        if strangers := [file for file in folder.files if file.exists()]:
-            raise InputError(
-                f"{folder.path} is not a review folder, and its {strangers[0].name} would be overwritten. "
-                "Choose another --out."
-            )
+        require_unused(folder.path, "review", folder.files)
         if (folder.path / RECORD_NAME).exists():
             raise InputError(f"`extract` writes in {folder.path}, and may write an experts.csv. Choose another --out.")
         folder.write_record(record)

@@ -7,11 +7,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from crowdsweep.services.launch import Launch, flower_launch, require_free_port, worker_launch
 from crowdsweep.services.supervision import Service, set_by_signals, stop, watch
-from crowdsweep.writing.files import writing_errors
+from crowdsweep.writing.files import held_alone
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
@@ -46,14 +44,6 @@ def run_fleet(
         "maxmemory-policy": "noeviction",
     }
     command = [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
-    lock = FileLock(data / ".lock")
-    with writing_errors(data):
-        data.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(0)
-        except Timeout:
-            raise InputError(f"Another fleet is using {data}. Give this one its own with --data.") from None
-
     stopping = set_by_signals()
     services: list[Service] = []
     client = broker.client()
@@ -62,18 +52,18 @@ def run_fleet(
         socket.create_connection((LOOPBACK, flower_port)).close()
         return len(live_workers(client)) >= workers
 
-    try:
-        services.append(Service("Redis", Launch(command, dict(os.environ)), data / "redis.log"))
-        if not watch(services, stopping, lambda: bool(client.ping())):
-            return
-        log.info(f"Starting {workers} workers and Flower. Redis's data and all logs are in {data}.")
-        services.append(Service("Flower", flower, data / "flower.log"))
-        for number in range(1, workers + 1):
-            services.append(Service(f"Worker {number}", worker_launch(broker), data / f"worker-{number}.log"))
-        if watch(services, stopping, ready):
-            on_ready(broker)
-            watch(services, stopping)
-    finally:
-        stop(services[1:], _STOP_SECONDS)
-        stop(services[:1], _STOP_SECONDS)  # Redis last: the workers hand their tasks back to it.
-        lock.release()
+    with held_alone(data, f"Another fleet is using {data}. Give this one its own with --data."):
+        try:
+            services.append(Service("Redis", Launch(command, dict(os.environ)), data / "redis.log"))
+            if not watch(services, stopping, lambda: bool(client.ping())):
+                return
+            log.info(f"Starting {workers} workers and Flower. Redis's data and all logs are in {data}.")
+            services.append(Service("Flower", flower, data / "flower.log"))
+            for number in range(1, workers + 1):
+                services.append(Service(f"Worker {number}", worker_launch(broker), data / f"worker-{number}.log"))
+            if watch(services, stopping, ready):
+                on_ready(broker)
+                watch(services, stopping)
+        finally:
+            stop(services[1:], _STOP_SECONDS)
+            stop(services[:1], _STOP_SECONDS)  # Redis last: the workers hand their tasks back to it.

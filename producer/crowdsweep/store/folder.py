@@ -1,13 +1,11 @@
 """The sweep folder: its files, its lock, and the rules for using it again."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from crowdsweep.reading.study import identify
 from crowdsweep.store import format_1
@@ -15,7 +13,7 @@ from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
 from crowdsweep.store.review_folder import ReviewFolder
-from crowdsweep.writing.files import PathLike, replacing, require_distinct, writing_errors
+from crowdsweep.writing.files import PathLike, held_alone, replacing, require_distinct, writing_errors
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
 from crowdsweep_common.kinds import EFFORT, SWEEP
@@ -27,20 +25,17 @@ from crowdsweep_common.study.study import Study
 _LOCK_WAIT_SECONDS = 2
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """The system lets the lock go when its process dies, so none is ever stale."""
-    lock = FileLock(path / ".lock")
-    with writing_errors(path):
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(_LOCK_WAIT_SECONDS)
-        except Timeout:
-            raise InputError(f"{path} is in use: another crowdsweep process is writing to it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(path: Path) -> AbstractContextManager[None]:
+    refusal = f"{path} is in use: another crowdsweep process is writing to it."
+    return held_alone(path, refusal, _LOCK_WAIT_SECONDS)
+
+
+def require_unused(path: Path, kind: str, files: Iterable[Path]) -> None:
+    """For a folder that is about to become one of this kind."""
+    if stranger := next((file.name for file in files if file.exists()), None):
+        raise InputError(
+            f"{path} is not a {kind} folder, and its {stranger} would be overwritten. Choose another --out."
+        )
 
 
 class SweepFolder:
@@ -57,14 +52,8 @@ class SweepFolder:
         self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
         self.classes = self.path / "classes.csv"
         self.statistics = self.path / "statistics.json"
-        self.derived: tuple[Path, ...] = (
-            *self.tables,
-            self.validation,
-            self.intervals,
-            self.classes,
-            self.statistics,
-            self.report,
-        )
+        others = self.validation, self.intervals, self.classes, self.statistics, self.report
+        self.derived: tuple[Path, ...] = *self.tables, *others
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -135,11 +124,7 @@ class SweepFolder:
     def adopt(self, manifest: Manifest, stored: Manifest | None) -> Manifest:
         """Make this the folder's sweep in place of the stored one, or refuse and change nothing. Needs the lock."""
         if stored is None:
-            if strangers := [file for file in self.files if file.exists()]:
-                raise InputError(
-                    f"{self.path} is not a sweep folder, and its {strangers[0].name} would be overwritten. "
-                    "Choose another --out."
-                )
+            require_unused(self.path, "sweep", self.files)
         elif conflicts := manifest.conflicts(stored):
             raise InputError(
                 f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is. "

@@ -61,6 +61,21 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         (_awaited.get() or {})[path] = True
 
 
+@contextmanager
+def held_alone(folder: Path, refusal: str, seconds: float = 0) -> Iterator[None]:
+    """Makes the folder if need be. The system lets the lock go when its process dies, so none is ever stale."""
+    from filelock import FileLock, Timeout
+
+    with writing_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(folder / ".lock").acquire(seconds)
+        except Timeout:
+            raise InputError(refusal) from None
+    with held:
+        yield
+
+
 def _hidden(path: Path, role: str) -> Path:
     """The name is always the same, so what a killed run leaves behind goes with the next one."""
     return path.with_name(f".{path.name}.{role}")
