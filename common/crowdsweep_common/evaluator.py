@@ -10,7 +10,7 @@ import numpy as np
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.labelling import check_memory, make_labeller
 from crowdsweep_common.clustering.registry import find_algorithm
-from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.grid import Combination, Ranges, ranges_of
 from crowdsweep_common.lazy import Memo
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
@@ -72,6 +72,10 @@ class ObjectFinder:
         return replace(objects, mean=lambda members: self._shape.mean(members, self._memo, **axes))
 
 
+def find_objects(marks: Marks, plan: Plan, fitted: Fitted | None, setting: Combination) -> Objects:
+    return ObjectFinder(marks, plan, ranges_of(setting), fitted)(setting)
+
+
 class Scorer:
     """From objects to each image's sums. Takes an aligned study. Threads may share one."""
 
@@ -87,7 +91,12 @@ class Scorer:
 
     @cached_property
     def _matcher(self) -> Callable[[Objects], Matched]:
-        return _make_matcher(self.study, self._plan)
+        plan, reach = self._plan, self._plan.reach(self.study.volunteers.shape)
+        if not plan.compiled:
+            return PlainScorer(self.study, plan.matching, reach)
+        from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+
+        return CompiledScorer(self.study, plan.matching, reach)
 
     def __call__(self, objects: Objects) -> Sums:
         sums: Sums = {}
@@ -98,15 +107,6 @@ class Scorer:
         for measure in self._measures:
             sums = {**sums, **measure(self.study, objects)}
         return sums
-
-
-def _make_matcher(study: Study, plan: Plan) -> Callable[[Objects], Matched]:
-    reach = plan.reach(study.volunteers.shape)
-    if not plan.compiled:
-        return PlainScorer(study, plan.matching, reach)
-    from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
-
-    return CompiledScorer(study, plan.matching, reach)
 
 
 class Evaluator:

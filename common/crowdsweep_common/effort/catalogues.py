@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdsweep_common.clustering.consensus.learning import obstacle
 from crowdsweep_common.clustering.labelling import fit
-from crowdsweep_common.evaluator import ObjectFinder, make_objects
-from crowdsweep_common.grid import Combination, ranges_of
+from crowdsweep_common.evaluator import find_objects, make_objects
+from crowdsweep_common.grid import Combination
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.shapes.shape import Shape
@@ -19,10 +19,6 @@ from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 def own_setting(shape: Shape, plan: Plan, fitted: Fitted | None) -> Combination:
     return Space(plan.algorithm, shape).combination({}, fitted)
-
-
-def find_objects(marks: Marks, plan: Plan, fitted: Fitted | None, setting: Combination) -> Objects:
-    return ObjectFinder(marks, plan, ranges_of(setting), fitted)(setting)
 
 
 def catalogue(marks: Marks, plan: Plan, images: tuple[str, ...] | None = None) -> Objects:

@@ -10,8 +10,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, take_runs
 from crowdsweep_common.clustering.consensus.learning import learn, obstacle
-from crowdsweep_common.effort.catalogues import as_reference, find_objects, own_setting
-from crowdsweep_common.evaluator import Scorer
+from crowdsweep_common.effort.catalogues import as_reference, own_setting
+from crowdsweep_common.evaluator import Scorer, find_objects
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.folds import assign_folds

@@ -20,7 +20,7 @@ from crowdsweep.sweeps.settings import space_of
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
-from crowdsweep_common.evaluator import ObjectFinder
+from crowdsweep_common.evaluator import find_objects
 from crowdsweep_common.grid import Combination, describe, ranges_of
 from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
@@ -88,7 +88,7 @@ def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:
     space, fitted = space_of(plan, setting.reading), fit(marks, plan)
     combination = space.combination(setting.values, fitted)
     describe_fit(marks, plan, ranges_of(combination), fitted)
-    objects = ObjectFinder(marks, plan, ranges_of(combination), fitted)(combination)
+    objects = find_objects(marks, plan, fitted, combination)
     log.info(
         f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
         f"{plan.algorithm}, {describe(combination)}"

@@ -10,8 +10,8 @@ from crowdsweep_common.clustering.consensus.learning import obstacle
 from crowdsweep_common.clustering.consensus.scale import scale_of
 from crowdsweep_common.clustering.given import MIN_SCORE
 from crowdsweep_common.clustering.labelling import close_ranks
-from crowdsweep_common.evaluator import ObjectFinder
-from crowdsweep_common.grid import Combination, ranges_of
+from crowdsweep_common.evaluator import find_objects
+from crowdsweep_common.grid import Combination
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.objects import NOISE, Objects
@@ -81,7 +81,7 @@ def find_groups(objects: Objects, plan: Plan, combination: Combination, fitted: 
     def add_groups(setting: Combination, among: Flags) -> None:
         """Those of their marks that are in no group so far."""
         if among.any():
-            found = ObjectFinder(marks.keeping(among), plan, ranges_of(setting), fitted)(setting).labels
+            found = find_objects(marks.keeping(among), plan, fitted, setting).labels
             later = np.where(found == NOISE, NOISE, found + labels.max() + 1)
             labels[among] = np.where(labels[among] == NOISE, later, labels[among])
 

@@ -10,8 +10,7 @@ from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.fields import field_of_images
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.evaluator import ObjectFinder
-from crowdsweep_common.grid import ranges_of
+from crowdsweep_common.evaluator import find_objects
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
@@ -24,13 +23,11 @@ def sample_of(catalogue: Catalogue, study: Study, by: str | None) -> Sample:
     place = {name: image for image, name in enumerate(catalogue.marks.names)}
     places = np.array([place.get(name, -1) for name in study.experts.names])
     seen = np.flatnonzero(places >= 0)
-    study = replace(
-        study, experts=study.experts.take(seen), counts=None if study.counts is None else study.counts[seen]
-    )
+    counts = None if study.counts is None else study.counts[seen]
+    study = replace(study, experts=study.experts.take(seen), counts=counts)
     groups, names = _groups(catalogue, by) if by else (np.zeros(len(place), int), ())
-    return Sample(
-        catalogue.objects, study, places[seen], groups, names, [*_tuning(catalogue, study.aligned.volunteers)]
-    )
+    tuning = list(_tuning(catalogue, study.aligned.volunteers))
+    return Sample(catalogue.objects, study, places[seen], groups, names, tuning)
 
 
 def _groups(catalogue: Catalogue, by: str) -> tuple[Integers, list[str]]:
@@ -50,5 +47,5 @@ def _tuning(catalogue: Catalogue, checked: Marks) -> Iterator[Counted]:
         inside = np.isin(checked.names, fold["images"]).astype(float)
         if inside.any() and fold["chosen"] != catalogue.combination:
             for combination, sign in (fold["chosen"], 1), (catalogue.combination, -1):
-                find = ObjectFinder(checked, catalogue.setting.plan, ranges_of(combination), catalogue.fitted)
-                yield Counted.of_objects(find(combination), sign * inside)
+                objects = find_objects(checked, catalogue.setting.plan, catalogue.fitted, combination)
+                yield Counted.of_objects(objects, sign * inside)
