@@ -59,7 +59,7 @@ def close_ranks(labels: Integers, images: Integers) -> Integers:
 
 def _class_by_class(marks: Marks, classes: Integers, plan: Plan, ranges: Ranges, fitted: Fitted | None) -> Labeller:
     """Each class of an image is clustered as an image of its own. Its clusters follow those of the class before."""
-    parts = marks.split(classes, np.empty(0, np.int64), np.empty(0, np.int64))
+    parts = marks.split(classes)
     label_parts = make_labeller(parts.marks, replace(plan, classes="vote"), ranges, fitted)
     first_part = np.searchsorted(parts.images, parts.images)
 

@@ -14,6 +14,8 @@ from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.shape import Geometry, Shape
 from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
+_NONE = np.empty(0, np.int64)
+
 
 @dataclass(frozen=True, eq=False)
 class Marks:
@@ -124,7 +126,7 @@ class Marks:
         classes = self.classes if with_classes else None
         return replace(self, users=users, viewers=viewers, user_names=(), classes=classes)
 
-    def split(self, keys: Integers, empty_images: Integers, empty_keys: Integers) -> "Parts":
+    def split(self, keys: Integers, empty_images: Integers = _NONE, empty_keys: Integers = _NONE) -> "Parts":
         """A part for each image and key of a mark, and for each pair that is given even if it has no mark."""
         span = int(max(keys.max(initial=0), empty_keys.max(initial=0))) + 2
         of_mark = self.image_of_mark() * span + keys + 1

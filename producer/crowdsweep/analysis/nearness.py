@@ -65,10 +65,10 @@ def neighbours(marks: Marks, rows: Integers) -> Pairs:
 
 def expert_spacing(study: Study) -> float:
     """The median distance from an expert's mark to the next that could take its match. Infinite if most are alone."""
-    marks, classes, none = study.references.marks, study.reference_classes, np.empty(0, np.int64)
+    marks, classes = study.references.marks, study.reference_classes
     if not len(marks):
         return np.inf
-    rivals = marks if classes is None else marks.split(classes, none, none).marks
+    rivals = marks if classes is None else marks.split(classes).marks
     pairs = neighbours(rivals, rows := sample_rows(rivals, rivals, _MOST_PAIRS // 3))
     own, other = rivals.geometry[rows[run_of_item(pairs.starts)]], rivals.geometry[pairs.rows]
     return float(np.median(pairs.ranked(1, marks.shape.distance(own, other))))

@@ -137,7 +137,6 @@ def _has_a_copy(marks: Marks, references: Marks, images: Integers) -> bool:
         own = (np.unique(parts.xy[parts.rows(part)], axis=0).round(6) for part in range(len(of_image)))
         return [(image, xy.tobytes()) for image, xy in zip(of_image.tolist(), own, strict=True)]
 
-    none = np.empty(0, np.int64)
-    parts, theirs = marks.split(marks.users, none, none), set(places(references, images))
+    parts, theirs = marks.split(marks.users), set(places(references, images))
     users = parts.keys[[each in theirs for each in places(parts.marks, parts.images)]]
     return bool(2 * np.bincount(users + 1).max(initial=0) > max(len(np.unique(images[references.sizes > 0])), 2))
