@@ -1,7 +1,7 @@
 """What all the combinations of a sweep have in common, besides the study."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from crowdsweep_common.clustering.registry import find_algorithm
@@ -49,13 +49,6 @@ class Plan:
         return 1 - self.min_iou if shape.has_area else self.max_distance
 
 
-# These names are part of the folder's format and of the messages. A key that is absent has its field's default.
-_KEYS = ("algorithm", "engine", "classes", "matching", "max_distance", "min_iou", "folds", "seed")
-
-
-def encode_plan(plan: Plan) -> dict[str, Any]:
-    return {key: getattr(plan, key) for key in _KEYS}
-
-
 def decode_plan(stored: Mapping[str, Any]) -> Plan:
-    return Plan(**{key: stored[key] for key in _KEYS if key in stored})
+    """The fields' names are part of the folder's format and of the messages. One that is absent has its default."""
+    return Plan(**{each.name: stored[each.name] for each in fields(Plan) if each.name in stored})

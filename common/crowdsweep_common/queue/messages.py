@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from enum import StrEnum
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.kinds import KINDS, Kind
-from crowdsweep_common.plan import Plan, encode_plan
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.scores import AGAINST_COUNTS, yardstick_for
 from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.shapes.registry import SHAPES
@@ -43,7 +44,7 @@ def versions(sweep: dict[str, Any]) -> dict[str, Any]:
 
 
 def describe_sweep(kind: Kind, study_hash: str, shape: str, plan: Plan, ranges: Ranges) -> dict[str, Any]:
-    work = {"kind": kind.name, "study": study_hash, "shape": shape, "plan": encode_plan(plan), "ranges": ranges}
+    work = {"kind": kind.name, "study": study_hash, "shape": shape, "plan": asdict(plan), "ranges": ranges}
     return {"versions": versions(work), **work}
 
 

@@ -14,7 +14,7 @@ from crowdsweep_common import __version__
 from crowdsweep_common.effort.rules import Rule, grid_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.kinds import KINDS, SWEEP
-from crowdsweep_common.plan import decode_plan, encode_plan
+from crowdsweep_common.plan import decode_plan
 from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.space import Space
 
@@ -34,14 +34,10 @@ def _present(stored: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
-    settings = encode_plan(manifest.plan) | asdict(manifest.reading)
+    settings = asdict(manifest.plan) | asdict(manifest.reading)
     settings |= asdict(manifest.presentation) | {"time_limit": manifest.dispatch.time_limit}
-    content = {
-        "format_version": FORMAT_VERSION,
-        "kind": manifest.kind.name,
-        "grid": manifest.grid.axes,
-        "settings": settings,
-    }
+    content: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": manifest.kind.name}
+    content |= {"grid": manifest.grid.axes, "settings": settings}
     content |= {"auto": manifest.auto, "sums": manifest.sums, "scoring_version": manifest.scoring_version}
     write_json(path, content | _values(manifest, _FACTS) | _values(manifest.dispatch, _DISPATCH))
 
