@@ -44,7 +44,8 @@ def shift_text(further: Floats, given: tuple[float, float] | None) -> str:
     return ",".join(np.format_float_positional(value, decimals, trim="-") for value in total)
 
 
-def _matched(sweep: FinishedSweep) -> tuple[Floats, Integers]:
+def matched_offsets(sweep: FinishedSweep) -> tuple[Floats, Integers]:
+    """Of shape (matches, 2), and the image of each. The reference must be marks."""
     objects, references = sweep.best_objects, sweep.study.aligned.references
     partners = sweep.evaluator.score.match(objects).partners
     matched = partners != NONE
@@ -53,13 +54,8 @@ def _matched(sweep: FinishedSweep) -> tuple[Floats, Integers]:
     return centres - references.marks.xy[matched], images
 
 
-def matched_offsets(sweep: FinishedSweep) -> Floats:
-    """Of shape (matches, 2). The reference must be marks."""
-    return _matched(sweep)[0]
-
-
 def find_offset(sweep: FinishedSweep, doubted: bool) -> Offset | None:
-    offsets, images = _matched(sweep)
+    offsets, images = matched_offsets(sweep)
     if not len(offsets):
         return None
     mean = offsets.mean(axis=0)

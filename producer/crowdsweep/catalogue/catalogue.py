@@ -1,6 +1,6 @@
 """The catalogue of a setting: read the marks, fit the algorithm, and find the objects."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,8 +14,6 @@ from crowdsweep.catalogue.nonsense import doubts_about
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.study import read_volunteers
-from crowdsweep.reading.tables import Source
 from crowdsweep.sweeps.settings import space_of
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.labelling import describe_fit, fit
@@ -73,14 +71,6 @@ class Catalogue:
     def keeping(self, kept: Flags) -> Self:
         columns = {name: values[kept] for name, values in self.columns.items()}
         return replace(self, objects=self.objects.keeping(kept), columns=columns)
-
-
-def read_for(
-    setting: Setting, volunteers: Source, *, carried: Sequence[str] = (), keep_columns: bool = False
-) -> MarkTable:
-    return read_volunteers(
-        volunteers, setting.reading, inherited=setting.inherited, carried=carried, keep_columns=keep_columns
-    )
 
 
 def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:

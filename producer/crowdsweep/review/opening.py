@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from crowdsweep.catalogue.catalogue import find_catalogue, read_for
+from crowdsweep.catalogue.catalogue import find_catalogue
 from crowdsweep.catalogue.confidence import with_rater
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.options.review import ReviewOptions
 from crowdsweep.reading.extract_record import RECORD_NAME
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.study import read_volunteers
 from crowdsweep.review.desk import Desk
 from crowdsweep.review.sheets import Sheets
 from crowdsweep.review.verdicts import Verdicts
@@ -29,7 +30,9 @@ def open_desk(options: ReviewOptions) -> Iterator[Desk]:
     """The folder is this process's alone until the block ends."""
     setting, folder, picture_path = choose_setting(options), ReviewFolder(options.out), picture_folder(options.images)
     require_distinct([options.volunteers], list(folder.files))
-    catalogue = find_catalogue(setting, read_for(setting, options.volunteers))
+    catalogue = find_catalogue(
+        setting, read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited)
+    )
     groups = with_rater(catalogue, options.from_sweep).groups
     pictures = _pictures(Path(picture_path), catalogue.marks.names) if picture_path else None
     reviewer = options.reviewer or getpass.getuser()

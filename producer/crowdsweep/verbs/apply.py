@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crowdsweep.catalogue.catalogue import find_catalogue, read_for
+from crowdsweep.catalogue.catalogue import find_catalogue
 from crowdsweep.catalogue.confidence import rate_objects, teacher_for, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.doubtful import require_no_verdicts
@@ -11,6 +11,7 @@ from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options.apply import ApplyOptions
 from crowdsweep.options.keywords import verb
+from crowdsweep.reading.study import read_volunteers
 from crowdsweep.store.folder import check_outputs
 
 
@@ -42,7 +43,13 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     teacher = teacher_for(options.from_sweep, setting, options.purity) if is_rated else None
 
     carried = [*dict.fromkeys((*options.field, *options.vote, *options.image_vote))]
-    table = read_for(setting, options.volunteers, carried=carried, keep_columns=options.keep_columns)
+    table = read_volunteers(
+        options.volunteers,
+        setting.reading,
+        inherited=setting.inherited,
+        carried=carried,
+        keep_columns=options.keep_columns,
+    )
     catalogue = find_catalogue(setting, table)
     if teacher:
         catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))

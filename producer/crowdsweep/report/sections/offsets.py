@@ -12,7 +12,7 @@ _MOST_DOTS = 1500
 def offsets(sweep: FinishedSweep, offset: Offset | None) -> Figure | None:
     if offset is None:
         return None
-    points = matched_offsets(sweep)
+    points, _ = matched_offsets(sweep)
     reach = 1.3 * float(np.percentile(np.abs(points), 98)) or 1.0
     centred = {"zeroline": True, "zerolinecolor": INK, "constrain": "domain"}
     cross = {"color": VERMILION, "size": 14, "symbol": "cross", "line": {"color": WHITE, "width": 1}}
