@@ -92,7 +92,7 @@ def test_a_table_without_its_viewers_gets_a_warning_that_cannot_be_missed(cli, t
 
     counts = pd.DataFrame({"file_rad": range(5), "n": 1})
     totals = crowdsweep.total(command[1], counts, count_column="n", algorithm="consensus")
-    assert any("one person's alone" in warning for warning in totals.attrs["warnings"])
+    assert sum("one person's alone" in warning for warning in totals.attrs["warnings"]) == 1
 
 
 @pytest.mark.parametrize(

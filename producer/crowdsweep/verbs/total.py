@@ -72,7 +72,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
     said = {
         "answer": answer(columns),
         "methods": " ".join(methods(sample, columns, _how_made(catalogue), options.by)),
-        "warnings": [*catalogue.record["doubts"], *_known_doubts(catalogue), *cautions],
+        "warnings": [*_known_doubts(catalogue), *cautions],
     }
     frame = pd.DataFrame(columns)
     with together(paths):
