@@ -48,6 +48,11 @@ class Corrections:
         inputs = {name: identify(table) for name, table in tables.items()}
         return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs)
 
+    @property
+    def judged(self) -> Counter[str]:
+        """The number of verdicts on each image that has any."""
+        return Counter(name for name, rows in self.verdicts.items() for row in rows if row.verdict)
+
     def rulings_on(self, groups: Groups, image: int) -> list[Ruling]:
         name = groups.members.marks.names[image]
         if name in self.signed_off:
@@ -77,9 +82,7 @@ def _of_class(rows: dict[str, list[Correction]], only_class: str | None) -> dict
 def correct(catalogue: Catalogue, corrections: Corrections) -> Catalogue:
     """Of the steps that add a column, only the rating of the objects may come before this."""
     groups, names = catalogue.groups, catalogue.marks.names
-    said = {name: sum(bool(row.verdict) for row in rows) for name, rows in corrections.verdicts.items()}
-    said = {name: count for name, count in said.items() if count}
-    said |= {name: len(rows) for name, rows in corrections.signed_off.items()}
+    said = dict(corrections.judged) | {name: len(rows) for name, rows in corrections.signed_off.items()}
     rulings = {image: corrections.rulings_on(groups, image) for image, name in enumerate(names) if name in said}
     outcomes = Counter(each for own in rulings.values() for ruling in own for each in outcomes_of(ruling, groups))
     if strangers := sorted(said.keys() - set(names)):

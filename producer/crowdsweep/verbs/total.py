@@ -61,10 +61,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
 
     review = review or review_at(options.corrections)
     led = review.read_record().led if review else []
-    judged = (
-        {name for name, rows in corrections.verdicts.items() if any(row.verdict for row in rows)} if corrections else ()
-    )
-    cautions = find_cautions(sample, study, judged, led)
+    cautions = find_cautions(sample, study, corrections.judged if corrections else (), led)
     for caution in cautions:
         log.warning(caution)
 
