@@ -14,7 +14,8 @@ from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.scoring.votes import hold_polls
 
-Columns = Iterator[tuple[str, Any]]
+# Each new column, with its name.
+_Added = Iterator[tuple[str, Any]]
 
 # COCO and GeoJSON take an object's category and score from these.
 _MEANINGFUL = "class", "confidence", "share", "fraction"
@@ -27,7 +28,7 @@ def with_votes_and_fields(catalogue: Catalogue, options: ApplyOptions) -> Catalo
     return replace(catalogue.adding(_renamed(_of_objects(catalogue, options), taken), record), image_columns=of_images)
 
 
-def _of_objects(catalogue: Catalogue, options: ApplyOptions) -> Columns:
+def _of_objects(catalogue: Catalogue, options: ApplyOptions) -> _Added:
     table, objects = catalogue.table, catalogue.objects
     for name in options.field:
         texts, places = field_of_images(table, name)
@@ -38,7 +39,7 @@ def _of_objects(catalogue: Catalogue, options: ApplyOptions) -> Columns:
         yield from _vote(name, texts, answers, len(objects), objects.owners, voters)
 
 
-def _of_images(catalogue: Catalogue, options: ApplyOptions) -> Columns:
+def _of_images(catalogue: Catalogue, options: ApplyOptions) -> _Added:
     table = catalogue.table
     for name in options.field:
         yield name, named(*field_of_images(table, name))
@@ -49,14 +50,14 @@ def _of_images(catalogue: Catalogue, options: ApplyOptions) -> Columns:
         yield from _vote(name, texts, answers, len(table.image_names), table.images, table.users)
 
 
-def _vote(name: str, texts: Sequence[str], answers: Integers, count: int, polls: Integers, voters: Integers) -> Columns:
+def _vote(name: str, texts: Sequence[str], answers: Integers, count: int, polls: Integers, voters: Integers) -> _Added:
     given = answers != NO_NAME
     winners = hold_polls(count, polls[given], voters[given], answers[given])
     yield name, named(texts, winners.choices)
     yield f"{name}_share", winners.shares
 
 
-def _renamed(columns: Columns, taken: Iterable[str]) -> dict[str, Any]:
+def _renamed(columns: _Added, taken: Iterable[str]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, values in columns:
         found[free_name(name, {*taken, *found})] = values

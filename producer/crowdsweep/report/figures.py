@@ -71,7 +71,7 @@ def plain(values: Floats) -> Any:
     return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
 
 
-def as_text(name: str) -> str:
+def escaped(name: str) -> str:
     """Plotly reads its text as markup, so a name from a user's table must pass through here."""
     return html.escape(name, quote=False)
 

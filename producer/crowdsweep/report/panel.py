@@ -12,9 +12,9 @@ from crowdsweep.report.figures import (
     VERMILION,
     Figure,
     Trace,
-    as_text,
     axis,
     dots,
+    escaped,
     every_nth,
     figure,
 )
@@ -106,14 +106,14 @@ def _class_key(scene: Scene) -> list[Trace]:
     for place, colour in scene.class_colours.items():
         name = scene.class_names[place]
         short = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
-        keys.append(key(as_text(short), mode="markers", marker={"symbol": "square", "size": 10, "color": colour}))
+        keys.append(key(escaped(short), mode="markers", marker={"symbol": "square", "size": 10, "color": colour}))
     return keys
 
 
 def _hover_targets(scene: Scene, outcomes: dict[str, Drawn]) -> Trace:
     """Only on the points of a line does Plotly hover by plain distance. A tie goes to the later, so to an error."""
     texts = [
-        name if place == NONE else f"{name}: {as_text(scene.class_names[place])}"
+        name if place == NONE else f"{name}: {escaped(scene.class_names[place])}"
         for name, drawn in outcomes.items()
         for place in drawn.classes.tolist()
     ]

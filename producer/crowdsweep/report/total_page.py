@@ -11,7 +11,7 @@ from crowdsweep.analysis.totals import estimator
 from crowdsweep.analysis.totals.sample import Sample
 from crowdsweep.analysis.totals.table import more_to_halve
 from crowdsweep.reading.description import crowd_in_words
-from crowdsweep.report.figures import BLUE, GREY, Figure, as_text, axis, dots, figure
+from crowdsweep.report.figures import BLUE, GREY, Figure, axis, dots, escaped, figure
 from crowdsweep.report.words import amount, rows_of
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import counted
@@ -81,7 +81,7 @@ def write_total_page(path: Path, sample: Sample, table: Columns, said: dict[str,
 def _totals_figure(rows: list[dict[str, Any]]) -> Figure:
     """The largest totals, in the table's order."""
     rows = [rows[at] for at in np.sort(np.argsort([row["total"] for row in rows], kind="stable")[-_MOST_DRAWN:])]
-    names = [as_text(", ".join(row[part][:40] for part in ("group", "class") if part in row)) for row in rows]
+    names = [escaped(", ".join(row[part][:40] for part in ("group", "class") if part in row)) for row in rows]
     crowd, total, low, high = (
         np.array([row[name] for row in rows], float) for name in ("crowd", "total", "low", "high")
     )

@@ -6,7 +6,7 @@ from typing import Any
 from crowdsweep.options.extract import ExtractOptions
 from crowdsweep.options.keywords import verb
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.extraction import Run
+from crowdsweep.reading.zooniverse.extraction import Extraction
 from crowdsweep.reading.zooniverse.result import ExtractResult
 
 
@@ -38,7 +38,7 @@ def extract(options: ExtractOptions) -> ExtractResult:
     ids: dict[str, Any] = {
         name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}
     }
-    run = Run(options.export, Choices(**options.among(Choices) | ids), options.progress, options.user_key)
+    run = Extraction(options.export, Choices(**options.among(Choices) | ids), options.progress, options.user_key)
     if options.list:
         return run.list_only()
     return run.into_frames() if options.out is None else run.into_folder(Path(options.out))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from crowdsweep.writing.coco_ids import CocoIds, Entry
-from crowdsweep.writing.geojson import rows_of
+from crowdsweep.writing.geojson import rows_and_geometry
 from crowdsweep_common import __version__
 from crowdsweep_common.log import log
 from crowdsweep_common.shapes.shape import Shape
@@ -28,7 +28,7 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str,
     images = read.images.numbered(marks.names, "images")
     categories = read.categories.numbered(marks.class_names or [unclassed], "categories")
     keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape.is_position else {}
-    annotations, (rows, geometry) = [], rows_of(catalogue, marks.shape)
+    annotations, (rows, geometry) = [], rows_and_geometry(catalogue, marks.shape)
     for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
         ids = {"id": number, "image_id": images[row.pop("file_rad")]["id"]}
         ids["category_id"] = categories[row.pop("class", unclassed)]["id"]

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def rows_of(catalogue: "pd.DataFrame", shape: Shape) -> tuple[list[dict[Any, Any]], Geometry]:
+def rows_and_geometry(catalogue: "pd.DataFrame", shape: Shape) -> tuple[list[dict[Any, Any]], Geometry]:
     """Each row as JSON holds it, without the text of its geometry; and that geometry."""
     geometry = shape.build(
         [catalogue[name].to_numpy(object if shape.is_text else float) for name in shape.columns]
@@ -19,7 +19,7 @@ def rows_of(catalogue: "pd.DataFrame", shape: Shape) -> tuple[list[dict[Any, Any
 
 def as_geojson(catalogue: "pd.DataFrame", shape: Shape) -> dict[str, Any]:
     """The columns are each feature's properties, with the two that QuPath reads."""
-    rows, geometry = rows_of(catalogue, shape)
+    rows, geometry = rows_and_geometry(catalogue, shape)
     features = []
     for row, drawn in zip(rows, shape.as_geojson(geometry), strict=True):
         classification = {"classification": {"name": row["class"]}} if "class" in row else {}

@@ -29,7 +29,7 @@ from crowdsweep_common.log import log
 _ROWS_PER_UPDATE = 1000
 
 
-class Run:
+class Extraction:
     def __init__(self, export: Source, choices: Choices, progress: bool, user_key: PathLike | None) -> None:
         self._export, self._choices, self._progress = export, choices, progress
         self._inventory, self._result = Inventory(choices), ExtractResult()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.report.figures import BLUE, Figure, as_text, axis, diagonal, dot_sizes, dots, figure
+from crowdsweep.report.figures import BLUE, Figure, axis, diagonal, dot_sizes, dots, escaped, figure
 from crowdsweep_common.arrays import Floats, Integers
 
 
@@ -20,7 +20,7 @@ def counts_figure(image_names: Sequence[str], pairs: Floats | Integers) -> Figur
     """From the expert's count and the crowd's on each image."""
     points, firsts, images = np.unique(pairs, axis=0, return_index=True, return_counts=True)
     names = [
-        as_text(image_names[first]) + (f" and {alike - 1:,} more" if alike > 1 else "")
+        escaped(image_names[first]) + (f" and {alike - 1:,} more" if alike > 1 else "")
         for first, alike in zip(firsts.tolist(), images.tolist(), strict=True)
     ]
     marker = {"color": BLUE, "opacity": 0.65, "size": dot_sizes(images)}

@@ -7,7 +7,7 @@ import numpy as np
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.analysis.tables import Columns
-from crowdsweep.report.figures import INK, Figure, as_text, axis, colour_scale, dots, figure
+from crowdsweep.report.figures import INK, Figure, axis, colour_scale, dots, escaped, figure
 from crowdsweep.report.words import rows_of
 from crowdsweep_common.clustering.consensus.learning import FittedConsensus
 
@@ -45,6 +45,6 @@ def volunteers(sweep: FinishedSweep) -> dict[str, Any] | None:
 def _rates(skills: Columns) -> Figure:
     marker = colour_scale(skills["weight"], "weight") | {"size": 7, "line": {"color": INK, "width": 0.3}}
     says = "%{text}<br>%{customdata:,} images<br>hit rate %{y:.3f}, stray rate %{x:.3f}<br>weight %{marker.color}"
-    points, names = np.column_stack([skills["stray_rate"], skills["hit_rate"]]), list(map(as_text, skills["user"]))
+    points, names = np.column_stack([skills["stray_rate"], skills["hit_rate"]]), list(map(escaped, skills["user"]))
     trace = dots("volunteers", points, marker, says, text=names, customdata=skills["images"])
     return figure([trace], 340, xaxis=axis("stray rate"), yaxis=axis("hit rate"))
