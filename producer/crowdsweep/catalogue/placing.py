@@ -74,15 +74,16 @@ def _candidates(rows: Sequence[Correction], groups: Groups, image: int) -> list[
 
 def _match_rows(rows: Sequence[Correction], groups: Groups, image: int, things: Sequence[int]) -> list[int]:
     """The group of each of an image's rows, one to one and nearest first. Rows of one of `things` count as one."""
-    found, group_of_thing, taken = [NONE] * len(rows), dict[int, int](), set[int]()
+    found, group_of_thing, thing_of_group = dict[int, int](), dict[int, int](), dict[int, int]()
+    # For a row that is left over, the nearest group that another row of its thing has.
+    shared = dict[int, int]()
     for row, group, coincide in _candidates(rows, groups, image):
-        if found[row] == NONE and group not in taken and (coincide or things[row] not in group_of_thing):
-            found[row] = group
+        if thing_of_group.get(group) == things[row]:
+            shared.setdefault(row, group)
+        elif row not in found and group not in thing_of_group and (coincide or things[row] not in group_of_thing):
+            found[row], thing_of_group[group] = group, things[row]
             group_of_thing.setdefault(things[row], group)
-            taken.add(group)
-    return [
-        group_of_thing.get(thing, NONE) if group == NONE else group for group, thing in zip(found, things, strict=True)
-    ]
+    return [found.get(row, shared.get(row, group_of_thing.get(thing, NONE))) for row, thing in enumerate(things)]
 
 
 def rulings_on(rows: Sequence[Correction], groups: Groups, image: int) -> list[Ruling]:
