@@ -5,6 +5,7 @@ import json
 import shutil
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -97,6 +98,22 @@ def test_verdicts_resume_on_a_newer_export_and_can_be_changed_there(review, out)
         ask("verdict", said(2, "no"))
         assert ask("images?order=most")["images"][0]["objects"] == 3
     assert catalogue(newer, out) == [("a", 2, ""), ("a", 50, ""), ("a", 70, "yes")]
+
+
+def test_among_crowded_groups_each_verdict_stays_on_its_own_after_a_restart(review):
+    random = np.random.default_rng(0)
+    marks = pd.concat([crowd(10, 30, 50), crowd(lone=70 + random.uniform(0, 6, 40))])
+    setting, expected, rows = {"min_samples": 1, "epsilon": 0.01, "min_volunteers": 2}, {}, {}
+    with review(marks, **setting) as ask:
+        for group in random.integers(len(ask("scene/0")["groups"]), size=60).tolist():
+            expected[group] = str(random.choice(["yes", "no"]))
+            rows[group] = ask("verdict", said(group, expected[group]))["row"]
+        shown = ask("scene/0")["groups"]
+    with review(marks, **setting) as ask:
+        assert ask("scene/0")["groups"] == shown
+    assert {each["id"]: (each["verdict"], each["row"]) for each in shown if each["verdict"]} == {
+        group: (verdict, rows[group]) for group, verdict in expected.items()
+    }
 
 
 def test_a_no_stays_off_a_neighbour_when_its_own_group_has_gone(review, out):

@@ -45,8 +45,8 @@ class Desk:
         self._crowd_counts = np.bincount(members.images[self.groups.kept], minlength=images)
         self._counts = self._crowd_counts.copy()
         signed_off = (image for image, name in enumerate(self.names) if name in self.sheets.signed_off)
-        for image in {*self.verdicts.images, *signed_off}:
-            self._recount(image)
+        # The images whose count is out of date. It is needed only for the list.
+        self._changed = {*self.verdicts.images, *signed_off}
 
     def name_of(self, image: int) -> str:
         if image >= len(self.names):
@@ -82,6 +82,8 @@ class Desk:
 
     def images(self, query: ImagesQuery) -> Json:
         """Those without a picture come last."""
+        while self._changed:
+            self._recount(self._changed.pop())
         keys = {"doubt": -self._doubts, "most": -self._counts, "fewest": self._counts, "name": self._counts * 0}
         order, text = np.lexsort((keys[query.order], ~self.visible)).tolist(), query.name.strip().casefold()
         found = [image for image in order if text in self.names[image].casefold()] if text else order
@@ -104,21 +106,20 @@ class Desk:
         self._require_group(image, query.around)
         signed_off = name in self.sheets.signed_off
         shown = scenes.surroundings(groups, image, query.around)
+        described = scenes.describe_groups(groups, shown, self._rulings(image), not signed_off) if query.crowd else []
         return {
             "image": image,
             "name": name,
             "viewers": int(groups.members.marks.viewers.counts[image]),
             "signedOff": signed_off,
             "frame": scenes.frame_of(groups, image, picture_size),
-            "groups": scenes.describe_groups(groups, shown, self._rulings(image), not signed_off)
-            if query.crowd
-            else [],
+            "groups": described,
             "marks": scenes.describe_marks(groups, image, query.around) if query.marks and query.crowd else [],
         }
 
     def _progress(self) -> Json:
         latest = self.verdicts.latest_changes(_RUN)
-        return {"checked": len(self.verdicts.on_group), "groups": len(self._queue), "latest": latest, "run": _RUN}
+        return {"checked": len(self.verdicts.judged), "groups": len(self._queue), "latest": latest, "run": _RUN}
 
     def doubtful(self, query: DoubtfulQuery) -> Json:
         """The next groups that have no verdict, and are not on a signed-off image."""
@@ -126,7 +127,7 @@ class Desk:
         questions = (
             {"rank": rank, "image": int(images[group]), "group": int(group)}
             for rank, group in enumerate(self._queue[query.start :], query.start)
-            if group not in self.verdicts.on_group and self.names[images[group]] not in self.sheets.signed_off
+            if group not in self.verdicts.judged and self.names[images[group]] not in self.sheets.signed_off
         )
         return {"questions": list(islice(questions, _QUESTIONS_AT_ONCE)), "progress": self._progress()}
 
@@ -139,12 +140,12 @@ class Desk:
             row = self.verdicts.judge_place(said.image, geometry, said.verdict, class_named(said.label))
         else:
             row = self.verdicts.judge(said.image, said.group, said.verdict, class_named(said.label))
-        self._recount(said.image)
+        self._changed.add(said.image)
         return {"row": row, "progress": self._progress()}
 
     def withdraw(self, withdrawal: Withdrawal) -> Json:
         if (image := self.verdicts.withdraw(withdrawal.row)) is not None:
-            self._recount(image)
+            self._changed.add(image)
         return {"progress": self._progress()}
 
     def _next_unsigned(self, start: int) -> int | None:
@@ -189,5 +190,5 @@ class Desk:
         act = {"draft": sheets.save_draft, "sign-off": sheets.sign_off, "withdraw": sheets.withdraw}[change.action]
         act(name, Sheet([Correction(name, own, "yes", class_named(each.label)) for own, each in drawn], blind))
         if change.action != "draft":
-            self._recount(image)
+            self._changed.add(image)
         return self._state_of_sheet(place) | {"blind": blind}

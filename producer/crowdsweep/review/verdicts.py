@@ -4,8 +4,6 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from crowdsweep.analysis.matches import NONE
 from crowdsweep.catalogue.corrections import outcomes_of
 from crowdsweep.catalogue.groups import Groups
@@ -28,8 +26,10 @@ class Verdicts:
             self._of_image[row.image].append(row)
         self._next_number = len(self._rows)
         self._rulings = dict[int, list[Ruling]]()
-        # The verdicts that stand: by their group, and by their row's number.
-        self.on_group, self.standing = dict[int, Correction](), dict[int, Ruling]()
+        # Each group's last row, with a verdict or without.
+        self._holders = dict[int, Correction]()
+        # The groups that have a verdict, and the verdicts that stand, by their rows' numbers.
+        self.judged, self.standing = set[int](), dict[int, Ruling]()
         self._image_named = {name: image for image, name in enumerate(self._names)}
         for name in self._of_image.keys() & self._image_named.keys():
             self._place(self._image_named[name])
@@ -61,14 +61,17 @@ class Verdicts:
         )
 
     def _place(self, image: int) -> None:
-        for row, group in self.on_image(image):
-            del self.standing[row.number]
-            self.on_group.pop(group, None)
-        self._rulings[image] = rulings_on(self._of_image[self._names[image]], self._groups, image)
-        for ruling in self.on_image(image):
-            self.standing[ruling.row.number] = ruling
-            if ruling.group != NONE:
-                self.on_group[ruling.group] = ruling.row
+        for row, group in self._rulings.pop(image, []):
+            self.standing.pop(row.number, None)
+            self._holders.pop(group, None)
+            self.judged.discard(group)
+        self._enter(image, rulings_on(self._of_image[self._names[image]], self._groups, image))
+
+    def _enter(self, image: int, rulings: list[Ruling]) -> None:
+        self._rulings.setdefault(image, []).extend(rulings)
+        self._holders |= {group: row for row, group in rulings if group != NONE}
+        self.standing |= {ruling.row.number: ruling for ruling in rulings if ruling.row.verdict}
+        self.judged |= {group for row, group in rulings if row.verdict and group != NONE}
 
     def on_image(self, image: int) -> list[Ruling]:
         return [ruling for ruling in self._rulings.get(image, []) if ruling.row.verdict]
@@ -85,8 +88,7 @@ class Verdicts:
 
     def judge(self, image: int, group: int, verdict: str, label: str) -> int:
         """A group that has a row from another export is judged at that row's place, so that this overrides it."""
-        earlier = next((row for row, own in self._rulings.get(image, []) if own == group), None)
-        row = earlier or self._row_for(group)
+        row = self._holders.get(group) or self._row_for(group)
         return self._append(image, row._replace(verdict=verdict, label=label), group)
 
     def judge_place(self, image: int, geometry: Geometry, verdict: str, label: str) -> int:
@@ -102,14 +104,17 @@ class Verdicts:
         """Gives the row's number. Neighbours get a blank row each, which keeps this verdict off them for good."""
         groups, own = self._groups, self._groups.of_image(image)
         near = near_pairs(groups.shape, row.geometry[None], groups.geometry[own], groups.reach)[1] + own.start
-        neighbours = np.setdiff1d(near, [group, *(ruling.group for ruling in self._rulings.get(image, []))])
-        rows = [*map(self._row_for, neighbours.tolist()), row._replace(reviewer=self._reviewer, time=now())]
+        neighbours = [each for each in near.tolist() if each != group and each not in self._holders]
+        rows = [*map(self._row_for, neighbours), row._replace(reviewer=self._reviewer, time=now())]
         rows = [each._replace(number=number) for number, each in enumerate(rows, self._next_number)]
         self._table.append(self._lines(rows))
         self._next_number += len(rows)
         self._rows |= {each.number: each for each in rows}
         self._of_image[row.image] += rows
-        self._place(image)
+        if group == NONE or group in self._holders:
+            self._place(image)
+        else:  # Each row is a copy of a group that had none, so the image's other rows need no matching again.
+            self._enter(image, list(map(Ruling, rows, [*neighbours, group])))
         return rows[-1].number
 
     def withdraw(self, number: int) -> int | None:
