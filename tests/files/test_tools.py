@@ -257,6 +257,14 @@ def test_a_batch_may_be_a_data_frame_and_a_table_made_from_one_is_read_as_it_is(
     assert read_marks(batch.assign(file_rad="a", x=1, y=2)).geometry.tolist() == [[1, 2]] * 4
 
 
+def test_the_attributes_that_cvat_adds_to_voc_turn_a_box_and_are_fields(saved):
+    given = {"rotation": 30.0, "age": "adult"}
+    attributes = "".join(f"<attribute><name>{key}</name><value>{given[key]}</value></attribute>" for key in given)
+    path = saved({"a.xml": voc((80, 20)).replace("</object>", f"<attributes>{attributes}</attributes></object>")})
+    marks = read_marks(path, ReadOptions(shape="rotated-box", class_column="age"))
+    assert (marks.geometry.tolist(), marks.class_names) == ([TURNED], ("adult",))
+
+
 def test_files_for_single_images_name_no_user_without_a_subfolder(saved):
     files = {"a.xml": voc((20, 30)), "b.xml": voc().replace("a.png", "b.png")}
     marks = read_marks(saved(files), ReadOptions(shape="box"))

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdsweep.reading.sheets import as_text, is_name
-from crowdsweep.reading.tools.drawings import Drawing, Look, UnreadableError, box_from_corner, pairs, point, polygon
+from crowdsweep.reading.tools.drawings import (
+    Drawing,
+    Look,
+    UnreadableError,
+    box_from_corner,
+    pairs,
+    point,
+    polygon,
+    rotation_in,
+)
 from crowdsweep.reading.tools.tabulating import File, Format
 from crowdsweep.writing.coco_ids import Entry
 from crowdsweep_common.errors import InputError
@@ -121,18 +130,10 @@ def _drawings(annotation: Entry, category: Entry, shape: str) -> Iterator[Drawin
     if shape == "polygon" and outline:
         drawing = polygon(*([pairs(ring)] for ring in outline)) if isinstance(outline, list) else Drawing("mask")
     else:
-        drawing = _box(annotation.get("bbox"), _angle(fields.get("rotation")) if shape.endswith("box") else 0)
+        drawing = _box(annotation.get("bbox"), rotation_in(fields) if shape.endswith("box") else 0)
         if shape not in ("box", "rotated-box", "polygon"):
             drawing = drawing._replace(kind=shape)
     yield drawing.named(category.get("name"), fields)
-
-
-def _angle(rotation: Any) -> float:
-    """A project's own field of this name may hold anything."""
-    try:
-        return float(rotation)
-    except (TypeError, ValueError):
-        return 0
 
 
 def _box(bbox: Any, angle: float) -> Drawing:

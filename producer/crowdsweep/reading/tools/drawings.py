@@ -73,6 +73,14 @@ def box(x: float, y: float, width: float, height: float, angle: Any = 0) -> Draw
     return _drawing("box", x=x, y=y, width=width, height=height)
 
 
+def rotation_in(fields: Fields) -> float:
+    """CVAT adds it to the formats that have no angle. A project's own field of this name may hold anything."""
+    try:
+        return float(fields.get("rotation", 0))
+    except (TypeError, ValueError):
+        return 0
+
+
 def box_from_corner(left: Any, top: Any, width: Any, height: Any, angle: Any = 0) -> Drawing:
     """It is then turned about its centre."""
     left, top, width, height = map(float, (left, top, width, height))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from crowdsweep.reading.tools.drawings import Drawing, Look, box_around
+from crowdsweep.reading.tools.drawings import Drawing, Look, box_around, rotation_in
 from crowdsweep.reading.tools.tabulating import File, Format
 
 
@@ -18,8 +18,9 @@ def _drawing(found: Element) -> Drawing:
         return Drawing("object without a bndbox")
     sides = {side.tag: side.text for side in bounds}
     fields = {each.tag: each.text for each in found if each.tag in ("pose", "truncated", "difficult", "occluded")}
+    fields |= {each.findtext("name", ""): each.findtext("value") for each in found.findall("attributes/attribute")}
     corners = (sides["xmin"], sides["ymin"]), (sides["xmax"], sides["ymax"])
-    return box_around(corners).named(found.findtext("name"), fields)
+    return box_around(corners, rotation_in(fields)).named(found.findtext("name"), fields)
 
 
 PASCAL_VOC = Format("Pascal VOC", ("<annotation>",), _looks)
