@@ -72,6 +72,7 @@ def test_the_two_kinds_of_folder_are_not_taken_for_each_other(cli, files, kept, 
     before, objects = contents(kept), tmp_path / "objects.csv"
     for command in (["sweep", *files, "--out", kept], ["apply", files[0], "--from", kept, "--out", objects]):
         assert "made by `crowdsweep effort`" in cli(*command, status=2).err
+    assert "made by `crowdsweep effort`" in cli("rank", kept, kept, status=2).err
     assert "holds an effort" in cli("collect", kept, "--min-f1", 0.2, status=2).err
     consensus = ["apply", files[0], "--algorithm", "consensus", "--out", objects]
     assert "would overwrite" in cli(*consensus, "--counts", kept / "images.csv", status=2).err

@@ -44,7 +44,11 @@ def load(folder: PathLike) -> SweepResult | OrAnEffort:
     if stored.kind is EFFORT:
         manifest = stored.read_manifest()
         return open_effort(stored, Job(manifest, stored.read_study(manifest)), stored.read_finished(manifest))
-    sweep = finished_sweep(folder)
+    return load_sweep(folder)
+
+
+def load_sweep(folder: PathLike) -> SweepResult:
+    stored, sweep = SweepFolder(folder), finished_sweep(folder)
     return SweepResult(sweep, recall_or_analyse(sweep, stored.statistics), stored.path)
 
 

@@ -9,7 +9,7 @@ from crowdsweep.analysis.comparing import difference, like_the_best
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.frontier import best_first
 from crowdsweep.analysis.validation import fold_choices, held_out_sums
-from crowdsweep.sweeps.loading import finished_sweep, load, warn_of_doubts
+from crowdsweep.sweeps.loading import finished_sweep, load_sweep, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError
@@ -45,7 +45,7 @@ def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:
     """
     if len(sweeps) < 2:
         raise InputError("rank compares two or more sweeps. Give each as an argument of its own.")
-    results = [each if isinstance(each, SweepResult) else load(each) for each in sweeps]
+    results = [each if isinstance(each, SweepResult) else load_sweep(each) for each in sweeps]
     names = [_name(each, place) for place, each in enumerate(sweeps, 1)]
     finished = [finished_sweep(result) for result in results]
     for name, sweep in zip(names, finished, strict=True):
