@@ -14,6 +14,11 @@ def doubts(effort: Effort) -> list[str]:
     if effort.measure.high_is_good and best <= DEFAULT_MIN_F1:
         cause = "Find out why with `crowdsweep sweep`." if effort.has_expert else "They agree on no object."
         found.append(f"Even all the viewers score only {fixed(best)}. {cause}")
+    if (counts := effort.study.counts) is not None and best > 0 and best**2 >= (counts**2).mean():
+        found.append(
+            f"Even all the viewers are {fixed(best)} out, which is no better than finding nothing. Find out why with "
+            "`crowdsweep sweep`."
+        )
     if blocks < FEWEST_IMAGES:
         units = counted(blocks, "group" if effort.study.groups else "scored image")
         found.append(f"The study is too small to tell: it has {units}, and an interval needs {FEWEST_IMAGES}.")
@@ -85,7 +90,8 @@ def summary(effort: Effort) -> list[str]:
         answer(effort),
         *(doubts(effort) or simpler),
         f"Two halves of the viewers agree with an F1 of {fixed(effort.standing.split_half)}.",
-        f"Settled images: {sum(effort.settled):,} of {len(effort.settled):,}",
+        f"Settled images{', by a row in doubt' if doubts(effort) else ''}: {sum(effort.settled):,} of "
+        f"{len(effort.settled):,}",
     ]
 
 
