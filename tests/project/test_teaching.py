@@ -38,7 +38,8 @@ def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
     assert steps == ["extract", "sweep", "apply", "review"]
     assert re.match(r"Wrote \d+ objects", outcome.out)
     assert words[2:4] == ["--from", "run"]
-    corrected = suggested(cli("apply", *words[1:4], "--out", "c.csv", "--doubtful", "d.csv"))
+    corrected = suggested(cli("apply", *words[1:4], "--out", "c.csv", "--doubtful", "d.csv", "--purity", 0.5))
+    assert "--purity 0.5" in " ".join(corrected)
     assert suggested(cli(*corrected))[::2] == ["total", "EXPERTS", "run", "d.csv"]
 
 

@@ -23,8 +23,9 @@ def apply(**given: Any) -> None:
         words = volunteers, "EXPERTS", *setting, "--corrections", given["corrections"]
         suggest("with an expert's count of some random images, get the number to publish", "total", *words)
     elif "doubtful" in given:
-        words = volunteers, *setting, "--corrections", given["doubtful"], "--out", out
-        suggest(f"write yes or no in the first rows of {given['doubtful']}, and correct the catalogue", "apply", *words)
+        doubtful = given.pop("doubtful")
+        words = volunteers, *as_flags(given, ApplyOptions), "--corrections", doubtful
+        suggest(f"write yes or no in the first rows of {doubtful}, and correct the catalogue", "apply", *words)
     else:
         words = volunteers, *setting, "--images", "PICTURES", "--out", "review"
         suggest("see it on the pictures, and check the closest calls", "review", *words)
