@@ -132,6 +132,39 @@ def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_na
         assert ("began from the crowd's objects" in totals.attrs["warnings"][0]) != blind
 
 
+def test_a_reviews_table_is_read_as_it_was_written_whatever_the_volunteers_is(tmp_path):
+    review = ReviewFolder(tmp_path)
+    review.write_record(ReviewRecord("point", None, None, 0))
+    table(é=[1.125, 7.5]).to_csv(review.experts, index=False)
+    table(é=[1.125]).to_csv(volunteers := tmp_path / "v.csv", index=False, sep=";", decimal=",", encoding="cp1252")
+    reading = {"decimal": ",", "encoding": "cp1252", **GIVEN}
+    assert crowdsweep.total(volunteers, tmp_path, **reading).total[0] == 2
+    assert crowdsweep.evaluate(volunteers, review.experts, max_distance=0.1, **reading).matches[0] == 1
+
+
+def test_the_expert_table_may_be_of_another_kind_than_the_sweeps(tmp_path):
+    volunteers, counts = table(a=[0], b=[0]), pd.DataFrame({"file_rad": ["a", "b"], "n": [3, 4]})
+    marks = table(a=[(0, 0, "p"), (1, 0, "q")], b=[(0, 0, "p")])
+    marks.to_csv(halves := tmp_path / "halves.csv", index=False)
+    of_counts = crowdsweep.sweep(volunteers, counts, count_column="n", **GIVEN)
+    pooled = crowdsweep.sweep(volunteers, halves, pool_experts=True, **GIVEN)
+    for sweep, experts, options, expected in [
+        (of_counts, counts, {}, 7),
+        (of_counts, marks, {}, 2),
+        (of_counts, marks, {"pool_experts": True}, 3),
+        (pooled, halves, {}, 3),
+        (pooled, counts, {"count_column": "n"}, 7),
+        (pooled, marks, {}, 2),
+    ]:
+        totals = crowdsweep.total(volunteers, experts, from_sweep=sweep, **options)
+        assert totals.total[0] == expected
+    assert "give --pool-experts" in totals.attrs["warnings"][-1]
+    with pytest.raises(crowdsweep.InputError, match="no column 'n'"):
+        crowdsweep.total(volunteers, marks, from_sweep=of_counts, count_column="n")
+    with pytest.raises(crowdsweep.InputError, match="Counts need --count-column"):
+        crowdsweep.total(volunteers, counts, from_sweep=pooled)
+
+
 def test_verdicts_on_just_the_checked_images_are_noticed():
     verdicts = SAMPLE.dropna().assign(verdict="yes").eval("y = 0")
     warning = crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=verdicts, **GIVEN).attrs["warnings"][0]

@@ -1,13 +1,14 @@
 """The one setting that `apply` uses: a sweep's, or the one that the options give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from crowdsweep.analysis.findings import Findings, recall
 from crowdsweep.analysis.frontier import Ranking
 from crowdsweep.analysis.viewers import UsualViewers
 from crowdsweep.options.apply import CatalogueOptions
+from crowdsweep.options.tables import ExpertOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
@@ -90,7 +91,10 @@ def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, 
     origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
     stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
     inherited = frozenset(name for field, name in stored.items() if field not in options.given)
-    reading, plan = reading_of(options, manifest.reading), replace(manifest.plan, engine=options.engine)
+    # A sweep's pooled marks and the counts that `total` is given, or the reverse, would contradict each other.
+    of_experts = asdict(ExpertOptions()) if any(options.among(ExpertOptions).values()) else {}
+    reading = reading_of(options, replace(manifest.reading, **of_experts))
+    plan = replace(manifest.plan, engine=options.engine)
     folds, doubts = findings.validation["folds"], findings.validation["doubts"]
     return Setting(reading, plan, values, origin, manifest.inputs, inherited, findings.viewers, folds, doubts)
 

@@ -84,6 +84,8 @@ def _with_advice(error: MissingColumnsError, source: Source, file: File) -> Inpu
     whose |= dict.fromkeys(("viewers_column", "class_column"), "volunteers'")
     for field, table in whose.items():
         if getattr(options, field) in error.missing:
-            return InputError(f"{error} {option_name(field)} names a column of the {table} table.")
+            message = f"{error} {option_name(field)} names a column of the {table} table."
+            return MissingColumnsError(message, error.missing, sorted(error.found))
     flags = ", ".join(option_name(f"{name}_column") for name in ["image", *options.geometry_columns])
-    return InputError(f"{error} Other names can be given with {flags} and --user-column.")
+    counts = " Counts need --count-column." if file.request.of_experts and not options.count_column else ""
+    return InputError(f"{error} Other names can be given with {flags} and --user-column.{counts}")

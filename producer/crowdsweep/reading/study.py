@@ -30,6 +30,10 @@ from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.turns import turns_in_table
 
 
+class OwnFile(str):
+    """The path of a table that crowdsweep wrote, whatever the encoding and the decimal sign of the user's own."""
+
+
 def identify(source: Source) -> dict[str, str | None]:
     """An input's name and hash, for the record."""
     if not isinstance(source, str | os.PathLike):
@@ -97,7 +101,8 @@ def read_both(
     carried: Sequence[str] = (),
 ) -> tuple[Study, MarkTable]:
     """The study, and the rows of the volunteers' table."""
-    expert_table = read_marks(experts, options, of_experts=True, frame_name="The expert DataFrame")
+    for_experts = replace(options, encoding=None, decimal=None) if isinstance(experts, OwnFile) else options
+    expert_table = read_marks(experts, for_experts, of_experts=True, frame_name="The expert DataFrame")
     volunteer_table = read_volunteers(volunteers, options, expert_table, inherited=inherited, carried=carried)
     expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
     check_experts(expert_table)

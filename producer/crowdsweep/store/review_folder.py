@@ -11,6 +11,7 @@ import numpy as np
 from crowdsweep.reading.corrections import Correction
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.study import OwnFile
 from crowdsweep.reading.tables import Source
 from crowdsweep.writing.files import PathLike, write_json
 from crowdsweep_common.errors import InputError, counted
@@ -113,7 +114,7 @@ def expert_table(source: Source) -> Source:
         return source
     if not review.experts.exists():
         raise InputError(f"{review.path} has no expert table yet. Sign off some images in the review's Mark view.")
-    return review.experts
+    return OwnFile(review.experts)
 
 
 def scored_against(source: Source) -> Source:

@@ -1,6 +1,7 @@
 """`total`: how many objects there are, with an interval."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +11,12 @@ from crowdsweep.analysis.totals.table import total_table
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.sample import sample_of
-from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.catalogue.setting import Setting, choose_setting
 from crowdsweep.options.keywords import verb
 from crowdsweep.options.total import TotalOptions
+from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import identify, read_both
+from crowdsweep.reading.tables import MissingColumnsError, Source
 from crowdsweep.report.total_page import answer, methods, write_total_page
 from crowdsweep.store.folder import check_outputs
 from crowdsweep.store.review_folder import expert_table, review_at
@@ -22,6 +25,7 @@ from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import describe
 from crowdsweep_common.log import log
+from crowdsweep_common.study.study import Study
 
 
 @verb(TotalOptions)
@@ -51,9 +55,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
         review.require_study(review.read_record(), setting.reading)
     corrections = None if options.corrections is None else Corrections.read(options.corrections, setting.reading)
 
-    reading = replace(setting.reading, group_by=None)  # The sweep's folds do not concern this expert table.
-    carried = [options.by] if options.by else []
-    study, table = read_both(options.volunteers, experts, reading, inherited=setting.inherited, carried=carried)
+    study, table = _read(options, experts, setting)
     catalogue = find_catalogue(setting, table)
     if corrections:  # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
         catalogue = correct(catalogue, replace(corrections, signed_off={}))
@@ -62,6 +64,11 @@ def total(options: TotalOptions) -> pd.DataFrame:
     review = review or review_at(options.corrections)
     led = review.read_record().led if review else []
     cautions = find_cautions(sample, study, corrections.judged if corrections else (), led)
+    if setting.reading.pool_experts and study.has_several_experts:
+        cautions.append(
+            "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "
+            "only a part of the image, give --pool-experts."
+        )
     for caution in cautions:
         log.warning(caution)
 
@@ -80,6 +87,28 @@ def total(options: TotalOptions) -> pd.DataFrame:
             write_total_page(Path(options.report), sample, columns, said | {"names": names})
     frame.attrs.update(said.items())
     return frame
+
+
+def _read(options: TotalOptions, experts: Source, setting: Setting) -> tuple[Study, MarkTable]:
+    """This expert table need not be the sweep's, nor of its kind."""
+    read = partial(
+        read_both, options.volunteers, experts, inherited=setting.inherited, carried=[options.by] if options.by else []
+    )
+    reading = replace(setting.reading, group_by=None)
+    # To pool experts who each marked everything would multiply the total.
+    if (
+        setting.inputs
+        and "pool_experts" not in options.given
+        and setting.inputs["experts"]["sha256"] != identify(experts)["sha256"]
+    ):
+        reading = replace(reading, pool_experts=False)
+    try:
+        return read(reading)
+    except MissingColumnsError as error:
+        if reading.count_column not in setting.inherited.intersection(error.missing):
+            raise
+    log.info(f"The expert table has no column {reading.count_column!r}, as the sweep's had, so it is read as marks.")
+    return read(replace(reading, count_column=None))
 
 
 def _output_paths(options: TotalOptions) -> list[Path]:
