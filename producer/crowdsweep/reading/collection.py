@@ -92,9 +92,8 @@ class Collection:
             self._first_repaired = self._first_repaired or cells.place(int(repaired.argmax()))
         if not self._first_without_user and (unknown := kept & marked & (users == NO_NAME)).any():
             self._first_without_user = cells.place(int(unknown.argmax()))
-        self._keep(
-            *(each if kept.all() else each[kept] for each in (images, users, classes, geometry, scores, *carried))
-        )
+        columns = images, users, classes, geometry, scores, *carried
+        self._keep(*(columns if kept.all() else (each[kept] for each in columns)))
         return kept
 
     def _of_blank_classes(self) -> list[int]:
@@ -103,9 +102,8 @@ class Collection:
 
     def add_unmarked(self, image: str, user: str | None) -> None:
         numbers = self._images.number_of[image.strip()], self._users.number_of[(user or "").strip()], NO_NAME
-        self._keep(
-            *np.array(numbers, np.int32)[:, None], self._shape.blanks(1), [False], *[[NO_NAME]] * len(self._carried)
-        )
+        images, users, classes = np.array(numbers, np.int32)[:, None]
+        self._keep(images, users, classes, self._shape.blanks(1), [False], *[[NO_NAME]] * len(self._carried))
 
     def _keep(self, *columns: Any) -> None:
         self._parts.append(columns)
@@ -119,11 +117,8 @@ class Collection:
         user_names, users = self._users.sort(users)
         class_names, classes = self._classes.sort(classes)
         groups = self._group_of.of(image_names, source, options.group_by) if of_experts and options.group_by else []
-        counts = (
-            np.array(self._count_of.of(image_names, source, of_counts))
-            if of_counts and of_counts not in lacks
-            else None
-        )
+        has_counts = of_counts and of_counts not in lacks
+        counts = np.array(self._count_of.of(image_names, source, str(of_counts))) if has_counts else None
         if self._has_classes and ((classes == NO_NAME) & ~self._shape.is_blank(geometry)).any():
             raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
         if self._absent:

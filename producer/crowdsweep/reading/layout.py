@@ -168,25 +168,18 @@ def _volunteer_columns(find: _Finder, request: Request, folder_names_user: bool)
     user_name, viewers_name = request.options.user_column, request.options.viewers_column
     if not folder_names_user and user_name not in request.inherited:
         find.required(user_name)
-    user = find.named_or_usual(
-        user_name, "user", "the name of each subfolder or file" if folder_names_user else "no user"
-    )
-    if (
-        viewers_name
-        and viewers_name in request.inherited
-        and find.named(viewers_name) is None
-        and (user is not None or folder_names_user)
-    ):
+    last_resort = "the name of each subfolder or file" if folder_names_user else "no user"
+    user = find.named_or_usual(user_name, "user", last_resort)
+    has_users = user is not None or folder_names_user
+    if viewers_name and viewers_name in request.inherited and find.named(viewers_name) is None and has_users:
         find.lacks[viewers_name] = "the number of each image's users"
         return user, None
     return user, find.required(viewers_name)
 
 
 def _require_different(table: Table, layout: Layout, request: Request) -> None:
-    columns: dict[str, int | str | None] = {
-        "image": layout.image,
-        **dict(zip(request.geometry, layout.geometry, strict=False)),
-    }
+    columns: dict[str, int | str | None] = {"image": layout.image}
+    columns |= zip(request.geometry, layout.geometry, strict=False)
     columns |= {"class": layout.label, "count" if request.of_experts else "viewers": layout.count}
     taken: dict[int, str] = {}
     for role, column in columns.items():

@@ -20,8 +20,11 @@ def _looks(table: Table, file: File) -> Iterator[Look]:
         )
     fields = [name for name in ("label_hierarchy", "annotation_id") if table.column(name) is not None]
     for line, row in table.records([*_READ, *fields]):
-        drawing = (_geometry(each).named(each["label_name"], {name: each[name] for name in fields}) for each in [row])
-        yield Look(table.sheet.place(line), row["filename"], row["user_id"], drawing)
+        yield Look(table.sheet.place(line), row["filename"], row["user_id"], _drawings(row, fields))
+
+
+def _drawings(row: Fields, fields: list[str]) -> Iterator[Drawing]:
+    yield _geometry(row).named(row["label_name"], {name: row[name] for name in fields})
 
 
 def _geometry(row: Fields) -> Drawing:

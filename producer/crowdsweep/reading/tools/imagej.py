@@ -18,8 +18,11 @@ def _looks(table: Table, file: File) -> Iterator[Look]:
     read = {table.column(name) for name in _READ}
     others = [name.strip() for at, name in enumerate(table.header) if name.strip() and at not in read]
     for line, row in table.records([*_READ, *others]):
-        drawing = (_roi(each, file.options.shape).named(None, {name: each[name] for name in others}) for each in [row])
-        yield Look(table.sheet.place(line), None, None, drawing)
+        yield Look(table.sheet.place(line), None, None, _drawings(row, file.options.shape, others))
+
+
+def _drawings(row: Fields, shape: str, fields: list[str]) -> Iterator[Drawing]:
+    yield _roi(row, shape).named(None, {name: row[name] for name in fields})
 
 
 def _roi(row: Fields, shape: str) -> Drawing:

@@ -55,9 +55,8 @@ def _geometry(result: Fields) -> Drawing:
         return Drawing(result["type"].removesuffix("labels") or "span")
 
     def pixels(across: float, down: float) -> tuple[float, float]:
-        return float(across) * float(result["original_width"]) / 100, float(down) * float(
-            result["original_height"]
-        ) / 100
+        width, height = float(result["original_width"]), float(result["original_height"])
+        return float(across) * width / 100, float(down) * height / 100
 
     if "points" in value:
         return polygon([[pixels(*vertex) for vertex in value["points"]]])

@@ -125,13 +125,10 @@ def _as_shape(drawing: Drawing, file: File) -> Drawing:
 def _columns(looks: Sequence[Look], drawings: Sequence[Drawing], file: File) -> dict[str, list[Any]]:
     """The labels are the column of --class-column, unless the drawings have a field of that name."""
     names = {"file_rad": [look.image for look in looks], "user": [look.user for look in looks]}
-    columns: dict[str, list[Any]] = {
-        name: cells for name, cells in names.items() if set(map(type, cells)) != {type(None)}
-    }
-    blank: dict[str, list[Any]] = {
-        name: [None] * len(looks) for name in filter(None, [*file.options.geometry_columns, file.options.score_column])
-    }
-    columns |= _fields([drawing.cells for drawing in drawings], file) or blank
+    columns: dict[str, list[Any]] = {}
+    columns |= {name: cells for name, cells in names.items() if set(map(type, cells)) != {type(None)}}
+    needed = filter(None, [*file.options.geometry_columns, file.options.score_column])
+    columns |= _fields([drawing.cells for drawing in drawings], file) or {name: [None] * len(looks) for name in needed}
     own, label = _fields([drawing.fields for drawing in drawings], file), file.options.class_column
     if not label or header_key(label) not in map(header_key, own):
         columns[label if label and label not in columns else "class"] = [drawing.label for drawing in drawings]

@@ -151,9 +151,8 @@ class ClassificationReader:
         if self._choices.question:
             fields += tuple(joined(text for task, _, text in replies if task == key) for key in self._choices.question)
         session = metadata.session if user.startswith(_ANONYMOUS) else None
-        return Classification(
-            line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings
-        ), replies
+        row = Classification(line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings)
+        return row, replies
 
     def _read_metadata(self, text: str) -> Metadata:
         try:

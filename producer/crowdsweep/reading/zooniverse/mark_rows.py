@@ -25,9 +25,8 @@ def add_look(store: Store, look: Look, user: Row, selection: Selection) -> None:
     answers = selection.answer_columns
     for run in marks:
         names = (*user, selection.classes[run.tool]) if choices.classes else user
-        store(
-            image, run.cells, names, row.fields + (run.answers + ("",) * answers)[:answers] if answers else row.fields
-        )
+        fields = row.fields + (run.answers + ("",) * answers)[:answers] if answers else row.fields
+        store(image, run.cells, names, fields)
     if not marks:
         blank = ("",) * len(choices.table_shape.columns)
         store(image, [blank], user + ("",) * choices.classes, row.fields + ("",) * answers)

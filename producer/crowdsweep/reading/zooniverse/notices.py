@@ -50,11 +50,9 @@ def _about_tools(selection: Selection) -> Iterator[str]:
             f"The marks of several tools are merged: {with_counts(account.labels)}. "
             "--classes keeps their labels, and --tool chooses among them."
         )
-    unlabelled = sorted(
-        {selection.classes[place] for place in selection.kept_marks if not selection.tools[place].label}
-    )
+    unlabelled = {selection.classes[place] for place in selection.kept_marks if not selection.tools[place].label}
     if choices.classes and unlabelled:
-        yield f"The file gives some tools no label, so their classes are {name_some(unlabelled, 30)}."
+        yield f"The file gives some tools no label, so their classes are {name_some(sorted(unlabelled), 30)}."
     for name in choices.tool:
         named = [tool for tool in tools if tool.is_named(name)]
         if not named:
