@@ -17,12 +17,9 @@ Values = Mapping[str, tuple[float, ...]]
 def all_axes() -> dict[str, Axis]:
     """Every axis that some algorithm, filter or shape has, in its first form."""
     axes = [axis for algorithm in ALGORITHMS.values() for own in algorithm.axes for axis in own]
+    axes += [each.axis for each in FILTERS.values()] + [axis for shape in SHAPES.values() for axis in shape.axes]
     first: dict[str, Axis] = {}
-    for axis in (
-        *axes,
-        *(each.axis for each in FILTERS.values()),
-        *(axis for shape in SHAPES.values() for axis in shape.axes),
-    ):
+    for axis in axes:
         first.setdefault(axis.name, axis)
     return first
 

@@ -62,12 +62,9 @@ class Heartbeat:
 
     def _beat(self, client: redis.Redis, identity: str, processes: int) -> None:
         router, failing = self._router, self._router.failing()
-        announce(
-            client, identity, Presence(router.name, processes, held_tasks(), MESSAGE_FORMAT, self._round_trip, failing)
-        )
-        peers = (
-            [worker for worker in live_workers(client) if worker.message_format == MESSAGE_FORMAT] if failing else []
-        )
+        presence = Presence(router.name, processes, held_tasks(), MESSAGE_FORMAT, self._round_trip, failing)
+        announce(client, identity, presence)
+        peers = [each for each in live_workers(client) if each.message_format == MESSAGE_FORMAT] if failing else []
         router.failed_by_all = [sweep for sweep in failing if all(sweep in worker.failing for worker in peers)]
         for lanes in router.offered:
             lanes.strike_off_if_idle(client)

@@ -52,9 +52,8 @@ def _prepare(marks: Marks, ranges: Ranges, fitted: Any) -> Labeller:
         raise InputError("--min-score needs --score-column, to say where the scores are.")
 
     def label(combination: Combination) -> Integers:
-        kept = (
-            np.ones(len(marks), bool) if marks.scores is None else marks.scores >= combination.get("min_score", -np.inf)
-        )
+        least = combination.get("min_score", -np.inf)
+        kept = np.ones(len(marks), bool) if marks.scores is None else marks.scores >= least
         before = starts_of(kept)
         return np.where(kept, before[:-1] - np.repeat(before[marks.starts[:-1]], marks.sizes), NOISE).astype(np.int32)
 

@@ -96,9 +96,8 @@ def _of_the_scores(sweep: FinishedSweep, chance: Chance, held_out: float | None)
         )
     else:
         doubts += _of_some_images(study, tally)
-    causes = of_the_match_distance(sweep.study.aligned, sweep.manifest.plan.max_distance) + _of_the_tables(
-        sweep, already_doubted=bool(doubts)
-    )
+    causes = of_the_match_distance(study, sweep.manifest.plan.max_distance)
+    causes += _of_the_tables(sweep, already_doubted=bool(doubts))
     return doubts + causes if causes or not doubts else [*doubts, _what_to_check(sweep)]
 
 

@@ -19,9 +19,8 @@ def image_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
     else:
         scores = scorer.yardstick.finish(sums)
         kind = float if study.has_several_experts else int  # They are then means over the experts.
-        columns = {
-            name: scores[name] for name in dict.fromkeys(("F1", "delta", "pair_F", objects.marks.shape.objective))
-        } | found
+        shown = "F1", "delta", "pair_F", objects.marks.shape.objective
+        columns = {name: scores[name] for name in shown} | found
         columns |= {name: sums[name].astype(kind) for name in ("experts", "matches")}
     return pd.DataFrame({"file_rad": study.experts.names} | columns)
 

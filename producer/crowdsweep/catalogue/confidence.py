@@ -68,9 +68,9 @@ def with_rater(catalogue: Catalogue, source: PathLike | SweepResult | None) -> C
         teacher = teacher_for(source, catalogue.setting)
     except InputError:
         return catalogue
-    return (
-        replace(catalogue, rater=lambda groups: _rate(teacher, groups)[0]) if teacher.uncut.features_help else catalogue
-    )
+    if not teacher.uncut.features_help:
+        return catalogue
+    return replace(catalogue, rater=lambda groups: _rate(teacher, groups)[0])
 
 
 def _rate(teacher: Teacher, objects: Objects) -> tuple[Floats, list[Calibrator], Integers, Integers]:

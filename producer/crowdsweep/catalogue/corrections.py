@@ -1,9 +1,7 @@
 """`apply --corrections`: the catalogue as an expert's verdicts leave it."""
 
-import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from crowdsweep.catalogue.corrected_objects import corrected_objects
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.placing import Ruling, rulings_for_sign_off, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections
+from crowdsweep.reading.folders import is_folder
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
@@ -38,7 +37,8 @@ class Corrections:
     def read(cls, source: Source, reading: ReadOptions) -> "Corrections":
         """A table, or a review folder."""
         signed_off, tables = dict[str, list[Correction]](), {"verdicts": source}
-        if folder := _folder_at(source):
+        if is_folder(source):
+            folder = ReviewFolder(str(source))
             folder.require_study(record := folder.read_record(), reading)
             signed_off, tables = folder.read_signed_off(record), {"verdicts": folder.corrections}
             tables |= {"signed_off": folder.experts} if signed_off else {}
@@ -60,13 +60,9 @@ class Corrections:
         return [ruling for ruling in rulings_on(self.verdicts.get(name, []), groups, image) if ruling.row.verdict]
 
 
-def _folder_at(source: object) -> ReviewFolder | None:
-    return ReviewFolder(source) if isinstance(source, str | os.PathLike) and Path(source).is_dir() else None
-
-
 def files_of(source: object) -> list[object]:
     """What no output may overwrite."""
-    return [*folder.files] if (folder := _folder_at(source)) else [source]
+    return [*ReviewFolder(str(source)).files] if is_folder(source) else [source]
 
 
 def _of_class(rows: dict[str, list[Correction]], only_class: str | None) -> dict[str, list[Correction]]:

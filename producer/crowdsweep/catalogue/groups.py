@@ -55,9 +55,8 @@ class Groups:
         if self.confidence is not None:
             return np.where(self.kept, 1 - self.confidence, self.confidence)
         if MIN_SCORE.name in self.combination and (scores := self.members.marks.scores) is not None:
-            return _nearness_in_rank(
-                scores[self.members.clustered], self.members.owners, self.combination[MIN_SCORE.name]
-            )
+            cut = self.combination[MIN_SCORE.name]
+            return _nearness_in_rank(scores[self.members.clustered], self.members.owners, cut)
         margin = _margins(self.members, self.combination)
         return np.where(margin > 1, 1 / np.maximum(margin, 1), margin)
 

@@ -121,12 +121,9 @@ class Manifest:
             for role in self.inputs
             if self.inputs[role]["marks_sha256"] != stored.inputs[role]["marks_sha256"]
         ]
-        otherwise = (
-            []
-            if found
-            else ["other data: the marks are the same, but not the viewers, their order, names, groups or counts"]
-        )
-        return (_differences(stored.reading, self.reading, _MEANING) or other_marks or otherwise) + found
+        if not (causes := (_differences(stored.reading, self.reading, _MEANING) or other_marks) + found):
+            return ["other data: the marks are the same, but not the viewers, their order, names, groups or counts"]
+        return causes
 
 
 def _differences(then: object, now: object, names: list[str]) -> list[str]:

@@ -10,9 +10,8 @@ if TYPE_CHECKING:
 
 def rows_and_geometry(catalogue: "pd.DataFrame", shape: Shape) -> tuple[list[dict[Any, Any]], Geometry]:
     """Each row as JSON holds it, without the text of its geometry; and that geometry."""
-    geometry = shape.build(
-        [catalogue[name].to_numpy(object if shape.is_text else float) for name in shape.columns]
-    ).geometry
+    cells = [catalogue[name].to_numpy(object if shape.is_text else float) for name in shape.columns]
+    geometry = shape.build(cells).geometry
     rest = catalogue.drop(columns=list(shape.columns) if shape.is_text else [])
     return rest.astype(object).where(rest.notna(), None).to_dict("records"), geometry
 
@@ -22,8 +21,8 @@ def as_geojson(catalogue: "pd.DataFrame", shape: Shape) -> dict[str, Any]:
     rows, geometry = rows_and_geometry(catalogue, shape)
     features = []
     for row, drawn in zip(rows, shape.as_geojson(geometry), strict=True):
-        classification = {"classification": {"name": row["class"]}} if "class" in row else {}
-        features.append(
-            {"type": "Feature", "geometry": drawn, "properties": row | {"objectType": "annotation"} | classification}
-        )
+        properties = row | {"objectType": "annotation"}
+        if "class" in row:
+            properties["classification"] = {"name": row["class"]}
+        features.append({"type": "Feature", "geometry": drawn, "properties": properties})
     return {"type": "FeatureCollection", "features": features}
