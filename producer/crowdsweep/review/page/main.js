@@ -22,6 +22,7 @@ async function followAddress() {
     byId("work").inert = true;
     await view.enter?.();
   }
+  byId("work").scrollTop = 0;
   await view.open(...numbers.map(Number));
   if (stage.view === view) byId("work").inert = false;
 }

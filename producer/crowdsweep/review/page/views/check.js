@@ -147,8 +147,9 @@ export const check = {
     if (!group) return;
     const others = scene.groups.filter((each) => each !== group);
     paintCrowd(pen, scene.marks, others);
-    // A point needs only its brackets, and a ring would hide what is asked about.
-    if (!shape.isClicked) pen.outline(group, YELLOW, { dash: group.kept ? [] : [4, 3] });
+    // A ring would hide what is asked about.
+    if (shape.isClicked) pen.handle(group.figure, 4, YELLOW);
+    else pen.outline(group, YELLOW, { dash: group.kept ? [] : [4, 3] });
   },
   paintTop(pen) {
     if (!present) return;
