@@ -1,105 +1,150 @@
-"""The manual's commands run as they are written, and its links lead somewhere."""
+"""The guides' commands run as they are written and give the output that is shown, and all links lead somewhere."""
 
-import io
+import asyncio
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
+from crowdsweep.review import server
+from tests.support.drawings import drawn_study
 from tests.support.efforts import small_study
+from tests.support.exports import point, row, write_export
+from tests.support.processes import SHORT_TIMERS, Fleet, Lab
 from tests.support.studies import CHECKOUT, detected, simulated, write_study
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+DOCS = CHECKOUT / "docs"
+PAGES = [CHECKOUT / "README.md", *sorted(DOCS.rglob("*.md"))]
+# They serve until they are stopped, and have tests of their own. Here only their options are checked.
+SERVERS = {"fleet", "worker"}
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S)
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
 @pytest.fixture
 def follow(cli, tmp_path, monkeypatch):
-    """Runs a page's commands in an empty folder, and checks that each writes what it names."""
+    """Runs a page's examples. Each `text` block must be in what they print or write; `…` stands for any lines."""
     monkeypatch.chdir(tmp_path)
 
     def run(page):
-        commands = [shlex.split(line) for block in blocks(page, "sh") for line in block.splitlines()]
-        for program, *words in commands:
+        real, names = [], {}
+        for program, *words in commands(page):
             if program == "cp":
                 shutil.copy(*words)
-            else:
-                cli(*words)
-                for option in {"--out", "--counts", "--skills", "--matches"} & set(words):
-                    assert Path(words[words.index(option) + 1]).exists()
-        return len(commands)
+            elif program == "crowdsweep":
+                outcome = cli(*words, *["--help"] * (words[0] in SERVERS))
+                real.append(outcome.err + outcome.out)
+        assert real
+        real += [file.read_text() for file in Path().rglob("*.csv")]
+        for block in blocks(page, "text"):
+            for part in block.split("…\n"):
+                assert any(part in text for text in real), f"{page} shows what no command gives:\n{part}"
+        for example in blocks(page, "python"):
+            exec(example, names)
+        return names
 
     return run
 
 
-@pytest.mark.slow
-def test_the_tutorial(follow):
-    assert follow("tuning.md") > 5
-    (example,) = blocks("tuning.md", "python")
-    exec(example, names := {})
-    assert len(names["catalogue"]) > 100
+def save(folder, study):
+    Path(folder).mkdir()
+    write_study(Path(folder), *study)
+
+
+def with_sites(table):
+    return table.assign(site=np.array(["east", "north", "west"])[table.file_rad.str[-3:].astype(int) % 3])
+
+
+def classification(subject, user):
+    """Five people look at each of two images. The fourth answers the sub-task differently, and the last gives up."""
+    nest = {"tool_label": "Gull", "details": [{"value": int(user != 3)}]}
+    marks = [point(40 + user, 40, **nest), point(150, 20 + user, tool=1, tool_label="Tern")][: subject * (user < 4)]
+    answer = {"task": "T1", "task_label": "Did you mark them all?", "value": "Yes" if user < 4 else "Too many to count"}
+    weather = {"task": "T2", "task_label": "Is there snow?", "value": "Yes" if user == 0 or subject == 2 else "No"}
+    fields = json.dumps({500 + subject: {"site": ["North", "South"][subject - 1]}})
+    annotations = [{"task": "T0", "value": marks}, answer, weather]
+    return row(annotations=annotations, user=f"simulated_{user}", subject=str(500 + subject), subject_data=fields)
+
+
+def test_getting_the_marks_in(follow):
+    Path("marks.csv").write_text(*blocks("inputs.md", "csv"))
+    follow("inputs.md")
+    rows = [classification(subject, user) for subject in (1, 2) for user in range(5)]
+    write_export(Path("classifications.csv"), rows)
+    assert follow("zooniverse.md")["catalogue"].answer_0.tolist() == ["1", "1"]
 
 
 @pytest.mark.slow
-def test_the_guide_to_consensus(follow, tmp_path):
-    write_study(tmp_path, *simulated(6))
-    assert follow("catalogue.md") == 2
+def test_the_guides_that_follow_the_demo(follow, monkeypatch):
+    async def serve_for_a_moment(desk, listener, announce, serve=server.serve):
+        task = asyncio.create_task(serve(desk, listener, lambda address: (announce(address), task.cancel())))
+        await asyncio.wait([task])
+        assert task.cancelled()
+
+    follow("catalogue.md")
+    assert len(follow("tuning.md")["catalogue"]) > 700
+    experts = simulated(120)[1]
+    experts.assign(y=400 - experts.y).to_csv("upside_down.csv", index=False)
+    follow("doubts.md")
+    monkeypatch.setattr(server, "serve", serve_for_a_moment)
+    follow("review.md")
+    assert Path("catalogue.csv").read_text().splitlines()[0].endswith(",checked")
 
 
 @pytest.mark.slow
-def test_the_recipes(follow, tmp_path):
-    kinds = {"points": {}, "classes": {"classes": 3}, "boxes": {"shape": "box"}, "panel": {"experts": 2}}
-    for name, design in kinds.items():
-        volunteers, experts = simulated(6, **design)
-        (tmp_path / name).mkdir()
-        write_study(tmp_path / name, volunteers, experts.assign(site=experts.file_rad.str[-1].astype(int) % 3))
-        experts.file_rad.value_counts().to_csv(tmp_path / name / "counts.csv")
-    assert follow("recipes.md") > 10
-
-
-@pytest.mark.slow
-def test_the_guide_to_totals(follow, tmp_path):
-    volunteers, experts = simulated(120, volunteers=40)
-    sites = np.array(["east", "north", "west"])[volunteers.file_rad.str[-3:].astype(int) % 3]
-    checked = np.random.default_rng(0).choice(experts.file_rad.unique(), 30, replace=False)
-    write_study(tmp_path, volunteers.assign(site=sites), experts[experts.file_rad.isin(checked)])
-    assert follow("totals.md") == 2
-    shown = pd.read_csv(io.StringIO(blocks("totals.md", "text")[1]), sep=r"\s+")
-    pd.testing.assert_frame_equal(pd.read_csv("totals.csv"), shown, check_dtype=False)
-    assert len(experts) == 746
-
-
-@pytest.mark.slow
-def test_the_guide_to_models(follow, tmp_path):
-    _, experts = study = simulated(20)
-    write_study(tmp_path, *study)
+def test_the_recipes(follow):
+    volunteers, experts = simulated(9, classes=2)
+    save("birds", (volunteers, with_sites(experts)))
+    experts.file_rad.value_counts().to_csv("birds/counts.csv")
     detected(experts).rename(columns={"p": "score"}).to_csv("model.csv", index=False)
-    assert follow("models.md") == 3
-
-
-def test_the_guide_to_inputs(follow, tmp_path):
-    (tmp_path / "marks.csv").write_text(*blocks("inputs.md", "csv"))
-    assert follow("inputs.md") == 1
-    assert [(tmp_path / "objects.csv").read_text()] == blocks("inputs.md", "text")
+    save("boxes", simulated(2, shape="box"))
+    save("panel", simulated(2, experts=2))
+    save("eggs", drawn_study("ellipse", images=2))
+    save("cells", drawn_study("polygon", images=6))
+    follow("recipes.md")
 
 
 @pytest.mark.slow
-def test_the_guide_to_effort(follow, tmp_path):
-    (tmp_path / "marks").mkdir()
-    write_study(tmp_path / "marks", *small_study(3, 2))
-    assert follow("effort.md") == 2
-    assert (tmp_path / "week-12" / "settled.txt").exists()
-    exec(*blocks("effort.md", "python"), {})
+def test_the_guide_to_totals(follow):
+    volunteers, experts = simulated(120, volunteers=40)
+    checked = np.random.default_rng(0).choice(experts.file_rad.unique(), 30, replace=False)
+    save("survey", (with_sites(volunteers), experts[experts.file_rad.isin(checked)]))
+    follow("totals.md")
+    assert f"The true number here is {len(experts)}." in (DOCS / "totals.md").read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
+def test_the_guide_to_effort(follow):
+    save("season", simulated(16, volunteers=24))
+    small_study(3, 2)[0].to_csv("week-12.csv", index=False)
+    follow("effort.md")
+    assert Path("week-12/settled.txt").exists()
+
+
+@pytest.mark.slow
+def test_the_guide_to_fleets(follow, tmp_path, monkeypatch):
+    write_study(tmp_path, *simulated(6))
+    with Lab(tmp_path, forks=True) as lab:
+        fleet = Fleet(lab)
+        for name, value in (SHORT_TIMERS | {"CROWDSWEEP_BROKER": fleet.url}).items():
+            monkeypatch.setenv(name, value)
+        fleet.workers()
+        follow("fleet.md")
+    assert Path("run/results.csv").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
