@@ -1,4 +1,4 @@
-"""Find the clustering settings under which a crowd's marks best agree with experts' marks.
+"""Turn a crowd's marks on images into a catalogue and a total, checked against experts.
 
 Only the names in `__all__` are public. Each is imported on first use, which keeps start-up short.
 """

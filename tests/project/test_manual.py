@@ -144,6 +144,14 @@ def test_the_guide_to_fleets(follow, tmp_path, monkeypatch):
     assert Path("run/results.csv").exists()
 
 
+def test_the_readme_s_commands_have_real_options(cli):
+    own = [words for program, *words in commands("../README.md") if program == "crowdsweep"]
+    assert len(own) > 5
+    for words in own:
+        cli(*words, "--help")
+    cli(*own[0], "--no-such-option", "--help", status=2)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
