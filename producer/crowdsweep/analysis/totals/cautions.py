@@ -25,7 +25,9 @@ def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led:
     cautions, checked = [], set(sample.study.experts.names)
     if unseen := [name for name in given.experts.names if name not in checked]:
         cautions.append(
-            f"The expert's images that no volunteer saw are left out: {len(unseen):,} ({name_some(unseen, 3)})."
+            f"The expert's images that no volunteer saw are left out: {len(unseen):,} ({name_some(unseen, 3)}). "
+            "If they were seen and nothing was marked, the total is too low: give every such image a blank row in the "
+            "volunteers' table, checked or not."
         )
     if flattering := checked.intersection(led):
         cautions.append(
