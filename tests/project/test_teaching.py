@@ -111,6 +111,15 @@ def test_a_setting_that_makes_nonsense_is_doubted(study, caplog, setting, doubt)
     assert [doubt in message for message in caplog.messages if "probably wrong" in message] == [True] * bool(doubt)
 
 
+@pytest.mark.parametrize("agree", [True, False])
+def test_objects_made_of_clicks_at_random_are_doubted(caplog, agree):
+    image, user, thing = np.indices((8, 10, 6)).reshape(3, -1)
+    random = np.random.default_rng(0)
+    x, y = random.uniform(0, 1000, (2, 8, 10, 6))[:, image, user * (not agree), thing] + random.normal(0, 5, (2, 480))
+    crowdsweep.apply(pd.DataFrame({"file_rad": image, "user": user, "x": x, "y": y}), algorithm="consensus")
+    assert ("as with clicks at random" in caplog.text) != agree
+
+
 @pytest.mark.parametrize(("kinds", "warned"), [("aa", False), ("ab", True)])
 def test_hdbscan_warns_only_where_an_object_stood_alone(caplog, kinds, warned):
     marks = table(pair=[0, 1, 2, 3, 100, 101, 102, 103]).assign(kind=np.repeat(list(kinds), 4))

@@ -65,7 +65,11 @@ def neighbours(marks: Marks, rows: Integers) -> Pairs:
 
 def expert_spacing(study: Study) -> float:
     """The median distance from an expert's mark to the next that could take its match. Infinite if most are alone."""
-    marks, classes = study.references.marks, study.reference_classes
+    return spacing(study.references.marks, study.reference_classes)
+
+
+def spacing(marks: Marks, classes: Integers | None) -> float:
+    """The median distance from a mark to the next of its class."""
     if not len(marks):
         return np.inf
     rivals = marks if classes is None else marks.split(classes).marks

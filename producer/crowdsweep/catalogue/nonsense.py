@@ -1,11 +1,16 @@
 """Signs that a catalogue is nonsense, which show without any expert."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
+
+from crowdsweep.analysis.nearness import spacing
 from crowdsweep.reading.checks import lacks_blank_rows
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep_common.errors import counted
 from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.study.viewers import UNKNOWN_USER
 
 # Fewer marks than this are taken in at a glance.
 _FEWEST_MARKS = 20
@@ -13,6 +18,8 @@ _FEWEST_MARKS = 20
 _MOST_LONE, _MOST_LONE_WITHOUT_VIEWERS = 0.5, 0.2
 # People mark a thing once, so an object with this many marks for each of its volunteers is several things.
 _MERGED = 2
+# Real studies reach a looseness of 0.15, and clicks at random mostly give 0.3 to 0.6. It takes some objects to tell.
+_LOOSEST, _FEWEST_OBJECTS = 0.3, 30
 
 
 def doubts_about(objects: Objects, reading: ReadOptions) -> Iterator[str]:
@@ -34,6 +41,13 @@ def doubts_about(objects: Objects, reading: ReadOptions) -> Iterator[str]:
                 f"{merged:,} of the {len(marks):,} marks are in objects that each volunteer marked twice or more, so "
                 "neighbours have probably merged. Try a shorter distance, and check that no rows are repeated."
             )
+            return
+    if (looseness := _looseness(objects)) > _LOOSEST:
+        yield (
+            f"A typical mark is {looseness:.0%} as far from its object as the next object is, as with clicks at "
+            "random. Check that everyone's coordinates have the same units and origin, and that the images' names "
+            "tell them apart. If so, try a shorter distance."
+        )
 
 
 def _lone(objects: Objects, reading: ReadOptions) -> Iterator[str]:
@@ -52,3 +66,15 @@ def _lone(objects: Objects, reading: ReadOptions) -> Iterator[str]:
         f"{lone:,} of its {counted(len(objects), 'object')} {'is' if lone == 1 else 'are'} one person's alone, so "
         f"nobody confirms them. {remedy or 'Ask for more marks in an object.'}"
     )
+
+
+def _looseness(objects: Objects) -> float:
+    """How far a typical mark is from its object, as a share of the distance between objects."""
+    marks, shared = objects.marks, objects.sizes[objects.owners] > 1
+    if marks.shape.has_area or np.count_nonzero(objects.sizes > 1) < _FEWEST_OBJECTS:
+        return 0
+    nobody = np.full(len(objects), UNKNOWN_USER)
+    as_marks = replace(marks, starts=objects.starts, geometry=objects.geometry, users=nobody, classes=None, scores=None)
+    apart = spacing(as_marks, objects.classes)
+    scatter = marks.shape.distance(marks.geometry[objects.clustered], objects.geometry[objects.owners])[shared]
+    return float(np.median(scatter)) / apart if apart else 0
