@@ -285,6 +285,12 @@ def test_an_address_finds_the_experts_image_by_its_last_part(caplog):
         read_study(table(**{"may/a.png": [1], "june/a.png": [1]}), table(**{"a.png": [1]}), ReadOptions())
 
 
+@pytest.mark.parametrize("name", ["a.1", "a.1.ome.tif", "/data/upload/3/0f3a9c1e-a.1.png"])
+def test_an_image_is_found_without_its_suffix_and_label_studios_prefix(name):
+    study = read_study(table(**{name: [1], "a.2": [2]}), table(**{"a.1.png": [1]}), ReadOptions())
+    assert study.experts.names == (name,)
+
+
 ENTITY = '<!DOCTYPE annotation [<!ENTITY a "a.png">]><annotation><filename>&a;</filename></annotation>'
 
 

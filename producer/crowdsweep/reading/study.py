@@ -29,6 +29,9 @@ from crowdsweep_common.log import log
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.turns import turns_in_table
 
+# Label Studio puts this before the name of each picture that is uploaded to it.
+_UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
+
 
 class OwnFile(str):
     """The path of a table that crowdsweep wrote, whatever the encoding and the decimal sign of the user's own."""
@@ -120,14 +123,21 @@ def _named_as(volunteers: MarkTable, experts: MarkTable) -> MarkTable:
     """Tools name an image by its address or its path. If no names agree, their last parts may."""
     if not set(volunteers.image_names).isdisjoint(experts.image_names):
         return experts
-    theirs, own = ({_last_part(name): name for name in table.image_names} for table in (volunteers, experts))
-    if len(theirs) < len(volunteers.image_names) or len(own) < len(experts.image_names) or not own.keys() & theirs:
-        return experts
-    first = min(own.keys() & theirs)
-    log.warning(f"Images are matched by the last part of their names: {own[first]!r} is taken as {theirs[first]!r}.")
-    return experts.renamed([theirs.get(part, name) for part, name in own.items()])
+    for short in (_last_part, _stem):
+        theirs, own = ({short(name): name for name in table.image_names} for table in (volunteers, experts))
+        if len(theirs) == len(volunteers.image_names) and len(own) == len(experts.image_names) and own.keys() & theirs:
+            first = min(own.keys() & theirs)
+            example = f"{own[first]!r} is taken as {theirs[first]!r}"
+            log.warning(f"Images are matched by the last part of their names: {example}.")
+            return experts.renamed([theirs.get(part, name) for part, name in own.items()])
+    return experts
 
 
 def _last_part(name: str) -> str:
     """The query of an address is a signature, unless it names the file, as in Label Studio's `?d=`."""
-    return PureWindowsPath(re.sub(r"\?(?!d=).*", "", name)).name.removeprefix("?d=")
+    return PureWindowsPath(re.sub(r"\?(?!d=).*", "", _UPLOAD.sub("", name))).name.removeprefix("?d=")
+
+
+def _stem(name: str) -> str:
+    """A file for one image, such as QuPath's or ImageJ's, names it without its suffix."""
+    return re.sub(r"(\.ome)?\.[A-Za-z]\w{2,3}$", "", _last_part(name))
