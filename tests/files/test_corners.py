@@ -61,6 +61,14 @@ def test_a_corner_given_as_a_centre_gets_a_warning(saved, caplog):
     assert "'left' sounds like a corner" in caplog.text
 
 
+def test_that_warning_comes_before_the_bad_row_that_it_explains(saved, caplog):
+    with pytest.raises(InputError, match="'' is blank"):
+        crowdsweep.apply(
+            saved({"a.csv": CORNERS + "a.png,u3,,,,,,200,100\n"}), x_column="x_min", y_column="y_min", **BOX
+        )
+    assert "'x_min' sounds like a corner" in caplog.text
+
+
 def test_a_blank_class_is_a_look(cli, saved):
     apply = (
         "apply",

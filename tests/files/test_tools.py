@@ -302,6 +302,8 @@ ENTITY = '<!DOCTYPE annotation [<!ENTITY a "a.png">]><annotation><filename>&a;</
         ({"a.xml": "<annotations><track/></annotations>"}, 'CVAT for video.*"CVAT for images 1.1"'),
         ({"a.zip": zipped({"a.csv": "image_label_id,label_hierarchy,filename\n"})}, "BIIGLE report of whole images"),
         ({"RoiSet.zip": zipped({"a.roi": ""})}, "ImageJ's ROIs.*List"),
+        ({"a.csv": "file_rad,polygon\n"}, "those of polygons, which --shape polygon reads"),
+        ({"a.csv": "file_rad,x,y,rx,ry,angle\n"}, "those of ellipses, which --shape ellipse reads"),
         ({"a.txt": "0 0.2 0.4 0.2 0.2\n"}, "YOLO"),
         ({"a.zip": zipped({"u1.xml": cvat(""), "u2.xml": cvat("")})}, "Unpack it"),
         ({"a.zip": "PK"}, "not a readable zip"),
@@ -327,6 +329,11 @@ ENTITY = '<!DOCTYPE annotation [<!ENTITY a "a.png">]><annotation><filename>&a;</
 def test_what_cannot_be_read_is_named(saved, files, cause):
     with pytest.raises(InputError, match=cause):
         read_marks(saved(files), ReadOptions(shape="box"))
+
+
+def test_an_export_is_not_advised_as_corrections(saved):
+    with pytest.raises(InputError, match=r"is not a table\. Verdicts are read from a table"):
+        crowdsweep.apply(table(a=[1]), min_samples=1, epsilon=1, corrections=saved({"a.xml": cvat("")}))
 
 
 def test_a_look_that_is_skipped_takes_its_viewer_with_it(saved, caplog):

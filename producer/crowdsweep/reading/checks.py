@@ -31,10 +31,11 @@ def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inher
             log.info(f"{table.source} has no column {name!r}, so {substitute} is read.")
 
 
-def check_centres(tables: Sequence[MarkTable], options: ReadOptions) -> None:
+def check_centres(options: ReadOptions) -> None:
+    """Before the table is read, as it may be the cause of a bad row."""
     for usual in "xy":
         name = options.geometry_columns.get(usual)
-        if name and is_corner_name(name) and any(name not in table.lacks for table in tables):
+        if name and is_corner_name(name):
             log.warning(
                 f"{option_name(usual)}-column names the centre of a mark, but {name!r} sounds like a corner. "
                 "Without --x-column and --y-column, a table of corners is read as such."

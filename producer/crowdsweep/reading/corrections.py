@@ -7,6 +7,7 @@ import numpy as np
 from crowdsweep.reading.cells import Cells
 from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.rows import Asked, Rows
+from crowdsweep.reading.sheets import FORMATS
 from crowdsweep.reading.tables import BLANKS, Skipped, Source, Table, open_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry, Shape
@@ -14,6 +15,7 @@ from crowdsweep_common.shapes.shape import Geometry, Shape
 # A spreadsheet may turn yes and no into its own truth values.
 _TRUTHS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 _VERDICTS = {word: "yes" if truth else "no" for word, truth in _TRUTHS.items()} | dict.fromkeys(BLANKS, "")
+_WANTED = "Verdicts are read from a table such as --doubtful writes, or from the folder of a review."
 
 
 class Correction(NamedTuple):
@@ -46,7 +48,7 @@ def read_corrections(source: Source, shape: Shape) -> list[Correction]:
     except InputError as error:
         if "--encoding" in str(error) or "--decimal" in str(error):
             raise InputError(f"{error} That option is for the marks alone, so save the verdicts as xlsx.") from None
-        raise
+        raise InputError(str(error).replace(FORMATS, _WANTED)) from None
 
 
 def _read(source: Source, shape: Shape) -> list[Correction]:

@@ -13,6 +13,7 @@ from crowdsweep.reading.tables import MissingColumnsError, Source, Table, Wanted
 from crowdsweep.reading.tools.imagej import ROI_LIST
 from crowdsweep.reading.tools.tabulating import File
 from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.shapes.registry import SHAPES
 
 # Columns that only a Zooniverse export, or a panoptes_aggregation extract, has.
 _EXPORT_COLUMNS = ({"annotations", "subjectids"}, {"annotations", "subjectdata"}, {"subjectid", "username", "task"})
@@ -86,6 +87,12 @@ def _with_advice(error: MissingColumnsError, source: Source, file: File) -> Inpu
         if getattr(options, field) in error.missing:
             message = f"{error} {option_name(field)} names a column of the {table} table."
             return MissingColumnsError(message, error.missing, sorted(error.found))
+    asked = set(options.geometry_columns)
+    held = [shape for shape in SHAPES.values() if error.found >= set(shape.columns) and set(shape.columns) - asked]
+    other = ""
+    if held and set(error.missing) <= asked:
+        fullest = max(held, key=lambda shape: len(shape.columns))
+        other = f" It has those of {fullest.plural}, which --shape {fullest.name} reads."
     flags = ", ".join(option_name(f"{name}_column") for name in ["image", *options.geometry_columns])
     counts = " Counts need --count-column." if file.request.of_experts and not options.count_column else ""
-    return InputError(f"{error} Other names can be given with {flags} and --user-column.{counts}")
+    return InputError(f"{error}{other} Other names can be given with {flags} and --user-column.{counts}")

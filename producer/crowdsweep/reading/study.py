@@ -61,6 +61,7 @@ def read_volunteers(
 
     `carried` are further columns to read as text, into `MarkTable.carried`.
     """
+    check_centres(options)
     volunteers = read_marks(
         source,
         options,
@@ -75,7 +76,6 @@ def read_volunteers(
     check_viewers(volunteers, options)
     check_classes(tables, options)
     check_spellings(tables)
-    check_centres(tables, options)
     for table in tables:
         check_placeholders(table)
     return volunteers.only(options.only_class).shifted(options.shift)
