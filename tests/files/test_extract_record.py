@@ -91,3 +91,13 @@ def test_a_real_export_of_circles_becomes_a_report(cli, out, tmp_path):
     cli("sweep", *tables, "--out", run, "--shape", "circle", "--class-column", "class", "--min-samples", "1,2")
     assert pd.read_csv(run / "all.csv").F1.max() > 0
     assert "Of 63 classifications, we excluded 24 (repeat classification: 24)." in (run / "report.html").read_text()
+
+
+def test_a_review_s_expert_table_is_not_written_over(tmp_path):
+    nest = '[{"task": "T0", "value": [{"x": 10, "y": 20, "tool": 0}]}]'
+    export = pd.DataFrame({"user_name": ["ann"], "subject_ids": 501, "annotations": nest})
+    for name in ("review.json", "experts.csv"):
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(crowdsweep.InputError, match="holds a review"):
+        crowdsweep.extract(export, out=tmp_path)
+    assert (tmp_path / "experts.csv").read_text() == "{}"

@@ -8,6 +8,8 @@ from crowdsweep.options.keywords import verb
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.extraction import Extraction
 from crowdsweep.reading.zooniverse.result import ExtractResult
+from crowdsweep.store.review_folder import review_at
+from crowdsweep_common.errors import InputError
 
 
 @verb(ExtractOptions)
@@ -41,4 +43,6 @@ def extract(options: ExtractOptions) -> ExtractResult:
     run = Extraction(options.export, Choices(**options.among(Choices) | ids), options.progress, options.user_key)
     if options.list:
         return run.list_only()
+    if review_at(options.out):
+        raise InputError(f"{options.out} holds a review, whose experts.csv would be lost. Choose another --out.")
     return run.into_frames() if options.out is None else run.into_folder(Path(options.out))
