@@ -133,21 +133,13 @@ class Effort:
     @cached_property
     def settled(self) -> list[bool]:
         rule, gains = self.rules[self.recommended], np.array(self.standing.gains, float)
-        return [
-            *(self.study.volunteers.viewers.counts >= rule.limit if rule.name == FIXED else gains < rule.limit).tolist()
-        ]
+        settled = self.study.volunteers.viewers.counts >= rule.limit if rule.name == FIXED else gains < rule.limit
+        return list(settled.tolist())
 
     def curve_table(self) -> Columns:
         names, limits = map(list, zip(*self.rules, strict=True))
-        low, high = self.intervals.T.tolist()
-        return {
-            "rule": names,
-            "limit": limits,
-            "views": self.views.tolist(),
-            "score": self.scores.tolist(),
-            "low": low,
-            "high": high,
-        }
+        views, scores, (low, high) = self.views.tolist(), self.scores.tolist(), self.intervals.T.tolist()
+        return {"rule": names, "limit": limits, "views": views, "score": scores, "low": low, "high": high}
 
     def stop_table(self) -> Columns:
         names, limits = self.study.volunteers.names, [rule.limit for rule in self.rules if rule.name == SETTLED]

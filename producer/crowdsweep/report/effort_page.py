@@ -19,10 +19,8 @@ def curve_figure(effort: Effort) -> Figure:
     points, bands, lines = np.column_stack([effort.views, effort.scores]), [], []
     for name, (label, colour) in _LINES.items():
         if rows := [at for at, rule in enumerate(effort.rules) if rule.name == name]:
-            says, limits = (
-                "limit %{customdata}<br>%{x:.1f} viewers<br>%{y:.3f}",
-                [effort.rules[at].limit for at in rows],
-            )
+            says = "limit %{customdata}<br>%{x:.1f} viewers<br>%{y:.3f}"
+            limits = [effort.rules[at].limit for at in rows]
             lines.append(dots(label, points[rows], {"color": colour}, says, mode="lines+markers", customdata=limits))
             around = np.append(effort.intervals[rows, 0], effort.intervals[rows[::-1], 1])
             band = {"x": plain(effort.views[rows + rows[::-1]]), "y": plain(around), "fill": "toself", "mode": "none"}

@@ -80,12 +80,9 @@ def notes(effort: Effort) -> list[str]:
 
 
 def summary(effort: Effort) -> list[str]:
-    fewest, rule = effort.cheapest(FIXED) or 0, effort.rules[effort.recommended]
-    simpler = (
-        []
-        if rule.name == FIXED
-        else [f"A fixed number would need {counted(int(effort.rules[fewest].limit), 'viewer')}."]
-    )
+    fewest, simpler = effort.rules[effort.cheapest(FIXED) or 0], []
+    if effort.rules[effort.recommended].name != FIXED:
+        simpler.append(f"A fixed number would need {counted(int(fewest.limit), 'viewer')}.")
     return [
         answer(effort),
         *(doubts(effort) or simpler),
@@ -97,14 +94,12 @@ def summary(effort: Effort) -> list[str]:
 
 def methods(effort: Effort) -> str:
     manifest, plan, marks = effort.manifest, effort.manifest.plan, effort.study.volunteers
-    reference = (
-        f"the experts' {manifest.yardstick.reference}" if effort.has_expert else "the catalogue from all viewers"
-    )
-    reach = (
-        f"at an IoU of at least {plan.min_iou:g}"
-        if marks.shape.has_area
-        else f"within a distance of {plan.max_distance:g}"
-    )
+    reference = "the catalogue from all viewers"
+    if effort.has_expert:
+        reference = f"the experts' {manifest.yardstick.reference}"
+    reach = f"within a distance of {plan.max_distance:g}"
+    if marks.shape.has_area:
+        reach = f"at an IoU of at least {plan.min_iou:g}"
     matching = f" Objects were matched one to one ({plan.matching}), {reach}." if effort.study.counts is None else ""
     orders = len(manifest.grid.axes["order"])
     drawn = f" and in {counted(orders - 1, 'random order')} (seed {plan.seed})" if orders > 1 else ""

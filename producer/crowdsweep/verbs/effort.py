@@ -49,19 +49,17 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
     ('agreement', 1.0)
     """
     reading, out = reading_of(options), options.out
-    plan, score = (
-        replace(plan_of(options, reading), algorithm="consensus"),
-        score_for(counts=bool(reading.count_column)),
-    )
+    plan = replace(plan_of(options, reading), algorithm="consensus")
+    score = score_for(counts=bool(reading.count_column))
     presentation = Presentation(score.name, report=options.report and out is not None, tolerance=options.tolerance)
     orders = range(1, 1 + int(require_number("orders", options.orders, 1, _MOST_ORDERS, whole=True)))
     experts = None if options.experts is None else scored_against(options.experts)
     execution, dispatch = where_it_runs(options, [options.volunteers, experts], out)
 
-    replayer = Replayer(study := _read(options.volunteers, experts, reading), plan)
-    auto = options.auto and not (
-        study.volunteers.shape.has_area or reading.count_column or "max_distance" in options.given
-    )
+    study = _read(options.volunteers, experts, reading)
+    replayer = Replayer(study, plan)
+    matches_by_distance = not (study.volunteers.shape.has_area or reading.count_column)
+    auto = options.auto and matches_by_distance and "max_distance" not in options.given
     if auto:
         aligned = replayer.scored.aligned
         replayer = Replayer(study, replace(plan, max_distance=match_distance(aligned, measure_crowd(aligned))))
