@@ -265,6 +265,12 @@ def test_the_attributes_that_cvat_adds_to_voc_turn_a_box_and_are_fields(saved):
     assert (marks.geometry.tolist(), marks.class_names) == ([TURNED], ("adult",))
 
 
+@pytest.mark.parametrize(("name", "warned"), [("class", False), ("agee", True)])
+def test_a_class_column_that_is_no_field_does_not_silently_become_the_labels(saved, caplog, name, warned):
+    marks = read_marks(saved({"a.xml": voc((80, 20))}), ReadOptions(shape="box", class_column=name))
+    assert (marks.class_names, f"no field {name!r}" in caplog.text) == (("gull",), warned)
+
+
 def test_files_for_single_images_name_no_user_without_a_subfolder(saved):
     files = {"a.xml": voc((20, 30)), "b.xml": voc().replace("a.png", "b.png")}
     marks = read_marks(saved(files), ReadOptions(shape="box"))

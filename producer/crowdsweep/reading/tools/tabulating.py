@@ -19,6 +19,7 @@ from crowdsweep_common.errors import InputError, name_some
 # What Python raises where a document is not built as its adapter expects.
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _NOTHING = Drawing("")
+_LABELS = ("class", "label", "labelname", "category", "name")
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".webp")
 
 
@@ -132,6 +133,8 @@ def _columns(looks: Sequence[Look], drawings: Sequence[Drawing], file: File) -> 
     own, label = _fields([drawing.fields for drawing in drawings], file), file.options.class_column
     if not label or header_key(label) not in map(header_key, own):
         columns[label if label and label not in columns else "class"] = [drawing.label for drawing in drawings]
+        if label and header_key(label) not in _LABELS and any(drawing.label for drawing in drawings):
+            file.notes.warnings.add(f"has marks with no field {label!r}, so their labels are read as the classes.")
     for prefix, found in (("annotation", own), ("image", _fields([look.fields for look in looks], file))):
         for name, values in found.items():
             columns[f"{prefix}_{name}" if header_key(name) in map(header_key, columns) else name] = values
