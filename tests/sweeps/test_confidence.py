@@ -143,8 +143,8 @@ def test_the_regression_is_scikit_learns():
     random = np.random.default_rng(0)
     features = random.normal(size=(200, 4))
     positive = features[:, 0] + random.normal(size=200) > 1
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(features, positive)
-    assert fit_logistic(features, positive) == pytest.approx([*model.coef_[0], *model.intercept_], abs=1e-8)
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-8).fit(features, positive)
+    assert fit_logistic(features, positive) == pytest.approx([*model.coef_[0], *model.intercept_], abs=1e-13)
 
 
 def test_it_needs_a_sweep_against_marks():

@@ -14,12 +14,14 @@ def probability(table: Floats, coefficients: Floats) -> Floats:
 def fit_logistic(table: Floats, positive: Floats) -> Floats:
     """From the features, and the share of each row that is positive, to the slopes and then the intercept."""
     design, ridge = np.column_stack([table, np.ones(len(table))]), np.append(np.ones(table.shape[1]), 0)
-    coefficients = np.zeros(len(ridge))
+    coefficients, gained = np.zeros(len(ridge)), np.inf
     for _ in range(_MOST_STEPS):
         predicted = probability(table, coefficients)
-        curvature = (design.T * (predicted * (1 - predicted))) @ design + np.diag(ridge)
-        step = np.linalg.solve(curvature, design.T @ (predicted - positive) + ridge * coefficients)
-        coefficients -= step
-        if np.abs(step).max() < _TOLERANCE:
+        gradient = design.T @ (predicted - positive) + ridge * coefficients
+        # Just where its newton-cholesky solver stops, or the last decimal of a confidence could differ.
+        if max(np.abs(gradient).max(), gained) <= _TOLERANCE * len(table):
             break
+        curvature = (design.T * (predicted * (1 - predicted))) @ design + np.diag(ridge)
+        step = np.linalg.solve(curvature, gradient)
+        coefficients, gained = coefficients - step, step @ gradient / 2
     return coefficients
