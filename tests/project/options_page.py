@@ -5,7 +5,7 @@ import inspect
 from typer.main import get_command
 
 import crowdsweep
-from crowdsweep.cli.main import app
+from crowdsweep.cli.main import make_app
 from crowdsweep_common.errors import option_name
 from tests.support.studies import CHECKOUT
 
@@ -52,7 +52,10 @@ def section_of(name, command, first_shown):
 
 def page():
     first_shown = {}
-    sections = [section_of(name, command, first_shown) for name, command in get_command(app).commands.items()]
+    names = get_command(make_app([])).commands
+    sections = [
+        section_of(name, command, first_shown) for name, command in get_command(make_app(names)).commands.items()
+    ]
     return "\n".join([OPENING, "\n\n".join(sections), ""])
 
 

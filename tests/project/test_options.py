@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 import crowdsweep
-from crowdsweep.cli.main import app
+from crowdsweep.cli.main import make_app
 from tests.project import options_page
 from tests.support.studies import CHECKOUT
 
@@ -40,7 +40,7 @@ def test_released_keywords_keep_their_defaults_and_their_flags(verb):
     assert {name: str(parameters[name].default) for name in released} == released
     spelled = {"from_sweep": "from", "report": "no_report"}
     flags = {"--" + spelled.get(name, name).replace("_", "-") for name in released.keys() - {"progress", "returns"}}
-    assert flags <= {option.opts[0] for option in get_command(app).commands[verb].params}
+    assert flags <= {option.opts[0] for option in get_command(make_app([verb])).commands[verb].params}
 
 
 @pytest.mark.parametrize("keywords", [{"epsilons": 3}, {"epsilons": None}, {"folds": 3}])
