@@ -5,7 +5,6 @@ import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from crowdsweep.reading.corrections import Correction
@@ -56,6 +55,8 @@ class ReviewFolder:
         self.files = self.record_file, self.corrections, self.experts
 
     def read_record(self) -> ReviewRecord:
+        import msgspec  # A sweep is spared it.
+
         try:
             stored = json.loads(self.record_file.read_bytes())
             if (version := stored["format_version"]) <= FORMAT_VERSION:
