@@ -69,6 +69,11 @@ def test_that_warning_comes_before_the_bad_row_that_it_explains(saved, caplog):
     assert "'x_min' sounds like a corner" in caplog.text
 
 
+def test_an_angle_that_boxes_ignore_gets_a_warning(saved, caplog):
+    crowdsweep.apply(saved({"a.csv": "file_rad,x,y,width,height,Angle\na.png,100,30,40,20,30\n"}), **BOX)
+    assert "only --shape rotated-box reads" in caplog.text
+
+
 def test_a_blank_class_is_a_look(cli, saved):
     apply = (
         "apply",

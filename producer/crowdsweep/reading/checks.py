@@ -9,6 +9,7 @@ import numpy as np
 from crowdsweep.reading.corners import is_corner_name
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.tables import header_key
 from crowdsweep_common.errors import InputError, counted, name_some, option_name
 from crowdsweep_common.log import log
 from crowdsweep_common.study.marks import Marks
@@ -29,6 +30,11 @@ def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inher
     for table in tables:
         for name, substitute in table.lacks.items():
             log.info(f"{table.source} has no column {name!r}, so {substitute} is read.")
+
+
+def check_angle(table: MarkTable, options: ReadOptions) -> None:
+    if options.shape == "box" and "angle" in map(header_key, table.header):
+        log.warning(f"{table.source} has a column 'angle', which only --shape rotated-box reads. It is ignored.")
 
 
 def check_centres(options: ReadOptions) -> None:

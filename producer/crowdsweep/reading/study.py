@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from crowdsweep.reading.checks import (
+    check_angle,
     check_centres,
     check_classes,
     check_counts,
@@ -77,6 +78,7 @@ def read_volunteers(
     check_classes(tables, options)
     check_spellings(tables)
     for table in tables:
+        check_angle(table, options)
         check_placeholders(table)
     return volunteers.only(options.only_class).shifted(options.shift)
 
