@@ -34,25 +34,28 @@ def commands(page):
 
 @pytest.fixture
 def follow(cli, tmp_path, monkeypatch):
-    """Runs a page's examples. Each `text` block must be in what they print or write; `…` stands for any lines."""
+    """Runs a page's examples. Each `text` block must be in what they print or write; `…` stands for any lines.
+
+    Gives what each command said, and the names that the Python examples made.
+    """
     monkeypatch.chdir(tmp_path)
 
     def run(page):
-        real, names = [], {}
+        said, names = [], {}
         for program, *words in commands(page):
             if program == "cp":
                 shutil.copy(*words)
             elif program == "crowdsweep":
                 outcome = cli(*words, *["--help"] * (words[0] in SERVERS))
-                real.append(outcome.err + outcome.out)
-        assert real
-        real += [file.read_text() for file in Path().rglob("*.csv")]
+                said.append(outcome.err + outcome.out)
+        assert said
+        real = said + [file.read_text() for file in Path().rglob("*.csv")]
         for block in blocks(page, "text"):
             for part in block.split("…\n"):
                 assert any(part in text for text in real), f"{page} shows what no command gives:\n{part}"
         for example in blocks(page, "python"):
             exec(example, names)
-        return names
+        return said, names
 
     return run
 
@@ -82,7 +85,7 @@ def test_getting_the_marks_in(follow):
     follow("inputs.md")
     rows = [classification(subject, user) for subject in (1, 2) for user in range(5)]
     write_export(Path("classifications.csv"), rows)
-    assert follow("zooniverse.md")["catalogue"].answer_0.tolist() == ["1", "1"]
+    assert follow("zooniverse.md")[1]["catalogue"].answer_0.tolist() == ["1", "1"]
 
 
 @pytest.mark.slow
@@ -92,8 +95,13 @@ def test_the_guides_that_follow_the_demo(follow, monkeypatch):
         await asyncio.wait([task])
         assert task.cancelled()
 
-    follow("catalogue.md")
-    assert len(follow("tuning.md")["catalogue"]) > 700
+    demo = follow("catalogue.md")[0][0]
+    assert "simulated study" in demo
+    assert demo.splitlines()[-1].startswith("  crowdsweep review demo/simulated_volunteers.csv --from demo --images")
+    assert len(list(Path("demo/simulated_pictures").glob("*.jpg"))) == 120
+    assert "simulated_volunteers.csv" in Path("demo/report.html").read_text()
+    assert len(Path("demo/all.csv").read_text().splitlines()) == 1 + 847
+    assert len(follow("tuning.md")[1]["catalogue"]) > 700
     experts = simulated(120)[1]
     experts.assign(y=400 - experts.y).to_csv("upside_down.csv", index=False)
     follow("doubts.md")

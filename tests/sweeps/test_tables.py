@@ -99,16 +99,6 @@ def test_another_objective_needs_no_new_work(cli, small_sweep, out, objective):
     assert journal_lines(out) == len(everything) > len(results) > 0
 
 
-@pytest.mark.slow
-def test_the_demo_says_that_it_is_simulated(cli, out):
-    said = cli("demo", "--out", out).out
-    assert "simulated study" in said
-    assert said.splitlines()[-1].startswith(f"  crowdsweep review {out}/simulated_volunteers.csv --from {out} --images")
-    assert len(list((out / "simulated_pictures").glob("*.jpg"))) == 120
-    assert "simulated_volunteers.csv" in (out / "report.html").read_text()
-    assert len(pd.read_csv(out / "all.csv")) == 847
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
