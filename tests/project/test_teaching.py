@@ -12,7 +12,7 @@ import pytest
 import crowdsweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from tests.support.exports import rows_of, write_export
-from tests.support.studies import simulated, table
+from tests.support.studies import CHECKOUT, simulated, table
 
 GRAVE = "!!!\nWarning: This catalogue is probably wrong.\n"
 
@@ -41,6 +41,15 @@ def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
     corrected = suggested(cli("apply", *words[1:4], "--out", "c.csv", "--doubtful", "d.csv", "--purity", 0.5))
     assert "--purity 0.5" in " ".join(corrected)
     assert suggested(cli(*corrected))[::2] == ["total", "EXPERTS", "run", "d.csv"]
+
+
+def test_a_review_s_signed_off_images_are_handed_to_total(cli, tmp_path):
+    review, marks = CHECKOUT / "tests" / "stored_folders" / "review_1", tmp_path / "marks.csv"
+    table(a=[10, 30, 50], b=[5]).assign(**{"class": "gull"}).to_csv(marks, index=False)
+    setting = "--algorithm", "given", "--class-column", "class", "--corrections", review
+    words = suggested(cli("apply", marks, *setting, "--out", tmp_path / "c.csv"))
+    assert words[:3] == ["total", str(marks), str(review / "experts.csv")]
+    assert "On all 2 images" in cli(*words).out
 
 
 def test_evaluate_hands_its_setting_to_apply(cli, study, tmp_path, monkeypatch):

@@ -20,7 +20,11 @@ def apply(**given: Any) -> None:
     print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
     volunteers, setting = given["volunteers"], as_flags(given, CatalogueOptions)
     if "corrections" in given:
-        words = volunteers, "EXPERTS", *setting, "--corrections", given["corrections"]
+        from crowdsweep.store.review_folder import review_at
+
+        review = review_at(given["corrections"])
+        experts = review.experts if review and review.experts.exists() else "EXPERTS"
+        words = volunteers, experts, *setting, "--corrections", given["corrections"]
         suggest("with an expert's count of some random images, get the number to publish", "total", *words)
     elif "doubtful" in given:
         doubtful = given.pop("doubtful")
