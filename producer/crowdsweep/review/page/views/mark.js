@@ -55,7 +55,7 @@ function adviceNow() {
   if (editor.drawing === "part") return "Start inside the outline for a hole, or outside it for another part.";
   if (editor.drawing) return shape.advice + (shape.isClicked ? "" : " Pan with the right button, or two fingers.");
   if (editor.selected && shape.withoutHandle) return "Drag a corner or a side. Double-click a corner to remove it.";
-  return `Click an object to select it. Drag it to move it${shape.handles ? ", or a handle to resize it" : ""}.`;
+  return `Press Add to mark objects. Click one to select it, and drag it to move it${shape.handles ? ", or a handle to resize it" : ""}.`;
 }
 
 function showState() {
