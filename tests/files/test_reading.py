@@ -183,10 +183,10 @@ def test_a_renamed_column_may_be_in_one_table_only_but_a_typo_is_refused():
 
 
 def test_tables_that_share_no_image(cli, tmp_path, out):
-    files = write_study(tmp_path, table(**{"a.png": [0]}), table(a=[0]))
+    files = write_study(tmp_path, table(**{"a.png": [0]}), table(b=[0]))
     message = cli("sweep", *files, "--out", out, status=2).err
     assert "'a.png'" in message
-    assert "'a'" in message
+    assert "'b'" in message
 
 
 def test_files_in_the_wrong_order_get_a_warning(cli, study):
