@@ -31,7 +31,8 @@ def row_of(option, keywords):
 
 def section_of(name, command, first_shown):
     """An option that an earlier command has in the same form is only named."""
-    verb = getattr(crowdsweep, {"report": "write_report"}.get(name, name), None)
+    public = {"report": "write_report"}.get(name, name)
+    verb = getattr(crowdsweep, public) if public in crowdsweep.__all__ else None
     parameters = inspect.signature(verb).parameters if verb else {}
     keywords = [key for key, each in parameters.items() if each.default is not each.empty]
     arguments = [each for each in command.params if each.param_type_name == "argument"]

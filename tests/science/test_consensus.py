@@ -159,7 +159,7 @@ def test_spammers_get_the_lowest_weights_and_the_score_hardly_moves(cli, tmp_pat
     volunteers, experts = simulated(40, volunteers=30, spammers=8)
     files = write_study(tmp_path, volunteers, experts)
     setting = "--algorithm", "consensus", "--out", tmp_path / "c.csv"
-    assert "by 8 of 30." in cli("apply", files[0], *setting, "--skills", tmp_path / "skills.csv").err
+    assert "by 8 of 30: " in cli("apply", files[0], *setting, "--skills", tmp_path / "skills.csv").err
     rows = pd.read_csv(tmp_path / "skills.csv")
     assert set(rows.nsmallest(8, "weight").user) == set(rows.user[rows.careless]) == set(range(1, 9))
     with_them, without = (

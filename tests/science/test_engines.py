@@ -127,7 +127,7 @@ def test_weighted_objects_are_the_same_to_the_bit(shape):
         found, expected = found.keeping(kept), expected.keeping(kept)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [name for name, each in ALGORITHMS.items() if each.cached_by])
 def test_what_combinations_share_is_freed_without_waiting_for_the_collector(algorithm):
     plan = Plan(algorithm=algorithm)
     marks = study_of(simulated(2), "point", classes=False).volunteers
