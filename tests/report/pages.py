@@ -11,7 +11,7 @@ import crowdsweep
 POINTS = {"min_samples": "3,4", "epsilon": "8,12", "shape_weight": 1}
 ONE_SETTING = {"min_samples": 2, "epsilon": 5, "shape_weight": 1, "max_distance": 10}
 
-_VOID = {"meta", "link", "br"}
+_VOID = {"meta", "link", "br", "input"}
 
 
 class Page(HTMLParser):
