@@ -1,7 +1,6 @@
 """A command's flags and their help, from its declared options."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,21 +14,29 @@ Command = Callable[..., None]
 
 
 def command(options: type) -> Callable[[Command], Command]:
+    """Names a command's options, for `with_flags`."""
+
+    def note(function: Command) -> Command:
+        vars(function)["options"] = options
+        return function
+
+    return note
+
+
+def with_flags(function: Command) -> Command:
     """The function gets, by name, only what the user gave, so that each default stands in one place."""
+    if not (options := vars(function).get("options")):  # Its own signature has them.
+        return function
     declared = {name: each for name, each in declared_in(options).items() if not each.option.python_only}
 
-    def publish(function: Command) -> Command:
-        @wraps(function)
-        def run(**values: Any) -> None:
-            given = {name: value for name, value in values.items() if value is not None and value is not False}
-            function(**given | {name: False for name in given if _turns_off(declared[name])})
+    def run(**values: Any) -> None:
+        given = {name: value for name, value in values.items() if value is not None and value is not False}
+        function(**given | {name: False for name in given if _turns_off(declared[name])})
 
-        parameters = [_parameter(name, each) for name, each in declared.items()]
-        vars(run)["__signature__"] = Signature(parameters)
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
-
-    return publish
+    parameters = [_parameter(name, each) for name, each in declared.items()]
+    vars(run)["__signature__"] = Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def as_flags(given: Mapping[str, Any], options: type) -> list[str]:

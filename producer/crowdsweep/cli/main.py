@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from crowdsweep.cli import apply, compare, demo, extract, fleet, rank, review, sweep, total
-from crowdsweep.cli.commands import Command
+from crowdsweep.cli.commands import Command, with_flags
 from crowdsweep.cli.messages import ToStandardError
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import IncompleteSweepError, InputError
@@ -67,7 +67,7 @@ def make_app(words: Container[str]) -> typer.Typer:
     for panel, commands in _PANELS.items():
         for command in commands:
             add = app.command(command.__name__, help=command.__doc__, rich_help_panel=panel, cls=_Command)
-            add(command if command.__name__ in words else lambda: None)
+            add(with_flags(command) if command.__name__ in words else lambda: None)
     return app
 
 
