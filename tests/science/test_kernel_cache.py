@@ -65,6 +65,14 @@ def test_a_stored_kernel_loads_without_scipy_and_is_stale_once_a_piece_changes_o
 
 
 @pytest.mark.slow
+def test_a_stored_kernel_is_stale_once_an_imported_constant_changes(package):
+    (package / "pieces.py").write_text("from own.constants import FACTOR" + PIECES.format("+ FACTOR *"))
+    for factor, result in ((10, "43"), (20, "83")):
+        (package / "constants.py").write_text(f"FACTOR = {factor}")
+        assert run_in(package)[0] == result
+
+
+@pytest.mark.slow
 def test_where_numba_s_internals_differ_kernels_are_compiled_plainly(package):
     assert run_in(package, "import numba.core.caching; del numba.core.caching.CompileResultCacheImpl")[::2] == [
         "7",

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numba
@@ -26,28 +25,19 @@ WITHOUT_RUNTIME = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
-def _with_imports(module: ModuleType, found: set[ModuleType]) -> set[ModuleType]:
-    """Add the module to `found`, and whatever it has imported from its own package, however indirectly."""
-    found.add(module)
-    package = module.__name__.partition(".")[0]
-    for value in vars(module).values():
-        origin = value if isinstance(value, ModuleType) else sys.modules.get(getattr(value, "__module__", ""))
-        if origin and origin not in found and origin.__name__.startswith(f"{package}."):
-            _with_imports(origin, found)
-    return found
-
-
 @cache
-def _source_digest(module: str) -> bytes:
-    files = sorted(str(each.__file__) for each in _with_imports(sys.modules[module], set()))
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).digest()
+def _source_digest(package: str) -> bytes:
+    """Of all its files: machine code holds whatever a kernel imports, even a constant, whose origin cannot be told."""
+    module = sys.modules[package]
+    files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files) or [Path(str(module.__file__))]))).digest()
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
     """A file for each signature, sealed with the source that it came from. Whatever goes wrong is a miss."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._source = function, _source_digest(function.__module__)
+        self._function, self._source = function, _source_digest(function.__module__.partition(".")[0])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
