@@ -43,6 +43,6 @@ def evaluate(**given: Any) -> None:
 
     rows = crowdsweep.evaluate(**given)
     print_csv(rows, sys.stdout)
-    scores = [name for name in ("F1", "delta", "pair_F", "error") if name in rows]
+    scores = [name for name in ("F1", "delta", "pair_F", "PQ", "error") if name in rows]
     log.info("Means: " + ", ".join(f"{name} {score_text(name, rows[name].mean())}" for name in scores))
     suggest_apply(given["volunteers"], *as_flags(given, CatalogueOptions))

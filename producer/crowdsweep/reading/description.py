@@ -30,7 +30,7 @@ def expert_marks_in_words(marks: Marks) -> str:
     return counted(len(marks), *(f"expert {noun}" for noun in _nouns(marks.shape)))
 
 
-def describe_study(study: Study) -> None:
+def describe_study(study: Study, *, pooled: bool = False) -> None:
     marks, experts = study.aligned.volunteers, study.experts
     if study.counts is None:
         found, reference = experts.sizes, expert_marks_in_words(experts)
@@ -42,7 +42,7 @@ def describe_study(study: Study) -> None:
     log.info(f"  Images without volunteer marks ({'F1' if study.counts is None else 'count'} 0): {_count(unmarked)}")
     log.info(f"  Images left out, as the expert table lacks them: {_count(left_out)}")
     empty, advice = int((found == 0).sum()), ""
-    if empty and study.counts is None:
+    if empty and study.counts is None and not pooled:
         advice = " (their F1 is 0 by definition; --objective pooled_F1 judges them fairly)"
     log.info(f"  Images that the expert found empty: {empty:,}{advice}")
     if several := int((experts.viewers.counts > 1).sum()):

@@ -97,7 +97,7 @@ def _read(volunteers: Source, experts: "Source | None", reading: ReadOptions) ->
     if problem := obstacle(marks):
         raise InputError(f"effort {problem}")
     if study.experts.names:
-        describe_study(study)
+        describe_study(study, pooled=True)
     else:
         log.info(f"Study: {counted(len(marks.names), 'image')}, {crowd_in_words(marks)}")
     log.info(f"  Viewers an image: {viewers.min():,} to {viewers.max():,}, with a median of {np.median(viewers):g}")
