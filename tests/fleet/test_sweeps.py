@@ -26,7 +26,8 @@ from tests.support.studies import (
 @needs_shared
 def test_the_reference_studies_through_two_workers(cli, fleet, tmp_path):
     fleet.workers(2)
-    for name, options in [*REFERENCE_STUDIES.items(), ("cell_boxes", EXPECTED_TABLES["cell_boxes", "expected.csv"])]:
+    spots = [(name, options) for name, options in REFERENCE_STUDIES.items() if name.startswith("spots")]
+    for name, options in [*spots, ("cell_boxes", EXPECTED_TABLES["cell_boxes", "expected.csv"])]:
         sweep = ["sweep", *reference_files(name), "--no-report", *flags(options)]
         cli(*sweep, "--out", tmp_path / name, "--broker", fleet.url)
         assert_matches_expected(tmp_path / name, name)

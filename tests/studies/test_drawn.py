@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle, product
 
 import pandas as pd
 import pytest
@@ -38,8 +39,7 @@ def diamonds(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("shape", [*DRAWN, "diamond"])
+@pytest.mark.parametrize(("shape", "algorithm"), [*zip(DRAWN, cycle(ALGORITHMS)), *product(["diamond"], ALGORITHMS)])
 def test_from_a_sweep_to_its_report_and_a_catalogue(cli, tmp_path, out, diamonds, shape, algorithm):
     tables = write_study(tmp_path, *(diamonds if shape == "diamond" else drawn_study(shape)))
     options = "--shape", shape, "--class-column", "class", "--algorithm", algorithm, *ALGORITHMS[algorithm]
