@@ -255,3 +255,9 @@ def test_fifty_images_of_pedestrians_give_the_true_total():
     warnings = " ".join(crowdsweep.total(volunteers, experts.dropna(), algorithm="consensus").attrs["warnings"])
     assert "has no empty image" in warnings
     assert "do not look like a random sample" in warnings
+
+
+def test_an_expert_who_counts_next_to_nothing_is_warned_of():
+    experts = at_random(with_counts([1] + [0] * 99), 30)
+    [warning] = crowdsweep.total(with_counts([4] * 100), experts, **GIVEN).attrs["warnings"]
+    assert "the crowd has 120 objects and the expert" in warning

@@ -19,8 +19,10 @@ def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") 
     log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
     if not isinstance(result, crowdsweep.SweepResult):
         step = f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt"
-        in_doubt = isinstance(result, crowdsweep.EffortResult) and result.summary["doubts"]
-        suggest("deal with the doubts above before you retire any image" if in_doubt else step)
+        summary = result.summary if isinstance(result, crowdsweep.EffortResult) else {}
+        if summary.get("more_would_help"):
+            step = "raise the retirement limit, and ask again once the expert's images have had more viewers"
+        suggest("deal with the doubts above before you retire any image" if summary.get("doubts") else step)
     elif result.validation["doubts"]:
         suggest("deal with the doubts above, and sweep again")
     elif not len(result._sweep.ranking.passing):

@@ -74,6 +74,11 @@ def notes(effort: Effort) -> list[str]:
             f"{uncut:,} of the {len(viewers):,} scored images have no more than {amount(needed)} viewers yet. They "
             "lose nothing by that row, which flatters it. Ask again once more images have had more."
         )
+    if needed >= viewers.max() and marks.viewers.counts.max() > needed:
+        found.append(
+            f"No scored image has more than {amount(needed)} viewers, so nothing shows that so many are enough, though "
+            "the images that have them count as settled. Have the expert mark some that had more."
+        )
     if None in effort.standing.gains:
         found.append("Some images have no gain, as no image in the other folds has marks by two volunteers.")
     return found

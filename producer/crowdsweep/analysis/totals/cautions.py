@@ -18,6 +18,7 @@ _FALSE_ALARMS = 0.005
 _EXPECTED_EMPTY, _NEARLY_EMPTY = 3, 0.25
 # An image is beyond the sample if it has this many times the objects of any checked one.
 _BEYOND, _MUCH = 3, 0.2
+_FAR_APART = 5
 
 
 def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led: Collection[str]) -> list[str]:
@@ -41,6 +42,7 @@ def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led:
     return [
         *cautions,
         *_of_the_size(sample),
+        *_of_the_gap(sample, crowd),
         *_of_empty_images(sample, crowd, Counted.of_experts(given).on_each(len(given.experts.names))),
         *_of_the_choice(sample, crowd, corrected),
         *_of_crowded_images(sample, crowd),
@@ -58,6 +60,15 @@ def _of_the_size(sample: Sample) -> Iterator[str]:
         yield (
             f"No image is checked in {counted(len(unchecked), 'group')}: {name_some(unchecked)}. Such a total rests on "
             "the other groups, and its interval fails if the crowd does very differently there."
+        )
+
+
+def _of_the_gap(sample: Sample, crowd: Floats) -> Iterator[str]:
+    ours, theirs = crowd[sample.checked].sum(), sample.counts().expert.sum()
+    if max(ours, theirs) > _FAR_APART * (min(ours, theirs) + 1):
+        yield (
+            f"On the checked images the crowd has {counted(round(ours), 'object')} and the expert {round(theirs):,}. "
+            "So wide a gap is more likely a mistake than a bias: check the setting, and that both count the same thing."
         )
 
 
