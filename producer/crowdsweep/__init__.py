@@ -3,7 +3,6 @@
 Only the names in `__all__` are public. Each is imported on first use, which keeps start-up short.
 """
 
-import re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -39,10 +38,38 @@ if TYPE_CHECKING:
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
     from crowdsweep_common.errors import InputError as InputError
 
-else:
-    # Editors read the imports above, and so does this, in place of running them.
-    _SOURCE = __spec__.loader.get_source(__name__)
-    _MODULE_OF = {name: module for module, name in re.findall(r"^    from (\S+) import (\w+) as", _SOURCE, re.M)}
+_EXPORTS = {
+    "crowdsweep.efforts.result": ["EffortResult"],
+    "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
+    "crowdsweep.pairs.forms": ["Cluster"],
+    "crowdsweep.pairs.measure": ["f_measure"],
+    "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
+    "crowdsweep.stepwise": [
+        "compute_custom_distance_matrix",
+        "compute_delta",
+        "compute_f1_score",
+        "evaluate_all_images",
+        "evaluate_image",
+        "evaluate_single_hyperparams",
+        "get_cluster_centroids",
+        "greedy_match",
+    ],
+    "crowdsweep.sweeps.loading": ["load"],
+    "crowdsweep.sweeps.result": ["SweepResult"],
+    "crowdsweep.verbs.apply": ["apply"],
+    "crowdsweep.verbs.collect": ["collect"],
+    "crowdsweep.verbs.effort": ["effort"],
+    "crowdsweep.verbs.evaluate": ["evaluate"],
+    "crowdsweep.verbs.extract": ["extract"],
+    "crowdsweep.verbs.rank": ["rank"],
+    "crowdsweep.verbs.report": ["write_report"],
+    "crowdsweep.verbs.sweep": ["sweep"],
+    "crowdsweep.verbs.total": ["total"],
+    "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
