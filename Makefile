@@ -7,6 +7,9 @@ INSTALL = $(PIP) --only-binary :all: --constraint constraints.txt --editable $(1
     $(PIP) --prefer-binary --editable $(1); }
 AS_ROOT := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
+# The tests and benchmarks start hundreds of processes, which should not each compile the source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-quick lint bench chaos image redis
 
 demo: .venv/.installed
