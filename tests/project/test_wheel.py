@@ -36,7 +36,7 @@ def test_the_wheel_works_outside_the_checkout_from_a_read_only_place(lab, fleet,
         return lab.start(*as_plain_user(), environment / "bin" / "crowdsweep", *arguments, env=env)
 
     assert "Compiling" in installed("demo").ends_with(0)
-    assert list(home.rglob("*.nbi"))
+    assert list(home.rglob("*.kernel"))
     report = lab.folder / "demo" / "report.html"
     report.unlink()
     assert "Compiling" not in installed("report", "demo").ends_with(0)
