@@ -80,9 +80,9 @@ def fleet(lab):
     return Fleet(lab)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium, started once for each process of pytest."""
+    """Headless Chromium. It ends with its module, as no other event loop can run in this thread beside Playwright's."""
     from playwright.sync_api import sync_playwright
 
     executable = next(filter(None, map(shutil.which, BROWSERS)), None) or pytest.skip("no Chromium on PATH")
