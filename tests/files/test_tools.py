@@ -244,6 +244,12 @@ def test_a_label_studio_region_is_one_mark_with_its_answers(saved):
     assert labels[["class", "age", "light", "site"]].to_numpy().tolist() == [["gull", "chick", "dim", "north"]]
 
 
+def test_turning_the_view_in_label_studio_moves_no_mark(saved):
+    results = [FIRST_RECTANGLE | {"image_rotation": turn} for turn in (0, 90, 180, 270)]
+    path = saved({"a.json": label_studio({"completed_by": 1, "result": results})})
+    assert read_marks(path, ReadOptions(shape="box")).geometry.tolist() == [BOXES[0]] * 4
+
+
 def test_two_pictures_in_a_task_need_a_choice(saved):
     path = saved({"a.json": label_studio({"result": [FIRST_RECTANGLE]}, guide="how.png", photo="a.png")})
     with pytest.raises(InputError, match="--image-column: 'guide', 'photo'"):

@@ -50,6 +50,7 @@ def _drawings(results: list[Fields]) -> Iterator[Drawing]:
 
 
 def _geometry(result: Fields) -> Drawing:
+    """`image_rotation` only says how the view was turned: the numbers are those of the picture as it is stored."""
     value, angle = result["value"], float(result["value"].get("rotation") or 0)
     if {"x", "points"}.isdisjoint(value):
         return Drawing(result["type"].removesuffix("labels") or "span")
