@@ -31,6 +31,11 @@ def read(tmp_path, monkeypatch, caplog):
     return study_of
 
 
+def test_an_image_that_volunteers_saw_is_no_total_whatever_its_name(read):
+    study = read(POINTS + "Total,,\n", "file_rad,n\na,1\ntotal eclipse,2\nTotal,3\n", **COUNTS)
+    assert study.counts.tolist() == [3, 1, 2]
+
+
 def test_extents_are_read_only_when_a_shape_asks_for_them(read):
     assert read(BOXES, BOXES).volunteers.geometry.tolist() == [[1, 2]]
     study = read(BOXES + "b,,,,\n", BOXES.replace("width", "w"), shape="box", width_column="w")
@@ -140,7 +145,10 @@ def test_a_missing_user_is_unknown_but_a_name_like_it_is_not(read):
         (POINTS, "file_rad,n\na,2.5\n", COUNTS, r"'2.5' is not a whole number"),
         (POINTS, "file_rad,n\na,\n", COUNTS, r"'' is blank, where the image's count"),
         (POINTS, "file_rad,n\na,2\nb,1\na,2\n", COUNTS, r"line 4, column 'n': image 'a' has two counts, 2 and 2"),
-        (POINTS, "file_rad,n\na,2\nb,1\nSumme,3\n", COUNTS, r"'Summe', is the sum of the others"),
+        (POINTS, "file_rad,n\na,2\nb,1\nSumme,3\n", COUNTS, r"'Summe' is the sum of the others"),
+        (POINTS, "file_rad,n\na,2\nb,0\nTotal,2\n", COUNTS, r"'Total' is named like a summary.*remove its row"),
+        (POINTS, "file_rad,n\na,2\nNorth Total,2\nb,5\n", COUNTS, r"'North Total' is named like a summary"),
+        (POINTS, "file_rad,n\na,2\nb,4\nSUM:,6\nMean,3\n", COUNTS, r"'Mean' is named like a summary"),
         (POINTS, 'file_rad,n\na,"1,234"\n', COUNTS, r"'1,234' is not a whole number.*--decimal"),
         (POINTS, POINTS, COUNTS, r"no column 'n'.*--count-column names a column of the expert table"),
         (POINTS, "file_rad,n\na,2\n", COUNTS | {"x_column": "xx"}, r"crowd.csv has no column 'xx'"),

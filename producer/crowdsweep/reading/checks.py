@@ -1,5 +1,6 @@
 """What can be wrong with whole tables, or between the two of a study. The volunteers' comes first in `tables`."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -17,6 +18,8 @@ from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 _NAMES_SHOWN = 30
 _LEAST_PLACEHOLDERS = 3
+# As in "Total:", "Grand Total", or a spreadsheet's subtotal "North Total".
+_SUMMARY = re.compile(r"(.* )?((sub-?)?totals?|sum|mean|average) ?:?", re.IGNORECASE)
 
 
 def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
@@ -90,14 +93,18 @@ def check_experts(experts: MarkTable) -> None:
 
 def check_counts(experts: MarkTable, volunteers: MarkTable) -> None:
     """A row of totals would be one more image, whose error outweighs all the others."""
-    counts, last = experts.object_counts, experts.images[-1]
-    if counts is None or np.count_nonzero(counts) < 3 or 2 * counts[last] != counts.sum():
+    if (counts := experts.object_counts) is None:
         return
-    if (name := experts.image_names[last]) not in volunteers.image_names:
-        raise InputError(
-            f"{experts.source}: the last count, of {name!r}, is the sum of the others, and no volunteer saw such an "
-            "image. If it is a total, remove its row. If not, give the image a blank row in the volunteers' table."
-        )
+    names, last, seen = experts.image_names, experts.images[-1], set(volunteers.image_names)
+    signs = {name: "is named like a summary of the others" for name in names if _SUMMARY.fullmatch(name)}
+    if np.count_nonzero(counts) >= 3 and 2 * counts[last] == counts.sum():
+        signs[names[last]] = "is the sum of the others"
+    for name, sign in signs.items():
+        if name not in seen:
+            raise InputError(
+                f"{experts.source}: the count of {name!r} {sign}, and no volunteer saw such an image. "
+                "If it is a total, remove its row. If not, give the image a blank row in the volunteers' table."
+            )
 
 
 def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
