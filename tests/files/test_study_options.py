@@ -36,6 +36,13 @@ def test_an_image_that_volunteers_saw_is_no_total_whatever_its_name(read):
     assert study.counts.tolist() == [3, 1, 2]
 
 
+@pytest.mark.parametrize(("side", "shift"), [(9, "1e15,0"), (0.01, "9e14,0")])
+def test_a_shift_that_leaves_no_mark_is_refused(read, side, shift):
+    outline = f'file_rad,polygon\na,"POLYGON ((0 0, {side} 0, 0 {side}, 0 0))"\n'
+    with pytest.raises(InputError, match=r"--shift .* is too large for crowd\.csv"):
+        read(outline, outline, shape="polygon", shift=shift)
+
+
 def test_extents_are_read_only_when_a_shape_asks_for_them(read):
     assert read(BOXES, BOXES).volunteers.geometry.tolist() == [[1, 2]]
     study = read(BOXES + "b,,,,\n", BOXES.replace("width", "w"), shape="box", width_column="w")

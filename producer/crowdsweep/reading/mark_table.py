@@ -10,7 +10,8 @@ import numpy as np
 from crowdsweep.reading.cells import NO_NAME
 from crowdsweep.writing.coco_ids import CocoIds
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
-from crowdsweep_common.shapes.shape import Geometry, Shape
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes.shape import MAX_COORDINATE, Geometry, Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.viewers import Viewers
 
@@ -108,4 +109,11 @@ class MarkTable:
     def shifted(self, shift: tuple[float, float] | None) -> "MarkTable":
         if shift is None:
             return self
-        return replace(self, geometry=self.shape.moved(self.geometry, np.array(shift)))
+        moved = self.shape.moved(self.geometry, np.array(shift))
+        # An outline that rounding has flattened has no centre.
+        if not (np.abs(self.shape.centres(moved[self.marked])) <= MAX_COORDINATE).all():
+            raise InputError(
+                f"--shift {shift[0]:g},{shift[1]:g} is too large for {self.source}: it takes a mark past the limit of "
+                f"{MAX_COORDINATE:g}, or so far that rounding leaves nothing of it."
+            )
+        return replace(self, geometry=moved)
