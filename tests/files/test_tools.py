@@ -277,6 +277,23 @@ def test_a_class_column_that_is_no_field_does_not_silently_become_the_labels(sav
     assert (marks.class_names, f"no field {name!r}" in caplog.text) == (("gull",), warned)
 
 
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        ({"a.geojson": [rectangle(20, 30), rectangle(1, 1) | {"properties": {}}]}, "feature 2"),
+        ({"a.xml": voc((20, 30), (1, 1)).replace("<name>gull</name><bndbox><xmin>1<", "<bndbox><xmin>1<")}, "mark 2"),
+        ({"a.csv": "file_rad,x,y,width,height,classification\na,40,40,40,20,gull\na,1,1,1,1,\n"}, "line 3"),
+    ],
+)
+def test_a_mark_without_a_class_is_a_bad_row_in_every_format(saved, caplog, files, place):
+    path, options = saved(files), {"shape": "box", "class_column": "classification"}
+    with pytest.raises(InputError, match=f"{place}, .*class should be.*without --class-column.*--skip-bad-rows"):
+        read_marks(path, ReadOptions(**options))
+    assert read_marks(path, ReadOptions(**options, skip_bad_rows=True)).geometry.tolist() == [BOXES[0]]
+    assert "no field" not in caplog.text
+    assert len(read_marks(path, ReadOptions(shape="box")).geometry) == 2
+
+
 def test_files_for_single_images_name_no_user_without_a_subfolder(saved):
     files = {"a.xml": voc((20, 30)), "b.xml": voc().replace("a.png", "b.png")}
     marks = read_marks(saved(files), ReadOptions(shape="box"))

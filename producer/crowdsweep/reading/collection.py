@@ -15,6 +15,7 @@ from crowdsweep_common.log import log
 
 # How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
 _NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
+_NO_CLASS = "is blank, where the mark's class should be (without --class-column, marks need none)"
 
 
 class _ValueOfImage:
@@ -75,7 +76,7 @@ class Collection:
             cells.note(filled & (images == NO_NAME), layout.image, "is blank, where the image's name should be")
         if layout.label is not None:
             self._has_classes, classes = True, np.where(marked, classes, NO_NAME)
-            cells.note(marked & (classes == NO_NAME), layout.label, "is blank, where the mark's class should be")
+            cells.note(marked & (classes == NO_NAME), layout.label, _NO_CLASS)
         if layout.count is not None and self._request.of_experts:
             cells.note(filled & np.isnan(counts), layout.count, "is blank, where the image's count should be")
         scores = np.zeros(len(images), bool) if layout.score is None else cells.numbers(layout.score)

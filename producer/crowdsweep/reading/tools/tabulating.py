@@ -19,7 +19,7 @@ from crowdsweep_common.errors import InputError, name_some
 # What Python raises where a document is not built as its adapter expects.
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _NOTHING = Drawing("")
-_LABELS = ("class", "label", "labelname", "category", "name")
+_LABELS = ("class", "classification", "label", "labelname", "category", "name")
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".webp")
 
 
