@@ -63,21 +63,22 @@ class _Indexer:
 
 def prepare(marks: Marks, ranges: Ranges, depth: int) -> Labeller:
     least, most = min(ranges["epsilon"]), max(ranges["epsilon"])
-    indexer, size, deepest = _Indexer(marks, depth, (least, most)), len(marks), max(ranges["min_samples"])
+    fewest, deepest = int(min(ranges["min_samples"])), max(ranges["min_samples"])
+    indexer, size = _Indexer(marks, depth, (least, most)), len(marks)
     index_for = SharedCache(marks, indexer.allocate, indexer.fill)
 
     @lru_cache(CACHED_KEYS)
     def survey_for(weight: float, epsilon: float) -> tuple[Integers, Integers, Integers]:
         index, survey = index_for(float(weight)), Survey(np.empty((4, size), np.uint32), np.zeros(depth + 1, np.int64))
-        take_survey(marks.starts, index, _limit_for(marks, epsilon), survey)
+        take_survey(index, _limit_for(marks, epsilon), fewest, np.empty(size, np.uint32), survey)
         return index.neighbours, *survey
 
     def label(combination: Combination) -> Integers:
         epsilon, min_samples = combination["epsilon"], int(combination["min_samples"])
-        if not least <= epsilon <= most or min_samples > deepest:
+        if not (least <= epsilon <= most and fewest <= min_samples <= deepest):
             raise ValueError(f"{combination} lies outside the grid's ranges, {ranges}.")
-        surveyed, labels = survey_for(combination.get("shape_weight", 1), epsilon), np.empty(size, np.int32)
+        surveyed, labels = survey_for(combination.get("shape_weight", 1), epsilon), np.empty(size + 1, np.int32)
         label_images(marks.starts, *surveyed, min(min_samples, depth), np.empty(size, np.uint32), labels)
-        return labels
+        return labels[:size]
 
     return label

@@ -1,7 +1,7 @@
 """The neighbour index, and the steps of building it that all shapes share.
 
 `floor` and `limit` stand for the least and the largest epsilon: no combination tells apart two distances below the
-one, or two above the other. Arrays hold all images end to end; indices count from the start of their own image.
+one, or two above the other. The index holds all images end to end, and its marks count through them all.
 """
 
 from typing import NamedTuple
@@ -63,7 +63,7 @@ def store_neighbours(
         nearest.put_in_order(near, found)
         index.neighbours[0, column] = max(len(near.marks) - found, 0)
         for rank in range(min(found, len(near.marks))):
-            index.neighbours[rank + 1, column] = near.marks[rank]
+            index.neighbours[rank + 1, column] = first + near.marks[rank]
             if near.distances[rank] > floor:
                 index.distances[rank + 1, column] = near.distances[rank]
 
@@ -77,7 +77,7 @@ def begin_walk(bench: Workbench, first: int, marks: int, index: NeighbourIndex) 
     for position in range(marks):
         bench.skip[position] = position + (bench.core[position] == np.inf)
         if bench.core[position] == np.inf:
-            index.walk[first + visited], index.steps[first + visited] = bench.mark[position], np.inf
+            index.walk[first + visited], index.steps[first + visited] = first + bench.mark[position], np.inf
             visited += 1
     return visited
 
@@ -92,11 +92,11 @@ def next_open(skip: Integers, start: int) -> int:
 
 
 @piece
-def take_step(bench: Workbench, marks: int, entry: int, index: NeighbourIndex) -> tuple[int, float]:
+def take_step(bench: Workbench, first: int, marks: int, entry: int, index: NeighbourIndex) -> tuple[int, float]:
     """Go to the cheapest position, or else to any that is left. Return it, and its core distance."""
     index.steps[entry] = bench.queue[1]
     position = take_cheapest(bench.queue, marks) if bench.queue[1] < np.inf else next_open(bench.skip, signed(0))
-    index.walk[entry], core = bench.mark[position], bench.core[position]
+    index.walk[entry], core = first + bench.mark[position], bench.core[position]
     bench.core[position], bench.skip[position] = np.inf, position + 1
     return position, core
 

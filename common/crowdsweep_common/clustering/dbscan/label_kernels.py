@@ -15,9 +15,9 @@ from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex
 from crowdsweep_common.kernels.jit import kernel, piece
 
 _NOISE = -1
-# The rows of `Survey.marks`: each mark's neighbours, itself included; its parent once the crowded are joined; the
-# marks by rising count; and the first mark of the image of each of those. Marks count through all the images.
-_COUNT, _PARENT, _RANKED, _FIRST = range(4)
+# The rows of `Survey.marks`: each mark's neighbours, itself included; its parent; the largest min_samples at which it
+# is joined to that parent, or 0; and the marks by rising count.
+_COUNT, _PARENT, _LEVEL, _RANKED = range(4)
 
 
 class Survey(NamedTuple):
@@ -29,18 +29,7 @@ class Survey(NamedTuple):
 
 
 @piece
-def _join_crowded(walk: Integers, steps: Floats, first: int, limit: float, parents: Integers) -> None:
-    earliest = np.uint32(0)
-    for position in range(len(walk)):
-        mark = np.uint32(first + walk[position])
-        earliest = mark if (steps[position] > limit) | (position == 0) else earliest
-        later, earliest = max(earliest, mark), min(earliest, mark)
-        parents[mark] = parents[later] = earliest
-
-
-@kernel
-def take_survey(starts: Integers, index: NeighbourIndex, limit: float, survey: Survey) -> None:
-    """`survey.ends` starts at 0."""
+def _count_and_rank(index: NeighbourIndex, limit: float, survey: Survey) -> None:
     counts, ends = survey.marks[_COUNT], survey.ends
     for mark in range(len(counts)):
         counts[mark] = 1 - index.neighbours[0, mark]  # Each that it lacks is about to be counted.
@@ -53,34 +42,78 @@ def take_survey(starts: Integers, index: NeighbourIndex, limit: float, survey: S
     total = 0
     for count in range(len(ends)):
         ends[count], total = total, total + ends[count]
-    for image in range(len(starts) - 1):
-        first, end = starts[image], starts[image + 1]
-        _join_crowded(index.walk[first:end], index.steps[first:end], first, limit, survey.marks[_PARENT])
-        for mark in range(np.uint32(first), np.uint32(end)):
-            place = np.uint32(ends[counts[mark]])
-            survey.marks[_RANKED, place], survey.marks[_FIRST, place], ends[counts[mark]] = mark, first, place + 1
+    for mark in range(len(counts)):
+        place = np.uint32(ends[counts[mark]])
+        survey.marks[_RANKED, place], ends[counts[mark]] = mark, place + 1
 
 
 @piece
-def _root(parents: Integers, mark: np.uint32) -> np.uint32:
-    root = parents[parents[mark]]
-    while parents[root] != root:
-        parents[root] = parents[parents[root]]
-        root = parents[root]
+def _join_crowded(walk: Integers, steps: Floats, limit: float, parents: Integers) -> None:
+    earliest = np.uint32(0)
+    for position, mark in enumerate(walk):
+        earliest = mark if steps[position] > limit else earliest
+        later, earliest = max(earliest, mark), min(earliest, mark)
+        parents[mark] = parents[later] = earliest
+
+
+@piece
+def _root(roots: Integers, mark: np.uint32) -> np.uint32:
+    root = roots[roots[mark]]
+    while roots[root] != root:
+        roots[root] = roots[roots[root]]
+        root = roots[root]
     return np.uint32(root)
 
 
+@kernel
+def take_survey(index: NeighbourIndex, limit: float, least_samples: int, roots: Integers, survey: Survey) -> None:
+    """Clusters only grow as min_samples falls, so each is joined once. `survey.ends` starts at 0."""
+    counts, parents, levels = survey.marks[_COUNT], survey.marks[_PARENT], survey.marks[_LEVEL]
+    depth, ranked = len(index.neighbours), survey.marks[_RANKED]
+    _count_and_rank(index, limit, survey)
+    _join_crowded(index.walk, index.steps, limit, parents)
+    for mark in range(len(parents)):
+        roots[mark], levels[mark] = parents[mark], depth * (parents[mark] != mark)
+    for count in range(depth - 1, least_samples - 1, -1):
+        for mark in ranked[survey.ends[count - 1] : survey.ends[count]]:
+            root = _root(roots, mark)
+            for rank in range(1, count):
+                other = index.neighbours[rank, mark]
+                other_root = _root(roots, other if counts[other] >= count else root)
+                later, root = max(root, other_root), min(root, other_root)
+                roots[later], parents[later], levels[later] = root, root, count * (later != root)
+
+
 @piece
-def _number_clusters(
-    first: int, end: int, counts: Integers, min_samples: int, parents: Integers, labels: Integers
-) -> None:
-    """By their first core mark, which is their root. A mark's parent comes before it, and so has its label."""
-    clusters = 0
-    for mark in range(np.uint32(first), np.uint32(end)):
-        parent, is_core = parents[mark], counts[mark] >= min_samples
-        labels[mark] = clusters if is_core else _NOISE
-        labels[mark] = labels[parent]
-        clusters += is_core & (parent == mark)
+def _label_cores(starts: Integers, marks: Integers, min_samples: int, sources: Integers, labels: Integers) -> None:
+    """Clusters are numbered by their first core mark. A mark's parent comes before it, and so has its label."""
+    counts, parents, levels = marks[_COUNT], marks[_PARENT], marks[_LEVEL]
+    nowhere, least = np.uint32(len(counts)), np.uint32(min_samples)
+    labels[nowhere] = _NOISE
+    for mark in range(nowhere):
+        parent, own = parents[mark], np.uint32(mark) if counts[mark] >= least else nowhere
+        sources[mark] = parent if levels[mark] >= least else own
+    for image in range(len(starts) - 1):
+        latest = _NOISE
+        for mark in range(np.uint32(starts[image]), np.uint32(starts[image + 1])):
+            source = sources[mark]
+            latest += source == mark
+            labels[mark] = latest
+            labels[mark] = labels[source]
+
+
+@piece
+def _label_borders(neighbours: Integers, ranked: Integers, ends: Integers, lowest: Integers, labels: Integers) -> None:
+    """Each of the marks up to ends[-1] takes the lowest label among its neighbours. Unsigned, noise is highest."""
+    first, end = np.uint32(ends[1]), np.uint32(ends[-1])
+    for place in range(first, end):
+        lowest[place] = _NOISE
+    for rank in range(1, len(ends) - 1):
+        others = neighbours[rank]
+        for place in range(np.uint32(ends[rank]), end):
+            lowest[place] = min(lowest[place], np.uint32(labels[others[ranked[place]]]))
+    for place in range(first, end):
+        labels[ranked[place]] = lowest[place]
 
 
 @kernel
@@ -90,26 +123,10 @@ def label_images(
     marks: Integers,
     ends: Integers,
     min_samples: int,
-    parents: Integers,
+    room: Integers,
     labels: Integers,
 ) -> None:
-    """Fill `labels`, from the two parts of a `Survey`. `parents` is working space for every mark."""
-    counts, ranked, firsts, joined = marks[_COUNT], marks[_RANKED], marks[_FIRST], marks[_PARENT]
-    for mark in range(len(parents)):
-        parents[mark] = joined[mark]
-    for place in range(np.uint32(ends[min_samples - 1]), np.uint32(ends[-2])):
-        mark = ranked[place]
-        root = _root(parents, mark)
-        for rank in range(1, counts[mark]):
-            other = np.uint32(firsts[place] + neighbours[rank, mark])
-            other_root = _root(parents, other if counts[other] >= min_samples else root)
-            later, root = max(root, other_root), min(root, other_root)
-            parents[later] = root
-    for image in range(len(starts) - 1):
-        _number_clusters(starts[image], starts[image + 1], counts, min_samples, parents, labels)
-    for place in range(np.uint32(ends[1]), np.uint32(ends[min_samples - 1])):
-        mark, lowest = ranked[place], np.uint32(_NOISE)  # Unsigned, noise is highest.
-        for rank in range(1, counts[mark]):
-            other = np.uint32(firsts[place] + neighbours[rank, mark])
-            lowest = min(lowest, np.uint32(labels[other] | _NOISE * (counts[other] < min_samples)))
-        labels[mark] = lowest
+    """Fill `labels`, which has one entry to spare, from the two parts of a `Survey`."""
+    _label_cores(starts, marks, min_samples, room, labels)
+    if min_samples > 2:  # Or any mark with a neighbour is a core.
+        _label_borders(neighbours, marks[_RANKED], ends[:min_samples], room, labels)

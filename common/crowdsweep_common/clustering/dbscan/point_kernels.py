@@ -124,7 +124,7 @@ def index_points(
             found = _find_neighbours(position, weight, floor, limit, bands, bench)
             shared.store_neighbours(bench, position, found, first, floor, index)
         for entry in range(first + shared.begin_walk(bench, first, marks, index), end):
-            position, core = shared.take_step(bench, marks, entry, index)
+            position, core = shared.take_step(bench, first, marks, entry, index)
             for side in range(3):
                 other = shared.next_open(bench.skip, signed(bands.windows[position, side, 0]))
                 while other < bands.windows[position, side, 2]:

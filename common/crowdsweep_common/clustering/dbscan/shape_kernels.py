@@ -58,7 +58,7 @@ def index_shapes(
             found = _find_neighbours(forest, tree, position, floor, limit, bench)
             shared.store_neighbours(bench, position, found, first, floor, index)
         for entry in range(first + shared.begin_walk(bench, first, marks, index), first + marks):
-            position, core = shared.take_step(bench, marks, entry, index)
+            position, core = shared.take_step(bench, first, marks, entry, index)
             _offer_steps(forest, tree, position, core, limit, bench)
 
 
@@ -79,6 +79,6 @@ def index_table(
                     found += 1
             shared.store_neighbours(bench, mark, found, first, floor, index)
         for entry in range(first + shared.begin_walk(bench, first, marks, index), first + marks):
-            mark, core = shared.take_step(bench, marks, entry, index)
+            mark, core = shared.take_step(bench, first, marks, entry, index)
             for pair in range(table.starts[first + mark], table.starts[first + mark + 1]):
                 shared.offer_step(bench, marks, table.others[pair] - first, max(table.distances[pair], core), limit)
