@@ -51,11 +51,11 @@ def add(nearest: Nearest, added: int, distance: float, mark: int | np.uint32) ->
     """`added` counts the marks added before."""
     distances, marks = nearest
     last = len(distances) - 1
-    rank = min(added, last)
+    rank, one = np.uint64(min(added, last)), np.uint64(1)  # Unsigned indices need no check for wrapping.
     if last < _MOST_KEPT_IN_ORDER:
-        while rank > 0 and distances[rank - 1] > distance:
-            distances[rank], marks[rank] = distances[rank - 1], marks[rank - 1]
-            rank -= 1
+        while rank > 0 and distances[rank - one] > distance:
+            distances[rank], marks[rank] = distances[rank - one], marks[rank - one]
+            rank -= one
     elif added >= last:  # All but the last are a heap from now on.
         if added == last:
             _make_heap(nearest, last)

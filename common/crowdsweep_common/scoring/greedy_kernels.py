@@ -43,11 +43,11 @@ def nearest_open(
     while True:
         first, end, step = next_leaf(forest, tree, mark, home, step, least)
         for target in range(np.uint32(first), np.uint32(end)):
-            gap, held, row = distance(mark, forest.marks[target], 1.0), targets.gaps[target], forest.rows[target]
-            preferred = (gap < held) | ((gap == held) & (seeker < targets.holders[target]))
-            nearer = (gap < least) | ((gap == least) & (row < nearest_row))
-            if preferred & nearer & (targets.classes[target] == own_class):
-                nearest, nearest_row, least = signed(target), row, gap
+            gap, held = distance(mark, forest.marks[target], 1.0), targets.gaps[target]
+            if gap <= min(held, least) and targets.classes[target] == own_class:
+                row = forest.rows[target]
+                if (gap < held or seeker < targets.holders[target]) and (gap < least or row < nearest_row):
+                    nearest, nearest_row, least = signed(target), row, gap
         if step == 0:
             return nearest, least
 

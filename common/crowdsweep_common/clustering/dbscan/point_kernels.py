@@ -85,18 +85,18 @@ def _sort_into_bands(
 
 @piece
 def _find_neighbours(position: int, weight: float, floor: float, limit: float, bands: Bands, bench: Workbench) -> int:
-    x, y, best, last, found = bands.x, bands.y, bench.near.distances, len(bench.near.distances) - 1, signed(0)
+    x, y, farthest, found = bands.x, bands.y, np.inf, signed(0)
     nearest.clear(bench.near, np.inf, bench.mark[position])
     for side in (1, 0, 2):
         for direction in (-1, 1):  # Outwards, until x alone puts a mark too far away.
             middle, end = bands.windows[position, side, 1], bands.windows[position, side, 1 + direction]
             for other in range(middle - (direction < 0), end - (direction < 0), direction):
-                if max(_squared(weight, x[position] - x[np.uint32(other)]), floor) >= best[last]:
+                if max(_squared(weight, x[position] - x[np.uint32(other)]), floor) >= farthest:
                     break
                 distance = _distance(x, y, position, other, weight)
-                if distance <= limit and distance < best[last] and other != position:
-                    nearest.add(bench.near, found, max(distance, floor), bench.mark[other])
-                    found += 1
+                if (distance <= limit) & (distance < farthest) & (other != position):
+                    nearest.add(bench.near, found, max(distance, floor), bench.mark[np.uint32(other)])
+                    farthest, found = bench.near.distances[-1], found + 1
     return found
 
 
