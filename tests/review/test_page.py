@@ -119,7 +119,7 @@ def test_a_review_outlives_a_full_disk_and_a_kill_and_serves_apply_and_a_sweep(p
     user.sees(saved="Saved", check_done="4")
 
     user.opens("Mark")
-    user.sees(mark_name=MARKUP)
+    user.sees(mark_name=MARKUP, mark_sample=re.compile("they are a fair sample"))
     user.presses("j")
     user.sees(mark_name="b", mark_facts=re.compile("^0 objects"))
     user.presses("j")

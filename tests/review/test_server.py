@@ -63,6 +63,7 @@ def test_only_the_pictures_of_the_study_are_served_and_in_tiles(review, tmp_path
         Image.new("RGB", (1100, 40), "red").save(tmp_path / f"{name}.png")
     with review(STUDY, images=tmp_path) as ask:
         assert "a picture for only 1 of 2 images" in caplog.text
+        assert ask("study")["lackingPictures"] == 1
         assert ask("scene/0")["picture"] == {"width": 1100, "height": 40, "levels": 3, "tile": 512}
         tiles = [Image.open(io.BytesIO(ask.request(f"tile/0/{at}/0")[1])) for at in ("0/2", "2/0")]
         assert [(tile.size, tile.getpixel((0, 0))) for tile in tiles] == [

@@ -132,6 +132,15 @@ def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_na
         assert ("began from the crowd's objects" in totals.attrs["warnings"][0]) != blind
 
 
+@pytest.mark.parametrize(("step", "passed_over"), [(1, []), (2, ["The review passed over 29 images"])])
+def test_a_review_that_strays_from_its_random_order_is_no_fair_sample(tmp_path, step, passed_over):
+    review, record = ReviewFolder(tmp_path), ReviewRecord("point", None, None, 7)
+    review.write_record(record)
+    on(EXPERTS, record.random_order(np.unique(EXPERTS.file_rad))[::step][:30]).to_csv(review.experts, index=False)
+    warnings = crowdsweep.total(VOLUNTEERS, tmp_path, **GIVEN).attrs["warnings"]
+    assert [warning.partition(" of its")[0] for warning in warnings] == passed_over
+
+
 def test_a_reviews_table_is_read_as_it_was_written_whatever_the_volunteers_is(tmp_path):
     review = ReviewFolder(tmp_path)
     review.write_record(ReviewRecord("point", None, None, 0))

@@ -14,7 +14,7 @@ from crowdsweep.review import scenes
 from crowdsweep.review.page_geometry import figures_of, from_figures, module_for
 from crowdsweep.review.requests import DoubtfulQuery, ImagesQuery, SceneQuery, SheetChange, Verdict, Withdrawal
 from crowdsweep.review.scenes import Json
-from crowdsweep.review.sheets import Sheet, Sheets, random_order
+from crowdsweep.review.sheets import Sheet, Sheets
 from crowdsweep.review.verdicts import Verdicts
 from crowdsweep_common.errors import InputError
 
@@ -32,14 +32,15 @@ class Desk:
     pictures: Pictures | None
     reviewer: str
     blind: bool
-    seed: int
+    # All the images, in the order in which they are to be marked.
+    random_order: list[int]
 
     def __post_init__(self) -> None:
         members = self.groups.members
         self.names, images = members.marks.names, len(members.marks.names)
         # With a folder of pictures, only the images that have one are checked and marked.
         self.visible = np.array([self.pictures is None or name in self.pictures for name in self.names])
-        self._order = random_order(self.names, np.flatnonzero(self.visible).tolist(), self.seed)
+        self._order = [image for image in self.random_order if self.visible[image]]
         self._queue = self.groups.by_doubt[self.visible[members.images[self.groups.by_doubt]]]
         self._doubts = np.bincount(members.images, self.groups.doubt, images)
         self._crowd_counts = np.bincount(members.images[self.groups.kept], minlength=images)
@@ -76,6 +77,7 @@ class Desk:
             "reach": self.groups.reach,
             "classes": self.groups.members.marks.class_names,
             "hasPictures": self.pictures is not None,
+            "lackingPictures": len(self.names) - len(self._order),
             "reviewer": self.reviewer,
             "blind": self.blind,
         }

@@ -42,7 +42,8 @@ def open_desk(options: ReviewOptions) -> Iterator[Desk]:
             verdicts = Verdicts(folder.corrections, groups, reviewer)
             sheets = Sheets(folder, record, groups.shape, reviewer)
         name = Path(str(options.volunteers)).resolve().name
-        yield Desk(name, groups, verdicts, sheets, pictures, reviewer, options.blind, record.seed)
+        order = record.random_order(catalogue.marks.names)
+        yield Desk(name, groups, verdicts, sheets, pictures, reviewer, options.blind, order)
 
 
 def _pictures(path: Path, names: tuple[str, ...]) -> Pictures:

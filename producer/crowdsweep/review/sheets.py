@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -22,11 +21,6 @@ class Sheet(NamedTuple):
     objects: list[Correction]
     # Whether nobody who worked on it was shown the crowd's objects.
     blind: bool
-
-
-def random_order(names: Sequence[str], images: Sequence[int], seed: int) -> list[int]:
-    """By a hash of each name, so that the images of a newer export fall among the others and move none."""
-    return sorted(images, key=lambda image: hashlib.sha256(f"{seed} {names[image]}".encode()).digest())
 
 
 class Sheets:

@@ -1,7 +1,9 @@
 """The review folder: its files, and what review.json says of them."""
 
+import hashlib
 import json
 import os
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -42,6 +44,16 @@ class ReviewRecord:
     def led(self) -> list[str]:
         """The images that were not marked blind."""
         return [name for name, each in self.sign_offs.items() if not each.blind]
+
+    def random_order(self, names: Sequence[str]) -> list[int]:
+        """By a hash of each name, so that the images of a newer export fall among the others and move none."""
+        return sorted(range(len(names)), key=lambda at: hashlib.sha256(f"{self.seed} {names[at]}".encode()).digest())
+
+    def passed_over(self, names: Sequence[str], signed_off: Collection[str]) -> list[str]:
+        """The images that are not signed off, though the random order has them before one that is."""
+        in_order = [names[image] for image in self.random_order(names)]
+        last = max((place for place, name in enumerate(in_order) if name in signed_off), default=0)
+        return [name for name in in_order[:last] if name not in signed_off]
 
 
 class ReviewFolder:

@@ -61,9 +61,10 @@ def total(options: TotalOptions) -> pd.DataFrame:
         catalogue = correct(catalogue, replace(corrections, signed_off={}))
     sample = sample_of(catalogue, study, options.by)
 
+    passed_over = review.read_record().passed_over(sample.names, set(study.experts.names)) if review else []
     review = review or review_at(options.corrections)
     led = review.read_record().led if review else []
-    cautions = find_cautions(sample, study, corrections.judged if corrections else (), led)
+    cautions = find_cautions(sample, study, corrections.judged if corrections else (), led, passed_over)
     if setting.reading.pool_experts and study.has_several_experts:
         cautions.append(
             "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "

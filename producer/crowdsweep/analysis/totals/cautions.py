@@ -1,6 +1,6 @@
 """Reasons to believe that a total's interval does not hold what it should."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -19,10 +19,17 @@ _EXPECTED_EMPTY, _NEARLY_EMPTY = 3, 0.25
 # An image is beyond the sample if it has this many times the objects of any checked one.
 _BEYOND, _MUCH = 3, 0.2
 _FAR_APART = 5
+# For each checked image, a review may pass over this many.
+_FEW_PASSED_OVER = 0.1
 
 
-def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led: Collection[str]) -> list[str]:
-    """`given` has all the expert's images. Verdicts `corrected` some, and the crowd `led` the sign-off of some."""
+def find_cautions(
+    sample: Sample, given: Study, corrected: Collection[str], led: Collection[str], passed_over: Sequence[str]
+) -> list[str]:
+    """`given` has all the expert's images.
+
+    In a review, verdicts `corrected` some images, the crowd `led` the sign-off of some, and some were `passed_over`.
+    """
     cautions, checked = [], set(sample.study.experts.names)
     if unseen := [name for name in given.experts.names if name not in checked]:
         cautions.append(
@@ -44,6 +51,7 @@ def find_cautions(sample: Sample, given: Study, corrected: Collection[str], led:
         *_of_the_size(sample),
         *_of_the_gap(sample, crowd),
         *_of_empty_images(sample, crowd, Counted.of_experts(given).on_each(len(given.experts.names))),
+        *_of_the_order(sample, passed_over),
         *_of_the_choice(sample, crowd, corrected),
         *_of_crowded_images(sample, crowd),
         *_of_the_experts_own_marks(sample.study.aligned),
@@ -80,6 +88,15 @@ def _of_empty_images(sample: Sample, crowd: Floats, expert: Floats) -> Iterator[
         yield (
             "The expert's table has no empty image, though many images have one object or none. If it leaves out "
             "those that the expert found empty, the total is too high. Give each a blank row, or a count of 0."
+        )
+
+
+def _of_the_order(sample: Sample, passed_over: Sequence[str]) -> Iterator[str]:
+    if len(passed_over) > _FEW_PASSED_OVER * len(sample.checked):
+        yield (
+            f"The review passed over {counted(len(passed_over), 'image')} of its random order: "
+            f"{name_some(passed_over, 3)}. They had no picture, were skipped, or came with a newer export. Unless that "
+            "was by chance, the checked images are no fair sample. Sign those off too."
         )
 
 

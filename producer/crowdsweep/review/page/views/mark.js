@@ -92,6 +92,11 @@ function goTo(place) {
   else location.hash = `mark/${place}`;
 }
 
+write({
+  "mark-sample": study.lackingPictures
+    ? `The order is random, but leaves out ${counted(study.lackingPictures, "image")} with no picture. So these may be no fair sample of the study.`
+    : "The order is random. Leave none out, and they are a fair sample of the study.",
+});
 byId("mark-add").hidden = !shape.drawn;
 byId("mark-part").hidden = !shape.withPath;
 byId("mark-add").onclick = () => setDrawing("new");
