@@ -1,5 +1,6 @@
 """What an effort's replays say: the curve, the row to follow, and how far that can be trusted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,12 @@ from crowdsweep.analysis.standing import Standing
 from crowdsweep.analysis.tables import SHOWN_DECIMALS, Columns
 from crowdsweep.analysis.units import widening
 from crowdsweep.options.effort import TOLERANCE, TOLERANCE_OF_COUNTS
+from crowdsweep.options.scoring import DEFAULT_MIN_F1
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.effort.rules import FIXED, SETTLED, Rule, rules_of
+from crowdsweep_common.errors import counted
 from crowdsweep_common.scoring.scores import Score
 from crowdsweep_common.study.study import Study
 
@@ -125,10 +128,27 @@ class Effort:
             return None
         return late if self.costs[late] / -np.log2(parts[late]) > _WORTH_DOUBLING * self._usual_tolerance else None
 
-    @property
-    def is_too_small(self) -> bool:
-        most = self.tolerance + _UNTELLING * self._usual_tolerance
-        return not self.cost_intervals[self.recommended, 1] <= most
+    @cached_property
+    def doubts(self) -> list[str]:
+        """Reasons not to follow the recommended row."""
+        return [*self.standing.doubts, *self._doubts_of_the_score(), *self._doubts_of_the_size()]
+
+    def _doubts_of_the_score(self) -> Iterator[str]:
+        best, counts, remedy = self.scores[self.everyone], self.study.counts, "Find out why with `crowdsweep sweep`."
+        if self.measure.high_is_good and best <= DEFAULT_MIN_F1:
+            cause = remedy if self.has_expert else "They agree on no object."
+            yield f"Even all the viewers score only {best:.3f}. {cause}"
+        if counts is not None and best > 0 and best**2 >= (counts**2).mean():
+            yield f"Even all the viewers are {best:.3f} out, which is no better than finding nothing. {remedy}"
+
+    def _doubts_of_the_size(self) -> Iterator[str]:
+        blocks, cost = self.manifest.folds_made, self.cost_intervals[self.recommended, 1]
+        if blocks < FEWEST_IMAGES:
+            units = counted(blocks, "group" if self.study.groups else "scored image")
+            yield f"The study is too small to tell: it has {units}, and an interval needs {FEWEST_IMAGES}."
+        elif not cost <= self.tolerance + _UNTELLING * self._usual_tolerance:
+            most = "anything" if np.isnan(cost) else f"as much as {cost:.3f}"
+            yield f"The study is too small to tell: the recommended row may cost {most}. Score more images."
 
     @cached_property
     def settled(self) -> list[bool]:

@@ -49,7 +49,7 @@ class EffortResult:
             "all_viewers": effort.row(effort.everyone),
             "more_would_help": effort.rising_from is not None,
             "split_half": effort.standing.split_half,
-            "doubts": effort_words.doubts(effort),
+            "doubts": effort.doubts,
         }
 
     @cached_property

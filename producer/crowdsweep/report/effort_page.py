@@ -25,7 +25,7 @@ def curve_figure(effort: Effort) -> Figure:
             around = np.append(effort.intervals[rows, 0], effort.intervals[rows[::-1], 1])
             band = {"x": plain(effort.views[rows + rows[::-1]]), "y": plain(around), "fill": "toself", "mode": "none"}
             bands.append(band | {"fillcolor": colour, "opacity": 0.13, "hoverinfo": "skip", "showlegend": False})
-    if not effort_words.doubts(effort):
+    if not effort.doubts:
         ring = {"color": VERMILION, "size": 16, "symbol": "circle-open", "line": {"width": 2}}
         lines.append(dots("recommended", points[[effort.recommended]], ring))
     least = float(effort.scores[effort.everyone]) + effort.tolerance * (-1 if effort.measure.high_is_good else 1)
@@ -42,7 +42,6 @@ def write_effort_page(path: Path, effort: Effort) -> None:
         manifest=effort.manifest,
         effort=effort,
         answer=effort_words.answer(effort),
-        doubts=effort_words.doubts(effort),
         notes=effort_words.notes(effort),
         methods=effort_words.methods(effort),
         curves=curve_figure(effort),

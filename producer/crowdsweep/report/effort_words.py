@@ -1,39 +1,16 @@
-"""An effort in words: its answer, its doubts and notes, and its method."""
+"""An effort in words: its answer, its notes and its method."""
 
 from crowdsweep.analysis.bootstrap import FEWEST_IMAGES, RESAMPLES
 from crowdsweep.analysis.effort import Effort
-from crowdsweep.options.scoring import DEFAULT_MIN_F1
 from crowdsweep.report.words import amount, fixed
 from crowdsweep_common.effort.rules import FIXED
 from crowdsweep_common.errors import counted
 
 
-def doubts(effort: Effort) -> list[str]:
-    """Reasons not to follow the recommended row."""
-    found, blocks, best = list(effort.standing.doubts), effort.manifest.folds_made, effort.scores[effort.everyone]
-    if effort.measure.high_is_good and best <= DEFAULT_MIN_F1:
-        cause = "Find out why with `crowdsweep sweep`." if effort.has_expert else "They agree on no object."
-        found.append(f"Even all the viewers score only {fixed(best)}. {cause}")
-    if (counts := effort.study.counts) is not None and best > 0 and best**2 >= (counts**2).mean():
-        found.append(
-            f"Even all the viewers are {fixed(best)} out, which is no better than finding nothing. Find out why with "
-            "`crowdsweep sweep`."
-        )
-    if blocks < FEWEST_IMAGES:
-        units = counted(blocks, "group" if effort.study.groups else "scored image")
-        found.append(f"The study is too small to tell: it has {units}, and an interval needs {FEWEST_IMAGES}.")
-    elif effort.is_too_small:
-        most = fixed(effort.cost_intervals[effort.recommended, 1])
-        found.append(
-            f"The study is too small to tell: the recommended row may cost as much as {most}. Score more images."
-        )
-    return found
-
-
 def answer(effort: Effort) -> str:
     at, everyone, views = effort.recommended, effort.everyone, effort.views
     rule, best = effort.rules[at], f"{fixed(effort.scores[everyone])} with all {amount(views[everyone])}"
-    if doubts(effort):
+    if effort.doubts:
         return "This study cannot tell how many viewers are enough."
     more = ""
     if (earlier := effort.rising_from) is not None:
@@ -90,9 +67,9 @@ def summary(effort: Effort) -> list[str]:
         simpler.append(f"A fixed number would need {counted(int(fewest.limit), 'viewer')}.")
     return [
         answer(effort),
-        *(doubts(effort) or simpler),
+        *(effort.doubts or simpler),
         f"Two halves of the viewers agree with an F1 of {fixed(effort.standing.split_half)}.",
-        f"Settled images{', by a row in doubt' if doubts(effort) else ''}: {sum(effort.settled):,} of "
+        f"Settled images{', by a row in doubt' if effort.doubts else ''}: {sum(effort.settled):,} of "
         f"{len(effort.settled):,}",
     ]
 
