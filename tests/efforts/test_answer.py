@@ -61,19 +61,21 @@ def test_a_match_that_dwarfs_the_objects_is_doubted_and_auto_mends_it():
     assert "dwarfs" not in str(crowdsweep.effort(volunteers, **options | {"max_distance": None}, auto=True))
 
 
-def test_counts_that_the_crowd_is_nowhere_near_are_doubted():
+def test_counts_that_the_crowd_is_nowhere_near_are_doubted(caplog):
     volunteers, experts = small_study(6, 3)
     counts = experts[["file_rad"]].drop_duplicates().assign(n=1)
     said = str(crowdsweep.effort(volunteers, counts, count_column="n", orders=1, folds=2, jobs=1))
     assert "no better than finding nothing" in said
     assert "Settled images, by a row in doubt" in said
+    assert "before you retire any image" in caplog.text
 
 
 def test_one_image_gives_a_curve_but_no_gain(cli, tmp_path, out):
     table(a=[(1, 1, "u"), (2, 1, "v"), (1, 2, "w")]).to_csv(tmp_path / "one.csv", index=False)
     said = cli("effort", tmp_path / "one.csv", "--out", out, "--orders", 2)
     assert "too small to tell" in said.out
-    assert "before you retire" in said.err
+    assert "!\nWarning: This result is in doubt" in said.err
+    assert said.err.splitlines()[-1].startswith("Warning: Do not use this result")
     assert (out / "images.csv").read_text() == "file_rad,viewers,objects,gain,settled\na,3,1,,True\n"
     assert (out / "stops.csv").read_text() == "file_rad,limit,viewers\n"
 

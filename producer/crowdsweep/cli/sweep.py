@@ -22,7 +22,7 @@ def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") 
         summary = result.summary if isinstance(result, crowdsweep.EffortResult) else {}
         if summary.get("more_would_help"):
             step = "raise the retirement limit, and ask again once the expert's images have had more viewers"
-        suggest("deal with the doubts above before you retire any image" if summary.get("doubts") else step)
+        suggest(step)
     elif result.validation["doubts"]:
         suggest("deal with the doubts above, and sweep again")
     elif not len(result._sweep.ranking.passing):

@@ -37,6 +37,9 @@ def conclude_effort(folder: SweepFolder, job: Job, outcomes: Outcomes) -> Effort
     effort = result._effort
     for note in effort_words.notes(effort):
         log.warning(note)
+    if effort.doubts:
+        heading = f"This result is in doubt. Deal with that before you retire any image in {own.settled.name}."
+        log.warning("\n".join([heading, *effort.doubts]), extra={"grave": True})
     if broken := [name for name in result.settled if name.splitlines() != [name]]:
         log.warning(f"{own.settled.name} leaves out the names that hold a line break: {name_some(broken)}.")
     tables = effort.curve_table(), effort.stop_table(), effort.image_table()

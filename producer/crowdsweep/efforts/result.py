@@ -22,7 +22,7 @@ class EffortResult:
     ----------
     effort, stops, images : DataFrame
     settled : list of str
-        The images to retire.
+        The images to retire, unless the summary has doubts.
     summary : dict
         The content of effort.json.
     recommended : dict
