@@ -80,6 +80,20 @@ def test_the_two_kinds_of_folder_are_not_taken_for_each_other(cli, files, kept, 
     assert contents(kept) == before
 
 
+def test_a_result_stands_for_its_folder(files, kept):
+    result = crowdsweep.load(kept)
+    assert crowdsweep.collect(result).summary == result.summary
+    for needs_a_sweep in (
+        lambda: crowdsweep.rank(result, result),
+        lambda: crowdsweep.apply(files[0], from_sweep=result),
+    ):
+        with pytest.raises(crowdsweep.InputError, match="made by `crowdsweep effort`"):
+            needs_a_sweep()
+    result.folder = None
+    with pytest.raises(crowdsweep.InputError, match="has no folder"):
+        crowdsweep.collect(result)
+
+
 def test_two_workers_give_the_same_bytes(cli, files, result, out, tmp_path, monkeypatch):
     for name, value in SHORT_TIMERS.items():
         monkeypatch.setenv(name, value)

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from crowdsweep.analysis.effort import Effort
 from crowdsweep.analysis.tables import as_frame
 from crowdsweep.report import effort_words
+from crowdsweep.store.kept import Kept
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
 
-class EffortResult:
+class EffortResult(Kept):
     """A finished effort, as `effort`, `collect` and `load` return it. Its tables are those of its folder.
 
     Attributes

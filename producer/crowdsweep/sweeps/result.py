@@ -10,13 +10,14 @@ from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.tables import all_table, as_frame, interval_table, ranked_table
 from crowdsweep.report.summary import frontier_lines, summary_lines
+from crowdsweep.store.kept import Kept
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
 
-class SweepResult:
+class SweepResult(Kept):
     """A finished sweep, as `sweep`, `collect` and `load` return it. Its tables are those of its folder.
 
     Attributes

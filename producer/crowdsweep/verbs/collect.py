@@ -38,7 +38,7 @@ def collect(options: CollectOptions) -> SweepResult | OrAnEffort:
     sweep_folder = open_folder(options.folder)
     is_effort = sweep_folder.read_manifest().kind is EFFORT  # Before the lock, which would create a mistyped folder.
     if is_effort and (ranking := options.among(RankingOptions)):
-        raise InputError(f"{option_name(min(ranking))} concerns a sweep, and {options.folder} holds an effort.")
+        raise InputError(f"{option_name(min(ranking))} concerns a sweep, and {sweep_folder.path} holds an effort.")
     with sweep_folder.locked():
         earlier = sweep_folder.read_manifest()
         manifest = replace(earlier, presentation=presentation_of(options, earlier.reading, earlier.presentation))
