@@ -7,6 +7,8 @@ import pytest
 import crowdsweep
 from crowdsweep.analysis.calibrator import best_forecasts
 from crowdsweep.analysis.logistic import fit_logistic
+from crowdsweep.analysis.purity import PurityCurve
+from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table, write_study
 
@@ -68,11 +70,24 @@ def test_a_cut_gives_the_purity_and_the_completeness_that_it_promises_on_new_ima
     found = crowdsweep.evaluate(kept, files[1], max_distance=20, min_samples=1, epsilon=0.001).sum(numeric_only=True)
     assert found.matches / found.clusters == pytest.approx(0.9, abs=0.04)
     assert found.matches / found.experts == pytest.approx(cut["completeness"], abs=0.08)
+    low, high = cut["interval"]
+    assert 0.8 < low < found.matches / found.clusters < high < 0.96
+    assert f"95% interval of {low:.3f} to {high:.3f}" in said.err
     assert f"leaves a completeness of {cut['completeness']:.3f}" in said.err
     assert f"<td>0.9</td><td>{cut['confidence']}</td>" in (out / "report.html").read_text()
     assert crowdsweep.apply(files[0], from_sweep=out, purity=0.1).equals(everything)
     for purity, cause in (1, "cannot be reached. On held-out images the best cut gives 0.9"), (95, "from 0 to 1"):
         assert cause in cli("apply", files[0], "--from", out, "--purity", purity, "--out", catalogue, status=2).err
+
+
+def test_a_purity_that_one_image_shows_has_no_interval():
+    volunteers = table(a=[0, 1, 2, 50, 51, 52], b=[0, 1], c=[0, 1], d=[0, 1], e=[0, 1])
+    experts = table(a=[1, 51], b=[], c=[], d=[], e=[])
+    sweep = crowdsweep.sweep(volunteers, experts, min_f1=-1, **LAX)
+    forecasts = Forecasts(*np.array([[0.9, 0.1], [0.5, 0.5], [1, 0], [1, 1]]), images=np.arange(2))
+    curve = PurityCurve(forecasts, finished_sweep(sweep))
+    assert curve.cut_for(0.7) == (0.9, 0.75, 0.5, None)
+    assert curve.cut_for(0.5).interval == pytest.approx([0, 1], abs=0.01)
 
 
 def test_a_table_without_users_is_judged_without_them(study, tmp_path):

@@ -59,6 +59,7 @@ class Calibrator:
     features: Features
     # The share of the image's experts who marked the object.
     marked: Floats
+    images: Integers
     folds: Integers
     # How many times each image is there, with other viewers.
     orders: int = 1
@@ -69,7 +70,7 @@ class Calibrator:
         found = (matches.objects != NONE) & (matches.experts != NONE)
         marked = np.bincount(matches.objects[found], matches.weights[found], len(objects)).clip(max=1)
         folds = sweep.folds if sweep.manifest.folds_made > 1 else sweep.units
-        return cls(describe_objects(objects), marked, folds[objects.images])
+        return cls(describe_objects(objects), marked, objects.images, folds[objects.images])
 
     @classmethod
     def with_fewer_viewers(
@@ -89,8 +90,9 @@ class Calibrator:
             evaluator = Evaluator(cut, plan, ranges_of(combination))
             parts.append(cls.of(sweep, evaluator.score, evaluator.objects(combination)))
         features = {name: np.concatenate([part.features[name] for part in parts]) for name in parts[0].features}
-        marked, folds = np.concatenate([part.marked for part in parts]), np.concatenate([part.folds for part in parts])
-        return cls(features, marked, folds, len(parts))
+        columns = zip(*((part.marked, part.images, part.folds) for part in parts), strict=True)
+        marked, images, folds = map(np.concatenate, columns)
+        return cls(features, marked, images, folds, len(parts))
 
     def within(self, names: Container[str]) -> "Calibrator":
         """Another table may lack a feature's cause, such as the users."""
@@ -114,7 +116,7 @@ class Calibrator:
         if len(np.unique(self.folds)) < 2:
             return None
         confidence, constant = self._out_of_fold(with_features=True), self._out_of_fold(with_features=False)
-        found = Forecasts(confidence, constant, self.marked, np.full(len(constant), 1 / self.orders))
+        found = Forecasts(confidence, constant, self.marked, np.full(len(constant), 1 / self.orders), self.images)
         return found if found.brier(confidence) < found.brier(constant) else found._replace(confidence=constant)
 
     def _out_of_fold(self, with_features: bool) -> Floats:

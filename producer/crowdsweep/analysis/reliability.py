@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats
+from crowdsweep_common.arrays import Floats, Integers
 
 _BINS = 10
 
@@ -31,6 +31,7 @@ class Forecasts(NamedTuple):
     # The share of the image's experts who marked the object.
     marked: Floats
     weights: Floats
+    images: Integers
 
     @classmethod
     def mixed(cls, parts: Sequence[tuple["Forecasts", float]]) -> "Forecasts":

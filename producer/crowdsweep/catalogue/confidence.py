@@ -117,7 +117,7 @@ def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats],
 def _cut_for(purity: float, teacher: Teacher, forecasts: Forecasts | None) -> Cut:
     if forecasts is None:
         raise InputError("--purity is chosen on held-out images, and the objects on the expert's are all in one fold.")
-    curve = PurityCurve.of(forecasts, teacher.sweep)
+    curve = PurityCurve(forecasts, teacher.sweep)
     if (cut := curve.cut_for(purity)) is None:
         raise InputError(
             f"--purity {purity:g} cannot be reached. On held-out images the best cut gives {curve.purest.purity:.3f}, "
@@ -129,4 +129,9 @@ def _cut_for(purity: float, teacher: Teacher, forecasts: Forecasts | None) -> Cu
         f"Kept the objects with {kept}. On held-out images that gives a purity of {cut.purity:.3f}, and leaves a "
         f"completeness of {cut.completeness:.3f}, against {curve.completeness[-1]:.3f} with no cut."
     )
+    if cut.interval:
+        low, high = cut.interval
+        log.info(f"That purity is an estimate, with a 95% interval of {low:.3f} to {high:.3f}.")
+    else:
+        log.warning("That purity may be far off: it rests on just one of the expert's images, or groups of images.")
     return cut

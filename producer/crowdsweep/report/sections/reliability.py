@@ -29,13 +29,16 @@ def reliability(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | No
     square = {"range": [-0.06, 1.06], "constrain": "domain"}
     across, up = axis("confidence", **square), axis("share that the expert marked", scaleanchor="x", **square)
     layout = {"xaxis": across, "yaxis": up, "shapes": [diagonal(1)], "showlegend": False}
-    curve = PurityCurve.of(forecasts, sweep)
+    curve = PurityCurve(forecasts, sweep)
     cuts = {purity: curve.cut_for(purity) for purity in _PURITIES}
     return {"calibration": found, "figure": figure(traces, 340, **layout), "purity": _purity(curve), "cuts": cuts}
 
 
 def _purity(curve: PurityCurve) -> Figure:
-    confidence, purity, completeness = (each[::-1][every_nth(len(each), _MOST_CUTS)] for each in curve)
+    shown = every_nth(len(curve.purity), _MOST_CUTS)
+    confidence, purity, completeness = (
+        each[::-1][shown] for each in (curve.confidence, curve.purity, curve.completeness)
+    )
     says = "confidence %{customdata} or more<br>purity %{y:.3f}<br>completeness %{x:.3f}"
     points, marker = np.column_stack([completeness, purity]), {"color": BLUE, "size": 4}
     line = dots("cuts", points, marker, says, mode="lines+markers", customdata=confidence.tolist())
