@@ -83,6 +83,8 @@ def as_text(value: object) -> str:
     """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
     if type(value) is str:
         return value
+    if type(value) is int:
+        return TypedNumber(value)
     if value is None or value != value:
         return ""
     if isinstance(value, bytes):

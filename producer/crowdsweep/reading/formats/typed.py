@@ -14,17 +14,15 @@ from crowdsweep_common.errors import InputError
 
 
 class Typed(Sheet):
-    """`column` takes a position, and gives a list of values, a pandas Series or an Arrow column."""
+    """`column` takes a position, and gives a list of values, a pandas Series or an Arrow column.
+
+    `places` is what a message calls each row, if not by its number.
+    """
 
     protected, unit = False, "row"
 
     def __init__(self, names: list[str], length: int, column: Callable[[int], Any], places: Sequence[str] = ()) -> None:
         self.head, self._length, self.column, self._places = [names], length, column, places
-
-    @classmethod
-    def of(cls, columns: Mapping[str, list[Any]], places: Sequence[str]) -> "Typed":
-        """From lists of numbers, text and None, and what a message calls each row."""
-        return cls(list(columns), len(places), list(columns.values()).__getitem__, places)
 
     def with_constants(self, constants: Mapping[str, str]) -> "Typed":
         """With a column for each that it lacks."""

@@ -32,16 +32,18 @@ def _looks(document: Entry, file: File) -> Iterator[Look]:
         and any(any((each.get("keypoints") or [])[2::3]) for each in annotations)
         and not any(each.get("keypoints") == ["centre"] for each in categories)
     )
-    fields_of, marked = {key: _fields(image) for key, image in image_of.items()}, set()
+    fields_of, marked, used = {key: _fields(image) for key, image in image_of.items()}, set(), set()
+    shape = file.options.shape
     for number, each in enumerate(annotations, 1):
         place, key = f"annotation number {number}", as_text(each.get("image_id"))
         if key not in image_of:
             raise InputError(f"{file.name}, {place}: no image has the id {each.get('image_id')!r}.")
         marked.add(key)
-        if category := category_of.get(as_text(each.get("category_id")), {}):
-            file.notes.coco.used.add(_name(category["name"]))
-        drawings = _keypoints(each, category) if by_keypoints else _drawings(each, category, file.options.shape)
+        used.add(category_key := as_text(each.get("category_id")))
+        category = category_of.get(category_key, {})
+        drawings = _keypoints(each, category) if by_keypoints else _drawings(each, category, shape)
         yield Look(place, image_of[key]["file_name"], user_of.get(key), drawings, fields_of[key])
+    file.notes.coco.used |= {_name(category_of[key]["name"]) for key in used & category_of.keys()}
     for key, image in image_of.items():
         if key not in marked:
             yield Look(f"image {key}", image["file_name"], user_of.get(key), (), fields_of[key])
@@ -120,8 +122,10 @@ def _note(file: File, images: list[Entry], annotations: list[Entry], categories:
 def _fields(entry: Entry) -> Entry:
     """CVAT keeps a project's own fields apart."""
     attributes = entry.get("attributes")
-    fields = attributes | entry if isinstance(attributes, dict) else entry
-    return {key: value for key, value in fields.items() if key not in _ALREADY_READ}
+    fields = attributes | entry if isinstance(attributes, dict) else entry.copy()
+    for key in _ALREADY_READ:
+        fields.pop(key, None)
+    return fields
 
 
 def _drawings(annotation: Entry, category: Entry, shape: str) -> Iterator[Drawing]:
@@ -131,9 +135,8 @@ def _drawings(annotation: Entry, category: Entry, shape: str) -> Iterator[Drawin
         drawing = polygon(*([pairs(ring)] for ring in outline)) if isinstance(outline, list) else Drawing("mask")
     else:
         drawing = _box(annotation.get("bbox"), rotation_in(fields) if shape.endswith("box") else 0)
-        if shape not in ("box", "rotated-box", "polygon"):
-            drawing = drawing._replace(kind=shape)
-    yield drawing.named(category.get("name"), fields)
+    kind = drawing.kind if shape in ("box", "rotated-box", "polygon") else shape
+    yield Drawing(kind, drawing.cells, category.get("name"), fields)
 
 
 def _box(bbox: Any, angle: float) -> Drawing:

@@ -20,7 +20,7 @@ class Drawing(NamedTuple):
     fields: Fields = NO_FIELDS
 
     def named(self, label: object, fields: Fields = NO_FIELDS) -> "Drawing":
-        return self._replace(label=label, fields=fields)
+        return Drawing(self.kind, self.cells, label, fields)
 
 
 class Look(NamedTuple):
@@ -38,11 +38,10 @@ class UnreadableError(ValueError):
     """Says what is wrong with a look."""
 
 
-def _drawing(kind: str, **cells: Any) -> Drawing:
-    numbers = {name: float(cell) for name, cell in cells.items()}
-    if not math.isfinite(sum(numbers.values())):
+def _drawing(kind: str, **cells: float) -> Drawing:
+    if not math.isfinite(sum(cells.values())):
         raise UnreadableError(f"a {kind} must have finite numbers")
-    return Drawing(kind, numbers)
+    return Drawing(kind, cells)
 
 
 def pairs(flat: Sequence[Any]) -> list[tuple[Any, Any]]:
@@ -54,22 +53,22 @@ def _floats(vertices: Vertices) -> list[tuple[float, float]]:
 
 
 def point(x: Any, y: Any) -> Drawing:
-    return _drawing("point", x=x, y=y)
+    return _drawing("point", x=float(x), y=float(y))
 
 
 def circle(x: Any, y: Any, r: Any) -> Drawing:
-    return _drawing("circle", x=x, y=y, r=r)
+    return _drawing("circle", x=float(x), y=float(y), r=float(r))
 
 
 def ellipse(x: Any, y: Any, rx: Any, ry: Any, angle: Any = 0) -> Drawing:
-    return _drawing("ellipse", x=x, y=y, rx=rx, ry=ry, angle=angle)
+    return _drawing("ellipse", x=float(x), y=float(y), rx=float(rx), ry=float(ry), angle=float(angle))
 
 
 def box(x: float, y: float, width: float, height: float, angle: Any = 0) -> Drawing:
     """From its centre. At a multiple of a right angle it is upright."""
-    if float(angle) % 90:
+    if (angle := float(angle)) % 90:
         return _drawing("rotated-box", x=x, y=y, width=width, height=height, angle=angle)
-    width, height = (height, width) if float(angle) % 180 else (width, height)
+    width, height = (height, width) if angle % 180 else (width, height)
     return _drawing("box", x=x, y=y, width=width, height=height)
 
 
@@ -83,8 +82,8 @@ def rotation_in(fields: Fields) -> float:
 
 def box_from_corner(left: Any, top: Any, width: Any, height: Any, angle: Any = 0) -> Drawing:
     """It is then turned about its centre."""
-    left, top, width, height = map(float, (left, top, width, height))
-    return box(left + width / 2, top + height / 2, width, height, angle)
+    width, height = float(width), float(height)
+    return box(float(left) + width / 2, float(top) + height / 2, width, height, angle)
 
 
 def box_around(vertices: Vertices, angle: Any = 0) -> Drawing:

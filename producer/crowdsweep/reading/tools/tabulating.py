@@ -1,5 +1,6 @@
 """Makes a table of an adapter's looks. `--shape` takes its own drawings, and the others become blank rows."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from crowdsweep_common.errors import InputError, name_some
 
 # What Python raises where a document is not built as its adapter expects.
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
-_NOTHING = Drawing("")
 _LABELS = ("class", "classification", "label", "labelname", "category", "name")
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".webp")
 
@@ -81,24 +81,25 @@ class Format(NamedTuple):
 
 
 def tabulate(form: Format, content: Any, file: File) -> Typed:
-    rows: list[tuple[str, Look, Drawing]] = []
+    rows: list[tuple[Any, ...]] = []
+    shape = file.options.shape
     try:
-        for look in form.looks(content, file):
+        for place, image, user, found, of_look in form.looks(content, file):
             try:
-                drawings = list(look.drawings) or [_NOTHING]
+                drawings = list(found) or [Drawing(shape)]
             except _FAULTS as fault:
-                file.skipped.add(file.name, len(rows), f"{file.name}, {look.place}: {_in_words(fault, form)}.")
+                file.skipped.add(file.name, len(rows), f"{file.name}, {place}: {_in_words(fault, form)}.")
                 continue
-            for number, drawing in enumerate(drawings, 1):
-                place = look.place if len(drawings) == 1 else f"{look.place}, mark {number}"
-                rows.append((place, look, _as_shape(drawing, file)))
+            for number, (kind, cells, label, of_drawing) in enumerate(drawings, 1):
+                own_place = place if len(drawings) == 1 else f"{place}, mark {number}"
+                own_cells = cells if kind == shape else _converted(kind, cells, file)
+                rows.append((own_place, image, user, of_look, own_cells, label, of_drawing))
             require_at_most(file.name, len(rows), sheets.MAX_ROWS, "rows")
     except (InputError, UnicodeError):
         raise
     except _FAULTS as fault:
         raise InputError(f"{file.name}: {_in_words(fault, form)}.") from None
-    columns = _columns([row[1] for row in rows], [row[2] for row in rows], file)
-    return Typed.of(columns, [row[0] for row in rows])
+    return _as_table(rows, file)
 
 
 def _in_words(fault: Exception, form: Format) -> str:
@@ -108,42 +109,40 @@ def _in_words(fault: Exception, form: Format) -> str:
     return f"this is not as {form.name} writes it ({cause[:100]})"
 
 
-def _as_shape(drawing: Drawing, file: File) -> Drawing:
-    kinds, cells = (drawing.kind, file.options.shape), drawing.cells
-    if drawing is _NOTHING or drawing.kind == file.options.shape:
-        return drawing
-    if kinds == ("box", "rotated-box"):
-        return drawing._replace(cells={**cells, "angle": 0.0})
-    if kinds == ("rotated-box", "box"):
+def _converted(kind: str, cells: Fields, file: File) -> Fields:
+    """The cells of a drawing that is not of the shape. Only one kind of box can stand for the other."""
+    if (kind, file.options.shape) == ("box", "rotated-box"):
+        return {**cells, "angle": 0.0}
+    if (kind, file.options.shape) == ("rotated-box", "box"):
         file.notes.turned += 1
         x, y, width, height, angle = cells.values()
         cosine, sine = abs(math.cos(math.radians(angle))), abs(math.sin(math.radians(angle)))
-        return drawing._replace(cells=box(x, y, width * cosine + height * sine, width * sine + height * cosine).cells)
-    file.notes.other_kinds[str(drawing.kind)] += 1
-    return drawing._replace(cells={})
+        return box(x, y, width * cosine + height * sine, width * sine + height * cosine).cells
+    file.notes.other_kinds[str(kind)] += 1
+    return NO_FIELDS
 
 
-def _columns(looks: Sequence[Look], drawings: Sequence[Drawing], file: File) -> dict[str, list[Any]]:
+def _as_table(rows: Sequence[tuple[Any, ...]], file: File) -> Typed:
     """The labels are the column of --class-column, unless the drawings have a field of that name."""
-    names = {"file_rad": [look.image for look in looks], "user": [look.user for look in looks]}
-    columns: dict[str, list[Any]] = {}
-    columns |= {name: cells for name, cells in names.items() if set(map(type, cells)) != {type(None)}}
+    places, images, users, of_looks, cells, labels, of_drawings = ([row[at] for row in rows] for at in range(7))
+    names = {"file_rad": images, "user": users}
+    columns = {name: own for name, own in names.items() if set(map(type, own)) != {type(None)}}
     needed = filter(None, [*file.options.geometry_columns, file.options.score_column])
-    columns |= _fields([drawing.cells for drawing in drawings], file) or {name: [None] * len(looks) for name in needed}
-    own, label = _fields([drawing.fields for drawing in drawings], file), file.options.class_column
+    columns |= _fields(cells, file) or {name: [None] * len(rows) for name in needed}
+    own, label = _fields(of_drawings, file), file.options.class_column
     if not label or header_key(label) not in map(header_key, own):
-        columns[label if label and label not in columns else "class"] = [drawing.label for drawing in drawings]
-        if label and header_key(label) not in _LABELS and any(drawing.label for drawing in drawings):
+        columns[label if label and label not in columns else "class"] = labels
+        if label and header_key(label) not in _LABELS and any(labels):
             file.notes.warnings.add(f"has marks with no field {label!r}, so their labels are read as the classes.")
-    for prefix, found in (("annotation", own), ("image", _fields([look.fields for look in looks], file))):
+    for prefix, found in (("annotation", own), ("image", _fields(of_looks, file))):
         for name, values in found.items():
             columns[f"{prefix}_{name}" if header_key(name) in map(header_key, columns) else name] = values
-    return columns
+    return Typed(list(columns), len(rows), list(columns.values()).__getitem__, places)
 
 
 def _fields(entries: Sequence[Fields], file: File) -> dict[str, list[Any]]:
     """A column for each key that holds numbers or text."""
-    keys = dict.fromkeys(key for entry in entries for key in entry)
+    keys = dict.fromkeys(itertools.chain.from_iterable(entries))
     require_at_most(file.name, len(keys), sheets.MAX_FIELDS, "fields", advice="")
     columns = {str(key): [entry.get(key) for entry in entries] for key in keys}
     return {key: values for key, values in columns.items() if {list, dict}.isdisjoint(map(type, values))}
