@@ -24,7 +24,7 @@ from crowdsweep.reading.folders import is_folder, list_folder
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.tables import Source
+from crowdsweep.reading.tables import OwnFile, Source
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.log import log
 from crowdsweep_common.study.study import Study
@@ -32,10 +32,6 @@ from crowdsweep_common.study.turns import turns_in_table
 
 # Label Studio puts this before the name of each picture that is uploaded to it.
 _UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
-
-
-class OwnFile(str):
-    """The path of a table that crowdsweep wrote, whatever the encoding and the decimal sign of the user's own."""
 
 
 def identify(source: Source) -> dict[str, str | None]:

@@ -40,6 +40,10 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", name).lstrip("#").casefold()
 
 
+class OwnFile(str):
+    """The path of a table that crowdsweep wrote, whatever the encoding and the decimal sign of the user's own."""
+
+
 class MissingColumnsError(InputError):
     def __init__(self, message: str, missing: Sequence[str], found: Sequence[str]) -> None:
         super().__init__(message)

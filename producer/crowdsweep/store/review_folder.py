@@ -10,10 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from crowdsweep.reading.corrections import Correction
-from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.study import OwnFile
-from crowdsweep.reading.tables import Source
+from crowdsweep.reading.tables import OwnFile, Source
 from crowdsweep.writing.files import PathLike, write_json
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.log import log
@@ -91,6 +89,8 @@ class ReviewFolder:
 
     def read_signed_off(self, record: ReviewRecord) -> dict[str, list[Correction]]:
         """Each signed-off image's objects, as a `yes` for each."""
+        from crowdsweep.reading.marks import read_marks  # `extract` is spared the readers.
+
         if not self.experts.exists():
             return {}
         options = ReadOptions(shape=record.shape, class_column=record.class_column)
