@@ -47,11 +47,7 @@ class Metadata(msgspec.Struct, gc=False):
 
 
 _JSON = msgspec.json.Decoder()
-_METADATA = msgspec.json.Decoder(Metadata, strict=False)
-
-
-def parse_metadata(text: str) -> Metadata:
-    return _METADATA.decode(text or "{}")
+parse_metadata = msgspec.json.Decoder(Metadata, strict=False).decode
 
 
 def parse_json(text: str) -> Any:

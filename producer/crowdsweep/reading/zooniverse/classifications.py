@@ -156,7 +156,7 @@ class ClassificationReader:
 
     def _read_metadata(self, text: str) -> Metadata:
         try:
-            return parse_metadata(text)
+            return parse_metadata(text or "{}")
         except ValueError:
             # Without these options only notices come from it, and they are not worth a row.
             if self._choices.drop_outside or self._choices.anonymous_by_session:

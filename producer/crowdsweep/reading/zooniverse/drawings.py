@@ -91,8 +91,14 @@ class Toolbox:
         for mark in marks:
             if type(mark) is not dict:
                 continue
-            get = mark.get
-            layout = get("tool"), get("toolIndex"), get("toolType"), get("tool_label"), get("frame"), tuple(mark)
+            layout = (
+                tuple(mark),
+                mark.get("tool"),
+                mark.get("toolIndex"),
+                mark.get("toolType"),
+                mark.get("tool_label"),
+                mark.get("frame"),
+            )
             if layout != last:
                 if (reader := self._readers.get(key := (version, task, layout))) is None:
                     if mark.keys().isdisjoint(_SIGNS_OF_A_DRAWING):  # A survey's choices are dictionaries too.
@@ -106,10 +112,11 @@ class Toolbox:
                 # Most drawings are points inside their image, and need no closer look.
                 if not (is_point and 0.0 <= values[0] <= width and 0.0 <= values[1] <= height):
                     fault = self._fault(tool, values, sizes)
-                if seen.setdefault((place, values, get("displayTime")), mark) is not mark and fault in (None, OUTSIDE):
-                    fault = fault if self._choices.keep_repeats else "copy of another mark"
+                first = seen.setdefault((place, values, mark.get("displayTime")), mark)
+                if first is not mark and fault in (None, OUTSIDE) and not self._choices.keep_repeats:
+                    fault = "copy of another mark"
                 values = values[part]
-            answers = sub_task_answers(details) if (details := get("details")) else ()
+            answers = sub_task_answers(details) if (details := mark.get("details")) else ()
             if run is None or run.fault != fault or run.answers != answers:
                 runs.append(run := Drawings(place, fault, answers, []))
             run.cells.append(values)

@@ -68,11 +68,15 @@ class Spool:
         self._database = sqlite3.connect("")  # A temporary file, gone when closed.
         self._database.executescript(_CREATE)
         self._waiting: list[Classification] = []
+        # While the ids rise, as they do in one export, there can be no copies to look for.
+        self._last_id, self._ids_rise = -1.0, True
 
     def close(self) -> None:
         self._database.close()
 
     def add(self, row: Classification) -> None:
+        self._ids_rise &= row.number > self._last_id
+        self._last_id = row.number
         self._waiting.append(row)
         if len(self._waiting) == _BATCH_ROWS:
             self._store()
@@ -96,7 +100,9 @@ class Spool:
         """
         self._store()
         self._database.executemany("insert into looks values (?,?,?)", looks)
-        self._database.executescript(";".join([_FIND_COPIES, _FIND_REPEATS, _FIND_EXPERTS_REPEATS]))
+        if not self._ids_rise:
+            self._database.executescript(_FIND_COPIES)
+        self._database.executescript(f"{_FIND_REPEATS}; {_FIND_EXPERTS_REPEATS}")
 
     def experts(self) -> tuple[set[str], bool]:
         """Their names, and whether any two share an image."""
