@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.calibrator import best_forecasts
+from crowdsweep.analysis.confidence.calibrator import best_forecasts
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep_common.clustering.registry import ALGORITHMS

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.calibrator import best_forecasts
-from crowdsweep.analysis.logistic import fit_logistic
-from crowdsweep.analysis.purity import PurityCurve
-from crowdsweep.analysis.reliability import Forecasts
+from crowdsweep.analysis.confidence.calibrator import best_forecasts
+from crowdsweep.analysis.confidence.forecasts import Forecasts
+from crowdsweep.analysis.confidence.logistic import fit_logistic
+from crowdsweep.analysis.confidence.purity import PurityCurve
 from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table, write_study
 

@@ -1,1 +1,1 @@
-"""What is made of the aggregates: tables, validation and the catalogue."""
+"""What is made of the aggregates: tables, validation, doubts, confidence and totals."""

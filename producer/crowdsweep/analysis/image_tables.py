@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.analysis.matches import NONE, find_matches
-from crowdsweep.analysis.object_tables import named
+from crowdsweep.analysis.tables import named
 from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.objects import Objects
 

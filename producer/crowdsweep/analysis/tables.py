@@ -1,6 +1,7 @@
 """The sweep's tables, as columns of the very values that their files show."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,3 +66,10 @@ def as_frame(columns: Columns) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame({name: values or np.empty(0) for name, values in columns.items()})
+
+
+def named(names: Sequence[str], numbers: Integers) -> Any:
+    """A column of text. The number -1 is a blank."""
+    import pandas as pd
+
+    return pd.array([*names, ""], dtype="str").take(numbers)

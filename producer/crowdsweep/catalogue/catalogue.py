@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crowdsweep.analysis.object_tables import build_catalogue
 from crowdsweep.catalogue.groups import Groups, find_groups
 from crowdsweep.catalogue.nonsense import doubts_about
 from crowdsweep.catalogue.setting import Setting
+from crowdsweep.catalogue.tables import build_catalogue
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.sweeps.settings import space_of

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.calibrator import Calibrator, describe_objects
+from crowdsweep.analysis.confidence.calibrator import Calibrator, describe_objects
+from crowdsweep.analysis.confidence.forecasts import Forecasts
+from crowdsweep.analysis.confidence.purity import Cut, PurityCurve
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.purity import Cut, PurityCurve
-from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep.analysis.viewers import UNCUT, UsualViewers
 from crowdsweep.catalogue.catalogue import Catalogue

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.analysis.object_tables import named
-from crowdsweep.analysis.tables import SHOWN_DECIMALS
+from crowdsweep.analysis.tables import SHOWN_DECIMALS, named
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep.writing.files import PathLike

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.analysis.object_tables import count_table, label_table
 from crowdsweep.analysis.skills import skill_table
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.doubtful import doubtful_table
+from crowdsweep.catalogue.tables import count_table, label_table
 from crowdsweep.options.apply import FORMATS, ApplyOptions
 from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crowdsweep.analysis.object_tables import count_table, named
+from crowdsweep.analysis.tables import named
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.fields import field_of_images
+from crowdsweep.catalogue.tables import count_table
 from crowdsweep.options.apply import ApplyOptions
 from crowdsweep.reading.cells import NO_NAME
 from crowdsweep.reading.other_columns import free_name

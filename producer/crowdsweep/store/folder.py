@@ -5,15 +5,12 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from crowdsweep.reading.study import identify
 from crowdsweep.store import format_1
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.manifest_codec import read_manifest, write_manifest
-from crowdsweep.store.review_folder import ReviewFolder
-from crowdsweep.writing.files import PathLike, held_alone, replacing, require_distinct, writing_errors
+from crowdsweep.writing.files import PathLike, held_alone, replacing, writing_errors
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
 from crowdsweep_common.kinds import EFFORT, SWEEP
@@ -167,23 +164,6 @@ def open_folder(path: PathLike) -> SweepFolder:
         if read_manifest(SweepFolder(path).manifest_file).kind is EFFORT:
             return EffortFolder(path)
     return SweepFolder(path)
-
-
-def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, dict[str, Any]] | None = None) -> None:
-    """Refuse to write over an input, a file of any sweep folder, or a table that the sweep in use was made from."""
-    require_distinct(sources, outputs)
-    tables = {table["sha256"] for table in (swept or {}).values()}
-    for output in map(Path.resolve, outputs):
-        home = open_folder(output.parent)
-        with writing_errors(output):
-            if output in home.files and home.manifest_file.exists():
-                raise InputError(
-                    f"{output} belongs to a sweep folder, and would overwrite its results. Choose another name."
-                )
-            if output in (review := ReviewFolder(output.parent)).files and review.record_file.exists():
-                raise InputError(f"{output} belongs to a review, and would overwrite its work. Choose another name.")
-            if swept and output.is_file() and identify(output)["sha256"] in tables:
-                raise InputError(f"{output} would overwrite a table that the sweep was made from. Choose another name.")
 
 
 def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:

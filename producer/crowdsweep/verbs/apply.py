@@ -12,7 +12,7 @@ from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options.apply import ApplyOptions
 from crowdsweep.options.keywords import verb
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.overwriting import check_outputs
 
 
 @verb(ApplyOptions)

@@ -9,7 +9,7 @@ from crowdsweep.options.evaluate import EvaluateOptions
 from crowdsweep.options.keywords import verb
 from crowdsweep.reading.description import describe_study
 from crowdsweep.reading.study import read_study
-from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
 from crowdsweep.writing.tables import table_paths, write_table

@@ -18,7 +18,7 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import identify, read_both
 from crowdsweep.reading.tables import MissingColumnsError, Source
 from crowdsweep.report.total_page import answer, methods, write_total_page
-from crowdsweep.store.folder import check_outputs
+from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.store.review_folder import expert_table, review_at
 from crowdsweep.writing.files import together
 from crowdsweep.writing.tables import table_paths, write_table

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.calibrator import best_forecasts
+from crowdsweep.analysis.confidence.calibrator import best_forecasts
+from crowdsweep.analysis.confidence.purity import PurityCurve
 from crowdsweep.analysis.findings import Findings
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.purity import PurityCurve
 from crowdsweep.report.figures import BLUE, Figure, axis, diagonal, dot_sizes, dots, every_nth, figure
 
 # The share in a smaller bin is mostly luck, so the line passes it by.

@@ -1,21 +1,13 @@
 """The tables of `apply`: the objects, the labelled marks, and the counts."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from crowdsweep.analysis.tables import named
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
-from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.given import scores_of
 from crowdsweep_common.scoring.objects import Objects
-
-
-def named(names: Sequence[str], numbers: Integers) -> Any:
-    """A column of text. The number -1 is a blank."""
-    return pd.array([*names, ""], dtype="str").take(numbers)
 
 
 def build_catalogue(objects: Objects) -> pd.DataFrame:

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from crowdsweep.analysis.confidence.forecasts import Forecasts
+from crowdsweep.analysis.confidence.logistic import fit_logistic, probability
 from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.logistic import fit_logistic, probability
 from crowdsweep.analysis.matches import NONE, find_matches
-from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.given import scores_of
 from crowdsweep_common.clustering.labelling import fit

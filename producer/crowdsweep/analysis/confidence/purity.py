@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdsweep.analysis.confidence.forecasts import Forecasts
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.held_out import held_out_interval
-from crowdsweep.analysis.reliability import Forecasts
 from crowdsweep.analysis.tables import SHOWN_DECIMALS
 from crowdsweep_common.scoring.scores import AGAINST_MARKS
 
