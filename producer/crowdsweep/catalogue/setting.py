@@ -13,7 +13,7 @@ from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.sweeps.loading import folder_of, load, warn_of_doubts
+from crowdsweep.sweeps.loading import folder_of, load_sweep, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
 from crowdsweep.writing.files import PathLike
@@ -43,12 +43,11 @@ class Setting:
 
 
 def choose_setting(options: CatalogueOptions) -> Setting:
-    sweep, row = options.from_sweep, options.row
-    if sweep is not None:
+    if options.from_sweep is not None:
         if options.axes or options.given.keys() & {"algorithm", "classes"}:
             raise InputError("Give either a sweep (--from) or the settings as options, not both.")
-        return _setting_of_sweep(options, sweep, row)
-    if row is not None or not (options.axes or "algorithm" in options.given):
+        return _setting_of_sweep(options, options.from_sweep)
+    if options.row is not None or not (options.axes or "algorithm" in options.given):
         raise InputError(
             "Name a sweep with --from, or give the settings, as in --min-samples 5 --epsilon 18. "
             "With no expert to tune against, --algorithm consensus needs no setting."
@@ -61,49 +60,57 @@ def choose_setting(options: CatalogueOptions) -> Setting:
     return Setting(reading, plan, values)
 
 
-def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike | SweepResult, row: int | None) -> Setting:
-    """Of a folder, only the manifest and the journal are needed."""
-    if isinstance(sweep, SweepResult):
-        manifest, outcomes = sweep._sweep.manifest, sweep._sweep.outcomes
-    else:
-        manifest = SweepFolder(sweep).read_manifest()
-        outcomes = SweepFolder(sweep).read_finished(manifest)
-    ranking, folder, findings = Ranking(manifest, outcomes), folder_of(sweep), _findings_of(sweep, manifest, outcomes)
-    warn_of_doubts(folder.path if folder else "the sweep", findings.validation["doubts"])
+def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike) -> Setting:
+    (manifest, outcomes, findings), folder = _open(sweep), folder_of(sweep)
+    name, doubts = str(folder.path) if folder else "the sweep", findings.validation["doubts"]
+    warn_of_doubts(name, doubts)
     if outcomes.version != manifest.scoring_version:
         log.warning(
             f"This setting was tuned with another release's {manifest.plan.algorithm}. Today's may find other objects "
             "under it, and score otherwise. To tune it again, run the sweep into a new folder."
         )
+    combination = manifest.grid[_position(Ranking(manifest, outcomes), options.row, name)]
+    columns = {field: column for field, column in vars(manifest.reading).items() if field.endswith("_column")}
+    return Setting(
+        reading=_reading_after(manifest.reading, options),
+        plan=replace(manifest.plan, engine=options.engine),
+        values={axis: (value,) for axis, value in combination.items()},
+        origin={"folder": folder.path.resolve().name if folder else None, "row": options.row and int(options.row)},
+        inputs=manifest.inputs,
+        inherited=frozenset(column for field, column in columns.items() if column and field not in options.given),
+        viewers=findings.viewers,
+        folds=findings.validation["folds"],
+        doubts=doubts,
+    )
+
+
+def _open(sweep: PathLike) -> tuple[Manifest, Outcomes, Findings]:
+    """A folder needs only its manifest and journal. Findings that it lacks are worked out, if it has its study."""
+    if isinstance(sweep, SweepResult):
+        return sweep._sweep.manifest, sweep._sweep.outcomes, sweep._findings
+    folder = SweepFolder(sweep)
+    outcomes = folder.read_finished(manifest := folder.read_manifest())
+    try:
+        return manifest, outcomes, recall(manifest, outcomes, folder.statistics) or load_sweep(sweep)._findings
+    except InputError:
+        return manifest, outcomes, Findings({"doubts": [], "folds": []}, [])
+
+
+def _position(ranking: Ranking, row: int | None, name: str) -> int:
+    """In the grid: of this row of the frontier, or else of the best."""
     if not len(ranking.passing if row is None else ranking.frontier):
         raise InputError(
-            f"No combination in {folder.path if folder else 'the sweep'} passes its filter: the best "
-            f"{ranking.objective.name} is {ranking.score[ranking.best]:.5f}. To use it all the same, lower --min-f1 "
-            "with `crowdsweep collect`."
+            f"No combination in {name} passes its filter: the best {ranking.objective.name} is "
+            f"{ranking.score[ranking.best]:.5f}. To use it all the same, lower --min-f1 with `crowdsweep collect`."
         )
-    position = ranking.best
-    if row is not None:
-        row = int(require_number("row", row, 1, len(ranking.frontier), whole=True))
-        position = int(ranking.frontier[row - 1])
-    if options.given.get("shape", manifest.reading.shape) != manifest.reading.shape:
-        raise InputError(f"The sweep's setting is for --shape {manifest.reading.shape}, and suits no other.")
-    values = {name: (value,) for name, value in manifest.grid[position].items()}
-    origin = {"folder": folder.path.resolve().name if folder else None, "row": row}
-    stored = {field: name for field, name in vars(manifest.reading).items() if field.endswith("_column") and name}
-    inherited = frozenset(name for field, name in stored.items() if field not in options.given)
+    if row is None:
+        return ranking.best
+    return int(ranking.frontier[int(require_number("row", row, 1, len(ranking.frontier), whole=True)) - 1])
+
+
+def _reading_after(swept: ReadOptions, options: CatalogueOptions) -> ReadOptions:
+    if options.given.get("shape", swept.shape) != swept.shape:
+        raise InputError(f"The sweep's setting is for --shape {swept.shape}, and suits no other.")
     # A sweep's pooled marks and the counts that `total` is given, or the reverse, would contradict each other.
     of_experts = asdict(ExpertOptions()) if any(options.among(ExpertOptions).values()) else {}
-    reading = reading_of(options, replace(manifest.reading, **of_experts))
-    plan = replace(manifest.plan, engine=options.engine)
-    folds, doubts = findings.validation["folds"], findings.validation["doubts"]
-    return Setting(reading, plan, values, origin, manifest.inputs, inherited, findings.viewers, folds, doubts)
-
-
-def _findings_of(sweep: PathLike | SweepResult, manifest: Manifest, outcomes: Outcomes) -> Findings:
-    """Those of a folder of an earlier release are worked out now, if it still has its study."""
-    if isinstance(sweep, SweepResult):
-        return sweep._findings
-    try:
-        return recall(manifest, outcomes, SweepFolder(sweep).statistics) or load(sweep)._findings
-    except InputError:
-        return Findings({"doubts": [], "folds": []}, [])
+    return reading_of(options, replace(swept, **of_experts))

@@ -8,6 +8,7 @@ from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.efforts.outputs import open_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.store.folder import SweepFolder, open_folder
+from crowdsweep.store.kept import Kept
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.kinds import EFFORT
@@ -47,12 +48,14 @@ def load(folder: PathLike) -> SweepResult | OrAnEffort:
     return load_sweep(folder)
 
 
-def load_sweep(folder: PathLike) -> SweepResult:
-    stored, sweep = SweepFolder(folder), finished_sweep(folder)
+def load_sweep(source: PathLike) -> SweepResult:
+    if isinstance(source, SweepResult):
+        return source
+    stored, sweep = SweepFolder(source), finished_sweep(source)
     return SweepResult(sweep, recall_or_analyse(sweep, stored.statistics), stored.path)
 
 
-def finished_sweep(source: PathLike | SweepResult) -> FinishedSweep:
+def finished_sweep(source: PathLike) -> FinishedSweep:
     if isinstance(source, SweepResult):
         return replace(source._sweep)  # What the caller caches in it goes with the copy.
     folder = SweepFolder(source)
@@ -61,9 +64,8 @@ def finished_sweep(source: PathLike | SweepResult) -> FinishedSweep:
     return FinishedSweep(manifest, folder.read_study(manifest), outcomes)
 
 
-def folder_of(source: PathLike | SweepResult) -> SweepFolder | None:
-    path = source.folder if isinstance(source, SweepResult) else source
-    return None if path is None else SweepFolder(path)
+def folder_of(source: PathLike) -> SweepFolder | None:
+    return None if isinstance(source, Kept) and source.folder is None else open_folder(source)
 
 
 def warn_of_doubts(name: object, doubts: list[str]) -> None:

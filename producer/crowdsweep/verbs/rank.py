@@ -1,5 +1,6 @@
 """`rank`: which of several sweeps against one reference does best on images that it was not tuned on."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from crowdsweep.analysis.comparing import difference, like_the_best
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.analysis.frontier import best_first
 from crowdsweep.analysis.validation import fold_choices, held_out_sums
-from crowdsweep.sweeps.loading import finished_sweep, load_sweep, warn_of_doubts
+from crowdsweep.sweeps.loading import finished_sweep, folder_of, load_sweep, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError
@@ -45,7 +46,7 @@ def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:
     """
     if len(sweeps) < 2:
         raise InputError("rank compares two or more sweeps. Give each as an argument of its own.")
-    results = [each if isinstance(each, SweepResult) else load_sweep(each) for each in sweeps]
+    results = [load_sweep(each) for each in sweeps]
     names = [_name(each, place) for place, each in enumerate(sweeps, 1)]
     finished = [finished_sweep(result) for result in results]
     for name, sweep in zip(names, finished, strict=True):
@@ -70,8 +71,8 @@ def rank(*sweeps: PathLike | SweepResult) -> pd.DataFrame:
     )
 
 
-def _name(sweep: PathLike | SweepResult, place: int) -> str:
-    return str(sweep.folder or f"sweep {place}" if isinstance(sweep, SweepResult) else sweep)
+def _name(sweep: PathLike, place: int) -> str:
+    return os.fspath(sweep) if folder_of(sweep) else f"sweep {place}"
 
 
 def _require_held_out(name: str, sweep: FinishedSweep, result: SweepResult) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from crowdsweep.analysis.finished import FinishedSweep
 from crowdsweep.efforts.result import EffortResult
@@ -10,14 +9,15 @@ from crowdsweep.options.keywords import verb
 from crowdsweep.options.sweep import ReportOptions
 from crowdsweep.report.effort_page import write_effort_page
 from crowdsweep.report.page import write_page
-from crowdsweep.store.folder import EffortFolder, SweepFolder, open_folder
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.kept import Kept
 from crowdsweep.sweeps.loading import finished_sweep, folder_of, load
 from crowdsweep.sweeps.outputs import write_outputs
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import picture_folder
 from crowdsweep.writing.files import PathLike, require_distinct
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.kinds import EFFORT
+from crowdsweep_common.kinds import SWEEP
 
 
 @verb(ReportOptions)
@@ -35,21 +35,15 @@ def write_report(options: ReportOptions) -> Path:
     >>> crowdsweep.write_report(result, "report.html").exists()
     True
     """
-    sweep, out = options.sweep, options.out
-    if isinstance(sweep, EffortResult) or (not isinstance(sweep, SweepResult) and open_folder(sweep).kind is EFFORT):
-        return _write_for_effort(sweep if isinstance(sweep, EffortResult) else load(sweep), out)
-    folder, pictures = folder_of(sweep), picture_folder(options.images)
-    if out is None and not isinstance(sweep, SweepResult):
-        return _write_into(SweepFolder(sweep), pictures)
-    page = _page_for(folder, out)
-    result = sweep if isinstance(sweep, SweepResult) else load(sweep)
-    write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
-    return page
-
-
-def _write_for_effort(result: Any, out: PathLike | None) -> Path:
-    page = _page_for(result.folder and EffortFolder(result.folder), out)
-    write_effort_page(page, result._effort)
+    given, out = options.sweep, options.out
+    folder, pictures = folder_of(given), picture_folder(options.images)
+    if out is None and folder and folder.kind is SWEEP and not isinstance(given, Kept):
+        return _write_into(folder, pictures)
+    page, result = _page_for(folder, out), given if isinstance(given, SweepResult | EffortResult) else load(given)
+    if isinstance(result, EffortResult):
+        write_effort_page(page, result._effort)
+    else:
+        write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
     return page
 
 
