@@ -15,7 +15,7 @@ from crowdsweep.catalogue.tables import build_catalogue
 from crowdsweep.reading.checks import note_lone_viewers, note_unknown_viewers
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.sweeps.settings import space_of
-from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import find_objects
@@ -67,10 +67,6 @@ class Catalogue:
 
     def adding(self, columns: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
         return replace(self, columns={**self.columns, **columns}, record={**self.record, **record})
-
-    def keeping(self, kept: Flags) -> Self:
-        columns = {name: values[kept] for name, values in self.columns.items()}
-        return replace(self, objects=self.objects.keeping(kept), columns=columns)
 
 
 def find_catalogue(setting: Setting, table: MarkTable) -> Catalogue:

@@ -14,7 +14,6 @@ from crowdsweep.analysis.viewers import UNCUT, UsualViewers
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.sweeps.loading import finished_sweep
-from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError, counted, require_number
@@ -47,7 +46,7 @@ class Teacher:
         return usual.levels(marks.viewers.counts) if usual else np.full(len(marks.names), UNCUT)
 
 
-def teacher_for(source: PathLike | SweepResult | None, setting: Setting, purity: float | None = None) -> Teacher:
+def teacher_for(source: PathLike | None, setting: Setting, purity: float | None = None) -> Teacher:
     option = "--confidence" if purity is None else "--purity"
     if purity is not None:
         purity = require_number("purity", purity, 0, 1)
@@ -62,7 +61,7 @@ def teacher_for(source: PathLike | SweepResult | None, setting: Setting, purity:
     return Teacher(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects), purity)
 
 
-def with_rater(catalogue: Catalogue, source: PathLike | SweepResult | None) -> Catalogue:
+def with_rater(catalogue: Catalogue, source: PathLike | None) -> Catalogue:
     """So that doubt comes from the confidence, wherever the sweep gives one that tells groups apart."""
     try:
         teacher = teacher_for(source, catalogue.setting)
@@ -85,17 +84,17 @@ def _rate(teacher: Teacher, objects: Objects) -> tuple[Floats, list[Calibrator],
     return confidence, calibrators, levels, images
 
 
-def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats], dict[str, Any]]:
-    """What the catalogue gains, and what its record does."""
-    confidence, calibrators, levels, images = _rate(teacher, objects)
+def with_confidence(catalogue: Catalogue, teacher: Teacher) -> Catalogue:
+    """If the teacher has a purity, with only the objects that reach it."""
+    confidence, calibrators, levels, images = _rate(teacher, catalogue.objects)
     helpful = [calibrator for calibrator in calibrators if calibrator.features_help]
     record: dict[str, Any] = {"features": list(helpful[0].features) if helpful else []}
-    if cut := levels[levels != UNCUT].tolist():
+    if fewer := levels[levels != UNCUT].tolist():
         log.info(
             f"{counted(images[levels != UNCUT].sum(), 'image')} had fewer viewers than the expert's. Their confidence "
-            f"is learned from the expert's images cut to as few: {', '.join(map(str, cut))}."
+            f"is learned from the expert's images cut to as few: {', '.join(map(str, fewer))}."
         )
-        record["cut_to_viewers"] = cut
+        record["cut_to_viewers"] = fewer
     shares = images / images.sum()
     checked = [(each.forecasts, share) for each, share in zip(calibrators, shares, strict=True) if each.forecasts]
     if forecasts := Forecasts.mixed(checked) if checked else None:
@@ -109,15 +108,18 @@ def rate_objects(teacher: Teacher, objects: Objects) -> tuple[dict[str, Floats],
         log.warning("Confidence cannot be checked, as the objects on the expert's images are all in one fold.")
     if not helpful:
         log.warning("The marks do not tell which objects the expert marked, so all objects get the same confidence.")
+    confidence = confidence.round(SHOWN_DECIMALS)
     if teacher.purity is not None:
-        record["cut"] = _cut_for(teacher.purity, teacher, forecasts)._asdict() | {"for_purity": teacher.purity}
-    return {"confidence": confidence.round(SHOWN_DECIMALS)}, {"confidence": record}
+        cut = _cut_for(teacher.purity, teacher.sweep, forecasts)
+        record["cut"], kept = cut._asdict() | {"for_purity": teacher.purity}, confidence >= cut.confidence
+        catalogue, confidence = replace(catalogue, objects=catalogue.objects.keeping(kept)), confidence[kept]
+    return catalogue.adding({"confidence": confidence}, {"confidence": record})
 
 
-def _cut_for(purity: float, teacher: Teacher, forecasts: Forecasts | None) -> Cut:
+def _cut_for(purity: float, sweep: FinishedSweep, forecasts: Forecasts | None) -> Cut:
     if forecasts is None:
         raise InputError("--purity is chosen on held-out images, and the objects on the expert's are all in one fold.")
-    curve = PurityCurve(forecasts, teacher.sweep)
+    curve = PurityCurve(forecasts, sweep)
     if (cut := curve.cut_for(purity)) is None:
         raise InputError(
             f"--purity {purity:g} cannot be reached. On held-out images the best cut gives {curve.purest.purity:.3f}, "

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from crowdsweep.catalogue.catalogue import find_catalogue
-from crowdsweep.catalogue.confidence import rate_objects, teacher_for, with_rater
+from crowdsweep.catalogue.confidence import teacher_for, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.doubtful import require_no_verdicts
 from crowdsweep.catalogue.outputs import output_paths, write_outputs
@@ -52,9 +52,7 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     )
     catalogue = find_catalogue(setting, table)
     if teacher:
-        catalogue = catalogue.adding(*rate_objects(teacher, catalogue.objects))
-        if cut := catalogue.record["confidence"].get("cut"):
-            catalogue = catalogue.keeping(catalogue.columns["confidence"] >= cut["confidence"])
+        catalogue = with_confidence(catalogue, teacher)
     if options.doubtful is not None or options.returns == "doubtful":
         catalogue = with_rater(catalogue, options.from_sweep)
     if corrections:
