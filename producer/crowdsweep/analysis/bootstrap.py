@@ -38,10 +38,10 @@ def rows_with_intervals(ranking: Ranking) -> Integers:
 
 def bootstrap_frontier(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Uncertainty:
     """`image_sums` has those of the `rows_with_intervals`."""
-    ranking, units = sweep.ranking, sweep.units
+    ranking = sweep.ranking
     positions = rows_with_intervals(ranking)
-    sums = side_by_side([image_sums[at] for at in positions.tolist()], units)
-    wider = widening(int(units.max()) + 1) if sweep.study.groups else 1
+    sums = side_by_side([image_sums[at] for at in positions.tolist()], sweep.units)
+    wider = widening(sweep.unit_count) if sweep.study.groups else 1
     return bootstrap(positions, sums, ranking.objective, ranking.error, sweep.manifest.plan.seed, wider)
 
 

@@ -59,4 +59,4 @@ def like_the_best(sweep: FinishedSweep, held_out: Sequence[Sums]) -> Flags:
     """From the `held_out_sums` of each rival, best first. `sweep` is any of them."""
     sums = side_by_side(held_out, sweep.units)
     resampled = resample(sums, sweep.manifest.plan.seed)
-    return like_the_first(sweep.ranking.objective, sums, resampled, widening(int(sweep.units.max()) + 1))
+    return like_the_first(sweep.ranking.objective, sums, resampled, widening(sweep.unit_count))

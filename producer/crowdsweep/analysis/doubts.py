@@ -57,7 +57,7 @@ def doubts_of_outdated_rows(sweep: FinishedSweep, validation: dict[str, Any]) ->
 
 
 def _of_the_size(sweep: FinishedSweep, chance: float, low: float, high: float) -> list[str]:
-    counts, units = sweep.study.counts, int(sweep.units.max()) + 1
+    counts, units = sweep.study.counts, sweep.unit_count
     widest = _WIDEST_INTERVAL if counts is None else max(chance, counts.mean(), 1)
     if high - low <= widest or (counts is None and low > _POOR):
         return []

@@ -49,6 +49,10 @@ class FinishedSweep:
         number_of = {group: number for number, group in enumerate(dict.fromkeys(groups))}
         return np.array([number_of[group] for group in groups])
 
+    @property
+    def unit_count(self) -> int:
+        return int(self.units.max()) + 1
+
     @cached_property
     def is_outdated(self) -> bool:
         """Whether the algorithm has been corrected since these rows were computed."""

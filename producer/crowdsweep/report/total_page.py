@@ -28,31 +28,27 @@ def _estimate(row: dict[str, Any]) -> str:
 def answer(table: Columns) -> list[str]:
     """The first sentence is the total."""
     row = rows_of(table)[-1]
-    images, checked = row["images"], row["checked"]
+    images, checked, crowd = row["images"], row["checked"], f"The crowd found {row['crowd']:,}."
     if checked == images:
-        return [f"The expert checked all {counted(images, 'image')}, and counted {_estimate(row)}.", _crowd(row)]
+        return [f"The expert checked all {counted(images, 'image')}, and counted {_estimate(row)}.", crowd]
     more = counted(more_to_halve(images, checked), "more image")
     return [
         f"On all {counted(images, 'image')}, the expert would have counted {_estimate(row)}.",
-        f"{_crowd(row)} Checking about {more}, beyond the {checked:,} so far, would halve the interval.",
+        f"{crowd} Checking about {more}, beyond the {checked:,} so far, would halve the interval.",
     ]
-
-
-def _crowd(row: dict[str, Any]) -> str:
-    return f"The crowd found {row['crowd']:,}."
 
 
 def methods(sample: Sample, table: Columns, made: str, by: str | None) -> Iterator[str]:
     """`made` says how the marks became objects."""
-    row, study = rows_of(table)[-1], sample.study
+    row, study, counts = rows_of(table)[-1], sample.study, sample.counts()
     yield (
         f"With crowdsweep {__version__}, {crowd_in_words(study.volunteers)} on {counted(row['images'], 'image')} gave "
         f"{counted(row['crowd'], 'object')} ({made})."
     )
     experts = "Experts, whose counts we averaged on each image," if study.has_several_experts else "An expert"
     yield (
-        f"{experts} checked {row['checked']:,} of the images, and counted {amount(sample.counts().expert.sum())} "
-        f"objects where the crowd had {sample.counts().crowd[sample.checked].sum():,.0f}."
+        f"{experts} checked {row['checked']:,} of the images, and counted {amount(counts.expert.sum())} "
+        f"objects where the crowd had {counts.crowd[sample.checked].sum():,.0f}."
     )
     if row["checked"] < row["images"]:
         yield f"Taking those as a random sample, we predicted the others from the crowd's counts by {estimator.METHOD}."

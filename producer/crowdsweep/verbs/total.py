@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from crowdsweep.analysis.totals.cautions import find_cautions
+from crowdsweep.analysis.totals.sample import Sample
 from crowdsweep.analysis.totals.table import total_table
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
@@ -60,17 +61,7 @@ def total(options: TotalOptions) -> pd.DataFrame:
     if corrections:  # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
         catalogue = correct(catalogue, replace(corrections, signed_off={}))
     sample = sample_of(catalogue, study, options.by)
-
-    passed_over = review.read_record().passed_over(sample.names, set(study.experts.names)) if review else []
-    review = review or review_at(options.corrections)
-    led = review.read_record().led if review else []
-    cautions = find_cautions(sample, study, corrections.judged if corrections else (), led, passed_over)
-    if setting.reading.pool_experts and study.has_several_experts:
-        cautions.append(
-            "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "
-            "only a part of the image, give --pool-experts."
-        )
-    for caution in cautions:
+    for caution in (cautions := _cautions(options, setting, sample, study, corrections)):
         log.warning(caution)
 
     columns = total_table(sample)
@@ -110,6 +101,23 @@ def _read(options: TotalOptions, experts: Source, setting: Setting) -> tuple[Stu
             raise
     log.info(f"The expert table has no column {reading.count_column!r}, as the sweep's had, so it is read as marks.")
     return read(replace(reading, count_column=None))
+
+
+def _cautions(
+    options: TotalOptions, setting: Setting, sample: Sample, study: Study, corrections: Corrections | None
+) -> list[str]:
+    signed_off_in = review_at(options.experts)
+    review = signed_off_in or review_at(options.corrections)
+    record = review.read_record() if review else None
+    passed_over = record.passed_over(sample.names, set(study.experts.names)) if record and signed_off_in else []
+    judged, led = corrections.judged if corrections else (), record.led if record else ()
+    cautions = find_cautions(sample, study, judged, led, passed_over)
+    if setting.reading.pool_experts and study.has_several_experts:
+        cautions.append(
+            "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "
+            "only a part of the image, give --pool-experts."
+        )
+    return cautions
 
 
 def _output_paths(options: TotalOptions) -> list[Path]:

@@ -45,11 +45,11 @@ def find_cautions(
         )
     if len(checked) == len(sample.names):
         return cautions
-    crowd = sample.counts().crowd
+    crowd, expert, _ = sample.counts()
     return [
         *cautions,
         *_of_the_size(sample),
-        *_of_the_gap(sample, crowd),
+        *_of_the_gap(crowd[sample.checked].sum(), expert.sum()),
         *_of_empty_images(sample, crowd, Counted.of_experts(given).on_each(len(given.experts.names))),
         *_of_the_order(sample, passed_over),
         *_of_the_choice(sample, crowd, corrected),
@@ -71,8 +71,7 @@ def _of_the_size(sample: Sample) -> Iterator[str]:
         )
 
 
-def _of_the_gap(sample: Sample, crowd: Floats) -> Iterator[str]:
-    ours, theirs = crowd[sample.checked].sum(), sample.counts().expert.sum()
+def _of_the_gap(ours: float, theirs: float) -> Iterator[str]:
     if max(ours, theirs) > _FAR_APART * (min(ours, theirs) + 1):
         yield (
             f"On the checked images the crowd has {counted(round(ours), 'object')} and the expert {round(theirs):,}. "
