@@ -1,1 +1,8 @@
-"""From users' files to a study."""
+"""From files to a study. Each step uses the one before:
+
+`formats`, `tools`   a file's content as `sheets`, which give `rows`
+`tables`             the header among them; `opening` chooses the format, and `layout` the columns
+`collection`         checks the `cells` of the rows, and makes the `mark_table`
+`marks`              all that for one source, which may be a folder
+`study`              two sources, and the `checks` between them
+"""

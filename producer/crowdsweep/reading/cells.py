@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.coordinates import PAST_THE_LIMIT, CoordinateReader
 from crowdsweep.reading.corners import Corners
+from crowdsweep.reading.numbers import PAST_THE_LIMIT, NumberReader
 from crowdsweep.reading.rows import Rows
 from crowdsweep.reading.sheets import as_text, is_name
 from crowdsweep.reading.tables import BLANKS, Table
@@ -46,7 +46,7 @@ class Names:
 class Cells:
     """Notes what is wrong as it reads. A row counts once, under the first problem that is noted for it."""
 
-    def __init__(self, table: Table, rows: Rows, reader: CoordinateReader) -> None:
+    def __init__(self, table: Table, rows: Rows, reader: NumberReader) -> None:
         self._table, self._rows, self._reader = table, rows, reader
         self._bad = np.zeros(len(rows.lines), bool)
         self._firsts: list[tuple[int, int, str]] = []

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.cells import NO_NAME, Cells, Names
-from crowdsweep.reading.coordinates import CoordinateReader
 from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.numbers import NumberReader
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.log import log
@@ -46,7 +46,7 @@ class _ValueOfImage:
 class Collection:
     def __init__(self, request: Request) -> None:
         self._request, self._shape = request, request.shape
-        self.numbers = CoordinateReader(request.options.decimal)
+        self.numbers = NumberReader(request.options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._images, self._two_groups)
         self._count_of = _ValueOfImage(self._images, self._two_counts, once=request.of_experts)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep.reading.cells import Cells
-from crowdsweep.reading.coordinates import CoordinateReader
+from crowdsweep.reading.numbers import NumberReader
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.rows import Asked, Rows
 from crowdsweep.reading.sheets import FORMATS
@@ -58,7 +58,7 @@ def read_corrections(source: Source, shape: Shape, options: ReadOptions | None =
 
 
 def _read(source: Source, shape: Shape, encoding: str | None = None, decimal: str | None = None) -> list[Correction]:
-    required, numbers = ["file_rad", *shape.columns, "verdict"], CoordinateReader(decimal)
+    required, numbers = ["file_rad", *shape.columns, "verdict"], NumberReader(decimal)
     corrections: list[Correction] = []
     wanted, name = [[each] for each in required], "The corrections DataFrame"
     with open_table(source, wanted, encoding=encoding, skipped=_NoSkipping(False), frame_name=name) as table:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from crowdsweep.reading.zooniverse.answers import picked, put_into_details
-from crowdsweep.reading.zooniverse.cells import Sizes, Version, text_of
-from crowdsweep.reading.zooniverse.drawings import Drawings, Seen, Toolbox
+from crowdsweep.reading.zooniverse.toolbox import Drawings, Seen, Toolbox
+from crowdsweep.reading.zooniverse.values import Sizes, Version, text_of
 
 # The kinds of answer. Where a task is answered several times, the greatest stands.
 EMPTY, FOREIGN, DRAWN = range(3)

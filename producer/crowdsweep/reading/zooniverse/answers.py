@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from crowdsweep.reading.zooniverse.cells import joined, text_of
 from crowdsweep.reading.zooniverse.tool_types import Mark
+from crowdsweep.reading.zooniverse.values import joined, text_of
 
 _MOST_KEPT, _MOST_SHOWN, _LONGEST_SHOWN = 100, 8, 60
 

@@ -6,7 +6,7 @@ from crowdsweep.options.declaring import group
 from crowdsweep.options.extract import WhichColumns, WhichMarks, WhoseMarks
 from crowdsweep.options.tables import TextOptions
 from crowdsweep.reading.tables import header_key
-from crowdsweep.reading.zooniverse.cells import parse_version
+from crowdsweep.reading.zooniverse.values import parse_version
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import find_shape

@@ -7,7 +7,12 @@ import msgspec
 
 from crowdsweep.reading.tables import Table
 from crowdsweep.reading.zooniverse.annotations import Reply, read_annotations
-from crowdsweep.reading.zooniverse.cells import (
+from crowdsweep.reading.zooniverse.choices import Choices
+from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.panoptes_extracts import find_extract_columns, marks_in_lists, parse_list
+from crowdsweep.reading.zooniverse.tool_types import Mark
+from crowdsweep.reading.zooniverse.toolbox import Drawings
+from crowdsweep.reading.zooniverse.values import (
     Metadata,
     Subjects,
     field_values,
@@ -17,11 +22,6 @@ from crowdsweep.reading.zooniverse.cells import (
     parse_time,
     version_of,
 )
-from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.drawings import Drawings
-from crowdsweep.reading.zooniverse.inventory import Inventory
-from crowdsweep.reading.zooniverse.panoptes_extracts import find_extract_columns, marks_in_lists, parse_list
-from crowdsweep.reading.zooniverse.tool_types import Mark
 from crowdsweep_common.errors import InputError, name_some
 
 WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id", "subject_data"], ["user_name"])

@@ -7,9 +7,9 @@ from itertools import zip_longest
 
 from crowdsweep.reading.zooniverse.annotations import Kinds, Reply
 from crowdsweep.reading.zooniverse.answers import Tally
-from crowdsweep.reading.zooniverse.cells import Version
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.drawings import INCOMPLETE, Drawings, Toolbox
+from crowdsweep.reading.zooniverse.toolbox import INCOMPLETE, Drawings, Toolbox
+from crowdsweep.reading.zooniverse.values import Version
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 from crowdsweep.reading.zooniverse.annotations import FOREIGN
 from crowdsweep.reading.zooniverse.answers import shortened
-from crowdsweep.reading.zooniverse.cells import Version
 from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.values import Version
 from crowdsweep_common.errors import counted
 
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from crowdsweep.reading.zooniverse.cells import parse_json
 from crowdsweep.reading.zooniverse.tool_types import Mark
+from crowdsweep.reading.zooniverse.values import parse_json
 
 # For each task, and each tool and frame in it, the column of each parameter.
 ExtractColumns = dict[str, dict[tuple[str, int, int], dict[str, int]]]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from crowdsweep.reading.zooniverse.annotations import EMPTY, Reply
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.drawings import ANOTHER_TOOL, OUTSIDE, Drawings
 from crowdsweep.reading.zooniverse.inventory import Inventory
 from crowdsweep.reading.zooniverse.result import Account
 from crowdsweep.reading.zooniverse.spool import Repeat, Spool
@@ -17,6 +16,7 @@ from crowdsweep.reading.zooniverse.tasks import (
     reasons_against_routes,
     require_questions,
 )
+from crowdsweep.reading.zooniverse.toolbox import ANOTHER_TOOL, OUTSIDE, Drawings
 from crowdsweep_common.errors import InputError
 
 # One person's look at one image: the classification, the image's name, and any number of marks.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from crowdsweep.reading.zooniverse.annotations import DRAWN, EMPTY, FOREIGN
 from crowdsweep.reading.zooniverse.choices import Choices
-from crowdsweep.reading.zooniverse.drawings import HAS_A_CENTRE
 from crowdsweep.reading.zooniverse.inventory import Inventory, Route
 from crowdsweep.reading.zooniverse.listing import list_workflows
+from crowdsweep.reading.zooniverse.toolbox import HAS_A_CENTRE
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.shapes.registry import find_shape
 

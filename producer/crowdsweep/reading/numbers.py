@@ -1,4 +1,4 @@
-"""Coordinates as people write them. One table uses one decimal sign, and a doubt is never guessed."""
+"""Numbers as people write them. One table uses one decimal sign, and a doubt is never guessed."""
 
 import math
 import re
@@ -23,7 +23,7 @@ def _usual_sign(table: Table) -> str:
     return "," if table.separator == ";" else "."
 
 
-class CoordinateReader:
+class NumberReader:
     def __init__(self, decimal: str | None) -> None:
         self._decimal = decimal
         # For each decimal sign, the first cell that proves it, and the first that could group thousands.

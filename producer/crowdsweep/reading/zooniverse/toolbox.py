@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crowdsweep.reading.zooniverse.answers import sub_task_answers
-from crowdsweep.reading.zooniverse.cells import Sizes, Version
 from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.tool_types import Mark, ToolType, type_of
+from crowdsweep.reading.zooniverse.values import Sizes, Version
 
 HAS_A_CENTRE, ROTATED = "circle, ellipse or rectangle (see --centres)", "rotated rectangle"
 ANOTHER_TOOL, INCOMPLETE, OUTSIDE = "another tool", "missing coordinate", "outside the image"
