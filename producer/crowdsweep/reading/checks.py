@@ -22,7 +22,18 @@ _LEAST_PLACEHOLDERS = 3
 _SUMMARY = re.compile(r"(.* )?((sub-?)?totals?|sum|mean|average) ?:?", re.IGNORECASE)
 
 
-def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
+def check_tables(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
+    _check_named_columns(tables, options, inherited)
+    _check_viewers(tables[0], options)
+    _check_classes(tables, options)
+    _check_spellings(tables)
+    for table in tables:
+        if options.shape == "box" and "angle" in map(header_key, table.header):
+            log.warning(f"{table.source} has a column 'angle', which only --shape rotated-box reads. It is ignored.")
+        _check_placeholders(table)
+
+
+def _check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inherited: Container[str]) -> None:
     """A column that an option names may be missing from one table of a study, but not from all that need it."""
     with_marks = [table for table in tables if table.object_counts is None]
     needs = [(options.image_column, tables), *((name, with_marks) for name in options.geometry_columns.values())]
@@ -33,11 +44,6 @@ def check_named_columns(tables: Sequence[MarkTable], options: ReadOptions, inher
     for table in tables:
         for name, substitute in table.lacks.items():
             log.info(f"{table.source} has no column {name!r}, so {substitute} is read.")
-
-
-def check_angle(table: MarkTable, options: ReadOptions) -> None:
-    if options.shape == "box" and "angle" in map(header_key, table.header):
-        log.warning(f"{table.source} has a column 'angle', which only --shape rotated-box reads. It is ignored.")
 
 
 def check_centres(options: ReadOptions) -> None:
@@ -52,7 +58,7 @@ def check_centres(options: ReadOptions) -> None:
             return
 
 
-def check_placeholders(table: MarkTable) -> None:
+def _check_placeholders(table: MarkTable) -> None:
     """Some tables say "nothing here" with a mark such as the box 0,0,1,1. In fractions of an image, that is real."""
     x, y = table.shape.centres(table.geometry).T
     at_origin = np.flatnonzero((x == y) & (np.abs(x) <= 1))
@@ -67,7 +73,7 @@ def check_placeholders(table: MarkTable) -> None:
         )
 
 
-def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
+def _check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
     if volunteers.viewer_counts is None:
         return
     least = np.diff(volunteers.viewers.starts)
@@ -82,7 +88,8 @@ def check_viewers(volunteers: MarkTable, options: ReadOptions) -> None:
         )
 
 
-def check_experts(experts: MarkTable) -> None:
+def check_experts(experts: MarkTable, volunteers: MarkTable) -> None:
+    _check_counts(experts, volunteers)
     unknown = experts.images[(experts.users == UNKNOWN_USER) & experts.marked]
     if len(doubtful := unknown[experts.viewers.counts[unknown] > 1]):
         raise InputError(
@@ -91,7 +98,7 @@ def check_experts(experts: MarkTable) -> None:
         )
 
 
-def check_counts(experts: MarkTable, volunteers: MarkTable) -> None:
+def _check_counts(experts: MarkTable, volunteers: MarkTable) -> None:
     """A row of totals would be one more image, whose error outweighs all the others."""
     if (counts := experts.object_counts) is None:
         return
@@ -107,7 +114,7 @@ def check_counts(experts: MarkTable, volunteers: MarkTable) -> None:
             )
 
 
-def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
+def _check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
     if not options.class_column:
         return
     volunteers, only = tables[0], options.only_class
@@ -131,7 +138,7 @@ def check_classes(tables: Sequence[MarkTable], options: ReadOptions) -> None:
         log.warning(f"{experts.source} {cause}, so {effect}.")
 
 
-def check_spellings(tables: Sequence[MarkTable]) -> None:
+def _check_spellings(tables: Sequence[MarkTable]) -> None:
     """Such names are not merged, as they may be meant. Accents count however they are composed."""
     kinds = {
         "images": {name for table in tables for name in table.image_names},

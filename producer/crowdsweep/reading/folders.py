@@ -36,12 +36,6 @@ class Member(NamedTuple):
         return self.subfolder or (self.stem if has_images else None)
 
 
-class Listing(NamedTuple):
-    members: list[Member]
-    # The names of the files that are no tables.
-    others: list[str]
-
-
 def is_folder(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and source != "" and os.path.isdir(source)  # noqa: PTH112
 
@@ -50,13 +44,9 @@ def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix in _PACKED else path
 
 
-def _visible(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(HIDDEN)]  # noqa: PTH208
-
-
 def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:
     is_partition = all("=" in name for name in within)
-    for entry in _visible(folder):
+    for entry in sorted(each for each in folder.iterdir() if not each.name.startswith(HIDDEN)):
         if entry.is_dir():
             if within and not (is_partition and "=" in entry.name):
                 raise InputError(f"{entry} is a folder in a subfolder. A subfolder is one user, and holds only tables.")
@@ -68,8 +58,8 @@ def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:
             yield Member(entry, unpacked_name(entry).stem, "/".join(within) or None)
 
 
-def list_folder(folder: Path) -> Listing:
-    """In the order of the names, which is thus the order of the marks."""
+def list_folder(folder: Path) -> tuple[list[Member], list[str]]:
+    """Its tables in the order of their names, which is thus that of the marks; and the names of its other files."""
     members: dict[tuple[str | None, str], Member] = {}
     others, size = [], 0
     with reading_errors(str(folder), None):
@@ -89,4 +79,4 @@ def list_folder(folder: Path) -> Listing:
             require_at_most(folder, size, sheets.MAX_TEXT_BYTES, "bytes")
     if not members:
         raise InputError(f"The folder {folder} holds no tables. {FORMATS}")
-    return Listing(sorted(members.values(), key=lambda member: member.path.parts), others)
+    return sorted(members.values(), key=lambda member: member.path.parts), others

@@ -50,8 +50,6 @@ class Sheet(ABC):
     # The first rows, of which one is the header.
     head: Sequence[Sequence[str]]
     title = separator = ""
-    # What the numbers of the rows count.
-    unit = "line"
     # Whether the rows have been through a spreadsheet's formula protection.
     protected = True
 
@@ -64,7 +62,7 @@ class Sheet(ABC):
         yield self.rows(header, [*asked.texts, *asked.numbers])
 
     def place(self, line: int) -> str:
-        return f"{self.unit} {line}"
+        return f"line {line}"
 
     def fraction_read(self) -> float:
         return 0.0

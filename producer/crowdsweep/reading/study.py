@@ -8,17 +8,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from crowdsweep.reading.checks import (
-    check_angle,
-    check_centres,
-    check_classes,
-    check_counts,
-    check_experts,
-    check_named_columns,
-    check_placeholders,
-    check_spellings,
-    check_viewers,
-)
+from crowdsweep.reading.checks import check_centres, check_experts, check_tables
 from crowdsweep.reading.extract_record import sha256_of
 from crowdsweep.reading.folders import is_folder, list_folder
 from crowdsweep.reading.mark_table import MarkTable
@@ -41,7 +31,8 @@ def identify(source: Source) -> dict[str, str | None]:
     path = Path(source)
     if not is_folder(path):
         return {"name": path.name, "sha256": sha256_of(path)}
-    tables = [(member.subfolder, member.path.name, sha256_of(member.path)) for member in list_folder(path).members]
+    members, _ = list_folder(path)
+    tables = [(member.subfolder, member.path.name, sha256_of(member.path)) for member in members]
     return {"name": path.resolve().name, "sha256": hashlib.sha256(json.dumps(tables).encode()).hexdigest()}
 
 
@@ -68,14 +59,7 @@ def read_volunteers(
         keep_columns=keep_columns,
         frame_name="The volunteer DataFrame",
     )
-    tables = [volunteers] if experts is None else [volunteers, experts]
-    check_named_columns(tables, options, inherited)
-    check_viewers(volunteers, options)
-    check_classes(tables, options)
-    check_spellings(tables)
-    for table in tables:
-        check_angle(table, options)
-        check_placeholders(table)
+    check_tables([volunteers] if experts is None else [volunteers, experts], options, inherited)
     return volunteers.only(options.only_class).shifted(options.shift)
 
 
@@ -106,8 +90,7 @@ def read_both(
     expert_table = read_marks(experts, for_experts, of_experts=True, frame_name="The expert DataFrame")
     volunteer_table = read_volunteers(volunteers, options, expert_table, inherited=inherited, carried=carried)
     expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
-    check_experts(expert_table)
-    check_counts(expert_table, volunteer_table)
+    check_experts(expert_table, volunteer_table)
     study = Study(volunteer_table.by_image(), expert_table.by_image(), expert_table.groups, expert_table.object_counts)
     if set(study.volunteers.names).isdisjoint(study.experts.names):
         raise InputError(

@@ -78,10 +78,9 @@ class Table:
     def __init__(
         self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped, others: Iterable[Wanted] = ()
     ) -> None:
-        self.name, self._skipped = name, skipped
+        self.name, self.skipped = name, skipped
         self.sheet, self._header_row = _find_header(name, sheets, wanted, others)
-        self.header = self.sheet.head[self._header_row]
-        self.separator, self.fraction_read = self.sheet.separator, self.sheet.fraction_read
+        self.header, self.separator = self.sheet.head[self._header_row], self.sheet.separator
 
     def has(self, wanted: Wanted) -> bool:
         return not _missing(self.header, wanted)
@@ -135,7 +134,7 @@ class Table:
                     hint = " Are decimal commas or commas in a name unquoted?" if split else ""
                     shown = self.separator.join(cells)[:80]
                     problem = f"{shown!r} has {len(cells)} cells, and the header {width}.{hint}"
-                    self._skipped.add(self.name, line, f"{self.place(line)}: {problem}")
+                    self.skipped.add(self.name, line, f"{self.place(line)}: {problem}")
                     continue
             yield line, cells
 
@@ -151,11 +150,7 @@ class Table:
         return row if column is None else f"{row}, column {self.header[column].strip()!r}"
 
     def reject_cell(self, line: int, column: int, cell: str, problem: str, rows: int = 1) -> None:
-        self._skipped.add(self.name, line, f"{self.place(line, column)}: {cell[:80]!r} {problem}.", rows)
-
-    @property
-    def skipped(self) -> int:
-        return self._skipped.count
+        self.skipped.add(self.name, line, f"{self.place(line, column)}: {cell[:80]!r} {problem}.", rows)
 
 
 def _in_lists(rows: Iterator[Row]) -> Iterator[list[Row]]:

@@ -8,7 +8,6 @@ from crowdsweep.writing.coco_ids import CocoIds, Entry
 from crowdsweep.writing.geojson import rows_and_geometry
 from crowdsweep_common import __version__
 from crowdsweep_common.log import log
-from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:
@@ -28,14 +27,14 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str,
     images = read.images.numbered(marks.names, "images")
     categories = read.categories.numbered(marks.class_names or [unclassed], "categories")
     keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape.is_position else {}
+    own_form = _OWN_FORMS.get(marks.shape.name)
     annotations, (rows, geometry) = [], rows_and_geometry(catalogue, marks.shape)
     for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
         ids = {"id": number, "image_id": images[row.pop("file_rad")]["id"]}
         ids["category_id"] = categories[row.pop("class", unclassed)]["id"]
         score = 1.0 if row.get("checked") else next((row[name] for name in _SCORES if name in row), 1.0)
-        annotations.append(
-            ids | _take_geometry(row, outline, marks.shape) | {"iscrowd": 0, "score": score, "attributes": row}
-        )
+        drawn = own_form(row) if own_form else _traced(outline)
+        annotations.append(ids | drawn | {"iscrowd": 0, "score": score, "attributes": row})
     return {
         "info": {"description": f"A catalogue of {marks.shape.plural}, made by crowdsweep {__version__}"},
         "licenses": [],
@@ -43,11 +42,6 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str,
         "categories": [{"id": entry["id"], "name": name} | entry | keypoints for name, entry in categories.items()],
         "annotations": annotations,
     }
-
-
-def _take_geometry(row: Entry, outline: Entry, shape: Shape) -> Entry:
-    """What COCO has no place for stays in the row."""
-    return _OWN_FORMS[shape.name](row) if shape.name in _OWN_FORMS else _traced(outline)
 
 
 def _bbox(row: Entry, width: float, height: float) -> Entry:
@@ -85,4 +79,5 @@ def _traced(outline: Entry) -> Entry:
     return {"bbox": [left, top, right - left, bottom - top], "area": drawn.area, "segmentation": segmentation}
 
 
+# Each takes out of the row what COCO has a place for.
 _OWN_FORMS: dict[str, Callable[[Entry], Entry]] = {"point": _point, "box": _box, "rotated-box": _box, "circle": _circle}

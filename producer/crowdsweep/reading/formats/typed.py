@@ -19,7 +19,7 @@ class Typed(Sheet):
     `places` is what a message calls each row, if not by its number.
     """
 
-    protected, unit = False, "row"
+    protected = False
 
     def __init__(self, names: list[str], length: int, column: Callable[[int], Any], places: Sequence[str] = ()) -> None:
         self.head, self._length, self.column, self._places = [names], length, column, places
@@ -33,7 +33,7 @@ class Typed(Sheet):
         )
 
     def place(self, line: int) -> str:
-        return self._places[line - 1] if self._places else super().place(line)
+        return self._places[line - 1] if self._places else f"row {line}"
 
     def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
         texts = {at: self._read(at, as_numbers=False) for at in columns if self._length}

@@ -54,9 +54,7 @@ def recognise(found: Collection[str]) -> Format | None:
 
 def unsupported(found: Collection[str]) -> str | None:
     """Completes a sentence that starts with the file's name."""
-    named = (
-        f"is {what}, which cannot be read. {remedy}"
-        for signs, (what, remedy) in _UNSUPPORTED.items()
-        if _has(found, signs)
-    )
-    return next(named, None)
+    for signs, (what, remedy) in _UNSUPPORTED.items():
+        if _has(found, signs):
+            return f"is {what}, which cannot be read. {remedy}"
+    return None

@@ -96,16 +96,17 @@ class Extraction:
                     for count, (row, replies) in enumerate(reader):
                         take_in(row, replies)
                         if count % _ROWS_PER_UPDATE == 0:
-                            show(int(100 * table.fraction_read()))
+                            show(int(100 * table.sheet.fraction_read()))
                     show(100)
         except MissingColumnsError as error:
             raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
+        bad = table.skipped.count
         if not inventory.routes:
-            raise InputError(f"The export is empty: it has a header, and no {'good ' if table.skipped else ''}rows.")
+            raise InputError(f"The export is empty: it has a header, and no {'good ' if bad else ''}rows.")
         inventory.toolbox.share_labels()
-        self._result.rows = sum(route.rows for route in inventory.routes) + table.skipped
+        self._result.rows = sum(route.rows for route in inventory.routes) + bad
         self._result.marks = sum(inventory.drawn.values())
-        self._result.drop("bad row", table.skipped, 0)
+        self._result.drop("bad row", bad, 0)
 
     def _require_fields(self) -> None:
         known = self._inventory.fields
