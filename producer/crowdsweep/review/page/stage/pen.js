@@ -1,34 +1,10 @@
 // Draws items so that they show on any ground: each line lies on a dark one.
-import { grown, meet } from "../shapes/plane.js";
+import { corners, grown, meet } from "../shapes/plane.js";
 import { GREEN, INK, VERMILION, WHITE, YELLOW, study } from "../study.js";
 
 const HALO = "rgb(0 0 0 / 55%)";
-// Each badge's colour, and the strokes of its sign.
-const BADGES = {
-  yes: [
-    GREEN,
-    [
-      [
-        [-3, 0],
-        [-1, 2.5],
-        [3, -2.5],
-      ],
-    ],
-  ],
-  no: [
-    VERMILION,
-    [
-      [
-        [-2.5, -2.5],
-        [2.5, 2.5],
-      ],
-      [
-        [2.5, -2.5],
-        [-2.5, 2.5],
-      ],
-    ],
-  ],
-};
+// Each badge's colour, and its sign as an SVG path from its centre.
+const BADGES = { yes: [GREEN, "m-3 0 l2 2.5 l4 -5"], no: [VERMILION, "m-2.5 -2.5 l5 5 m0 -5 l-5 5"] };
 
 /** In pixels. A point's ring grows with the zoom, so that it neither crowds an overview nor hides what it stands for. */
 export const ringRadius = ({ zoom }) => Math.max(3.5, Math.min(15, 0.55 * study.reach * zoom));
@@ -70,40 +46,26 @@ export class Pen {
 
   badge(item, verdict) {
     const { context } = this;
-    const [colour, strokes] = BADGES[verdict];
+    const [colour, sign] = BADGES[verdict];
     const [x, y] = this.#topRight(item);
     context.beginPath();
     context.arc(x, y, 6.5, 0, 2 * Math.PI);
     context.fillStyle = colour;
     context.fill();
     this.#stroke(INK, 1);
-    context.beginPath();
-    for (const points of strokes) this.#follow(points.map(([dx, dy]) => [x + dx, y + dy]));
-    this.#stroke(WHITE, 1.6);
+    this.#stroke(WHITE, 1.6, new Path2D(`M${x} ${y} ${sign}`));
   }
 
   /** Four corners around an item, clear of it. */
   brackets(item) {
     const margin = (item.rings[0].length === 1 ? this.radius : 0) + 9;
     const arm = 9;
-    const [left, top, right, bottom] = grown(this.#pixelBounds(item), margin);
-    this.context.beginPath();
-    for (const [x, dx] of [
-      [left, arm],
-      [right, -arm],
-    ]) {
-      for (const [y, dy] of [
-        [top, arm],
-        [bottom, -arm],
-      ])
-        this.#follow([
-          [x + dx, y],
-          [x, y],
-          [x, y + dy],
-        ]);
-    }
-    this.#stroke(HALO, 5);
-    this.#stroke(YELLOW, 2.5);
+    const bounds = grown(this.#pixelBounds(item), margin);
+    const inward = corners([arm, arm, -arm, -arm]);
+    const bracket = ([x, y], at) => `M${x + inward[at][0]} ${y} H${x} v${inward[at][1]}`;
+    const path = new Path2D(corners(bounds).map(bracket).join(" "));
+    this.#stroke(HALO, 5, path);
+    this.#stroke(YELLOW, 2.5, path);
   }
 
   /** Dims all but an item and its nearest surroundings. */
@@ -141,10 +103,12 @@ export class Pen {
     for (const pixel of pixels) this.context.lineTo(...pixel);
   }
 
-  #stroke(colour, width) {
+  /** Without a path, the context's present one. */
+  #stroke(colour, width, path) {
     this.context.strokeStyle = colour;
     this.context.lineWidth = width;
-    this.context.stroke();
+    if (path) this.context.stroke(path);
+    else this.context.stroke();
     this.hasDrawn = true;
   }
 
