@@ -78,3 +78,8 @@ finally:
     assert "The unit of x and y." in shown
     assert json.loads((out / "sweep.json").read_text())["settings"]["unit"] == "km"
     assert json.loads((tmp_path / "c.csv.json").read_text())["reading"]["unit"] == "km"
+
+
+def test_an_argument_that_is_none_is_named():
+    with pytest.raises(crowdsweep.InputError, match="Give volunteers and experts"):
+        crowdsweep.sweep(None, None)

@@ -1,14 +1,13 @@
 """The options of `compare`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from crowdsweep.options.declaring import Option, Options, group
+from crowdsweep.options.declaring import Option, Options, arguments, group
 from crowdsweep.options.tables import TextOptions
 
 
-@dataclass(frozen=True)
+@arguments
 class OnClusterings(Options):
     first: Annotated[Path, Option("The reference: a table with id,cluster, or a JSON list of clusters.")]
     second: Annotated[Path, Option("The clustering to judge.")]

@@ -5,9 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform, get_args
 
+from crowdsweep_common.errors import InputError
+
 Group = TypeVar("Group")
 # The type of an option that may be repeated. A caller gives one value or several, and the verb finds a tuple of text.
 Repeated: TypeAlias = tuple[str, ...] | Any
+# Every command declares all the groups, and would wait for their methods to be generated.
+_FIELDS_ONLY = {"frozen": True, "init": False, "repr": False, "eq": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +38,15 @@ def group(heading: str | None = None, further: Mapping[str, Any] = {}) -> Callab
         for name in further:
             setattr(kind, name, None)
         kind._heading = heading
-        return dataclass(frozen=True, kw_only=True, repr=False)(kind)
+        return dataclass(kw_only=True, **_FIELDS_ONLY)(kind)
 
     return declare
+
+
+@dataclass_transform(frozen_default=True)
+def arguments(kind: type[Group]) -> type[Group]:
+    """Makes a class's fields the positional arguments."""
+    return dataclass(**_FIELDS_ONLY)(kind)
 
 
 class Declared(NamedTuple):
@@ -86,12 +96,17 @@ class Options:
     # Groups whose options come from a sweep unless they are given, so that Python shows None as their default.
     inherited: ClassVar[tuple[type, ...]] = ()
 
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
+
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """A keyword that is None is not given, unless it turns off what is on by default."""
         declared = declared_in(cls)
         keywords |= {name: bool(value) for name, value in keywords.items() if declared[name].default is True}
         given = {name: _plain(value, declared[name].kind) for name, value in keywords.items() if value is not None}
+        if missing := [name for name in declared if name not in given and not hasattr(cls, name)]:
+            raise InputError(f"Give {' and '.join(missing)}.")
         options = cls(**given)
         object.__setattr__(options, "given", given)
         return options

@@ -1,10 +1,9 @@
 """The options of `effort`."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from crowdsweep.options.clustering import ClassOptions
-from crowdsweep.options.declaring import Option, group
+from crowdsweep.options.declaring import Option, arguments, group
 from crowdsweep.options.running import EngineOptions, ExecutorOptions
 from crowdsweep.options.scoring import MatchingOptions, ValidationOptions
 from crowdsweep.options.sweep import FolderOptions
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 TOLERANCE, TOLERANCE_OF_COUNTS = 0.01, 0.05
 
 
-@dataclass(frozen=True)
+@arguments
 class OnAnyStudy(OnVolunteers):
     experts: Annotated[
         "Source | None", Option("The experts' marks or counts. Without them, the score is agreement with all viewers.")

@@ -1,9 +1,8 @@
 """The options of `extract`. Together the groups are `Choices`, which extract.json records."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from crowdsweep.options.declaring import Option, Options, Repeated, group
+from crowdsweep.options.declaring import Option, Options, Repeated, arguments, group
 from crowdsweep.options.running import ProgressOptions
 from crowdsweep.options.tables import TextOptions
 from crowdsweep.writing.files import PathLike
@@ -50,7 +49,7 @@ class WhichColumns:
     answers: Annotated[bool, Option("Add a column answer_N for each sub-task of a mark.")] = False
 
 
-@dataclass(frozen=True)
+@arguments
 class OnExport(Options):
     export: Annotated["Source", Option("A classification export, or a panoptes_aggregation extract.")]
 

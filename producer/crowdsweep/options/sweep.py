@@ -1,10 +1,9 @@
 """The options of `sweep`, and of the verbs that take up its folder."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from crowdsweep.options.clustering import GridOptions
-from crowdsweep.options.declaring import Option, Options, group
+from crowdsweep.options.declaring import Option, Options, arguments, group
 from crowdsweep.options.running import EngineOptions, ExecutorOptions, LocalOptions
 from crowdsweep.options.scoring import MatchingOptions, RankingOptions, ValidationOptions
 from crowdsweep.options.tables import ColumnOptions, MarkOptions, OnStudy
@@ -46,7 +45,7 @@ class SweepOptions(
     auto: Annotated[bool, Option("Take --max-distance and the grid, where not given, from the study.")] = False
 
 
-@dataclass(frozen=True)
+@arguments
 class OnFolder(Options):
     folder: Annotated[PathLike, Option("The folder of a sweep or an effort.", "DIR")]
 
@@ -64,7 +63,7 @@ class CollectOptions(RankingOptions, LocalOptions, OtherBrokerOptions):
     report: Annotated[bool | None, _REPORT] = None
 
 
-@dataclass(frozen=True)
+@arguments
 class ReportOptions(Options, PictureOptions):
     sweep: Annotated["PathLike | SweepResult", Option("A finished sweep or effort.", "DIR")]
     out: Annotated[PathLike | None, Option("The page.", otherwise="the folder's report.html", python_only=True)] = None

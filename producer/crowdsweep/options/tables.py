@@ -1,9 +1,8 @@
 """The tables, and how they are read. Together the groups are `ReadOptions`, which a sweep stores."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from crowdsweep.options.declaring import Option, Options, Repeated, group
+from crowdsweep.options.declaring import Option, Options, Repeated, arguments, group
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import SHAPES
 
@@ -11,7 +10,7 @@ if TYPE_CHECKING:
     from crowdsweep.reading.tables import Source
 
 
-@dataclass(frozen=True)
+@arguments
 class OnVolunteers(Options):
     volunteers: Annotated[
         "Source",
@@ -21,7 +20,7 @@ class OnVolunteers(Options):
     ]
 
 
-@dataclass(frozen=True)
+@arguments
 class OnStudy(OnVolunteers):
     experts: Annotated["Source", Option("The experts' marks, in the same form.")]
 

@@ -1,8 +1,9 @@
 """Everything that decides which study a pair of tables is read as."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from crowdsweep.options.declaring import Options, group
+from crowdsweep.options.declaring import Options
 from crowdsweep.options.tables import ColumnOptions, ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.errors import InputError, option_name, require_choice
@@ -10,7 +11,7 @@ from crowdsweep_common.shapes.registry import SHAPES, find_shape
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
 
 
-@group()
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions(Options, GroupingOptions, ExpertOptions, MarkOptions, ColumnOptions):
     """A sweep stores them, and `apply` takes them from it."""
 

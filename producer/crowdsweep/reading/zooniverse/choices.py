@@ -1,8 +1,8 @@
 """The options of `extract`, checked."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
-from crowdsweep.options.declaring import group
 from crowdsweep.options.extract import WhichColumns, WhichMarks, WhoseMarks
 from crowdsweep.options.tables import TextOptions
 from crowdsweep.reading.tables import header_key
@@ -13,7 +13,7 @@ from crowdsweep_common.shapes.registry import find_shape
 from crowdsweep_common.shapes.shape import Shape
 
 
-@group()
+@dataclass(frozen=True, kw_only=True)
 class Choices(TextOptions, WhichColumns, WhoseMarks, WhichMarks):
     workflow: str | None = None
 
