@@ -52,7 +52,7 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def marks(self) -> int:
-        return sum(len(run.cells) for run in self.drawings)
+        return sum(run.marks for run in self.drawings)
 
 
 class ClassificationReader:

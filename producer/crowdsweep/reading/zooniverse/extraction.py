@@ -33,7 +33,7 @@ class Extraction:
     def __init__(self, export: Source, choices: Choices, progress: bool, user_key: PathLike | None) -> None:
         self._export, self._choices, self._progress = export, choices, progress
         self._inventory, self._result = Inventory(choices), ExtractResult()
-        self._user_keys = table_paths(user_key)
+        self._user_keys, self._width = table_paths(user_key), len(choices.table_shape.columns)
 
     def list_only(self) -> ExtractResult:
         self._read(lambda row, replies: None, listing=True)
@@ -44,7 +44,7 @@ class Extraction:
         require_distinct([self._export], self._user_keys)
         with self._selected() as (selection, columns):
             rows: dict[str, list[Row]] = {name: [] for name in columns}
-            self._fill({name: in_list(rows[name]) for name in columns}, selection)
+            self._fill({name: in_list(rows[name], self._width) for name in columns}, selection)
         for name in columns:
             setattr(self._result, name, frame_of(rows[name], columns[name]))
         return self._result
@@ -56,8 +56,8 @@ class Extraction:
         require_distinct([self._export], outputs)
         with self._selected() as (selection, columns), together(outputs):
             with ExitStack() as stack:
-                files = {name: stack.enter_context(replacing(paths[name])) for name in columns}
-                self._fill({name: in_file(files[name], columns[name]) for name in files}, selection)
+                files = {name: stack.enter_context(replacing(paths[name], "wb")) for name in columns}
+                self._fill({name: in_file(files[name], columns[name], self._width) for name in files}, selection)
             for name, own in columns.items():
                 result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(Path(files[name].name)), own)
             write_json(out / RECORD_NAME, self._record())

@@ -50,13 +50,13 @@ class Inventory:
             self.routes.append(Route(version, kinds))
         self.routes[place].rows += 1
         for run in drawings:
-            self.drawn[run.tool] += len(run.cells)
+            self.drawn[run.tool] += run.marks
             if run.fault == INCOMPLETE:
-                self.incomplete[run.tool] += len(run.cells)
+                self.incomplete[run.tool] += run.marks
             for number, text in enumerate(run.answers):
                 tally = self.sub_tasks[run.tool][number]
                 if text:
-                    tally.add(text, len(run.cells))
+                    tally.add(text, run.marks)
         for task, wording, text in replies:
             self.questions[version.workflow][task].add(text)
             self.wordings[version.workflow, task][wording] = None

@@ -122,7 +122,7 @@ class Selection:
         """Count the row, and return the marks that it gives."""
         account, kept, marks = self.account, [], 0
         for run in row.drawings:
-            count, reason = len(run.cells), self._against_tools[run.tool] or run.fault
+            count, reason = run.marks, self._against_tools[run.tool] or run.fault
             if reason and reason not in self._tolerated:
                 account.dropped_marks[reason] += count
                 if reason == ANOTHER_TOOL:

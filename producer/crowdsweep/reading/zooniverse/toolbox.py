@@ -71,8 +71,9 @@ class Drawings(msgspec.Struct, array_like=True, gc=False):
     fault: str | None
     # To their sub-tasks.
     answers: tuple[str, ...]
-    # Each mark's cells for the table. The shapes that were not asked for are not read.
-    cells: list[tuple[Any, ...]]
+    marks: int
+    # For the table, one mark's after another's. The shapes that were not asked for are not read.
+    cells: list[Any]
 
 
 class Toolbox:
@@ -118,8 +119,9 @@ class Toolbox:
                 values = values[part]
             answers = sub_task_answers(details) if (details := mark.get("details")) else ()
             if run is None or run.fault != fault or run.answers != answers:
-                runs.append(run := Drawings(place, fault, answers, []))
-            run.cells.append(values)
+                runs.append(run := Drawings(place, fault, answers, 0, []))
+            run.marks += 1
+            run.cells += values
         return runs
 
     def share_labels(self) -> None:
