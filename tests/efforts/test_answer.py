@@ -13,8 +13,6 @@ from crowdsweep_common.effort.rules import grid_of
 from tests.support.efforts import OPTIONS, small_study
 from tests.support.studies import table
 
-pytestmark = pytest.mark.slow
-
 
 def answer_to(result, fixed, settled=(), blocks=20, noise=0):
     """The F1 of 2, 4, 6, 8 and 10 viewers, and the views and F1 of a settled row."""

@@ -11,8 +11,6 @@ from tests.support.efforts import FILES, OPTIONS, files_of
 from tests.support.processes import SHORT_TIMERS, Fleet, Lab
 from tests.support.studies import CHECKOUT, contents, flags, journal_lines
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def kept(result, out):

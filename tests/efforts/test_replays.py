@@ -8,8 +8,6 @@ import crowdsweep
 from crowdsweep_common.effort.rules import checkpoints, fixed_rules
 from tests.support.efforts import OPTIONS, catalogue_of, first_viewers, pooled_f1, small_study
 
-pytestmark = pytest.mark.slow
-
 
 def rows_kept(result, volunteers):
     for row in result.effort.itertuples():

@@ -71,7 +71,6 @@ EXPERT_TABLES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_each_phrase_appears_just_where_it_is_true(out, case):
     design, options = CASES[case]

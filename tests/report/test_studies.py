@@ -157,7 +157,6 @@ def test_doubts_take_the_place_of_the_recommendation_and_of_the_results_to_publi
     assert "The best combination" not in page.text["methods"]
 
 
-@pytest.mark.slow
 def test_a_consensus_sweep_names_the_careless(out):
     volunteers, experts = simulated(images=40, volunteers=30, spammers=5)
     volunteers["user"] = "<i>" + volunteers.user.astype(str)
@@ -223,7 +222,6 @@ def test_every_cell_of_a_heat_map_holds_the_best_of_what_its_label_says(out):
     assert covered == len(result.all)
 
 
-@pytest.mark.slow
 def test_a_large_grid_stays_a_small_page(out):
     result, page = report_of(out, *simulated(images=5), min_samples="2:6", epsilon="1:30:0.1", shape_weight="1:1.4:0.1")
     assert len(result.all) > 7000
@@ -242,7 +240,6 @@ def test_outdated_rows_are_shown_without_todays_objects(out, monkeypatch, findin
     assert set(page.figures) == {"trade-off", "heat-map-0"}
 
 
-@pytest.mark.slow
 def test_hdbscan_from_the_sweep_to_the_catalogue(study, out):
     axes = {"min_cluster_size": "4,6", "min_samples": 3, "shape_weight": "1,1.4"}
     result, page = report_of(out, *study, algorithm="hdbscan", jobs=1, **axes)

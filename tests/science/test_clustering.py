@@ -55,6 +55,7 @@ def random_points(random, kind):
     return random.uniform(0, 30, (4, 2))[random.integers(4, size=count)] + random.normal(0, 1.5, (count, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["whole pixels", "tenths", "line", "blobs"])
 def test_both_engines_give_the_same_labels_and_scores(kind, seed):

@@ -72,6 +72,7 @@ def assert_engines_agree(study, random, axes, **plan):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("matching", ["greedy", "optimal"])
 @pytest.mark.parametrize(("classes", "experts"), [(None, 1), ("vote", 3), ("separate", 2)])
 @pytest.mark.parametrize("shape", COMPILED)

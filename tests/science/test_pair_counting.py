@@ -72,6 +72,7 @@ def random_clustering(random):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switches", SWITCHES)
 def test_counting_agrees_with_listing_every_pair(switches):
     random = np.random.default_rng(1)

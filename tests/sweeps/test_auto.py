@@ -32,7 +32,6 @@ def test_a_given_match_distance_stays(study, out):
 
 @pytest.mark.parametrize("algorithm", ["dbscan", "consensus"])
 @pytest.mark.parametrize("unit", [1e-6, 1e11])
-@pytest.mark.slow
 def test_the_unit_changes_nothing(algorithm, unit):
     tables, options = simulated(images=6, volunteers=30), {"algorithm": algorithm, "auto": True, "shape_weight": 1}
     plain = crowdsweep.sweep(*tables, **options)
@@ -45,7 +44,6 @@ def test_the_unit_changes_nothing(algorithm, unit):
     ("design", "options"),
     [({}, {"algorithm": "hdbscan", "min_samples": 3, "shape_weight": 1}), ({"shape": "circle"}, {"shape": "circle"})],
 )
-@pytest.mark.slow
 def test_it_needs_no_users_for_any_algorithm_shape_or_unit(design, options):
     volunteers, experts = simulated(images=5, **design)
     if not design:
@@ -68,7 +66,6 @@ def test_marks_without_a_spread_are_refused(marks, cause):
 
 
 @needs_shared
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "experts", "options", "tuned"),
     [

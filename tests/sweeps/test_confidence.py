@@ -20,7 +20,6 @@ def recorded(catalogue):
     return json.loads(catalogue.with_suffix(".csv.json").read_text())["confidence"]
 
 
-@pytest.mark.slow
 def test_the_confidence_is_calibrated_on_new_images():
     sweep = crowdsweep.sweep(*simulated(images=60), max_distance=20, **LAX)
     volunteers, experts = simulated(images=100, seed=1)
@@ -50,7 +49,6 @@ def test_the_command_logs_and_records_the_scores_that_the_report_shows(cli, stud
         ({"shape": "box", "classes": 2}, {"shape": "box", "class_column": "class", "min_samples": 2, "epsilon": 0.5}),
     ],
 )
-@pytest.mark.slow
 def test_every_algorithm_shape_and_reference_beats_the_constant(design, options, tmp_path):
     volunteers, experts = simulated(volunteers=30, **design)
     sweep = crowdsweep.sweep(volunteers, experts, min_f1=0, **options)
@@ -58,7 +56,6 @@ def test_every_algorithm_shape_and_reference_beats_the_constant(design, options,
     assert recorded(tmp_path / "c.csv")["brier"] < 0.9 * recorded(tmp_path / "c.csv")["constant_brier"]
 
 
-@pytest.mark.slow
 def test_a_cut_gives_the_purity_and_the_completeness_that_it_promises_on_new_images(cli, out, tmp_path):
     crowdsweep.sweep(*simulated(images=60), out=out, max_distance=20, **LAX)
     files, catalogue = write_study(tmp_path, *simulated(images=100, seed=1)), tmp_path / "c.csv"
@@ -115,7 +112,6 @@ def assert_calibrated(volunteers, experts, sweep, **options):
     assert confidence.mean() == pytest.approx(found.matches / found.clusters, abs=0.08)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("viewers", [1, 3])
 def test_it_is_calibrated_for_the_viewers_that_each_image_has(viewers, tmp_path):
     options = {"max_distance": 20, "min_samples": 1, "epsilon": 12, "shape_weight": 1, "min_share": 0.3}
@@ -132,7 +128,6 @@ def test_it_is_calibrated_for_the_viewers_that_each_image_has(viewers, tmp_path)
 
 
 @needs_shared
-@pytest.mark.slow
 def test_it_is_calibrated_on_the_first_three_viewers_of_real_spots():
     volunteers, experts = map(pd.read_csv, reference_files("spots_microscope"))
     options = {"algorithm": "consensus", "max_distance": 4}
@@ -151,7 +146,6 @@ def test_a_setting_for_many_viewers_is_not_silently_used_on_few_nor_the_reverse(
         assert "viewers, but" not in cli("apply", tuned, "--from", folder, "--out", tmp_path / "c.csv").err
 
 
-@pytest.mark.slow
 def test_the_regression_is_scikit_learns():
     from sklearn.linear_model import LogisticRegression
 
@@ -172,7 +166,6 @@ def test_it_needs_a_sweep_against_marks():
 
 
 @needs_shared
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "distance"), [("spots_microscope", 4), ("mitoses", 25), ("pedestrians", 100)])
 def test_it_beats_the_constant_on_real_studies(name, distance):
     found = best_forecasts(

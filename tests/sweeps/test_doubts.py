@@ -72,7 +72,6 @@ def test_a_spoilt_table_is_doubted_and_its_cause_named(spoil, cause):
         ({"shape": "box", "classes": 3}, {"shape": "box", "class_column": "class", "min_samples": 3, "epsilon": 0.5}),
     ],
 )
-@pytest.mark.slow
 def test_every_kind_of_sweep_is_tested_against_chance(design, options, objective):
     volunteers, experts = simulated(images=6, volunteers=30, **design)
     validation = crowdsweep.sweep(volunteers, experts, objective=objective, **options).validation
@@ -187,7 +186,6 @@ def test_a_doubt_comes_first_and_nothing_is_recommended(cli, tmp_path, out):
         (out / "statistics.json").unlink(missing_ok=True)
 
 
-@pytest.mark.slow
 def test_validation_has_the_same_bytes_on_a_plainer_cpu(small_sweep, out, undisturbed):
     plainer = {"NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4", "OPENBLAS_CORETYPE": "Nehalem"}
     subprocess.run([*CROWDSWEEP, *map(str, small_sweep)], env=os.environ | plainer, check=True, capture_output=True)
@@ -198,7 +196,6 @@ SPOTS = {"spots_microscope": 4, "spots_dense": 4, "spots_three_experts": 10}
 
 
 @needs_shared
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SPOTS)
 def test_real_spots_are_doubted_once_spoilt(name):
     volunteers, experts = (pd.read_csv(SHARED / "data" / name / f"{role}.csv") for role in ("volunteers", "experts"))
@@ -215,7 +212,6 @@ def test_real_spots_are_doubted_once_spoilt(name):
 
 
 @needs_shared
-@pytest.mark.slow
 @pytest.mark.parametrize("height", [720, 800])
 def test_flipped_pedestrians_are_doubted(height):
     volunteers, experts = map(pd.read_csv, reference_files("pedestrians"))

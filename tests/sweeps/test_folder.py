@@ -110,7 +110,6 @@ def test_a_stranger_s_file_is_not_overwritten(cli, small_sweep, out):
     assert (out / "results.csv").read_text() == "mine"
 
 
-@pytest.mark.slow
 def test_one_writer_at_a_time(cli, small_sweep, out):
     with SweepFolder(out).locked():
         assert "in use" in cli(*small_sweep, status=2).err

@@ -31,7 +31,6 @@ def test_what_cannot_be_scored_is_named(options, cause):
         crowdsweep.apply(table(a=[0, 1]).assign(p=[1, None]), **options)
 
 
-@pytest.mark.slow
 def test_the_crowd_or_our_model_is_one_command(cli, tmp_path):
     volunteers, experts = simulated(images=20)
     model, reference = write_study(tmp_path, detected(experts), experts)

@@ -52,7 +52,6 @@ def consensus_sweep(stored, out):
     return "sweep", *sorted(inputs, reverse=True), "--out", out, *options
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stored", _CONSENSUS)
 def test_finished_consensus_of_format_2_keeps_its_rows_and_says_that_they_are_outdated(cli, out, stored):
     shutil.copytree(STORED / stored / "finished", out)
@@ -66,7 +65,6 @@ def test_finished_consensus_of_format_2_keeps_its_rows_and_says_that_they_are_ou
     assert "No objects are drawn" in (out / "report.html").read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stored", _CONSENSUS)
 @pytest.mark.parametrize("collected", [False, True])
 def test_unfinished_consensus_of_format_2_resumes_with_today_s_rows_alone(cli, out, tmp_path, stored, collected):
@@ -104,7 +102,6 @@ def test_format_1_keeps_its_experts_pooled_and_its_volunteer_called_na(cli, out)
     assert pd.read_csv(out / "all.csv").F1.tolist() == [2 / 3] * 2
 
 
-@pytest.mark.slow
 def test_outdated_hdbscan_rows_open_as_they_are_and_are_never_mixed_with_new_ones(cli, out, tmp_path):
     shutil.copytree(STORED / "format_1" / "hdbscan", out)
     assert "another release's hdbscan" in cli("collect", out).err
@@ -147,7 +144,6 @@ def test_a_later_format_is_refused(cli, small_sweep, out):
         assert "format version 3, from a later release" in cli(*command, status=2).err
 
 
-@pytest.mark.slow
 def test_rows_from_a_vote_of_marks_open_as_they_are_and_are_never_mixed_with_new_ones(cli, out):
     inputs = sorted((STORED / "format_2").glob("simulated_*.csv"), reverse=True)
     sweep = [

@@ -19,7 +19,6 @@ from tests.support.studies import (
 )
 
 
-@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("name", REFERENCE_STUDIES)
 def test_the_reference_studies(cli, out, name):
@@ -72,7 +71,6 @@ def test_the_frontier_is_what_no_row_beats_whatever_the_last_bits():
         assert sorted(frontier) == np.flatnonzero(~np.array(beaten) & ~np.isnan(delta)).tolist()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--jobs", 1], ["--jobs", 5], ["--engine", "sklearn", "--jobs", 2]])
 def test_threads_and_engines_write_the_same_bytes(cli, small_sweep, out, undisturbed, options):
     cli(*small_sweep, *options)

@@ -45,7 +45,6 @@ def test_a_crowd_that_finds_half_is_doubled():
     assert totals.attrs["warnings"] == []
 
 
-@pytest.mark.slow
 def test_totals_by_site_and_class_hold_the_truth_and_add_up(cli, sites, tmp_path):
     volunteers, experts = sites
     files, out = write_study(tmp_path, volunteers, at_random(experts, 30)), tmp_path / "totals.csv"
@@ -195,13 +194,11 @@ def test_the_report_draws_the_totals_and_keeps_names_as_text(page, tmp_path):
     assert "\n=1" not in files["out"].read_text()
 
 
-@pytest.mark.slow
 def test_random_samples_raise_no_warning():
     for seed in range(15):
         assert crowdsweep.total(VOLUNTEERS, at_random(EXPERTS, 30, seed), by="site", **GIVEN).attrs["warnings"] == []
 
 
-@pytest.mark.slow
 def test_a_setting_tuned_on_the_same_images_widens_the_interval_and_its_doubts_are_kept(sites):
     volunteers, experts = sites[0], at_random(sites[1], 20)
     grid = {"min_samples": "2:8", "epsilon": "6:20:2", "shape_weight": 1.4, "max_distance": 20}
@@ -229,7 +226,6 @@ def test_bad_options_are_named(options, cause):
         crowdsweep.total(VOLUNTEERS, SAMPLE, **GIVEN, **options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(simulated_populations().keys() - {BEYOND_IT}))
 def test_the_interval_covers_and_beats_the_expert_alone(name):
     covered, narrower = coverage(simulated_populations()[name], checks=20, samples=100)
@@ -255,7 +251,6 @@ def test_as_many_more_as_are_asked_for_halve_the_interval():
 
 
 @needs_shared
-@pytest.mark.slow
 def test_fifty_images_of_pedestrians_give_the_true_total():
     folder = SHARED / "data" / "pedestrians"
     volunteers, experts = (pd.read_csv(folder / f"{name}.csv") for name in ("volunteers", "experts_with_empty_images"))

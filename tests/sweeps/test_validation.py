@@ -34,7 +34,6 @@ def test_each_fold_is_scored_under_the_best_of_the_others(objective):
     assert validation["held_out"] == pytest.approx(score(pd.concat(held_out)), abs=1e-12)
 
 
-@pytest.mark.slow
 def test_on_small_noisy_studies_the_held_out_score_removes_the_optimism():
     best, held_out, on_new_images = [], [], []
     fresh = crowdsweep.sweep(*simulated(images=300, seed=999), **SMALL_GRID).all.F1
@@ -82,7 +81,6 @@ def bootstrap_f1(f1):
     return bootstrap(np.arange(f1.shape[1]), sums, AGAINST_MARKS.usual_objective, AGAINST_MARKS.error, seed=0)
 
 
-@pytest.mark.slow
 def test_the_interval_covers_the_true_mean_95_times_in_100():
     samples = np.random.default_rng(0).uniform(0, 1, (80, 500))
     intervals = bootstrap_f1(samples)
