@@ -71,7 +71,7 @@ def small_sweep(study, out):
 
 @pytest.fixture
 def lab(tmp_path):
-    with Lab(tmp_path) as started:
+    with Lab(tmp_path, forks=True) as started:
         yield started
 
 

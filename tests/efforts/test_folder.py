@@ -8,7 +8,7 @@ import pytest
 import crowdsweep
 from crowdsweep_common.effort import gain
 from tests.support.efforts import FILES, OPTIONS, files_of
-from tests.support.processes import SHORT_TIMERS, Fleet, Lab
+from tests.support.processes import SHORT_TIMERS
 from tests.support.studies import CHECKOUT, contents, flags, journal_lines
 
 
@@ -92,16 +92,14 @@ def test_a_result_stands_for_its_folder(files, kept):
         crowdsweep.collect(result)
 
 
-def test_two_workers_give_the_same_bytes(cli, files, result, out, tmp_path, monkeypatch):
+def test_two_workers_give_the_same_bytes(cli, files, result, out, fleet, monkeypatch):
     for name, value in SHORT_TIMERS.items():
         monkeypatch.setenv(name, value)
-    with Lab(tmp_path, forks=True) as lab:
-        fleet = Fleet(lab)
-        cli("effort", *files, "--out", out, *flags(OPTIONS), "--broker", fleet.url, "--detach")
-        shown = [task["headers"]["kwargsrepr"] for task in fleet.queued()]
-        assert (len(shown), shown[-1]) == (len(result.effort), "rule=fixed 1")
-        fleet.workers(2)
-        cli("collect", out)
+    cli("effort", *files, "--out", out, *flags(OPTIONS), "--broker", fleet.url, "--detach")
+    shown = [task["headers"]["kwargsrepr"] for task in fleet.queued()]
+    assert (len(shown), shown[-1]) == (len(result.effort), "rule=fixed 1")
+    fleet.workers(2)
+    cli("collect", out)
     assert files_of(out, [*FILES, "report.html"]) == files_of(result.folder, [*FILES, "report.html"])
 
 

@@ -12,6 +12,7 @@ from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.read_options import ReadOptions
+from tests.support.processes import CROWDSWEEP
 from tests.support.studies import table, write_study
 
 CLEAN = "file_rad,x,y,user\nb,1.5,-2,ann\né,1234.25,0.125,bo\nb,3,4,bo\nc,,,ann\n"
@@ -201,7 +202,8 @@ def test_one_file_twice_and_a_group_column_in_the_wrong_table(cli, study, out):
 
 def test_names_are_printed_as_utf_8_in_any_locale(lab, tmp_path):
     files = write_study(tmp_path, table(Zoë=[0]), table(Zoë=[0]))
-    evaluate = lab.crowdsweep("evaluate", *files, "--min-samples", 1, "--epsilon", 1, env={"PYTHONIOENCODING": "ascii"})
+    setting = "--min-samples", 1, "--epsilon", 1
+    evaluate = lab.start(*CROWDSWEEP, "evaluate", *files, *setting, env={"PYTHONIOENCODING": "ascii"})
     assert "Zoë,1.0," in evaluate.ends_with(0)
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.processes import SHORT_TIMERS, Lab, wait_until
+from tests.support.processes import SHORT_TIMERS, wait_until
 from tests.support.studies import SMALL_GRID, journal_lines, tables_of
 
 
@@ -45,12 +45,6 @@ class Scene:
 def _short_timers(monkeypatch):
     for name, value in SHORT_TIMERS.items():
         monkeypatch.setenv(name, value)
-
-
-@pytest.fixture
-def lab(tmp_path):
-    with Lab(tmp_path, forks=True) as started:
-        yield started
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from crowdsweep.review import server
 from tests.support.drawings import drawn_study
 from tests.support.efforts import small_study
 from tests.support.exports import point, row, write_export
-from tests.support.processes import SHORT_TIMERS, Fleet, Lab
+from tests.support.processes import SHORT_TIMERS
 from tests.support.studies import CHECKOUT, detected, simulated, write_study
 
 DOCS = CHECKOUT / "docs"
@@ -88,7 +88,6 @@ def test_getting_the_marks_in(follow):
     assert follow("zooniverse.md")[1]["catalogue"].answer_0.tolist() == ["1", "1"]
 
 
-@pytest.mark.slow
 def test_the_guides_that_follow_the_demo(follow, monkeypatch):
     async def serve_for_a_moment(desk, listener, announce, serve=server.serve):
         task = asyncio.create_task(serve(desk, listener, lambda address: (announce(address), task.cancel())))
@@ -110,7 +109,6 @@ def test_the_guides_that_follow_the_demo(follow, monkeypatch):
     assert Path("catalogue.csv").read_text().splitlines()[0].endswith(",checked")
 
 
-@pytest.mark.slow
 def test_the_recipes(follow):
     volunteers, experts = simulated(9, classes=2)
     save("birds", (volunteers, with_sites(experts)))
@@ -123,7 +121,6 @@ def test_the_recipes(follow):
     follow("recipes.md")
 
 
-@pytest.mark.slow
 def test_the_guide_to_totals(follow):
     volunteers, experts = simulated(120, volunteers=40)
     checked = np.random.default_rng(0).choice(experts.file_rad.unique(), 30, replace=False)
@@ -132,7 +129,6 @@ def test_the_guide_to_totals(follow):
     assert f"The true number here is {len(experts)}." in (DOCS / "totals.md").read_text()
 
 
-@pytest.mark.slow
 def test_the_guide_to_effort(follow):
     save("season", simulated(16, volunteers=24))
     small_study(3, 2)[0].to_csv("week-12.csv", index=False)
@@ -140,15 +136,12 @@ def test_the_guide_to_effort(follow):
     assert Path("week-12/settled.txt").exists()
 
 
-@pytest.mark.slow
-def test_the_guide_to_fleets(follow, tmp_path, monkeypatch):
+def test_the_guide_to_fleets(follow, fleet, tmp_path, monkeypatch):
     write_study(tmp_path, *simulated(6))
-    with Lab(tmp_path, forks=True) as lab:
-        fleet = Fleet(lab)
-        for name, value in (SHORT_TIMERS | {"CROWDSWEEP_BROKER": fleet.url}).items():
-            monkeypatch.setenv(name, value)
-        fleet.workers()
-        follow("fleet.md")
+    for name, value in (SHORT_TIMERS | {"CROWDSWEEP_BROKER": fleet.url}).items():
+        monkeypatch.setenv(name, value)
+    fleet.workers()
+    follow("fleet.md")
     assert Path("run/results.csv").exists()
 
 

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 
-import pytest
 import yaml
 
 import crowdsweep
@@ -81,14 +80,12 @@ def test_the_public_names_are_these_and_no_module_shadows_one():
     assert {module.name for module in pkgutil.iter_modules(crowdsweep.__path__)}.isdisjoint(crowdsweep.__all__)
 
 
-@pytest.mark.slow
 def test_help_loads_no_heavy_library():
     loaded = packages_loaded_by("-m", "crowdsweep", "--help")
     assert "typer" in loaded
     assert not loaded & HEAVY
 
 
-@pytest.mark.slow
 def test_the_producer_script_sweeps_with_numba_alone(small_sweep, out, undisturbed):
     script = CHECKOUT / "producer" / "run_sweep.py"
     with_report = [word for word in small_sweep[1:] if word != "--no-report"]

@@ -28,7 +28,6 @@ def test_help_lists_a_study_s_steps_in_order(cli):
     assert listed[:6] == ["extract", "sweep", "apply", "review", "total", "effort"]
 
 
-@pytest.mark.slow
 def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     words, steps = ["extract", write_export(tmp_path / "an export.csv", rows_of(*simulated())), "--list"], []
@@ -86,7 +85,6 @@ def mostly_empty():
     return pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"])
 
 
-@pytest.mark.slow
 def test_a_table_without_its_viewers_gets_a_warning_that_cannot_be_missed(cli, tmp_path):
     command = "apply", tmp_path / "marks.csv", "--algorithm", "consensus", "--out", tmp_path / "c.csv"
     mostly_empty().to_csv(command[1], index=False)

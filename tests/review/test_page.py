@@ -80,7 +80,7 @@ def test_a_review_outlives_a_full_disk_and_a_kill_and_serves_apply_and_a_sweep(p
     (pictures := tmp_path / "pictures").mkdir()
     for name in ("a", "b", MARKUP):
         Image.new("RGB", (100, 50), (0, 90, 0)).save(pictures / f"{name}.png")
-    options, user, lab.forks = SETTING | {"class_column": "class"}, Reviewer(page), True
+    options, user = SETTING | {"class_column": "class"}, Reviewer(page)
 
     def start():
         server = lab.crowdsweep("review", volunteers, "--out", out, "--images", pictures, *flags(options))

@@ -27,7 +27,7 @@ def test_an_interrupted_sweep_resumes_and_repeats_nothing(cli, lab, study, out, 
     sweep = lab.crowdsweep("sweep", *study, "--out", out, "--engine", "sklearn", "--jobs", 2)
     wait_until(lambda: journal_lines(out) >= 5)
     children = psutil.Process(sweep.pid).children()
-    sweep.signal_group(number) if number == signal.SIGINT else sweep.kill()
+    sweep.signal_group(number) if number == signal.SIGINT else sweep.send_signal(number)
     sweep.ends_with(status)
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     # Ctrl-C just after a write makes the journal write that line again.
