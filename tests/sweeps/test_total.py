@@ -88,6 +88,16 @@ def test_several_experts_give_their_mean_and_unseen_images_are_left_out(caplog):
     assert "no volunteer saw are left out: 1 ('z')" in caplog.text
 
 
+def test_several_experts_counts_give_their_mean():
+    counts = pd.DataFrame({"file_rad": [*"aab"], "user": [*"pqp"], "n": [2, 5, 1]})
+    totals = crowdsweep.total(table(a=[5], b=[]), counts, count_column="n", **GIVEN)
+    assert totals.to_numpy().tolist() == [["all", 2, 2, 1, 4.5, 4.5, 4.5]]
+    assert "whose counts we averaged" in totals.attrs["methods"]
+    for users in [*"ppp"], ["p", None, "p"]:
+        with pytest.raises(crowdsweep.InputError, match="'a' has two counts, 2 and 5"):
+            crowdsweep.total(table(a=[5], b=[]), counts.assign(user=users), count_column="n", **GIVEN)
+
+
 COUNTS = np.random.default_rng(0).poisson(1.2, 200)
 VOLUNTEERS, EXPERTS = (
     with_counts(COUNTS, site=np.arange(200) % 2).assign(user="v"),

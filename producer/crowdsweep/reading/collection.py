@@ -1,6 +1,7 @@
 """The one place where rows, of whatever format, are checked and become marks."""
 
 from collections.abc import Callable
+from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,16 @@ _NO_CLASS = "is blank, where the mark's class should be (without --class-column,
 class _ValueOfImage:
     """A whole number that any of an image's rows may give, and on which they must agree."""
 
-    def __init__(self, images: Names, conflict: Callable[[int, int], str], once: bool = False) -> None:
-        self._images, self._conflict, self._once = images, conflict, once
+    def __init__(self, images: Names, conflict: Callable[[int, int], str]) -> None:
+        self._images, self._conflict = images, conflict
         self._values: dict[int, int] = {}
 
     def add(self, cells: Cells, column: int, given: Flags, images: Integers, values: Any) -> None:
         rows = np.flatnonzero(given & (values >= 0))
-        if not self._once:
-            pairs = images[rows].astype(np.int64) << 32 | values[rows].astype(np.int64)
-            rows = rows[np.sort(np.unique(pairs, return_index=True)[1])]
+        pairs = images[rows].astype(np.int64) << 32 | values[rows].astype(np.int64)
+        rows = rows[np.sort(np.unique(pairs, return_index=True)[1])]
         for row, image, value in zip(rows.tolist(), images[rows].tolist(), map(int, values[rows]), strict=True):
-            if image in self._values and (self._once or self._values[image] != value):
+            if self._values.get(image, value) != value:
                 conflict = self._conflict(self._values[image], value)
                 raise InputError(f"{cells.place(row, column)}: image {self._images.met[image]!r} {conflict}.")
             self._values[image] = value
@@ -43,13 +43,39 @@ class _ValueOfImage:
         return values
 
 
+class _ExpertsCounts:
+    """Each image has one count, or one from each of the experts that the rows name."""
+
+    def __init__(self, images: Names) -> None:
+        self._images, self._counts = images, dict[int, dict[int, int]]()
+
+    def add(self, cells: Cells, column: int, given: Flags, images: Integers, users: Integers, values: Any) -> None:
+        for row in np.flatnonzero(given).tolist():
+            image, user, count = int(images[row]), int(users[row]), int(values[row])
+            counts = self._counts.setdefault(image, {})
+            if rivals := [other for other in counts if other == user or NO_NAME in (other, user)]:
+                raise InputError(
+                    f"{cells.place(row, column)}: image {self._images.met[image]!r} has two counts, "
+                    f"{counts[rivals[0]]} and {count}. Keep one row for each image. Only `total` takes one from each "
+                    "of several experts, named in the column `user`."
+                )
+            counts[user] = count
+
+    def of(self, names: tuple[str, ...], source: str, column: str) -> list[float]:
+        counts = [self._counts.get(self._images.number_of[name], {}) for name in names]
+        if {} in counts:
+            raise InputError(f"{source}: image {names[counts.index({})]!r} has no value in the column {column!r}.")
+        return [mean(own.values()) for own in counts]  # Unlike NumPy's, this mean of one whole number is whole.
+
+
 class Collection:
     def __init__(self, request: Request) -> None:
         self._request, self._shape = request, request.shape
         self.numbers = NumberReader(request.options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
         self._group_of = _ValueOfImage(self._images, self._two_groups)
-        self._count_of = _ValueOfImage(self._images, self._two_counts, once=request.of_experts)
+        self._viewers_of = _ValueOfImage(self._images, "has two numbers of viewers, {} and {}".format)
+        self._count_of = _ExpertsCounts(self._images)
         self._carried = {name: Names(["NA"]) for name in request.carried}
         self._absent = set(request.carried)
         # The images, users, classes, geometry, scores and carried columns of the rows so far.
@@ -86,8 +112,10 @@ class Collection:
         kept: Flags = cells.good() & filled
         if layout.group is not None:
             self._group_of.add(cells, layout.group, kept, images, groups)
-        if layout.count is not None:
-            self._count_of.add(cells, layout.count, kept, images, counts)
+        if layout.count is not None and self._request.of_experts:
+            self._count_of.add(cells, layout.count, kept, images, users, counts)
+        elif layout.count is not None:
+            self._viewers_of.add(cells, layout.count, kept, images, counts)
         if (repaired := repaired & kept).any():
             self._repaired += int(repaired.sum())
             self._first_repaired = self._first_repaired or cells.place(int(repaired.argmax()))
@@ -119,7 +147,8 @@ class Collection:
         class_names, classes = self._classes.sort(classes)
         groups = self._group_of.of(image_names, source, options.group_by) if of_experts and options.group_by else []
         has_counts = of_counts and of_counts not in lacks
-        counts = np.array(self._count_of.of(image_names, source, str(of_counts))) if has_counts else None
+        count_of = self._count_of if of_experts else self._viewers_of
+        counts = np.array(count_of.of(image_names, source, str(of_counts))) if has_counts else None
         if self._has_classes and ((classes == NO_NAME) & ~self._shape.is_blank(geometry)).any():
             raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
         if self._absent:
@@ -151,8 +180,3 @@ class Collection:
 
     def _two_groups(self, first: int, second: int) -> str:
         return f"is in two groups, {self._groups.met[first]!r} and {self._groups.met[second]!r}"
-
-    def _two_counts(self, first: int, second: int) -> str:
-        if self._request.of_experts:
-            return f"has two counts, {first} and {second}. Keep one row for each image"
-        return f"has two numbers of viewers, {first} and {second}"

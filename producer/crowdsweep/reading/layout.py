@@ -59,6 +59,8 @@ class Request:
     carried: Sequence[str] = ()
     # What the ids in a detector's results stand for.
     experts_ids: CocoIds = field(default_factory=CocoIds)
+    # Whether several experts may each count an image, which then has their mean.
+    mean_counts: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -75,7 +77,7 @@ class Request:
 
     @property
     def has_users(self) -> bool:
-        return not (self.of_experts and (self.options.pool_experts or self.count_column))
+        return not (self.of_experts and (self.options.pool_experts or (self.count_column and not self.mean_counts)))
 
     @cached_property
     def corner_forms(self) -> list[Corners]:

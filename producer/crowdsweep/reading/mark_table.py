@@ -38,6 +38,7 @@ class MarkTable:
     # Each image's value in the column of --group-by, --viewers-column and --count-column, if one was named.
     groups: tuple[str, ...]
     viewer_counts: Integers | None
+    # Under `Request.mean_counts` these may have fractions.
     object_counts: Integers | None
     # Those of --blank-class that some row has.
     blank_classes: set[str]

@@ -36,12 +36,14 @@ def read_marks(
     inherited: Container[str] = (),
     carried: Sequence[str] = (),
     experts_ids: CocoIds | None = None,
+    mean_counts: bool = False,
     keep_columns: bool = False,
     frame_name: str = "The DataFrame",
 ) -> MarkTable:
     """All that the source holds: `only_class` and `shift` are not yet applied."""
     name = str(source) if not hasattr(source, "iloc") else frame_name
-    reader = _Reader(name, Request(options, of_experts, inherited, carried, experts_ids or CocoIds()), keep_columns)
+    request = Request(options, of_experts, inherited, carried, experts_ids or CocoIds(), mean_counts)
+    reader = _Reader(name, request, keep_columns)
     if is_folder(source):
         _read_folder(Path(name), reader)
     else:

@@ -84,10 +84,13 @@ def read_both(
     *,
     inherited: Container[str] = (),
     carried: Sequence[str] = (),
+    mean_counts: bool = False,
 ) -> tuple[Study, MarkTable]:
     """The study, and the rows of the volunteers' table."""
     for_experts = replace(options, encoding=None, decimal=None) if isinstance(experts, OwnFile) else options
-    expert_table = read_marks(experts, for_experts, of_experts=True, frame_name="The expert DataFrame")
+    expert_table = read_marks(
+        experts, for_experts, of_experts=True, mean_counts=mean_counts, frame_name="The expert DataFrame"
+    )
     volunteer_table = read_volunteers(volunteers, options, expert_table, inherited=inherited, carried=carried)
     expert_table = _named_as(volunteer_table, expert_table.only(options.only_class))
     check_experts(expert_table, volunteer_table)

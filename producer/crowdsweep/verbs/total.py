@@ -83,8 +83,9 @@ def total(options: TotalOptions) -> pd.DataFrame:
 
 def _read(options: TotalOptions, experts: Source, setting: Setting) -> tuple[Study, MarkTable]:
     """This expert table need not be the sweep's, nor of its kind."""
+    carried = [options.by] if options.by else []
     read = partial(
-        read_both, options.volunteers, experts, inherited=setting.inherited, carried=[options.by] if options.by else []
+        read_both, options.volunteers, experts, inherited=setting.inherited, carried=carried, mean_counts=True
     )
     reading = replace(setting.reading, group_by=None)
     # To pool experts who each marked everything would multiply the total.
