@@ -119,15 +119,6 @@ def test_a_row_that_is_not_understood_is_named_and_never_skipped(tmp_path, row, 
         crowdsweep.apply(crowd(10), corrections=path, skip_bad_rows=True, **SETTING)
 
 
-@pytest.mark.parametrize(
-    ("row", "encoding"), [("é,1.125,0,yes", "utf-8"), ('é,"1,125",0,yes', "utf-8"), ('é,"1,125",0,yes', "cp1252")]
-)
-def test_the_encoding_and_the_decimal_sign_apply_where_the_verdicts_need_them(tmp_path, row, encoding):
-    (path := tmp_path / "d.csv").write_text(f"file_rad,x,y,verdict\n{row}\n", encoding)
-    marks = crowd(30).assign(file_rad="é")
-    assert sorted(corrected(marks, path, encoding="cp1252", decimal=",")) == [(1.125, "added"), (30, "")]
-
-
 def test_marks_without_users_and_a_study_without_marks_are_corrected_too():
     assert corrected(crowd(10, 30).drop(columns="user"), rows((11, "no"))) == [(30, "")]
     assert corrected(crowd(), rows((5, "yes"), file_rad="b")) == [(5, "added")]

@@ -43,7 +43,7 @@ class Corrections:
             signed_off, tables = folder.read_signed_off(record), {"verdicts": folder.corrections}
             tables |= {"signed_off": folder.experts} if signed_off else {}
         verdicts = defaultdict(list)
-        for row in read_corrections(tables["verdicts"], find_shape(reading.shape), reading):
+        for row in read_corrections(tables["verdicts"], find_shape(reading.shape)):
             verdicts[row.image].append(row)
         inputs = {name: identify(table) for name, table in tables.items()}
         return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs)

@@ -6,7 +6,6 @@ import numpy as np
 
 from crowdsweep.reading.cells import Cells
 from crowdsweep.reading.numbers import NumberReader
-from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.rows import Asked, Rows
 from crowdsweep.reading.sheets import FORMATS
 from crowdsweep.reading.tables import BLANKS, Skipped, Source, Table, open_table
@@ -42,26 +41,20 @@ class _NoSkipping(Skipped):
         raise InputError(message)
 
 
-def read_corrections(source: Source, shape: Shape, options: ReadOptions | None = None) -> list[Correction]:
-    """The marks' --encoding and --decimal would misread a table that crowdsweep wrote, so each waits to be needed."""
-    used: dict[str, str] = {}
-    while True:
-        try:
-            return _read(source, shape, **used)
-        except InputError as error:
-            needed = next((name for name in ("encoding", "decimal") if f" with --{name}" in str(error)), None)
-            if needed is None:
-                raise InputError(str(error).replace(FORMATS, _WANTED)) from None
-            if needed in used or not getattr(options, needed, None):
-                raise InputError(f"{error} If that does not suit the marks, save the verdicts as xlsx.") from None
-            used[needed] = getattr(options, needed)
+def read_corrections(source: Source, shape: Shape) -> list[Correction]:
+    """The marks' --encoding and --decimal would misread a table that crowdsweep wrote, so they do not apply."""
+    try:
+        return _read(source, shape)
+    except InputError as error:
+        if "--encoding" in str(error) or "--decimal" in str(error):
+            raise InputError(f"{error} That option is for the marks alone, so save the verdicts as xlsx.") from None
+        raise InputError(str(error).replace(FORMATS, _WANTED)) from None
 
 
-def _read(source: Source, shape: Shape, encoding: str | None = None, decimal: str | None = None) -> list[Correction]:
-    required, numbers = ["file_rad", *shape.columns, "verdict"], NumberReader(decimal)
-    corrections: list[Correction] = []
+def _read(source: Source, shape: Shape) -> list[Correction]:
+    required, numbers, corrections = ["file_rad", *shape.columns, "verdict"], NumberReader(None), list[Correction]()
     wanted, name = [[each] for each in required], "The corrections DataFrame"
-    with open_table(source, wanted, encoding=encoding, skipped=_NoSkipping(False), frame_name=name) as table:
+    with open_table(source, wanted, skipped=_NoSkipping(False), frame_name=name) as table:
         image, *place, verdict = map(table.required_column, required)
         others = [table.column(each) for each in ("class", "kept", "reviewer", "time")]
         texts = [image, verdict, *(at for at in others if at is not None), *(place if shape.is_text else ())]
