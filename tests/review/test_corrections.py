@@ -119,6 +119,29 @@ def test_a_row_that_is_not_understood_is_named_and_never_skipped(tmp_path, row, 
         crowdsweep.apply(crowd(10), corrections=path, skip_bad_rows=True, **SETTING)
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "file_rad,x,y,verdict\né,10,0,yes\n".encode("cp1252"),
+        "file_rad\tx\ty\tverdict\na\t10\t0\tyes\n".encode("utf-16"),
+        b"file_rad,x,y,my verdict\na,10,0,yes\n",
+        b"file_rad,x,y,verdict\na,10,0,yes,surely\n",
+    ],
+)
+def test_verdicts_that_cannot_be_read_are_not_overwritten(tmp_path, saved):
+    (path := tmp_path / "d.csv").write_bytes(saved)
+    with pytest.raises(crowdsweep.InputError, match="verdicts, which would be lost"):
+        crowdsweep.apply(crowd(10), doubtful=path, **SETTING)
+    assert path.read_bytes() == saved
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.parquet"])
+def test_a_table_without_verdicts_is_written_again(tmp_path, name):
+    for objects in ([], [10], [10, 30]):
+        crowdsweep.apply(crowd(*objects), doubtful=tmp_path / name, **SETTING)
+    assert (pd.read_csv if "csv" in name else pd.read_parquet)(tmp_path / name).x.tolist() == [10, 30]
+
+
 def test_marks_without_users_and_a_study_without_marks_are_corrected_too():
     assert corrected(crowd(10, 30).drop(columns="user"), rows((11, "no"))) == [(30, "")]
     assert corrected(crowd(), rows((5, "yes"), file_rad="b")) == [(5, "added")]

@@ -1,6 +1,6 @@
 """`apply --doubtful`: every group, the most doubtful first, as a table to write verdicts in."""
 
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -25,9 +25,14 @@ def doubtful_table(groups: Groups) -> pd.DataFrame:
 
 def require_no_verdicts(path: PathLike) -> None:
     """Running the same command again must not wipe out what has been written in its table since."""
-    has_verdicts = False
-    with suppress(InputError), open_table(path, [["verdict"]], skip_bad_rows=True) as table:
-        column = table.required_column("verdict")
-        has_verdicts = any(cells[column].strip().casefold() not in BLANKS for _, cells in table.rows([column]))
+    if not (Path(path).is_file() and Path(path).stat().st_size):
+        return
+    loss = "verdicts, which would be lost. Choose another name, or delete it first."
+    try:
+        with open_table(path, [["verdict"]]) as table:
+            column = table.required_column("verdict")
+            has_verdicts = any(cells[column].strip().casefold() not in BLANKS for _, cells in table.rows([column]))
+    except InputError as error:
+        raise InputError(f"{path} is no longer as --doubtful writes it, and may have {loss}") from error
     if has_verdicts:
-        raise InputError(f"{path} has verdicts, which would be lost. Choose another name, or delete it first.")
+        raise InputError(f"{path} has {loss}")
