@@ -9,7 +9,8 @@ from crowdsweep.cli.main import main
 from tests.support.processes import Fleet, Lab
 from tests.support.studies import SMALL_GRID, flags, simulated, tables_of, write_study
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first takes a third less time than the whole browser.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 class Outcome(NamedTuple):

@@ -35,12 +35,12 @@ def test_the_wheel_works_outside_the_checkout_from_a_read_only_place(lab, fleet,
         env = {"PYTHONPATH": "", "HOME": str(home), "XDG_CACHE_HOME": str(home), "NUMBA_CACHE_DIR": ""}
         return lab.start(*as_plain_user(), environment / "bin" / "crowdsweep", *arguments, env=env)
 
-    assert "Compiling" in installed("demo").ends_with(0)
+    assert "Compiling" in installed(*small_sweep[:3], "--out", "first").ends_with(0)
     assert list(home.rglob("*.kernel"))
-    report = lab.folder / "demo" / "report.html"
+    report = lab.folder / "first" / "report.html"
     report.unlink()
-    assert "Compiling" not in installed("report", "demo").ends_with(0)
-    assert "simulated" in report.read_text()
+    assert "Compiling" not in installed("report", "first").ends_with(0)
+    assert "volunteers.csv" in report.read_text()
 
     worker = installed("worker", "--concurrency", 1, "--broker", fleet.url)
     sweep = installed(*small_sweep, "--broker", fleet.url)
