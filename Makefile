@@ -20,7 +20,7 @@ test: .venv/.installed-dev redis
 	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
 test-quick: .venv/.installed-dev
-	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow" tests/files tests/science tests/studies tests/review $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow" tests/files tests/science tests/studies $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
