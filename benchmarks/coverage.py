@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.measuring import show
 from benchmarks.totals import measure_totals
 from benchmarks.workloads import Workload
-from crowdsweep.analysis.bootstrap import bootstrap, side_by_side
-from crowdsweep.analysis.frontier import best_of
-from crowdsweep.analysis.held_out import held_out_interval
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
+from crowdsweep.sweeps.bootstrap import bootstrap, side_by_side
+from crowdsweep.sweeps.frontier import best_of
+from crowdsweep.sweeps.validation import held_out_interval
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.scores import Score, yardstick_for

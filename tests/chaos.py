@@ -20,7 +20,7 @@ import psutil
 import redis
 
 import crowdsweep
-from crowdsweep.services.fleet import find_redis_server
+from crowdsweep.executors.fleet.services import find_redis_server
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
 from crowdsweep_common.queue.timers import Timer
 from tests.support.network import hosts

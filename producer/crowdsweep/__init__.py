@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from crowdsweep_common import __version__ as __version__
 
 if TYPE_CHECKING:
+    from crowdsweep.catalogue.apply import apply as apply
+    from crowdsweep.efforts.effort import effort as effort
     from crowdsweep.efforts.result import EffortResult as EffortResult
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from crowdsweep.pairs.measure import f_measure as f_measure
     from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
     from crowdsweep.pairs.streams import iter_pairs as iter_pairs
+    from crowdsweep.reading.zooniverse.extract import extract as extract
     from crowdsweep.stepwise import compute_custom_distance_matrix as compute_custom_distance_matrix
     from crowdsweep.stepwise import compute_delta as compute_delta
     from crowdsweep.stepwise import compute_f1_score as compute_f1_score
@@ -24,17 +27,14 @@ if TYPE_CHECKING:
     from crowdsweep.stepwise import evaluate_single_hyperparams as evaluate_single_hyperparams
     from crowdsweep.stepwise import get_cluster_centroids as get_cluster_centroids
     from crowdsweep.stepwise import greedy_match as greedy_match
+    from crowdsweep.sweeps.collect import collect as collect
+    from crowdsweep.sweeps.collect import write_report as write_report
+    from crowdsweep.sweeps.evaluate import evaluate as evaluate
     from crowdsweep.sweeps.loading import load as load
+    from crowdsweep.sweeps.rank import rank as rank
     from crowdsweep.sweeps.result import SweepResult as SweepResult
-    from crowdsweep.verbs.apply import apply as apply
-    from crowdsweep.verbs.collect import collect as collect
-    from crowdsweep.verbs.effort import effort as effort
-    from crowdsweep.verbs.evaluate import evaluate as evaluate
-    from crowdsweep.verbs.extract import extract as extract
-    from crowdsweep.verbs.rank import rank as rank
-    from crowdsweep.verbs.report import write_report as write_report
-    from crowdsweep.verbs.sweep import sweep as sweep
-    from crowdsweep.verbs.total import total as total
+    from crowdsweep.sweeps.sweep import sweep as sweep
+    from crowdsweep.totals.total import total as total
     from crowdsweep_common.errors import IncompleteSweepError as IncompleteSweepError
     from crowdsweep_common.errors import InputError as InputError
 
@@ -56,15 +56,14 @@ _EXPORTS = {
     ],
     "crowdsweep.sweeps.loading": ["load"],
     "crowdsweep.sweeps.result": ["SweepResult"],
-    "crowdsweep.verbs.apply": ["apply"],
-    "crowdsweep.verbs.collect": ["collect"],
-    "crowdsweep.verbs.effort": ["effort"],
-    "crowdsweep.verbs.evaluate": ["evaluate"],
-    "crowdsweep.verbs.extract": ["extract"],
-    "crowdsweep.verbs.rank": ["rank"],
-    "crowdsweep.verbs.report": ["write_report"],
-    "crowdsweep.verbs.sweep": ["sweep"],
-    "crowdsweep.verbs.total": ["total"],
+    "crowdsweep.catalogue.apply": ["apply"],
+    "crowdsweep.sweeps.collect": ["collect", "write_report"],
+    "crowdsweep.efforts.effort": ["effort"],
+    "crowdsweep.sweeps.evaluate": ["evaluate"],
+    "crowdsweep.reading.zooniverse.extract": ["extract"],
+    "crowdsweep.sweeps.rank": ["rank"],
+    "crowdsweep.sweeps.sweep": ["sweep"],
+    "crowdsweep.totals.total": ["total"],
     "crowdsweep_common.errors": ["IncompleteSweepError", "InputError"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

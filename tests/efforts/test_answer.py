@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.effort import Effort
 from crowdsweep.efforts.result import EffortResult
+from crowdsweep.efforts.statistics import Effort
 from crowdsweep.store.journal import Outcomes
 from crowdsweep_common.effort.rules import grid_of
 from tests.support.efforts import OPTIONS, small_study

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
+from crowdsweep.demo.simulator import as_csv, simulate_study
 from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.simulator import as_csv, simulate_study
 from crowdsweep.reading.study import read_study
 from tests.support.studies import simulated
 

@@ -1,6 +1,6 @@
 import redis
 
-from crowdsweep.services.fleet import find_redis_server
+from crowdsweep.executors.fleet.services import find_redis_server
 from tests.support.network import hosts
 from tests.support.processes import wait_until
 from tests.support.studies import journal_lines

@@ -51,7 +51,7 @@ def test_an_unknown_keyword_is_a_type_error(study, keywords):
 
 def test_editors_see_every_keyword():
     """They read the source, so an option that comes from a registry must be named there."""
-    source = "".join(file.read_text() for file in (CHECKOUT / "producer/crowdsweep/options").glob("*.py"))
+    source = "".join(file.read_text() for file in (CHECKOUT / "producer/crowdsweep").rglob("*options.py"))
     assert inspect.signature(crowdsweep.sweep).parameters.keys() <= set(re.findall(r"^    (\w+): ", source, re.M))
 
 
@@ -63,7 +63,7 @@ def test_the_architecture_page_s_option_takes_one_line(lab, small_sweep, study, 
     page = (CHECKOUT / "docs/reference/architecture.md").read_text()
     example = re.search(r"## Adding an option\n.*?```python\n(.*?)```", page, re.S)[1].splitlines()
     source = shutil.copytree(CHECKOUT / "producer" / "crowdsweep", tmp_path / "source" / "crowdsweep")
-    groups = source / "options" / "tables.py"
+    groups = source / "reading" / "options.py"
     groups.write_text(groups.read_text().replace("\n".join(example[:2]), "\n".join(example)))
     program = f"""
 import crowdsweep, crowdsweep.__main__

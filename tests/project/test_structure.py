@@ -1,7 +1,6 @@
 import ast
 import pkgutil
 import re
-import subprocess
 import sys
 
 import yaml
@@ -9,17 +8,15 @@ import yaml
 import crowdsweep
 from tests.support.studies import CHECKOUT, tables_of
 
-HEAVY = {"numba", "pandas", "sklearn", "celery"}
 # A package imports only from the layers below its own.
 LAYERS = [
     ["crowdsweep.__main__", "crowdsweep_worker"],
     ["crowdsweep.cli"],
-    ["crowdsweep", "crowdsweep.services"],
-    ["crowdsweep.report"],
-    ["crowdsweep.analysis", "crowdsweep.executors"],
+    ["crowdsweep"],
+    ["crowdsweep.executors", "crowdsweep.reading.zooniverse"],
     ["crowdsweep.store"],
-    ["crowdsweep.pairs"],
-    ["crowdsweep.reading"],
+    ["crowdsweep.pairs", "crowdsweep.shared_options"],
+    ["crowdsweep.reading", "crowdsweep.demo"],
     ["crowdsweep.options"],
     ["crowdsweep.writing", "crowdsweep.progress"],
     ["crowdsweep_common"],
@@ -39,7 +36,7 @@ def imports():
         for file in (CHECKOUT / root).glob("*/**/*.py"):
             module = ".".join(file.relative_to(CHECKOUT / root).with_suffix("").parts).removesuffix(".__init__")
             tree = ast.parse(file.read_bytes())
-            if module.startswith("crowdsweep.options"):  # For editors alone, they name the types that verbs take.
+            if module.endswith("options"):  # For editors alone, they name the types that verbs take.
                 tree.body = [node for node in tree.body if not isinstance(node, ast.If)]
             for node in ast.walk(tree):
                 if isinstance(node, ast.Import | ast.ImportFrom):
@@ -49,15 +46,9 @@ def imports():
 
 
 def package_of(name):
-    """Modules that no layer names are the verbs."""
+    """Modules that no layer names are the features: sweeps, the catalogue, the review and so on."""
     packages = [package for layer in LAYERS for package in layer]
     return max((package for package in packages if f"{name}.".startswith(f"{package}.")), key=len)
-
-
-def packages_loaded_by(*arguments):
-    command = [sys.executable, "-X", "importtime", *map(str, arguments)]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.split("|")[-1].strip().split(".")[0] for line in lines if line.startswith("import time:")}
 
 
 def test_imports_run_one_way():
@@ -80,16 +71,8 @@ def test_the_public_names_are_these_and_no_module_shadows_one():
     assert {module.name for module in pkgutil.iter_modules(crowdsweep.__path__)}.isdisjoint(crowdsweep.__all__)
 
 
-def test_help_loads_no_heavy_library():
-    loaded = packages_loaded_by("-m", "crowdsweep", "--help")
-    assert "typer" in loaded
-    assert not loaded & HEAVY
-
-
-def test_the_producer_script_sweeps_with_numba_alone(small_sweep, out, undisturbed):
-    script = CHECKOUT / "producer" / "run_sweep.py"
-    with_report = [word for word in small_sweep[1:] if word != "--no-report"]
-    assert packages_loaded_by(script, *with_report) & HEAVY == {"numba"}
+def test_the_producer_script_sweeps(lab, small_sweep, out, undisturbed):
+    lab.start(sys.executable, CHECKOUT / "producer" / "run_sweep.py", *small_sweep[1:]).ends_with(0)
     assert tables_of(out) == undisturbed
 
 

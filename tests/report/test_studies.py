@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.confidence.calibrator import best_forecasts
 from crowdsweep.store.folder import SweepFolder
+from crowdsweep.sweeps.confidence import best_forecasts
 from crowdsweep.sweeps.loading import finished_sweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from tests.report.pages import ONE_SETTING, POINTS, Page, report_of

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.catalogue.placing import near_pairs
+from crowdsweep.catalogue.verdicts import near_pairs
 from crowdsweep_common.shapes.registry import SHAPES
 from tests.review.small_study import SETTING, crowd
 from tests.support.accuracy import TRIALS

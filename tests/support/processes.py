@@ -16,7 +16,7 @@ import time
 import psutil
 import redis
 
-from crowdsweep.services.fleet import find_redis_server
+from crowdsweep.executors.fleet.services import find_redis_server
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.timers import SCALE_VARIABLE

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from crowdsweep.options.review import ReviewOptions
 from crowdsweep.review.opening import open_desk
+from crowdsweep.review.options import ReviewOptions
 from crowdsweep.review.server import listen, serve
 
 

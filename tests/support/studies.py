@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdsweep.reading.simulator import Design, simulate_study
+from crowdsweep.demo.simulator import Design, simulate_study
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.shapes.point import POINT

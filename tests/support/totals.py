@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep.analysis.totals.estimator import predict_unchecked
-from crowdsweep.analysis.units import t_quantile
+from crowdsweep.sweeps.units import t_quantile
+from crowdsweep.totals.estimator import predict_unchecked
 
 _IMAGES = 1000
 # The interval does not cover here: the images that matter most are rare, and the crowd misses most of their objects.

@@ -5,10 +5,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.confidence.calibrator import best_forecasts
-from crowdsweep.analysis.confidence.forecasts import Forecasts
-from crowdsweep.analysis.confidence.logistic import fit_logistic
-from crowdsweep.analysis.confidence.purity import PurityCurve
+from crowdsweep.sweeps.confidence import Forecasts, PurityCurve, best_forecasts, fit_logistic
 from crowdsweep.sweeps.loading import finished_sweep
 from tests.support.studies import needs_shared, reference_files, simulated, table, write_study
 

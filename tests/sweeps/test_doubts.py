@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis import findings
+from crowdsweep.sweeps import statistics as findings
 from tests.support.processes import CROWDSWEEP
 from tests.support.studies import SHARED, flags, needs_shared, reference_files, simulated, table, write_study
 

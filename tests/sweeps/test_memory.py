@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdsweep.analysis import experts
-from crowdsweep.analysis.classes import class_scores, confusion
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_study
+from crowdsweep.sweeps import statistics as experts
+from crowdsweep.sweeps.statistics import class_scores, confusion
 from crowdsweep_common.evaluator import Scorer, make_objects
 from crowdsweep_common.plan import Plan
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.frontier import pareto_frontier
+from crowdsweep.sweeps.frontier import pareto_frontier
 from tests.support.processes import free_port
 from tests.support.studies import (
     REFERENCE_STUDIES,

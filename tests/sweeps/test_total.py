@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.analysis.totals.estimator import predict_unchecked
-from crowdsweep.analysis.totals.table import more_to_halve
 from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord, SignOff
+from crowdsweep.totals.estimator import predict_unchecked
+from crowdsweep.totals.table import more_to_halve
 from tests.support.studies import SHARED, needs_shared, simulated, table, write_study
 from tests.support.totals import BEYOND_IT, coverage, simulated_populations
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import crowdsweep
-from crowdsweep.analysis.bootstrap import bootstrap
-from crowdsweep.analysis.held_out import held_out_interval
-from crowdsweep.analysis.units import t_quantile
+from crowdsweep.sweeps.bootstrap import bootstrap
+from crowdsweep.sweeps.units import t_quantile
+from crowdsweep.sweeps.validation import held_out_interval
 from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from tests.support.studies import SMALL_GRID, simulated, table, write_study
 

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.confidence.calibrator import Calibrator, describe_objects
-from crowdsweep.analysis.confidence.forecasts import Forecasts
-from crowdsweep.analysis.confidence.purity import Cut, PurityCurve
-from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.tables import SHOWN_DECIMALS
-from crowdsweep.analysis.viewers import UNCUT, UsualViewers
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.setting import Setting
+from crowdsweep.sweeps.confidence import Calibrator, Cut, Forecasts, PurityCurve, describe_objects
+from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.loading import finished_sweep
+from crowdsweep.sweeps.tables import SHOWN_DECIMALS
+from crowdsweep.sweeps.viewers import UNCUT, UsualViewers
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError, counted, require_number

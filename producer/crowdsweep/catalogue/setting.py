@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from crowdsweep.analysis.findings import Findings, recall
-from crowdsweep.analysis.frontier import Ranking
-from crowdsweep.analysis.viewers import UsualViewers
-from crowdsweep.options.apply import CatalogueOptions
-from crowdsweep.options.tables import ExpertOptions
+from crowdsweep.catalogue.options import CatalogueOptions
+from crowdsweep.reading.options import ExpertOptions
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
+from crowdsweep.sweeps.frontier import Ranking
 from crowdsweep.sweeps.loading import folder_of, load_sweep, warn_of_doubts
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
+from crowdsweep.sweeps.statistics import Findings, recall
+from crowdsweep.sweeps.viewers import UsualViewers
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.log import log

@@ -4,16 +4,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crowdsweep.analysis.tables import named
-from crowdsweep.catalogue.catalogue import Catalogue
-from crowdsweep.catalogue.fields import field_of_images
-from crowdsweep.catalogue.tables import count_table
-from crowdsweep.options.apply import ApplyOptions
+import numpy as np
+
+from crowdsweep.catalogue.catalogue import Catalogue, count_table
+from crowdsweep.catalogue.options import ApplyOptions
 from crowdsweep.reading.cells import NO_NAME
+from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
+from crowdsweep.sweeps.tables import named
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.scoring.votes import hold_polls
+
+# A column of the volunteers' table that is constant on each image, such as a site.
+
+
+def field_of_images(table: MarkTable, name: str) -> tuple[tuple[str, ...], Integers]:
+    """A carried column's sorted texts, and each image's place in them: NO_NAME if none of its rows gives a value."""
+    texts, places = table.carried[name]
+    images, given = table.images[places != NO_NAME], places[places != NO_NAME]
+    values = np.full(len(table.image_names), NO_NAME)
+    values[images] = given
+    if len(differing := np.flatnonzero(values[images] != given)):
+        image, other = images[differing[0]], given[differing[0]]
+        raise InputError(
+            f"{table.source}: the column {name!r} must be the same on all of an image's rows, but "
+            f"{table.image_names[image]!r} has both {texts[other]!r} and {texts[values[image]]!r}."
+        )
+    return texts, values
+
 
 # Each new column, with its name.
 _Added = Iterator[tuple[str, Any]]

@@ -4,11 +4,11 @@ import sys
 from typing import Any
 
 import crowdsweep
+from crowdsweep.catalogue.options import ApplyOptions, CatalogueOptions
 from crowdsweep.cli.commands import as_flags, command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.cli.sweep import suggest_apply
-from crowdsweep.options.apply import ApplyOptions, CatalogueOptions
-from crowdsweep.options.evaluate import EvaluateOptions
+from crowdsweep.sweeps.options import EvaluateOptions
 from crowdsweep_common.errors import counted
 from crowdsweep_common.log import log
 
@@ -38,7 +38,7 @@ def apply(**given: Any) -> None:
 @command(EvaluateOptions)
 def evaluate(**given: Any) -> None:
     """Print one combination's scores as CSV, a row for each image."""
-    from crowdsweep.analysis.tables import score_text
+    from crowdsweep.sweeps.tables import score_text
     from crowdsweep.writing.tables import print_csv
 
     rows = crowdsweep.evaluate(**given)

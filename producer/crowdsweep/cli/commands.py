@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crowdsweep.options.declaring import Declared, declared_in
+from crowdsweep.options import Declared, declared_in
 from crowdsweep_common.errors import option_name
 
 Command = Callable[..., None]

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from crowdsweep.cli.commands import command
-from crowdsweep.options.compare import CompareOptions
+from crowdsweep.pairs.options import CompareOptions
 from crowdsweep_common.log import log
 
 _FIGURE_NAMES = {

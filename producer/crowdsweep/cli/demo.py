@@ -10,13 +10,13 @@ from typer import Option
 
 import crowdsweep
 from crowdsweep.cli.sweep import show_sweep
-from crowdsweep.reading.simulator import as_csv, simulate_study
+from crowdsweep.demo.simulator import as_csv, simulate_study
 from crowdsweep.writing.files import write_text
 
 
 def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")] = Path("demo")) -> None:
     """Simulate a study and its pictures, sweep it, and write the report."""
-    from crowdsweep.reading.simulated_pictures import painter
+    from crowdsweep.demo.pictures import painter
 
     tables = out / "simulated_volunteers.csv", out / "simulated_experts.csv"
     volunteers, experts = simulate_study(show=painter(pictures := out / "simulated_pictures"))

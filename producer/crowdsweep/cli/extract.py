@@ -6,7 +6,7 @@ import crowdsweep
 from crowdsweep.cli.commands import as_flags, command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.cli.sweep import suggest_apply
-from crowdsweep.options.extract import ExtractOptions
+from crowdsweep.reading.zooniverse.options import ExtractOptions
 from crowdsweep_common.errors import InputError
 
 

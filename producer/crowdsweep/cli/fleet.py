@@ -8,7 +8,7 @@ from typer import Option
 
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
-from crowdsweep.options.sweep import OtherBrokerOptions
+from crowdsweep.sweeps.options import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.log import log
 
@@ -48,8 +48,8 @@ def worker(
 ) -> None:
     """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
     _require_posix("worker")
+    from crowdsweep.executors.fleet.services import run_workers
     from crowdsweep.executors.local import all_cores
-    from crowdsweep.services.workers import run_workers
 
     address, processes = _reachable(broker), concurrency or all_cores()
     log.info(f"Working for {address}, with concurrency {processes}. Ctrl-C stops it.")
@@ -67,7 +67,7 @@ def flower(
 ) -> None:
     """Serve Flower, the fleet's monitor."""
     _require_posix("flower")
-    from crowdsweep.services.launch import check_flower_access, flower_launch
+    from crowdsweep.executors.fleet.services import check_flower_access, flower_launch
 
     check_flower_access(address, login)
     launch = flower_launch(_reachable(broker), address, port, login, max_tasks)
@@ -84,8 +84,8 @@ def fleet(
 ) -> None:
     """Run Redis, workers and Flower on this machine, until Ctrl-C."""
     _require_posix("fleet")
+    from crowdsweep.executors.fleet.services import run_fleet
     from crowdsweep.executors.local import all_cores
-    from crowdsweep.services.fleet import run_fleet
 
     def announce(broker: "Broker") -> None:
         print(f"Broker: {broker}\nFlower: http://{broker.host}:{flower_port}", flush=True)

@@ -14,7 +14,7 @@ def rank(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Order sweeps of one study by their held-out scores."""
-    from crowdsweep.report.summary import table_lines, uncertainty_columns
+    from crowdsweep.sweeps.summary import table_lines, uncertainty_columns
 
     rows = crowdsweep.rank(*folders)
     if as_json:

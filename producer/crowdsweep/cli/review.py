@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
+from crowdsweep.catalogue.options import CatalogueOptions
 from crowdsweep.cli.commands import as_flags, command
 from crowdsweep.cli.sweep import suggest_apply
-from crowdsweep.options.apply import CatalogueOptions
-from crowdsweep.options.review import ReviewOptions
+from crowdsweep.review.options import ReviewOptions
 from crowdsweep_common.errors import counted, require_number
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import crowdsweep
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
-from crowdsweep.options.effort import EffortOptions
-from crowdsweep.options.sweep import CollectOptions, ReportOptions, SweepOptions
+from crowdsweep.efforts.options import EffortOptions
+from crowdsweep.sweeps.options import CollectOptions, ReportOptions, SweepOptions
 from crowdsweep_common.log import log
 
 

@@ -5,14 +5,14 @@ from typing import Any
 import crowdsweep
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
-from crowdsweep.options.total import TotalOptions
+from crowdsweep.totals.options import TotalOptions
 
 
 @command(TotalOptions)
 def total(**given: Any) -> None:
     """Estimate how many objects the expert would have counted on all the images, with an interval."""
-    from crowdsweep.report.summary import table_lines
     from crowdsweep.report.words import amount
+    from crowdsweep.sweeps.summary import table_lines
 
     rows = crowdsweep.total(**given)
     print(*rows.attrs["answer"], sep="\n")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from crowdsweep.options.declaring import Options
-from crowdsweep.options.tables import ColumnOptions, ExpertOptions, GroupingOptions, MarkOptions
+from crowdsweep.options import Options
+from crowdsweep.reading.options import ColumnOptions, ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.sheets import as_text
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.shapes.registry import SHAPES, find_shape

@@ -7,20 +7,19 @@ from typing import Any
 
 import jinja2
 
-from crowdsweep.analysis.findings import Findings
-from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.overview import overview
 from crowdsweep.report import words
-from crowdsweep.report.methods import methods_paragraph
-from crowdsweep.report.sections.classes import classes
-from crowdsweep.report.sections.counts import counts
-from crowdsweep.report.sections.examples import examples
-from crowdsweep.report.sections.frontier import frontier
-from crowdsweep.report.sections.heat_maps import heat_maps
-from crowdsweep.report.sections.offsets import offsets
-from crowdsweep.report.sections.reliability import reliability
-from crowdsweep.report.sections.trade_off import trade_off
-from crowdsweep.report.sections.volunteers import volunteers
+from crowdsweep.sweeps.finished import FinishedSweep, overview
+from crowdsweep.sweeps.methods import methods_paragraph
+from crowdsweep.sweeps.sections.classes import classes
+from crowdsweep.sweeps.sections.counts import counts
+from crowdsweep.sweeps.sections.examples import examples
+from crowdsweep.sweeps.sections.frontier import frontier
+from crowdsweep.sweeps.sections.heat_maps import heat_maps
+from crowdsweep.sweeps.sections.offsets import offsets
+from crowdsweep.sweeps.sections.reliability import reliability
+from crowdsweep.sweeps.sections.trade_off import trade_off
+from crowdsweep.sweeps.sections.volunteers import volunteers
+from crowdsweep.sweeps.statistics import Findings
 from crowdsweep.writing.files import write_text
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import counted

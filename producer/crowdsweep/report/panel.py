@@ -1,15 +1,20 @@
 """One image as a figure: the volunteers' marks, the objects made of them, and the expert's marks."""
 
-from typing import Any
+import base64
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdsweep.analysis.matches import NONE
-from crowdsweep.report.backdrop import Picture
+from crowdsweep.reading.pictures import NoPictureError, Pictures, misfit
 from crowdsweep.report.figures import (
     GREY,
+    INK,
     PALETTE,
     VERMILION,
+    WHITE,
     Figure,
     Trace,
     axis,
@@ -18,10 +23,184 @@ from crowdsweep.report.figures import (
     every_nth,
     figure,
 )
-from crowdsweep.report.pens import Pen, key
-from crowdsweep.report.scene import Drawn, Scene
-from crowdsweep_common.arrays import Floats
+from crowdsweep.sweeps.matches import NONE
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.log import log
 from crowdsweep_common.scoring.objects import NOISE
+from crowdsweep_common.shapes.shape import Geometry, Shape
+
+# Embeds an image's real picture in the page.
+
+_LONGEST_SIDE = 1400
+
+
+class Picture(NamedTuple):
+    # A data URL, and the picture's size in the marks' coordinates.
+    source: str
+    width: int
+    height: int
+    # Whether the marks lie on it.
+    fits: bool
+
+
+def embed(pictures: Pictures, image: str, centres: Floats) -> Picture | None:
+    """`centres` are those of the image's marks."""
+    try:
+        picture = pictures.read(image)
+    except NoPictureError as error:
+        log.warning(str(error))
+        return None
+    width, height = picture.size
+    if warning := misfit(image, picture.size, centres):
+        log.warning(warning)
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=85)
+    return Picture(
+        "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode(), width, height, not warning
+    )
+
+
+# Traces that draw marks of any shape, so that they show on any ground.
+
+_HALO = 2.5
+# In one trace, beyond which each path is drawn more coarsely, down to the second number.
+_MOST_VERTICES, _FEWEST_VERTICES = 8000, 16
+
+
+def outlines(shape: Shape, geometry: Geometry) -> Floats:
+    """The points of one line that draws each mark in turn, with NaN for the gaps."""
+    paths = [path for own in shape.outlines(geometry) for path in own]
+    most = max(_MOST_VERTICES // len(paths), _FEWEST_VERTICES)
+    return np.vstack(
+        [part for path in paths for part in (path[:-1][every_nth(len(path) - 1, most)], path[-1], [np.nan] * 2)]
+    )
+
+
+def key(name: str, **style: Any) -> Trace:
+    """An entry in the legend. A click on it hides the traces of that name."""
+    return {"name": name, "legendgroup": name, "x": [None], "y": [None], "hoverinfo": "skip"} | style
+
+
+@dataclass(frozen=True)
+class Pen:
+    """Each method takes a colour for each mark, and draws nothing at all, not even a key, without marks."""
+
+    shape: Shape
+    scale: float
+    on_picture: bool
+
+    def faint(self, name: str, geometry: Geometry, colours: list[str], size: int) -> list[Trace]:
+        if not colours:
+            return []
+        if not self.shape.is_position:
+            lines = self._outlines(name, geometry, colours, {"width": 1})
+            entry = key(name, mode="lines", line={"color": colours[0], "width": 1})
+            return [*(line | {"opacity": 0.55} for line in lines), entry]
+        marks = _layer(name, geometry, {"color": colours, "size": size * self.scale})
+        return [marks, key(name, mode="markers", marker={"color": colours[0], "size": size})]
+
+    def bold(self, name: str, geometry: Geometry, colours: list[str], *, dashed: bool, keyed: bool) -> list[Trace]:
+        if not colours:
+            return []
+        line = {"width": 2 * self.scale, "dash": "4px,3px" if dashed else "solid"}
+        halo = self._outlines(name, geometry, [WHITE] * len(colours), line | {"width": 2 * self.scale + _HALO})
+        entries = [key(name, mode="lines", line=line | {"color": INK})] if keyed else []
+        return [*(halo if self.on_picture else []), *self._outlines(name, geometry, colours, line), *entries]
+
+    def symbols(self, name: str, geometry: Geometry, colours: list[str], symbol: str, *, keyed: bool) -> list[Trace]:
+        if not colours:
+            return []
+        size, centres = (9 if symbol == "cross-thin" else 14) * self.scale, self.shape.centres(geometry)
+
+        def marker(colour: str | list[str], width: float) -> dict[str, Any]:
+            return {"symbol": symbol, "size": size, "color": colour, "line": {"color": colour, "width": width}}
+
+        halo = [_layer(name, centres, marker(WHITE, 1.5 + _HALO))] if self.on_picture else []
+        entries = [key(name, mode="markers", marker=marker(colours[0], 1.5))] if keyed else []
+        return [*halo, _layer(name, centres, marker(colours, 1.5)), *entries]
+
+    def links(self, name: str, starts: Floats, ends: Floats) -> list[Trace]:
+        points = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
+        halo = [{"color": WHITE, "width": 1 + _HALO}] if self.on_picture else []
+        return [_layer(name, points, {}, mode="lines", line=line) for line in (*halo, {"color": INK, "width": 1})]
+
+    def _outlines(self, name: str, geometry: Geometry, colours: list[str], line: dict[str, Any]) -> list[Trace]:
+        """A line has one colour, so each colour is a trace."""
+        traces = []
+        for colour in dict.fromkeys(colours):
+            points = outlines(self.shape, geometry[np.array(colours) == colour])
+            traces.append(_layer(name, points, {}, mode="lines", line=line | {"color": colour, "simplify": False}))
+        return traces
+
+
+def _layer(name: str, points: Floats, marker: dict[str, Any], **more: Any) -> Trace:
+    return dots(name, points, marker, legendgroup=name, showlegend=False, **more)
+
+
+# What there is to draw of one image.
+
+_MOST_POINTS, _MOST_OUTLINES = 3000, 600
+
+
+class Drawn(NamedTuple):
+    geometry: Geometry
+    # Places among the class names, or NONE.
+    classes: Integers
+
+    @classmethod
+    def of(cls, geometry: Geometry, classes: Integers | None, rows: slice) -> "Drawn":
+        return cls(geometry[rows], np.full(len(geometry[rows]), NONE) if classes is None else classes[rows])
+
+    def take(self, rows: Flags | Integers | slice) -> "Drawn":
+        return Drawn(self.geometry[rows], self.classes[rows])
+
+
+@dataclass(frozen=True)
+class Scene:
+    shape: Shape
+    class_names: tuple[str, ...]
+    marks: Drawn
+    labels: Integers
+    objects: Drawn
+    # None where the expert only counted.
+    experts: Drawn | None
+    # For each expert mark, its object or NONE.
+    partners: Integers
+    picture: Picture | None
+    # Without a picture, the view is at least this wide, or a lone object's scatter would fill it.
+    least_width: float
+
+    @property
+    def most_drawn(self) -> int:
+        return _MOST_POINTS if self.shape.is_position else _MOST_OUTLINES
+
+    @property
+    def is_thinned(self) -> bool:
+        return max(len(self.labels), len(self.partners)) > self.most_drawn
+
+    def sample(self, drawn: Drawn) -> Drawn:
+        return drawn.take(every_nth(len(drawn.geometry), self.most_drawn))
+
+    @cached_property
+    def everyones_marks(self) -> Drawn:
+        if self.experts is None:
+            return self.marks
+        geometry = np.concatenate([self.marks.geometry, self.experts.geometry])
+        return Drawn(geometry, np.concatenate([self.marks.classes, self.experts.classes]))
+
+    @cached_property
+    def class_colours(self) -> dict[int, str]:
+        """The same on every image, unless the classes outnumber the colours: then this image's commonest get them."""
+        classes = self.everyones_marks.classes
+        present, sizes = np.unique(classes[classes != NONE], return_counts=True)
+        if len(self.class_names) <= len(PALETTE):
+            return {place: PALETTE[place] for place in present.tolist()}
+        return dict(zip(present[np.argsort(-sizes, kind="stable")].tolist(), PALETTE, strict=False))
+
+    def colours(self, drawn: Drawn) -> list[str]:
+        return [self.class_colours.get(place, INK) for place in drawn.classes.tolist()]
+
 
 # With more objects and expert marks than this, the symbols are drawn smaller.
 _CROWDED = 60

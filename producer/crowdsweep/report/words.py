@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from crowdsweep.analysis.tables import Columns, shown_decimals
+from crowdsweep.sweeps.tables import Columns, shown_decimals
 
 _UNDEFINED = "none"
 

@@ -5,9 +5,8 @@ from itertools import chain, islice
 
 import numpy as np
 
-from crowdsweep.analysis.matches import NONE
 from crowdsweep.catalogue.groups import Groups
-from crowdsweep.catalogue.placing import Ruling, rulings_for_sign_off
+from crowdsweep.catalogue.verdicts import Ruling, rulings_for_sign_off
 from crowdsweep.reading.corrections import Correction, class_named
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.review import scenes
@@ -16,6 +15,7 @@ from crowdsweep.review.requests import DoubtfulQuery, ImagesQuery, SceneQuery, S
 from crowdsweep.review.scenes import Json
 from crowdsweep.review.sheets import Sheet, Sheets
 from crowdsweep.review.verdicts import Verdicts
+from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.errors import InputError
 
 _IMAGES_AT_ONCE, _QUESTIONS_AT_ONCE = 100, 20

@@ -9,12 +9,12 @@ from pathlib import Path
 from crowdsweep.catalogue.catalogue import find_catalogue
 from crowdsweep.catalogue.confidence import with_rater
 from crowdsweep.catalogue.setting import choose_setting
-from crowdsweep.options.review import ReviewOptions
 from crowdsweep.reading.extract_record import RECORD_NAME
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep.review.desk import Desk
+from crowdsweep.review.options import ReviewOptions
 from crowdsweep.review.sheets import Sheets
 from crowdsweep.review.verdicts import Verdicts
 from crowdsweep.store.folder import locked, require_unused

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.analysis.matches import NONE
 from crowdsweep.catalogue.groups import Groups
-from crowdsweep.catalogue.placing import Ruling
+from crowdsweep.catalogue.verdicts import Ruling
 from crowdsweep.review.page_geometry import figures_of
+from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.scoring.objects import NOISE
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from crowdsweep.catalogue.corrected_objects import UNCLASSIFIED
+from crowdsweep.catalogue.corrections import UNCLASSIFIED
 from crowdsweep.reading.corrections import Correction
 from crowdsweep.review.own_table import OwnTable, as_lines, now
 from crowdsweep.review.page_geometry import cells_of, from_cells

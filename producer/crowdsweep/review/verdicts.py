@@ -4,13 +4,13 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-from crowdsweep.analysis.matches import NONE
 from crowdsweep.catalogue.corrections import outcomes_of
 from crowdsweep.catalogue.groups import Groups
-from crowdsweep.catalogue.placing import Ruling, near_pairs, rulings_on
+from crowdsweep.catalogue.verdicts import Ruling, near_pairs, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections
 from crowdsweep.review.own_table import OwnTable, as_lines, now
 from crowdsweep.review.page_geometry import cells_of
+from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crowdsweep.options.running import DEFAULT_TIME_LIMIT
-from crowdsweep.options.scoring import DEFAULT_MIN_F1
-from crowdsweep.options.tables import ExpertOptions, GroupingOptions, MarkOptions
+from crowdsweep.reading.options import ExpertOptions, GroupingOptions, MarkOptions
 from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.shared_options import DEFAULT_MIN_F1, DEFAULT_TIME_LIMIT
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import option_name, require_choice, require_number
 from crowdsweep_common.grid import Grid

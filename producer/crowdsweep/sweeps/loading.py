@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from crowdsweep.analysis.findings import recall_or_analyse
-from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.efforts.outputs import open_effort
+from crowdsweep.efforts.result import open_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.store.folder import SweepFolder, open_folder
 from crowdsweep.store.kept import Kept
+from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.statistics import recall_or_analyse
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.kinds import EFFORT
 from crowdsweep_common.log import log

@@ -1,4 +1,4 @@
-"""What a finished sweep gives back."""
+"""A finished sweep's tables and report."""
 
 import html
 from dataclasses import replace
@@ -6,11 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crowdsweep.analysis.findings import Findings
-from crowdsweep.analysis.finished import FinishedSweep
-from crowdsweep.analysis.tables import all_table, as_frame, interval_table, ranked_table
-from crowdsweep.report.summary import frontier_lines, summary_lines
+from crowdsweep.executors.executor import Job
+from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.kept import Kept
+from crowdsweep.sweeps.finished import FinishedSweep
+from crowdsweep.sweeps.statistics import Findings, recall_or_analyse, write_findings
+from crowdsweep.sweeps.summary import frontier_lines, summary_lines
+from crowdsweep.sweeps.tables import all_table, as_frame, interval_table, ranked_table
+from crowdsweep.writing.files import together, write_json
+from crowdsweep.writing.tables import write_columns
+from crowdsweep_common.evaluator import Evaluator
+from crowdsweep_common.log import log
+
+# What a finished sweep gives back.
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +97,7 @@ class SweepResult(Kept):
         """
         from plotly.graph_objects import Figure
 
-        from crowdsweep.report.sections.trade_off import trade_off_figure
+        from crowdsweep.sweeps.sections.trade_off import trade_off_figure
 
         return Figure(trade_off_figure(self._sweep.ranking))
 
@@ -102,3 +111,31 @@ class SweepResult(Kept):
         lines = "<br>".join(map(html.escape, summary_lines(self._sweep, self._findings) + self._findings.notes))
         frontier = self.pareto if self.intervals is None else self.intervals
         return f"<p>{lines}</p>{frontier.to_html(index=False, max_rows=10)}"
+
+
+def conclude_sweep(folder: SweepFolder, job: Job, outcomes: Outcomes) -> SweepResult:
+    warm = job.warm if isinstance(job.warm, Evaluator) else None
+    return write_outputs(folder, FinishedSweep(job.manifest, job.study, outcomes, warm))
+
+
+def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
+    ranking, findings = sweep.ranking, recall_or_analyse(sweep, folder.statistics)
+    if findings.validation["doubts"]:
+        log.warning("The scores are in doubt. The summary says why, and so does `doubts` in validation.json.")
+    for note in findings.notes:
+        log.warning(note)
+    tables = all_table(ranking), ranked_table(ranking, ranking.passing), ranked_table(ranking, ranking.frontier)
+    with together(folder.derived):
+        for path, columns in zip(folder.tables, tables, strict=True):
+            write_columns(path, columns)
+        write_findings(folder.statistics, sweep, findings)
+        write_json(folder.validation, findings.validation)
+        if findings.uncertainty:
+            write_columns(folder.intervals, interval_table(ranking, findings.uncertainty))
+        if findings.classes:
+            write_columns(folder.classes, findings.classes)
+        if sweep.manifest.presentation.report:
+            from crowdsweep.report.page import write_page
+
+            write_page(folder.report, sweep, findings)
+    return SweepResult(sweep, findings, folder.path)

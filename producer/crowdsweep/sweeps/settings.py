@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from crowdsweep.options.declaring import Options
+from crowdsweep.options import Options
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from crowdsweep.options.extract import WhichColumns, WhichMarks, WhoseMarks
-from crowdsweep.options.tables import TextOptions
+from crowdsweep.reading.options import TextOptions
 from crowdsweep.reading.tables import header_key
+from crowdsweep.reading.zooniverse.options import WhichColumns, WhichMarks, WhoseMarks
 from crowdsweep.reading.zooniverse.values import parse_version
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.point import POINT

@@ -1,1 +1,0 @@
-"""What is made of the aggregates: tables, validation, doubts, confidence and totals."""

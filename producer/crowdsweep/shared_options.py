@@ -1,0 +1,128 @@
+"""The options that several verbs share: the algorithm, the scoring, and where the work runs."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from crowdsweep.options import Option, group
+from crowdsweep.reading.options import ExpertOptions, GroupingOptions
+from crowdsweep_common.axes import AxisValues
+from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan
+from crowdsweep_common.scoring.filters import FILTERS
+from crowdsweep_common.scoring.matching import MATCHINGS
+from crowdsweep_common.scoring.scores import OBJECTIVES
+from crowdsweep_common.space import all_axes
+
+# How marks become objects: the algorithm, and a grid or one setting of its axes.
+
+Value = TypeVar("Value")
+
+
+@group()
+class ClassOptions:
+    classes: Annotated[str, Option("Group the classes together, or apart.", choices=CLASS_MODES)] = Plan.classes
+
+
+@group()
+class AlgorithmOptions(ClassOptions, Generic[Value]):
+    algorithm: Annotated[str, Option("How marks become objects.", choices=ALGORITHMS)] = Plan.algorithm
+    # The algorithms, filters and shapes declare these. They are named here for editors, which cannot read a registry.
+    min_samples: Value | None = None
+    epsilon: Value | None = None
+    shape_weight: Value | None = None
+    min_cluster_size: Value | None = None
+    cluster_selection_epsilon: Value | None = None
+    radius: Value | None = None
+    skill: Value | None = None
+    min_score: Value | None = None
+    min_volunteers: Value | None = None
+    min_share: Value | None = None
+    outline_share: Value | None = None
+
+    @property
+    def axes(self) -> dict[str, Value]:
+        """Those that are given."""
+        return {name: values for name in all_axes() if (values := getattr(self, name, None)) is not None}
+
+
+def _axes(*, grid: bool) -> dict[str, Any]:
+    declared = {}
+    for name, axis in all_axes().items():
+        having = [key for key, each in ALGORITHMS.items() if any(a.name == name for a in sum(each.axes, ()))]
+        only = "" if name in FILTERS or len(having) in (0, len(ALGORITHMS)) else f" ({', '.join(having)})"
+        default = axis.default if grid and isinstance(axis.default, str) and name not in FILTERS else None
+        option = Option(f"{axis.meaning}{only}.", "VALUES" if grid else "VALUE", otherwise=default)
+        declared[name] = Annotated[AxisValues | None, option] if grid else Annotated[float | str | None, option]
+    return declared
+
+
+@group("The grid (each axis a value, a comma list, or start:stop[:step])", _axes(grid=True))
+class GridOptions(AlgorithmOptions[AxisValues]):
+    pass
+
+
+@group("The setting", _axes(grid=False))
+class SettingOptions(AlgorithmOptions[float]):
+    pass
+
+
+# How objects are matched with the experts' marks, and how the scores are validated and ranked.
+
+DEFAULT_MIN_F1 = 0.5
+
+
+@group("The experts")
+class MatchingOptions(ExpertOptions):
+    max_distance: Annotated[
+        float | None, Option("The longest match of points.", "DISTANCE", otherwise=Plan.max_distance)
+    ] = None
+    min_iou: Annotated[float | None, Option("The least overlap of a match.", "IOU", otherwise=Plan.min_iou)] = None
+    matching: Annotated[
+        str | None, Option("Closest pair first, or the most pairs.", choices=MATCHINGS, otherwise=Plan.matching)
+    ] = None
+
+
+@group("Validation")
+class ValidationOptions(GroupingOptions):
+    folds: Annotated[int, Option(f"For the held-out score: 2 to {MAX_FOLDS}.", "N")] = Plan.folds
+    seed: Annotated[int, Option("For all that is drawn at random.", "N")] = Plan.seed
+
+
+@group("Ranking")
+class RankingOptions:
+    objective: Annotated[
+        str | None, Option("The score that ranks the rows.", "SCORE", OBJECTIVES, "the first that suits the study")
+    ] = None
+    min_f1: Annotated[
+        float | None,
+        Option("results.csv keeps the rows whose objective is above this.", "SCORE", otherwise=DEFAULT_MIN_F1),
+    ] = None
+
+
+# Where and how the work is done. None of it changes a result.
+
+DEFAULT_TIME_LIMIT = 3600
+_HEADING = "Where it runs"
+
+
+@group()
+class ProgressOptions:
+    progress: Annotated[bool, Option("Show progress bars.", python_only=True)] = False
+
+
+@group(_HEADING)
+class EngineOptions:
+    engine: Annotated[str, Option("Compiled, or the plain definition.", choices=ENGINES)] = Plan.engine
+
+
+@group(_HEADING)
+class LocalOptions(ProgressOptions):
+    jobs: Annotated[int | None, Option("Cores to use here.", "N", otherwise="all")] = None
+
+
+@group(_HEADING)
+class ExecutorOptions(LocalOptions):
+    broker: Annotated[str | None, Option("A fleet's redis://HOST:PORT.", "URL", variable="CROWDSWEEP_BROKER")] = None
+    detach: Annotated[bool, Option("Send every task to the fleet, and return at once.")] = False
+    time_limit: Annotated[float, Option("The seconds for one task on a fleet's worker.", "SECONDS")] = (
+        DEFAULT_TIME_LIMIT
+    )

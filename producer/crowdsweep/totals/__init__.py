@@ -1,0 +1,1 @@
+"""`total`: how many objects there are, with an interval."""

@@ -1,1 +1,0 @@
-"""A file for each command, under the command's name."""
