@@ -1,3 +1,3 @@
 """The science that producer and worker share. Internal: programs import `crowdsweep`."""
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"

@@ -1,6 +1,7 @@
 """A verb's Python keywords, and their documentation, from its declared options."""
 
 import inspect
+import shlex
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -20,7 +21,8 @@ from typing import (
     get_args,
 )
 
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.log import log
 
 # How an option is declared: as a field of a group, whose annotation says what it means.
 
@@ -184,3 +186,14 @@ def _parameter(name: str, each: Declared, inherited: bool) -> Parameter:
 def _explain(name: str, each: Declared) -> str:
     default = f" : default {each.shown_default}" if each.shown_default else ""
     return f"{name}{default}\n" + textwrap.indent(textwrap.fill(each.help, 100), "    ")
+
+
+def say_chosen(chosen: Mapping[str, object]) -> None:
+    """Say in one line what was chosen for the options that were left out, as the user would have typed it."""
+    words = []
+    for name, value in chosen.items():
+        words.append(option_name(name))
+        if value is not True:
+            words.append(f"{value:g}" if isinstance(value, float) else str(value))
+    if words:
+        log.info(f"Chosen for this study: {shlex.join(words)}")

@@ -98,6 +98,11 @@ class RankingOptions:
     ] = None
 
 
+@group()
+class DoubtOptions:
+    despite_doubts: Annotated[bool, Option("Write the result even if it is probably wrong.")] = False
+
+
 # Where and how the work is done. None of it changes a result.
 
 DEFAULT_TIME_LIMIT = 3600

@@ -4,6 +4,7 @@ import logging
 import shlex
 import sys
 
+from crowdsweep_common.findings import Severity
 from crowdsweep_common.log import log
 
 _RULE = "!" * 79
@@ -16,7 +17,7 @@ class ToStandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-        if getattr(record, "grave", False):
+        if getattr(record, "grave", False) or getattr(record, "severity", None) is Severity.DOUBT:
             self.saw_grave, text = True, f"\n{_RULE}\n{text}\n{_RULE}\n"
         # sys.stderr is looked up each time, as a progress bar swaps it to print above itself.
         print(text, file=sys.stderr)
