@@ -6,7 +6,7 @@ import re
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.tools import registry
+from crowdsweep.reading.tools import exports as registry
 from tests.support.studies import CHECKOUT
 
 

@@ -8,7 +8,7 @@ from crowdsweep.reading.corners import IMAGE_NAMES, Corners, corner_forms
 from crowdsweep.reading.folders import Member
 from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.tables import Table, Wanted
-from crowdsweep.writing.coco_ids import CocoIds
+from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.log import log
 from crowdsweep_common.shapes.registry import find_shape

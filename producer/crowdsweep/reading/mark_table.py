@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.cells import NO_NAME
-from crowdsweep.writing.coco_ids import CocoIds
+from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Geometry, Shape

@@ -21,7 +21,7 @@ from crowdsweep.reading.sheets import UnknownFormatError, require_at_most
 from crowdsweep.reading.tables import EmptyTableError, Skipped, Source, Table
 from crowdsweep.reading.tools.imagej import label_column, without_summary
 from crowdsweep.reading.tools.tabulating import File
-from crowdsweep.writing.coco_ids import CocoIds
+from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.log import log
 

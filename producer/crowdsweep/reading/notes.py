@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crowdsweep.writing.coco_ids import CocoIds
+from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.log import log
 from crowdsweep_common.shapes.registry import SHAPES

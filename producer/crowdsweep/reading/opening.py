@@ -64,7 +64,7 @@ def _other_headers(corners: list[Wanted]) -> Iterator[Wanted]:
 
 
 def _with_advice(error: MissingColumnsError, source: Source, file: File) -> InputError:
-    from crowdsweep.reading.tools.registry import unsupported
+    from crowdsweep.reading.tools.exports import unsupported
 
     options = file.options
     if any(columns <= error.found for columns in _EXPORT_COLUMNS):

@@ -14,7 +14,7 @@ from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
 from crowdsweep.reading.rows import Asked, Row, Rows
 from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Sheet, open_bytes, reading_errors
-from crowdsweep.writing.spreadsheet_text import unprotect
+from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.log import log
 

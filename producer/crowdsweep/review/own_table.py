@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from crowdsweep.writing.files import replacing
-from crowdsweep.writing.spreadsheet_text import protect
+from crowdsweep.writing.tables import protect
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.log import log
 

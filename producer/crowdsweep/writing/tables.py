@@ -8,8 +8,21 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from crowdsweep.writing.files import PathLike, replacing
-from crowdsweep.writing.spreadsheet_text import protect
 from crowdsweep_common.errors import InputError
+
+# Keeps names as text in a spreadsheet, in a way that reading undoes.
+
+# Names that already start with apostrophes get one more, so that no two names collide.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def protect(name: str) -> str:
+    return "'" + name if _FORMULA.match(name) else name
+
+
+def unprotect(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
 
 if TYPE_CHECKING:
     import pandas as pd

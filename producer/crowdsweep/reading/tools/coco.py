@@ -15,7 +15,7 @@ from crowdsweep.reading.tools.drawings import (
     rotation_in,
 )
 from crowdsweep.reading.tools.tabulating import File, Format
-from crowdsweep.writing.coco_ids import Entry
+from crowdsweep.writing.coco import Entry
 from crowdsweep_common.errors import InputError
 
 _ALREADY_READ = {"file_name", "image_id", "category_id"}

@@ -12,14 +12,12 @@ from crowdsweep.options import verb
 from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import RECORD_NAME, sha256_of
 from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, open_table
-from crowdsweep.reading.zooniverse.annotations import Reply
-from crowdsweep.reading.zooniverse.choices import Choices
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, Classification, ClassificationReader
-from crowdsweep.reading.zooniverse.inventory import Inventory
-from crowdsweep.reading.zooniverse.listing import list_inventory
+from crowdsweep.reading.zooniverse.drawings import Reply
+from crowdsweep.reading.zooniverse.inventory import Inventory, list_inventory
 from crowdsweep.reading.zooniverse.mark_rows import Row, Store, add_look, in_file, in_list
 from crowdsweep.reading.zooniverse.notices import notices
-from crowdsweep.reading.zooniverse.options import ExtractOptions
+from crowdsweep.reading.zooniverse.options import Choices, ExtractOptions
 from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable, frame_of
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool

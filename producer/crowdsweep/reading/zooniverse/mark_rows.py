@@ -9,7 +9,7 @@ from typing import IO, Any
 import msgspec
 
 from crowdsweep.reading.zooniverse.selection import Look, Selection
-from crowdsweep.writing.spreadsheet_text import protect
+from crowdsweep.writing.tables import protect
 
 Row = tuple[Any, ...]
 # Takes an image, the cells of some marks, and the names and the fields that follow in each of their rows.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.listing import question_in_words, with_counts
+from crowdsweep.reading.zooniverse.drawings import ROTATED
+from crowdsweep.reading.zooniverse.inventory import question_in_words, with_counts
 from crowdsweep.reading.zooniverse.selection import Selection
-from crowdsweep.reading.zooniverse.toolbox import ROTATED
 from crowdsweep_common.errors import counted, name_some
 
 _MOST_FRAMES = 10

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crowdsweep.reading.extract_record import sha256_of
 from crowdsweep.reading.sheets import reading_errors
-from crowdsweep.writing.spreadsheet_text import unprotect
+from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.errors import InputError
 
 if TYPE_CHECKING:
