@@ -6,7 +6,7 @@ from typing import Protocol
 
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.effort.gain import GAIN_VERSION
-from crowdsweep_common.effort.replayer import Replayer
+from crowdsweep_common.effort.replay import Replayer
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid, Ranges
 from crowdsweep_common.plan import Plan

@@ -9,7 +9,7 @@ import crowdsweep
 from crowdsweep.efforts.result import EffortResult
 from crowdsweep.efforts.statistics import Effort
 from crowdsweep.store.journal import Outcomes
-from crowdsweep_common.effort.rules import grid_of
+from crowdsweep_common.effort.replay import grid_of
 from tests.support.efforts import OPTIONS, small_study
 from tests.support.studies import table
 

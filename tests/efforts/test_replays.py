@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.effort.rules import checkpoints, fixed_rules
+from crowdsweep_common.effort.replay import checkpoints, fixed_rules
 from tests.support.efforts import OPTIONS, catalogue_of, first_viewers, pooled_f1, small_study
 
 

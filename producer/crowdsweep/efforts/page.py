@@ -9,7 +9,7 @@ from crowdsweep.efforts.statistics import Effort
 from crowdsweep.report.figures import BLUE, GREY, PALETTE, VERMILION, Figure, axis, dots, figure, plain
 from crowdsweep.report.page import write_html
 from crowdsweep.report.words import rows_of
-from crowdsweep_common.effort.rules import FIXED, SETTLED
+from crowdsweep_common.effort.replay import FIXED, SETTLED
 
 _IMAGES_SHOWN = 10
 _LINES = {FIXED: ("a fixed number", BLUE), SETTLED: ("until settled", PALETTE[1])}

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crowdsweep.efforts import summary as effort_words
-from crowdsweep.efforts.standing import Standing, find_standing, recall_standing
-from crowdsweep.efforts.statistics import Effort
+from crowdsweep.efforts.statistics import Effort, Standing, find_standing, recall_standing
 from crowdsweep.executors.executor import Job
 from crowdsweep.store.folder import EffortFolder, SweepFolder
 from crowdsweep.store.journal import Outcomes
@@ -17,7 +16,7 @@ from crowdsweep.store.sealed import write_sealed
 from crowdsweep.sweeps.tables import as_frame
 from crowdsweep.writing.files import together, write_json, write_text
 from crowdsweep.writing.tables import write_columns
-from crowdsweep_common.effort.replayer import Replayer
+from crowdsweep_common.effort.replay import Replayer
 from crowdsweep_common.errors import InputError, name_some
 from crowdsweep_common.log import log
 

@@ -3,7 +3,7 @@
 from crowdsweep.efforts.statistics import Effort
 from crowdsweep.report.words import amount, fixed
 from crowdsweep.sweeps.bootstrap import FEWEST_IMAGES, RESAMPLES
-from crowdsweep_common.effort.rules import FIXED
+from crowdsweep_common.effort.replay import FIXED
 from crowdsweep_common.errors import counted
 
 

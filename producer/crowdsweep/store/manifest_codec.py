@@ -11,7 +11,7 @@ from crowdsweep.store import format_1
 from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presentation
 from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
-from crowdsweep_common.effort.rules import Rule, grid_of
+from crowdsweep_common.effort.replay import Rule, grid_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.kinds import KINDS, SWEEP
 from crowdsweep_common.plan import decode_plan
