@@ -46,6 +46,8 @@ def _optional_parts(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
             arrays[f"{table}_classes"] = np.asarray(marks.classes, "<i4")
         if marks.scores is not None:
             arrays[f"{table}_scores"] = np.asarray(marks.scores, "<f8")
+        if marks.frames is not None:
+            arrays[f"{table}_frames"] = np.asarray(marks.frames, "<i4")
         if marks.viewers.counts.any():
             arrays[f"{table}_viewer_starts"] = np.asarray(marks.viewers.starts, "<i8")
             arrays[f"{table}_viewer_users"] = np.asarray(marks.viewers.users, "<i4")
@@ -109,4 +111,5 @@ def _decode_marks(table: str, text: dict[str, Any], arrays: dict[str, Any]) -> M
         user_names=tuple(text.get(f"{table}_user_names", ())),
         class_names=tuple(text.get(f"{table}_class_names", ())),
         scores=arrays.get(f"{table}_scores"),
+        frames=arrays.get(f"{table}_frames"),
     )

@@ -35,6 +35,8 @@ class Marks:
     class_names: tuple[str, ...] = ()
     # None without --score-column.
     scores: Floats | None = None
+    # Where an image was shown as several frames: a number that two marks share if they are on the same one.
+    frames: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.geometry)
@@ -146,6 +148,7 @@ class Marks:
             viewers=self.viewers.take(images),
             classes=None if self.classes is None else self.classes[rows],
             scores=None if self.scores is None else self.scores[rows],
+            frames=None if self.frames is None else self.frames[rows],
         )
 
     @cached_property
@@ -158,6 +161,9 @@ class Marks:
             digest.update(np.ascontiguousarray(self.classes, "<i4").data)
         if self.scores is not None:
             digest.update(np.ascontiguousarray(self.scores, "<f8").data)
+        if self.frames is not None:
+            digest.update(b"frames")
+            digest.update(np.ascontiguousarray(self.frames, "<i4").data)
         return digest.hexdigest()
 
 

@@ -73,6 +73,7 @@ class Collection:
         self._request, self._shape = request, request.shape
         self.numbers = NumberReader(request.options.decimal)
         self._images, self._users, self._classes, self._groups = Names(), Names(_NO_USER), Names(["NA"]), Names()
+        self._frames = Names(["NA"])
         self._group_of = _ValueOfImage(self._images, self._two_groups)
         self._viewers_of = _ValueOfImage(self._images, "has two numbers of viewers, {} and {}".format)
         self._count_of = _ExpertsCounts(self._images)
@@ -89,6 +90,7 @@ class Collection:
         shape, images = self._shape, cells.names(layout.image, self._images)
         users, classes = cells.names(layout.user, self._users), cells.names(layout.label, self._classes)
         groups = cells.names(layout.group, self._groups)
+        frames = cells.names(layout.frame, self._frames)
         carried = [cells.names(layout.carried.get(name), names) for name, names in self._carried.items()]
         self._absent -= layout.carried.keys()
         unmarked = np.isin(classes, self._of_blank_classes() if layout.label is not None else [])
@@ -121,7 +123,7 @@ class Collection:
             self._first_repaired = self._first_repaired or cells.place(int(repaired.argmax()))
         if not self._first_without_user and (unknown := kept & marked & (users == NO_NAME)).any():
             self._first_without_user = cells.place(int(unknown.argmax()))
-        columns = images, users, classes, geometry, scores, *carried
+        columns = images, users, classes, geometry, scores, np.where(marked, frames, NO_NAME), *carried
         self._keep(*(columns if kept.all() else (each[kept] for each in columns)))
         return kept
 
@@ -132,7 +134,7 @@ class Collection:
     def add_unmarked(self, image: str, user: str | None) -> None:
         numbers = self._images.number_of[image.strip()], self._users.number_of[(user or "").strip()], NO_NAME
         images, users, classes = np.array(numbers, np.int32)[:, None]
-        self._keep(images, users, classes, self._shape.blanks(1), [False], *[[NO_NAME]] * len(self._carried))
+        self._keep(images, users, classes, self._shape.blanks(1), [False], *[[NO_NAME]] * (1 + len(self._carried)))
 
     def _keep(self, *columns: Any) -> None:
         self._parts.append(columns)
@@ -141,7 +143,9 @@ class Collection:
     def finish(self, source: str, header: tuple[str, ...], lacks: dict[str, str]) -> MarkTable:
         self.numbers.check_decimal_sign()
         options, of_experts, of_counts = self._request.options, self._request.of_experts, self._request.count_column
-        images, users, classes, geometry, scores, *carried = map(np.concatenate, zip(*self._parts, strict=True))
+        columns = map(np.concatenate, zip(*self._parts, strict=True))
+        images, users, classes, geometry, scores, frames, *carried = columns
+        frame_names, frames = self._frames.sort(frames)
         image_names, images = self._images.sort(images)
         user_names, users = self._users.sort(users)
         class_names, classes = self._classes.sort(classes)
@@ -168,6 +172,7 @@ class Collection:
             geometry=geometry,
             shape=self._shape,
             scores=scores if options.score_column and not of_experts else None,
+            frames=frames if len(frame_names) > 1 else None,
             carried={name: names.sort(own) for (name, names), own in zip(self._carried.items(), carried, strict=True)},
             groups=tuple(map(self._groups.met.__getitem__, groups)),
             viewer_counts=None if of_experts else counts,

@@ -33,13 +33,15 @@ class Layout:
     # The viewers in the volunteers' table, and the objects in the experts'.
     count: int | None
     score: int | None
+    frame: int | None
     # Those of `Request.carried` that the table has.
     carried: dict[str, int]
     # Columns that an option names and this table lacks, with what is read in their place.
     lacks: dict[str, str]
 
     def texts(self, shape: Shape) -> list[int]:
-        names = [column for column in (self.image, self.user, self.label, self.group) if isinstance(column, int)]
+        roles = (self.image, self.user, self.label, self.group, self.frame)
+        names = [column for column in roles if isinstance(column, int)]
         return [*names, *self.carried.values(), *(self.geometry if shape.is_text else ())]
 
     def numbers(self, shape: Shape) -> list[int]:
@@ -151,7 +153,8 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     named = user_column if user_column is not None else user if request.has_users else None
     score = None if request.of_experts else find.required(options.score_column)
     carried = {name: column for name in request.carried if (column := find.named(name)) is not None}
-    layout = Layout(image, named, geometry, corners, label, group, count, score, carried, find.lacks)
+    frame = None if request.of_experts else table.column("frame", exact_wins=True)
+    layout = Layout(image, named, geometry, corners, label, group, count, score, frame, carried, find.lacks)
     _require_different(table, layout, request)
     return layout
 

@@ -33,6 +33,8 @@ class MarkTable:
     shape: Shape
     # With --score-column, a number for each row that marks something.
     scores: Floats | None
+    # Where the column `frame` has several values, each row's place among them, or -1 if blank.
+    frames: Integers | None
     # For each further column that was asked for: its sorted values, and each row's place among them, or -1 if blank.
     carried: dict[str, tuple[tuple[str, ...], Integers]]
     # Each image's value in the column of --group-by, --viewers-column and --count-column, if one was named.
@@ -82,6 +84,7 @@ class MarkTable:
             user_names=self.user_names,
             class_names=self.class_names,
             scores=None if self.scores is None else self.scores[rows].astype(float),
+            frames=None if self.frames is None else self.frames[rows],
         )
 
     def only(self, class_name: str | None) -> "MarkTable":

@@ -97,7 +97,7 @@ class _Reader:
         if not self._header or layout.lacks:
             self._header, self._lacks = tuple(table.header), self._lacks | layout.lacks
         texts, numbers = layout.texts(self._request.shape), layout.numbers(self._request.shape)
-        read_here = {*replace(layout, carried={}).texts(self._request.shape), *numbers}
+        read_here = {*replace(layout, carried={}, frame=None).texts(self._request.shape), *numbers}
         others = sorted({*range(len(table.header))} - read_here) if self._keep_columns else []
         reader, label, read = self._collection.numbers, label_column(table), []
         # A typed table's other columns are taken as they are stored.
