@@ -73,6 +73,13 @@ def test_a_stored_kernel_is_stale_once_an_imported_constant_changes(package):
 
 
 @pytest.mark.slow
+def test_an_edit_that_no_kernel_imports_compiles_nothing(package):
+    assert run_in(package)[::2] == ["7", "0"]
+    (package / "unrelated.py").write_text("ANSWER = 42")
+    assert run_in(package)[::2] == ["7", "1"]
+
+
+@pytest.mark.slow
 def test_where_numba_s_internals_differ_kernels_are_compiled_plainly(package):
     assert run_in(package, "import numba.core.caching; del numba.core.caching.CompileResultCacheImpl")[::2] == [
         "7",

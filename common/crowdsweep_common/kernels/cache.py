@@ -5,9 +5,10 @@ numba's own cache watches only a kernel's own file, trusts what it reads, and lo
 
 import hashlib
 import pickle
+import re
 import secrets
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,21 +24,46 @@ from numba.core.serialize import dumps
 WITHOUT_RUNTIME = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
 _SEAL_BYTES = hashlib.sha256().digest_size
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
-def _source_digest(package: str) -> bytes:
-    """Of all its files: machine code holds whatever a kernel imports, even a constant, whose origin cannot be told."""
-    module = sys.modules[package]
-    files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files) or [Path(str(module.__file__))]))).digest()
+def _source_digest(module: str) -> bytes:
+    """A hash of a module and of all that it imports from its own package, directly or not.
+
+    Machine code holds whatever a kernel imports, even a constant, whose origin cannot be told afterwards.
+    """
+    file = Path(str(sys.modules[module].__file__))
+    root = file.parents[module.count(".")]
+    package = module.partition(".")[0]
+    sources = {file: file.read_bytes()}
+    unread = [file]
+    while unread:
+        for name in _imported_names(sources[unread.pop()].decode()):
+            if name.partition(".")[0] != package:
+                continue
+            path = root.joinpath(*name.split("."))
+            for candidate in (path.with_suffix(".py"), path / "__init__.py"):
+                if candidate not in sources and candidate.is_file():
+                    sources[candidate] = candidate.read_bytes()
+                    unread.append(candidate)
+    return hashlib.sha256(b"".join(sources[path] for path in sorted(sources))).digest()
+
+
+def _imported_names(source: str) -> Iterator[str]:
+    """Every dotted name that may be an imported module: `from a import b` gives a and a.b."""
+    for origin, names in _IMPORT.findall(source):
+        yield origin
+        for name in re.findall(r"[\w.]+", names):
+            yield f"{origin}.{name}".lstrip(".")
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
     """A file for each signature, sealed with the source that it came from. Whatever goes wrong is a miss."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._source = function, _source_digest(function.__module__.partition(".")[0])
+        self._function = function
+        self._source = _source_digest(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
