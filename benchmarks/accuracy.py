@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.workloads import Workload
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep_common.clustering.consensus.scale import scale_of
 from tests.support.accuracy import TRIALS, Trial

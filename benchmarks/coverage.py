@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.measuring import show
 from benchmarks.totals import measure_totals
 from benchmarks.workloads import Workload
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep.sweeps.bootstrap import bootstrap, side_by_side
 from crowdsweep.sweeps.frontier import best_of

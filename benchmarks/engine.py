@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.baselines import dbscan_package, grouped, with_scikit_learn
 from benchmarks.measuring import on_cores, seconds, show, side_by_side
 from benchmarks.workloads import Workload
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination

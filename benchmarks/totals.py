@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import crowdsweep
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import ObjectFinder
 from crowdsweep_common.plan import Plan

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid

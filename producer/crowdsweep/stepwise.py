@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.axes import SHAPE_WEIGHT
 from crowdsweep_common.clustering.dbscan.definition import dbscan_labels

@@ -7,7 +7,7 @@ import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 
 BOX = {"shape": "box", "min_samples": 1, "epsilon": 0.5}
 BOXES = [[40, 40, 40, 20], [42, 42, 40, 20]]

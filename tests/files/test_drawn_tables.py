@@ -7,7 +7,7 @@ import pytest
 import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 
 POLYGONS = ReadOptions(shape="polygon")

@@ -8,7 +8,7 @@ import pytest
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import identify
 
 IMAGEJ = " ,X,Y\n1,12,40\n2,80,33\n3,51,7\n"

@@ -11,7 +11,7 @@ import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from tests.support.processes import CROWDSWEEP
 from tests.support.studies import table, write_study
 

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from crowdsweep.demo.simulator import as_csv, simulate_study
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from tests.support.studies import simulated
 

@@ -6,9 +6,8 @@ import re
 import pytest
 
 from crowdsweep import InputError
-from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.study import read_study
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import describe_study, read_study
 
 POINTS = "file_rad,x,y\na,1,2\n"
 BOXES = "file_rad,x,y,width,height\na,1,2,3,4\n"

@@ -12,7 +12,7 @@ from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.formats import arrow, text, typed
 from crowdsweep.reading.marks import read_marks
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 
 ODD_NUMBERS = [
     "",

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from tests.support.processes import Fleet, free_port, listens, wait_until

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep_common.clustering.consensus import arithmetic, learning
 from crowdsweep_common.clustering.consensus.grouping import Rule

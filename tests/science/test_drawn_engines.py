@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.plan import Plan

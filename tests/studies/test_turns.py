@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep_common.study.turns import first_viewers, random_turns
 from tests.support.studies import table

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import crowdsweep
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep.sweeps import statistics as experts
 from crowdsweep.sweeps.statistics import class_scores, confusion

@@ -13,7 +13,7 @@ from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.verdicts import Ruling, rulings_for_sign_off, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections
 from crowdsweep.reading.folders import is_folder
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.review_folder import ReviewFolder

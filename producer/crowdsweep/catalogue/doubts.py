@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep.reading.checks import lacks_blank_rows
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.sweeps.spacing import spacing
 from crowdsweep_common.errors import counted
 from crowdsweep_common.scoring.objects import Objects

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from crowdsweep.catalogue.options import CatalogueOptions
-from crowdsweep.reading.options import ExpertOptions
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ExpertOptions, ReadOptions
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest

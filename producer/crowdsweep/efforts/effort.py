@@ -9,9 +9,8 @@ from crowdsweep.efforts.result import EffortResult, conclude_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.options import verb
 from crowdsweep.reading.checks import lacks_blank_rows
-from crowdsweep.reading.description import crowd_in_words, describe_study
-from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.study import read_in_turns
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import crowd_in_words, describe_study, read_in_turns
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import EffortFolder
 from crowdsweep.store.manifest import Manifest, Presentation

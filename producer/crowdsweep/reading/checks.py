@@ -7,9 +7,9 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from crowdsweep.reading.corners import is_corner_name
+from crowdsweep.reading.layout import is_corner_name
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import header_key
 from crowdsweep_common.errors import InputError, counted, name_some, option_name
 from crowdsweep_common.log import log

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.cells import NO_NAME, Cells, Names
+from crowdsweep.reading.cells import NO_NAME, Cells, Names, NumberReader
 from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.numbers import NumberReader
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.log import log

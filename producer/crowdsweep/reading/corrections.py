@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep.reading.cells import Cells
-from crowdsweep.reading.numbers import NumberReader
-from crowdsweep.reading.rows import Asked, Rows
-from crowdsweep.reading.sheets import FORMATS
+from crowdsweep.reading.cells import Cells, NumberReader
+from crowdsweep.reading.sheets import FORMATS, Asked, Rows
 from crowdsweep.reading.tables import BLANKS, Skipped, Source, Table, open_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry, Shape

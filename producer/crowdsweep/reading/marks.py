@@ -15,9 +15,8 @@ from crowdsweep.reading.layout import Layout, Request, find_layout
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.notes import Notes
 from crowdsweep.reading.opening import open_marks
-from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.rows import Asked
-from crowdsweep.reading.sheets import UnknownFormatError, require_at_most
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.sheets import Asked, UnknownFormatError, require_at_most
 from crowdsweep.reading.tables import EmptyTableError, Skipped, Source, Table
 from crowdsweep.reading.tools.imagej import label_column, without_summary
 from crowdsweep.reading.tools.tabulating import File

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.reading.formats.typed import Typed
-from crowdsweep.reading.rows import Rows
-from crowdsweep.reading.sheets import TypedNumber, as_text
+from crowdsweep.reading.sheets import Rows, TypedNumber, as_text
 from crowdsweep.reading.tables import Table
 from crowdsweep_common.arrays import Flags
 

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from crowdsweep.reading.formats.text import open_delimited
 from crowdsweep.reading.formats.typed import open_frame, open_parquet
 from crowdsweep.reading.formats.workbook import open_workbook
-from crowdsweep.reading.rows import Asked, Row, Rows
-from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Sheet, open_bytes, reading_errors
+from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Asked, Row, Rows, Sheet, open_bytes, reading_errors
 from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.log import log

@@ -10,8 +10,8 @@ from crowdsweep.catalogue.catalogue import find_catalogue
 from crowdsweep.catalogue.confidence import with_rater
 from crowdsweep.catalogue.setting import choose_setting
 from crowdsweep.reading.extract_record import RECORD_NAME
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.pictures import Pictures
-from crowdsweep.reading.read_options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
 from crowdsweep.review.desk import Desk
 from crowdsweep.review.options import ReviewOptions

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crowdsweep.reading.options import ExpertOptions, GroupingOptions, MarkOptions
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ExpertOptions, GroupingOptions, MarkOptions, ReadOptions
 from crowdsweep.shared_options import DEFAULT_MIN_F1, DEFAULT_TIME_LIMIT
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import option_name, require_choice, require_number

@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store import format_1
 from crowdsweep.store.manifest import FORMAT_VERSION, Dispatch, Manifest, Presentation
 from crowdsweep.writing.files import write_json

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from crowdsweep.reading.corrections import Correction
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import OwnFile, Source
 from crowdsweep.writing.files import PathLike, write_json
 from crowdsweep_common.errors import InputError, counted

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdsweep.options import verb
-from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.study import read_study
+from crowdsweep.reading.study import describe_study, read_study
 from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.matches import NONE, find_matches

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 from decimal import Decimal
 
-from crowdsweep.reading.description import crowd_in_words, expert_marks_in_words
 from crowdsweep.reading.extract_record import exclusions_in_words
+from crowdsweep.reading.study import crowd_in_words, expert_marks_in_words
 from crowdsweep.report.words import amount, fixed, interval, listed, percent
 from crowdsweep.sweeps import chance
 from crowdsweep.sweeps import validation as held_out

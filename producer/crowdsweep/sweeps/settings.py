@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.options import Options
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.clustering.given import GIVEN

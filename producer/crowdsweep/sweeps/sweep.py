@@ -5,9 +5,8 @@ from dataclasses import replace
 from crowdsweep.executors.executor import Job
 from crowdsweep.options import verb
 from crowdsweep.reading.checks import note_unknown_viewers
-from crowdsweep.reading.description import describe_study
-from crowdsweep.reading.read_options import ReadOptions
-from crowdsweep.reading.study import read_study
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import describe_study, read_study
 from crowdsweep.reading.tables import Source
 from crowdsweep.store import format_1
 from crowdsweep.store.folder import SweepFolder

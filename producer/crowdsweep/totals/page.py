@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.reading.description import crowd_in_words
+from crowdsweep.reading.study import crowd_in_words
 from crowdsweep.report.figures import BLUE, GREY, Figure, axis, dots, escaped, figure
 from crowdsweep.report.words import amount, rows_of
 from crowdsweep.sweeps.tables import Columns

@@ -7,8 +7,7 @@ import pyarrow
 import pyarrow.csv
 from pyarrow import types
 
-from crowdsweep.reading.rows import Asked, Rows, Texts
-from crowdsweep.reading.sheets import as_text
+from crowdsweep.reading.sheets import Asked, Rows, Texts, as_text
 from crowdsweep_common.arrays import Floats
 
 _BLANKS = ["", "NA", "NaN", "nan"]

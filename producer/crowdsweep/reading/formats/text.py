@@ -15,8 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.rows import Asked, Row, Rows
-from crowdsweep.reading.sheets import Sheet, open_bytes, open_text, require_at_most
+from crowdsweep.reading.sheets import Asked, Row, Rows, Sheet, open_bytes, open_text, require_at_most
 from crowdsweep_common.errors import InputError
 
 BLOCK_BYTES = 2**23

@@ -8,8 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.rows import Asked, Row, Rows, Texts
-from crowdsweep.reading.sheets import Sheet, as_text, require_at_most
+from crowdsweep.reading.sheets import Asked, Row, Rows, Sheet, Texts, as_text, require_at_most
 from crowdsweep_common.errors import InputError
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.rows import Row
-from crowdsweep.reading.sheets import Sheet, as_text, require_at_most
+from crowdsweep.reading.sheets import Row, Sheet, as_text, require_at_most
 from crowdsweep_common.errors import InputError
 
 _FORMULA_TAG = re.compile(rb"[</:]f[ >]")

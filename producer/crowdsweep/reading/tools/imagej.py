@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crowdsweep.reading.notes import Notes
-from crowdsweep.reading.rows import Rows
+from crowdsweep.reading.sheets import Rows
 from crowdsweep.reading.tables import Table, header_key
 from crowdsweep.reading.tools.drawings import Drawing, Fields, Look, UnreadableError, box_from_corner, ellipse, point
 from crowdsweep.reading.tools.tabulating import File, Format

@@ -11,7 +11,7 @@ from crowdsweep.reading.folders import Member
 from crowdsweep.reading.formats.typed import Typed
 from crowdsweep.reading.layout import Request
 from crowdsweep.reading.notes import Notes
-from crowdsweep.reading.read_options import ReadOptions
+from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.sheets import require_at_most
 from crowdsweep.reading.tables import Skipped, Wanted, header_key
 from crowdsweep.reading.tools.drawings import NO_FIELDS, Drawing, Fields, Look, UnreadableError, box
