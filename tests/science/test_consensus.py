@@ -9,8 +9,9 @@ import pytest
 import crowdsweep
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep_common.clustering.consensus import arithmetic, learning
-from crowdsweep_common.clustering.consensus.grouping import Rule
+from crowdsweep_common.clustering import consensus_learning as arithmetic
+from crowdsweep_common.clustering import consensus_learning as learning
+from crowdsweep_common.clustering.consensus_grouping import Rule
 from tests.support.accuracy import TRIALS
 from tests.support.studies import journal_lines, needs_shared, simulated, table, tables_of, write_study
 

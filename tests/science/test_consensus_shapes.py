@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.clustering.consensus.grouping import Rule
-from crowdsweep_common.clustering.consensus.linkage import link
+from crowdsweep_common.clustering.consensus_grouping import Rule, link
 from tests.science.test_consensus import consensus, marks_of
 from tests.support.outlines import neighbours
 from tests.support.studies import SHARED, needs_shared, tables_of

@@ -1,7 +1,7 @@
 """The algorithms on offer. Their axes become options and columns by being listed here."""
 
 from crowdsweep_common.clustering.algorithm import Algorithm
-from crowdsweep_common.clustering.consensus.definition import CONSENSUS
+from crowdsweep_common.clustering.consensus import CONSENSUS
 from crowdsweep_common.clustering.dbscan.definition import DBSCAN
 from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, take_runs
-from crowdsweep_common.clustering.consensus.learning import learn, obstacle
+from crowdsweep_common.clustering.consensus_learning import learn, obstacle
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.evaluator import Scorer, find_objects, make_objects
 from crowdsweep_common.grid import Combination

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.clustering.consensus.learning import obstacle
-from crowdsweep_common.clustering.consensus.scale import scale_of
+from crowdsweep_common.clustering.consensus_learning import obstacle, scale_of
 from crowdsweep_common.clustering.given import MIN_SCORE
 from crowdsweep_common.clustering.labelling import close_ranks
 from crowdsweep_common.evaluator import find_objects

@@ -18,7 +18,7 @@ from crowdsweep.store.review_folder import scored_against
 from crowdsweep.sweeps.auto import match_distance, measure_crowd
 from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
 from crowdsweep.sweeps.settings import plan_of, reading_of
-from crowdsweep_common.clustering.consensus.learning import obstacle
+from crowdsweep_common.clustering.consensus_learning import obstacle
 from crowdsweep_common.effort.replay import Replayer, grid_of, score_for
 from crowdsweep_common.errors import InputError, counted, option_name, require_number
 from crowdsweep_common.kinds import EFFORT

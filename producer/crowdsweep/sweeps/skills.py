@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep_common.clustering.consensus.learning import FittedConsensus, learn, obstacle
+from crowdsweep_common.clustering.consensus_learning import FittedConsensus, learn, obstacle
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks

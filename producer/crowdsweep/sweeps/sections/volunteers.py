@@ -9,7 +9,7 @@ from crowdsweep.report.words import rows_of
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.skills import skill_table
 from crowdsweep.sweeps.tables import Columns
-from crowdsweep_common.clustering.consensus.learning import FittedConsensus
+from crowdsweep_common.clustering.consensus_learning import FittedConsensus
 
 _LISTED, _MOST_LEFT_OUT = 5, 500
 _MOST_DOTS = 2000

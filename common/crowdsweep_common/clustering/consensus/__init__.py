@@ -1,1 +1,0 @@
-"""Consensus: clustering that knows who made each mark. docs/reference/consensus.md states the method."""
