@@ -10,8 +10,8 @@ import pytest
 from celery import Celery
 
 from crowdsweep_common.queue.broker import Broker
+from crowdsweep_common.queue.celery_internals import celery_settings
 from crowdsweep_common.queue.presence import live_workers
-from crowdsweep_common.queue.settings import celery_settings
 from tests.support.network import DistantRedis
 from tests.support.processes import wait_until
 from tests.support.studies import tables_of

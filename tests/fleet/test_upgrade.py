@@ -9,9 +9,8 @@ import pytest
 import crowdsweep
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Publisher, Task
+from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, Publisher, Task, celery_settings
 from crowdsweep_common.queue.messages import TASK_NAME
-from crowdsweep_common.queue.settings import celery_settings
 from tests.support.processes import wait_until
 from tests.sweeps.test_stored_folders import GRID, INPUTS, STORED, assert_same_results
 

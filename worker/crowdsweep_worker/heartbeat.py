@@ -12,11 +12,10 @@ import redis
 
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import held_tasks
-from crowdsweep_common.queue.constants import LOOK_SECONDS, SUPERVISOR_VARIABLE
 from crowdsweep_common.queue.lanes import lengths_of, registered
 from crowdsweep_common.queue.messages import MESSAGE_FORMAT
 from crowdsweep_common.queue.presence import Presence, announce, depart, live_workers
-from crowdsweep_common.queue.timers import Timer
+from crowdsweep_common.queue.timers import LOOK_SECONDS, SUPERVISOR_VARIABLE, Timer
 from crowdsweep_worker.router import Router
 
 

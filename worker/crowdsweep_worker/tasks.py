@@ -2,22 +2,86 @@
 
 import json
 import os
+import signal
+import sys
+import threading
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from celery import Celery, signals
 
-from crowdsweep_common.plan import decode_plan
+from crowdsweep_common.kinds import KINDS, Answerer
+from crowdsweep_common.plan import Plan, decode_plan
 from crowdsweep_common.queue import celery_internals, messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
-from crowdsweep_common.queue.messages import Refusal
-from crowdsweep_common.queue.settings import celery_settings
+from crowdsweep_common.queue.celery_internals import celery_settings, in_pool_process
+from crowdsweep_common.queue.messages import OVERTIME_SIGNAL, Refusal
+from crowdsweep_common.queue.study_store import fetch_study
 from crowdsweep_common.queue.timers import Timer
 from crowdsweep_common.study.codec import DamagedStudyError
-from crowdsweep_worker.answerers import answerer_for, import_compiler
 from crowdsweep_worker.heartbeat import Heartbeat
 from crowdsweep_worker.router import Router
-from crowdsweep_worker.time_limit import time_limit
+
+# What each worker process keeps between tasks.
+
+# Each holds a study and up to two neighbour indexes. The router gives sweeps long turns.
+CACHED_SWEEPS = 2
+
+
+@lru_cache(CACHED_SWEEPS)
+def answerer_for(broker: Broker, kind: str, study_hash: str, plan: Plan, ranges_json: str) -> Answerer:
+    with broker.client() as client:
+        study = fetch_study(client, study_hash)
+    return KINDS[kind].answerer(study, plan, json.loads(ranges_json))
+
+
+def import_compiler(**_: object) -> None:
+    """While a process is still idle. Each kernel is loaded when a task first needs it."""
+    import crowdsweep_common.kernels.jit  # noqa: F401
+
+
+# --time-limit. Celery's own clock would also count the libraries and kernels that a process loads on first use.
+
+_TICK_SECONDS = 0.05
+_LOADERS = ("importlib", "numba")
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Ends the process, as nothing less stops a kernel. The pool starts another."""
+    if not in_pool_process():
+        yield
+        return
+    finished = threading.Event()
+    watch = threading.Thread(target=_watch, args=(seconds, threading.get_ident(), finished), daemon=True)
+    watch.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watch.join()
+
+
+def _watch(seconds: float, thread: int, finished: threading.Event) -> None:
+    looked_at, was_working = time.monotonic(), False
+    while not finished.wait(_TICK_SECONDS):
+        now, working = time.monotonic(), not _is_loading(thread)
+        if working and was_working:
+            seconds -= now - looked_at
+        if seconds < 0:
+            os.kill(os.getpid(), signal.Signals[OVERTIME_SIGNAL])
+        looked_at, was_working = now, working
+
+
+def _is_loading(thread: int) -> bool:
+    """A kernel that is running has no frame of numba's beneath it."""
+    stack = traceback.walk_stack(sys._current_frames()[thread])
+    return any(str(frame.f_globals.get("__name__")).startswith(_LOADERS) for frame, _ in stack)
+
 
 # Flower needs only the scores, and spelling out the whole aggregate for it is slow.
 _SHOWN_CHARACTERS = 200

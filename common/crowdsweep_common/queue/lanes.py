@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import redis
 
-from crowdsweep_common.queue.constants import KEEP_SECONDS, QUEUE, SEPARATOR
-from crowdsweep_common.queue.timers import Timer
+from crowdsweep_common.queue.timers import KEEP_SECONDS, QUEUE, SEPARATOR, Timer
 
 # A worker names every lane whenever it asks for a task. Past this many, a lane holds several caches' tasks in turn.
 MOST_LANES = 32

@@ -8,8 +8,7 @@ from contextlib import suppress
 import redis
 
 from crowdsweep_common.log import log
-from crowdsweep_common.queue.constants import QUEUE
-from crowdsweep_common.queue.timers import Timer
+from crowdsweep_common.queue.timers import QUEUE, Timer
 
 _PASSING = redis.OutOfMemoryError, redis.ReadOnlyError, redis.exceptions.MasterDownError
 # Within the reply, where a transaction or a script passes it on.

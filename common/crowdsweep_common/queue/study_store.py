@@ -5,8 +5,8 @@ from typing import Literal
 import redis
 
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.queue.constants import KEEP_SECONDS
 from crowdsweep_common.queue.requirements import free_bytes
+from crowdsweep_common.queue.timers import KEEP_SECONDS
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
 from crowdsweep_common.study.study import Study
 

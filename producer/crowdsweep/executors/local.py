@@ -3,20 +3,110 @@
 import itertools
 import os
 import queue
+import signal
+import tempfile
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
+from multiprocessing import resource_tracker
+from pathlib import Path
+from typing import cast
 
-from crowdsweep.executors.collector import Collector
-from crowdsweep.executors.executor import Job
+from joblib.externals.loky import ProcessPoolExecutor
+
+from crowdsweep.executors.executor import Collector, Job
+from crowdsweep.writing.files import writing_errors
 from crowdsweep_common.clustering.cache import CACHED_KEYS
 from crowdsweep_common.clustering.labelling import labels_are_compiled
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Combination
+from crowdsweep_common.kinds import KINDS, Answerer
 from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
+from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.sums import Aggregate
+from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
+
+# Evaluation in child processes, for the code that holds the GIL.
+
+_HAND_OVER_SECONDS = 0.0002
+# Or a child would take a file such as numbers.py in the working directory for a library.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+
+
+class ChildProcesses:
+    """loky, unlike multiprocessing, needs no `__main__` guard in a script. Threads may share one."""
+
+    def __init__(self, job: Job, count: int) -> None:
+        # The study goes in a file: loky hangs if a child dies while being handed large start-up arguments.
+        self._folder = tempfile.TemporaryDirectory()
+        file = Path(self._folder.name, "study.npz")
+        with writing_errors(file):
+            file.write_bytes(encode_study(job.needed))
+        manifest = job.manifest
+        self._task = (
+            file,
+            hash_study(job.needed),
+            manifest.kind.name,
+            manifest.plan,
+            tuple(manifest.grid.ranges.items()),
+        )
+        # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
+        self._handing_over = threading.Lock()
+        with _safe_path():
+            self._pool = ProcessPoolExecutor(count, initializer=_start_child, initargs=(os.getpid(),), env=_SAFE_PATH)
+            if hasattr(signal, "pthread_sigmask"):
+                resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
+
+    def aggregate(self, combination: Combination) -> Aggregate:
+        # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with self._handing_over:
+            call = self._pool.submit(_evaluate_in_child, combination, *self._task)
+            while not (call.running() or call.done()):
+                time.sleep(_HAND_OVER_SECONDS)
+        return cast(Aggregate, call.result())
+
+    def close(self) -> None:
+        with self._folder, self._handing_over:
+            self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """For the helper processes of loky and multiprocessing, which can only inherit their environment."""
+    added = [name for name in _SAFE_PATH if name not in os.environ]
+    os.environ.update({name: _SAFE_PATH[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+def _start_child(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+@cache
+def _answerer(
+    file: Path, study_hash: str, kind: str, plan: Plan, ranges: tuple[tuple[str, tuple[float, ...]], ...]
+) -> Answerer:
+    return KINDS[kind].answerer(decode_study(file.read_bytes(), study_hash), plan, dict(ranges))
+
+
+def _evaluate_in_child(combination: Combination, *task: object) -> Aggregate:
+    return _answerer(*task).aggregate(combination)
+
 
 _IDLE_FLUSH_SECONDS = 0.25
 
@@ -64,8 +154,6 @@ class LocalExecutor:
             room = usable_bytes() // max(1, matrix_bytes(int(job.needed.volunteers.sizes.max())))
             self._jobs = max(1, min(self._jobs, room))
             if self._jobs > 1:
-                from crowdsweep.executors.child_processes import ChildProcesses
-
                 return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [self._pending]
         cached_by = job.manifest.cached_by
         batches = itertools.groupby(self._pending, lambda position: self._grid.group_of(position, cached_by))

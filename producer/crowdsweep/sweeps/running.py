@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from crowdsweep.executors.collector import Collector
-from crowdsweep.executors.executor import Executor, Job
+from crowdsweep.executors.executor import Collector, Executor, Job
 from crowdsweep.executors.local import LocalExecutor, all_cores
 from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import find_extract_record

@@ -10,13 +10,10 @@ from contextlib import suppress
 
 import redis
 
-from crowdsweep.executors.collector import Collector
-from crowdsweep.executors.executor import Job
-from crowdsweep.executors.fleet.answers import Answers
-from crowdsweep.executors.fleet.notices import Notices
-from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, chunks
+from crowdsweep.executors.executor import Collector, Job
+from crowdsweep.executors.fleet.answers import Answers, Notices
+from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, TaskSender, chunks
 from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
-from crowdsweep.executors.fleet.task_sender import TaskSender
 from crowdsweep.store import former_ids
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.queue.broker import Broker

@@ -21,9 +21,8 @@ from crowdsweep.writing.files import held_alone
 from crowdsweep_common.errors import InputError, WorkStoppedError
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
-from crowdsweep_common.queue.constants import SUPERVISOR_VARIABLE
 from crowdsweep_common.queue.presence import live_workers
-from crowdsweep_common.queue.timers import Timer
+from crowdsweep_common.queue.timers import SUPERVISOR_VARIABLE, Timer
 
 # The command lines of a worker and of Flower. Secrets travel in the environment, where `ps` does not show them.
 
