@@ -13,10 +13,10 @@ from crowdsweep.reading.extract_record import RECORD_NAME
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep.review.desk import Desk
+from crowdsweep.review.checking import Verdicts
+from crowdsweep.review.marking import Sheets
 from crowdsweep.review.options import ReviewOptions
-from crowdsweep.review.sheets import Sheets
-from crowdsweep.review.verdicts import Verdicts
+from crowdsweep.review.session import Desk
 from crowdsweep.store.folder import locked, require_unused
 from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
 from crowdsweep.sweeps.settings import picture_folder

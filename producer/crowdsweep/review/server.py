@@ -13,9 +13,9 @@ from tornado.web import Application, HTTPError, RequestHandler, StaticFileHandle
 
 from crowdsweep.reading.pictures import NoPictureError, misfit
 from crowdsweep.review import requests
-from crowdsweep.review.desk import Desk
-from crowdsweep.review.page_geometry import PAGE
-from crowdsweep.review.tiles import TILE, Tiles
+from crowdsweep.review.image_view import PAGE
+from crowdsweep.review.pyramid import TILE, Tiles
+from crowdsweep.review.session import Desk
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
 Result = TypeVar("Result")

@@ -1,5 +1,5 @@
 // Drawing, moving and resizing on the stage, for any shape. It changes nothing itself, but tells its owner.
-import { itemAt, itemOf } from "./scene.js";
+import { itemAt, itemOf } from "./image.js";
 import { distance, minus, oval, plus } from "./shapes/plane.js";
 import { ringRadius } from "./stage/pen.js";
 import { stage } from "./stage/stage.js";

@@ -1,6 +1,6 @@
 // The layers that can be shown or hidden, and how each is drawn.
 import { byId } from "./dom.js";
-import { isObject } from "./scene.js";
+import { isObject } from "./image.js";
 import { stage } from "./stage/stage.js";
 import { ORANGE, SKY, WHITE, colourOf, study } from "./study.js";
 

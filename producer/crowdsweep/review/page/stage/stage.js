@@ -4,7 +4,7 @@ import { centreOf, meet, plus } from "../shapes/plane.js";
 import { Camera } from "./camera.js";
 import { listenForGestures } from "./gestures.js";
 import { Pen } from "./pen.js";
-import { loadTiles, paintTiles } from "./tiles.js";
+import { loadTiles, paintTiles } from "./pyramid.js";
 
 // Layers that take longer than this to paint are slid along during a pan or a zoom, and painted when it rests.
 const QUICK_MILLISECONDS = 5;

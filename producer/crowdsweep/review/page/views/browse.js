@@ -4,7 +4,7 @@ import { chip, offerClasses, tallyOfClasses } from "../classes.js";
 import { amount, byId, onlyLatest, setPressed, write } from "../dom.js";
 import { Editor } from "../editor.js";
 import { isShown, paintCrowd, paintGroup, paintMarks } from "../layers.js";
-import { isObject, loadScene, loadWholeScene } from "../scene.js";
+import { isObject, loadScene, loadWholeScene } from "../image.js";
 import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
 import { ImageList } from "./image-list.js";

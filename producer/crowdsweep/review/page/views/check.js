@@ -3,7 +3,7 @@ import { get, save } from "../api.js";
 import { offerClasses } from "../classes.js";
 import { amount, byId, counted, element, write } from "../dom.js";
 import { paintCrowd } from "../layers.js";
-import { loadScene } from "../scene.js";
+import { loadScene } from "../image.js";
 import { centreOf, distance, grown } from "../shapes/plane.js";
 import { stage } from "../stage/stage.js";
 import { YELLOW, shape, study } from "../study.js";

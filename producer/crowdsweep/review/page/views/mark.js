@@ -4,10 +4,10 @@ import { offerClasses } from "../classes.js";
 import { amount, byId, counted, onlyLatest, setPressed, write } from "../dom.js";
 import { Editor } from "../editor.js";
 import { paintCrowd, paintObject, shows } from "../layers.js";
-import { isObject, itemOf, loadWholeScene } from "../scene.js";
+import { isObject, itemOf, loadWholeScene } from "../image.js";
 import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
-import { Sheet } from "./sheet.js";
+import { Sheet } from "./draft.js";
 
 let sheet = null;
 let scene = null;

@@ -1,6 +1,6 @@
 // One image's objects while they are marked. Every change is sent at once; one that is refused is taken back.
 import { save } from "../api.js";
-import { itemOf } from "../scene.js";
+import { itemOf } from "../image.js";
 
 export class Sheet {
   // The objects as the server last had them, the earlier states for undoing, and the requests under way.

@@ -9,12 +9,11 @@ from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.verdicts import Ruling, rulings_for_sign_off
 from crowdsweep.reading.corrections import Correction, class_named
 from crowdsweep.reading.pictures import Pictures
-from crowdsweep.review import scenes
-from crowdsweep.review.page_geometry import figures_of, from_figures, module_for
+from crowdsweep.review import image_view as scenes
+from crowdsweep.review.checking import Verdicts
+from crowdsweep.review.image_view import Json, figures_of, from_figures, module_for
+from crowdsweep.review.marking import Sheet, Sheets
 from crowdsweep.review.requests import DoubtfulQuery, ImagesQuery, SceneQuery, SheetChange, Verdict, Withdrawal
-from crowdsweep.review.scenes import Json
-from crowdsweep.review.sheets import Sheet, Sheets
-from crowdsweep.review.verdicts import Verdicts
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.errors import InputError
 

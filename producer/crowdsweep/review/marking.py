@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crowdsweep.catalogue.corrections import UNCLASSIFIED
 from crowdsweep.reading.corrections import Correction
-from crowdsweep.review.own_table import OwnTable, as_lines, now
-from crowdsweep.review.page_geometry import cells_of, from_cells
+from crowdsweep.review.image_view import cells_of, from_cells
+from crowdsweep.review.synced_table import OwnTable, as_lines, now
 from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord, SignOff
 from crowdsweep.writing.files import write_text
 from crowdsweep_common.errors import InputError

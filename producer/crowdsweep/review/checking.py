@@ -8,8 +8,8 @@ from crowdsweep.catalogue.corrections import outcomes_of
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.verdicts import Ruling, near_pairs, rulings_on
 from crowdsweep.reading.corrections import Correction, read_corrections
-from crowdsweep.review.own_table import OwnTable, as_lines, now
-from crowdsweep.review.page_geometry import cells_of
+from crowdsweep.review.image_view import cells_of
+from crowdsweep.review.synced_table import OwnTable, as_lines, now
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry
