@@ -34,12 +34,14 @@ def test_a_table_goes_to_a_spreadsheet_and_back(cli, tmp_path, monkeypatch):
     apply = ["apply", "v.csv", *flags(SETTING), "--class-column", "class", "--out", "c.csv"]
     cli(*apply, "--doubtful", "d.csv")
     lines = (tmp_path / "d.csv").read_text().splitlines()
-    assert lines[0] == "file_rad,x,y,class,volunteers,kept,doubt,verdict"
-    assert lines[3:] == ["a,50.0,0.0,gull,3,True,0.83333,", "a,70.0,0.0,gull,1,False,0.4,"]
+    assert lines[0] == "file_rad,x,y,class,marks_shown,marks_beside,volunteers,kept,doubt,verdict"
+    assert lines[4:] == ["a,70.0,0.0,gull,hvrbcb,,1,False,0.4,"]
 
     said = "a;10,0;0;gull;3;TRUE;0,8;No \r\na;30,5;0;tern;3;TRUE;0,8;Y\r\na;70;0;;1;FALSE;0,4;yes\r\n"
     said += "b;5;5;;;;;yes\r\na;90;0;;;;;no\r\ngone;1;1;;;;;yes\r\n;;;;;;;\r\n"
-    (tmp_path / "d.csv").write_text("\ufeff" + lines[0].replace(",", ";") + "\r\n" + said, newline="")
+    (tmp_path / "d.csv").write_text(
+        "\ufeff" + "file_rad;x;y;class;volunteers;kept;doubt;verdict\r\n" + said, newline=""
+    )
     assert "has verdicts, which would be lost" in cli(*apply, "--doubtful", "d.csv", status=2).err
     assert "would overwrite an input" in cli(*apply, "--corrections", "d.csv", "--counts", "d.csv", status=2).err
     told = cli(*apply, "--corrections", "d.csv", "--counts", "n.csv", "--labels", "l.csv").err

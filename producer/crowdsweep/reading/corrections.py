@@ -1,5 +1,8 @@
 """Tables of verdicts, as `apply --doubtful` and `review` write them, and as a spreadsheet saves them again."""
 
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +16,13 @@ from crowdsweep_common.shapes.shape import Geometry, Shape
 # A spreadsheet may turn yes and no into its own truth values.
 _TRUTHS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 _VERDICTS = {word: "yes" if truth else "no" for word, truth in _TRUTHS.items()} | dict.fromkeys(BLANKS, "")
+_OPTIONAL_COLUMNS = "class", "kept", "volunteers", "marks_shown", "marks_beside", "reviewer", "time"
 _WANTED = "Verdicts are read from a table such as --doubtful writes, or from the folder of a review."
 
 
 class Correction(NamedTuple):
+    """One row of a table of verdicts."""
+
     image: str
     # One row of a `Geometry`.
     geometry: Geometry
@@ -28,8 +34,15 @@ class Correction(NamedTuple):
     kept: bool | None = None
     reviewer: str = ""
     time: str = ""
-    # Rises through a table, and tells its rows apart.
+    # Rises from the earliest verdict to the latest, and tells the rows apart.
     number: int = 0
+    # The codes of the marks that the expert was asked about, and of those beside them. See `catalogue.verdicts`.
+    marks_shown: str = ""
+    marks_beside: str = ""
+    # How many had marked it when the row was written, if the table says.
+    volunteers: int | None = None
+    # Where it stands in its table.
+    line: int = 0
 
 
 class _NoSkipping(Skipped):
@@ -50,26 +63,67 @@ def read_corrections(source: Source, shape: Shape) -> list[Correction]:
 
 
 def _read(source: Source, shape: Shape) -> list[Correction]:
-    required, numbers, corrections = ["file_rad", *shape.columns, "verdict"], NumberReader(None), list[Correction]()
-    wanted, name = [[each] for each in required], "The corrections DataFrame"
-    with open_table(source, wanted, skipped=_NoSkipping(False), frame_name=name) as table:
-        image, *place, verdict = map(table.required_column, required)
-        others = [table.column(each) for each in ("class", "kept", "reviewer", "time")]
-        texts = [image, verdict, *(at for at in others if at is not None), *(place if shape.is_text else ())]
-        for rows in table.read(Asked(texts, () if shape.is_text else place, (), lambda: None)):
+    required = ["file_rad", *shape.columns, "verdict"]
+    wanted = [[name] for name in required]
+    numbers = NumberReader(None)
+    corrections: list[Correction] = []
+    with open_table(source, wanted, skipped=_NoSkipping(False), frame_name="The corrections DataFrame") as table:
+        columns = {name: table.required_column(name) for name in ("file_rad", "verdict")}
+        columns |= {name: at for name in _OPTIONAL_COLUMNS if (at := table.column(name)) is not None}
+        place = [table.required_column(name) for name in shape.columns]
+        if shape.is_text:
+            asked = Asked([*columns.values(), *place], (), (), lambda: None)
+        else:
+            asked = Asked([*columns.values()], place, (), lambda: None)
+        for rows in table.read(asked):
             cells = Cells(table, rows, numbers)
             geometry = cells.marks(place, None, shape, np.zeros(len(rows.lines), bool)).geometry
-            names, words, labels, kept, reviewers, times = (_texts(table, rows, at) for at in (image, verdict, *others))
-            verdicts = np.array([_VERDICTS.get(word.casefold(), "?") for word in words], str)
-            is_placed, is_said = ~shape.is_blank(geometry), verdicts != ""
-            cells.note(verdicts == "?", verdict, "is no verdict. Write yes or no, or leave it blank")
+            texts = {name: _texts(table, rows, columns.get(name)) for name in (*columns, *_OPTIONAL_COLUMNS)}
+            verdicts = np.array([_VERDICTS.get(word.casefold(), "?") for word in texts["verdict"]], str)
+            is_placed = ~shape.is_blank(geometry)
+            is_said = verdicts != ""
+            is_nameless = np.array(texts["file_rad"], object) == ""
+            cells.note(verdicts == "?", columns["verdict"], "is no verdict. Write yes or no, or leave it blank")
             cells.note(is_said & ~is_placed, place[0], "is blank, where the place of the verdict should be")
-            cells.note(is_said & (np.array(names, object) == ""), image, "is blank, where the image's name should be")
+            cells.note(is_said & is_nameless, columns["file_rad"], "is blank, where the image's name should be")
+            if "time" in columns:
+                is_unreadable = np.array([_moment(text) is None for text in texts["time"]], bool)
+                cells.note(is_unreadable, columns["time"], "is no time. Write it as 2026-01-31T14:05:00Z")
             for row in np.flatnonzero(cells.good() & is_placed).tolist():
-                more = class_named(labels[row]), _TRUTHS.get(kept[row].casefold()), reviewers[row], times[row]
-                corrections.append(Correction(names[row], geometry[row], str(verdicts[row]), *more, len(corrections)))
+                own = {name: column[row] for name, column in texts.items()}
+                corrections.append(_correction(own, geometry[row], str(verdicts[row]), int(rows.lines[row])))
         numbers.check_decimal_sign()
-    return corrections
+    # A table may have been sorted, so it is the time that says which verdict is the later.
+    corrections.sort(key=lambda row: _moment(row.time) or 0)
+    return [row._replace(number=number) for number, row in enumerate(corrections)]
+
+
+def _correction(cells: Mapping[str, str], geometry: Geometry, verdict: str, line: int) -> Correction:
+    volunteers = cells["volunteers"].removesuffix(".0")
+    return Correction(
+        image=cells["file_rad"],
+        geometry=geometry,
+        verdict=verdict,
+        label=class_named(cells["class"]),
+        kept=_TRUTHS.get(cells["kept"].casefold()),
+        reviewer=cells["reviewer"],
+        time=cells["time"],
+        marks_shown=class_named(cells["marks_shown"]),
+        marks_beside=class_named(cells["marks_beside"]),
+        volunteers=int(volunteers) if volunteers.isdecimal() else None,
+        line=line,
+    )
+
+
+def _moment(time: str) -> float | None:
+    """In seconds, or None if it cannot be read. A row without a time was typed by hand, after all the others."""
+    if time.casefold() in BLANKS:
+        return math.inf
+    try:
+        moment = datetime.fromisoformat(time)
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def class_named(text: str) -> str:
