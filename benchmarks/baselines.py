@@ -10,7 +10,7 @@ from benchmarks.measuring import seconds
 from benchmarks.workloads import Workload
 from crowdsweep import stepwise
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
+from crowdsweep_common.clustering.dbscan import dbscan_labels
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.study.study import Study
 

@@ -11,9 +11,8 @@ from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, in_working_order
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE
-from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 from tests.support.studies import REFERENCE_STUDIES, SHARED, grid_of, reference_files, simulated, write_study
 

@@ -14,14 +14,20 @@ from crowdsweep_common.grid import Combination, Ranges, ranges_of
 from crowdsweep_common.lazy import Memo
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects, Weights
-from crowdsweep_common.scoring.plain_scorer import PlainScorer
+from crowdsweep_common.scoring.scorer import PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
-from crowdsweep_common.scoring.sums import Aggregate, Aggregator, Matched, Sums, add_by_fold, mean_over_experts
-from crowdsweep_common.study.fitted import Fitted
+from crowdsweep_common.scoring.sums import (
+    Aggregate,
+    Aggregator,
+    Matched,
+    Sums,
+    add_by_fold,
+    assign_folds,
+    mean_over_experts,
+)
 from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.study import Study
+from crowdsweep_common.study.study import Fitted, Study
 
 
 def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
@@ -128,6 +134,6 @@ class Evaluator:
         names, folds = self.score.yardstick.sums, assign_folds(self.study, self.plan.folds, self.plan.seed)
         if not self.plan.compiled:
             return Aggregator(names, folds, add_by_fold)
-        from crowdsweep_common.scoring import sum_kernels
+        from crowdsweep_common.scoring import scorer_kernels as sum_kernels
 
         return Aggregator(names, folds, sum_kernels.add_by_fold)

@@ -9,9 +9,8 @@ from crowdsweep_common.effort.gain import GAIN_VERSION
 from crowdsweep_common.effort.replay import Replayer
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination, Grid, Ranges
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, in_working_order
 from crowdsweep_common.scoring.sums import Aggregate
-from crowdsweep_common.space import in_working_order
 from crowdsweep_common.study.study import Study
 
 

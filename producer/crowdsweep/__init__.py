@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from crowdsweep.catalogue.apply import apply as apply
     from crowdsweep.efforts.effort import effort as effort
     from crowdsweep.efforts.result import EffortResult as EffortResult
+    from crowdsweep.pairs.clusterings import Cluster as Cluster
     from crowdsweep.pairs.counting import compare_clusterings as compare_clusterings
     from crowdsweep.pairs.counting import count_pairs as count_pairs
-    from crowdsweep.pairs.forms import Cluster as Cluster
-    from crowdsweep.pairs.measure import f_measure as f_measure
-    from crowdsweep.pairs.streams import count_sorted_pairs as count_sorted_pairs
-    from crowdsweep.pairs.streams import iter_pairs as iter_pairs
+    from crowdsweep.pairs.counting import count_sorted_pairs as count_sorted_pairs
+    from crowdsweep.pairs.counting import f_measure as f_measure
+    from crowdsweep.pairs.counting import iter_pairs as iter_pairs
     from crowdsweep.reading.zooniverse.extract import extract as extract
     from crowdsweep.stepwise import compute_custom_distance_matrix as compute_custom_distance_matrix
     from crowdsweep.stepwise import compute_delta as compute_delta
@@ -40,10 +40,14 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "crowdsweep.efforts.result": ["EffortResult"],
-    "crowdsweep.pairs.counting": ["compare_clusterings", "count_pairs"],
-    "crowdsweep.pairs.forms": ["Cluster"],
-    "crowdsweep.pairs.measure": ["f_measure"],
-    "crowdsweep.pairs.streams": ["count_sorted_pairs", "iter_pairs"],
+    "crowdsweep.pairs.counting": [
+        "compare_clusterings",
+        "count_pairs",
+        "count_sorted_pairs",
+        "f_measure",
+        "iter_pairs",
+    ],
+    "crowdsweep.pairs.clusterings": ["Cluster"],
     "crowdsweep.stepwise": [
         "compute_custom_distance_matrix",
         "compute_delta",

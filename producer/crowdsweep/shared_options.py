@@ -4,13 +4,12 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from crowdsweep.options import Option, group
 from crowdsweep.reading.options import ExpertOptions, GroupingOptions
-from crowdsweep_common.axes import AxisValues
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan
+from crowdsweep_common.grid import AxisValues
+from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan, all_axes
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.matching import MATCHINGS
 from crowdsweep_common.scoring.scores import OBJECTIVES
-from crowdsweep_common.space import all_axes
 
 # How marks become objects: the algorithm, and a grid or one setting of its axes.
 

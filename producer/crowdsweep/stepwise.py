@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.axes import SHAPE_WEIGHT
-from crowdsweep_common.clustering.dbscan.definition import dbscan_labels
+from crowdsweep_common.clustering.dbscan import dbscan_labels
 from crowdsweep_common.errors import InputError, name_some
+from crowdsweep_common.grid import SHAPE_WEIGHT
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE, match_greedily
 from crowdsweep_common.scoring.objects import NOISE
-from crowdsweep_common.scoring.plain_scorer import f1_score, mean_in_order
+from crowdsweep_common.scoring.scorer import f1_score, mean_in_order
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.shape import Members
 

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.axes import Axis
 from crowdsweep_common.clustering.algorithm import Algorithm, on_distances
-from crowdsweep_common.clustering.dbscan.definition import DBSCAN, dbscan_labels
+from crowdsweep_common.clustering.dbscan import DBSCAN, dbscan_labels
 from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.study.fitted import Fitted
+from crowdsweep_common.grid import Axis
+from crowdsweep_common.study.study import Fitted
 from tests.support.studies import CHECKOUT, both_engines
 
 

@@ -6,9 +6,8 @@ import pytest
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.evaluator import Evaluator
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, Space
 from crowdsweep_common.shapes.registry import SHAPES
-from crowdsweep_common.space import Space
 from tests.support.drawings import DRAWN, drawn_study
 
 GRIDS = {

@@ -8,7 +8,7 @@ import pytest
 
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.algorithm import SharedCache
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder, Scorer, make_objects

@@ -3,10 +3,10 @@ import pytest
 import shapely
 from numba import njit
 
-from crowdsweep_common.kernels.geometry import distance
 from crowdsweep_common.shapes.box import BOX
 from crowdsweep_common.shapes.circle import CIRCLE
 from crowdsweep_common.shapes.registry import SHAPES
+from crowdsweep_common.shapes.search_kernels import distance
 
 
 def random_marks(shape, count=40):

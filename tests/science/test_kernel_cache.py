@@ -7,11 +7,11 @@ import numba
 import pytest
 from numba.core.bytecode import FunctionIdentity
 
-from crowdsweep_common.kernels.jit import kernel
+from crowdsweep_common.compiler import kernel
 
 PIECES = """
 from typing import NamedTuple
-from crowdsweep_common.kernels.jit import piece
+from crowdsweep_common.compiler import piece
 
 class Pair(NamedTuple):
     first: int
@@ -22,7 +22,7 @@ def combine(pair):
     return pair.first {} pair.second
 """
 KERNELS = """
-from crowdsweep_common.kernels.jit import kernel
+from crowdsweep_common.compiler import kernel
 from own.{} import Pair, combine
 
 @kernel
@@ -80,15 +80,6 @@ def test_an_edit_that_no_kernel_imports_compiles_nothing(package):
 
 
 @pytest.mark.slow
-def test_where_numba_s_internals_differ_kernels_are_compiled_plainly(package):
-    assert run_in(package, "import numba.core.caching; del numba.core.caching.CompileResultCacheImpl")[::2] == [
-        "7",
-        "0",
-    ]
-    assert list(package.parent.rglob("*.kernel")) == []
-
-
-@pytest.mark.slow
 def test_a_damaged_or_unwritable_file_is_a_miss(tmp_path, monkeypatch):
     def result_and_hits():
         compiled = kernel(double)
@@ -114,7 +105,7 @@ def double(number):
 RECORDS = """
 import sys
 import numpy as np
-from crowdsweep_common.kernels.jit import kernel
+from crowdsweep_common.compiler import kernel
 
 @kernel
 def walk(records, at):  # Recursive, so that it is called by its name and not inlined.

@@ -8,9 +8,8 @@ import pytest
 
 from crowdsweep.demo.simulator import Design, simulate_study
 from crowdsweep_common.clustering.labelling import fit
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, Space
 from crowdsweep_common.shapes.point import POINT
-from crowdsweep_common.space import Space
 
 CHECKOUT = Path(__file__).parents[2]
 SHARED = CHECKOUT.parent / "shared"

@@ -41,7 +41,7 @@ def answerer_for(broker: Broker, kind: str, study_hash: str, plan: Plan, ranges_
 
 def import_compiler(**_: object) -> None:
     """While a process is still idle. Each kernel is loaded when a task first needs it."""
-    import crowdsweep_common.kernels.jit  # noqa: F401
+    import crowdsweep_common.compiler  # noqa: F401
 
 
 # --time-limit. Celery's own clock would also count the libraries and kernels that a process loads on first use.

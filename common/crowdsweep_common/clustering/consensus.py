@@ -9,15 +9,13 @@ from functools import partial
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.axes import SHAPE_WEIGHT, Axis
 from crowdsweep_common.clustering import consensus_learning as learning
 from crowdsweep_common.clustering import consensus_learning as skills
-from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
-from crowdsweep_common.clustering.cache import SharedCache
+from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller, SharedCache
 from crowdsweep_common.clustering.consensus_grouping import FORGIVEN_PERCENT, has_plain_mean
 from crowdsweep_common.clustering.consensus_learning import RADIUS_IN_SCALES, FittedConsensus, Poll, Turnout, in_steps
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.grid import SHAPE_WEIGHT, Axis, Combination, Ranges
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.objects import NOISE, Objects, Weights
 from crowdsweep_common.shapes.shape import Shape

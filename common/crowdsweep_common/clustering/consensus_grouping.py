@@ -13,8 +13,7 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.shapes.nearby import DistanceTable, distance_table
-from crowdsweep_common.shapes.shape import Shape
-from crowdsweep_common.shapes.twin import with_twin
+from crowdsweep_common.shapes.shape import Shape, with_twin
 from crowdsweep_common.study.marks import Marks
 
 # The definition of the grouping: Ward's merging, which keeps apart what the same volunteers told apart.

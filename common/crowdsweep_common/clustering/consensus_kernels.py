@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.clustering.consensus_grouping import FORGIVEN_PERCENT
-from crowdsweep_common.kernels.geometry import distance, half_extents
-from crowdsweep_common.kernels.jit import kernel, piece
+from crowdsweep_common.compiler import kernel, piece
+from crowdsweep_common.shapes.search_kernels import distance, half_extents
 
 # What both groupings' kernels do with their groups.
 #

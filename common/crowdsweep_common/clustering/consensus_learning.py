@@ -17,8 +17,8 @@ from crowdsweep_common.clustering.consensus_grouping import (
     link,
 )
 from crowdsweep_common.scoring.objects import Objects, Weights
-from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Fitted
 
 # What is learned is stored with the study, and must have the same bits on any CPU.
 

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, starts_of
-from crowdsweep_common.axes import Axis
 from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import Combination, Ranges
+from crowdsweep_common.grid import Axis, Combination, Ranges
 from crowdsweep_common.scoring.objects import NOISE, Objects
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
-from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Fitted
 
 
 @dataclass(frozen=True, eq=False)

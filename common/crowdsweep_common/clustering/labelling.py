@@ -11,8 +11,8 @@ from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import NOISE
-from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Fitted
 
 
 def fit(marks: Marks, plan: Plan) -> Fitted | None:

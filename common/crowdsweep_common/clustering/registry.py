@@ -2,9 +2,9 @@
 
 from crowdsweep_common.clustering.algorithm import Algorithm
 from crowdsweep_common.clustering.consensus import CONSENSUS
-from crowdsweep_common.clustering.dbscan.definition import DBSCAN
+from crowdsweep_common.clustering.dbscan import DBSCAN
 from crowdsweep_common.clustering.given import GIVEN
-from crowdsweep_common.clustering.hdbscan.definition import HDBSCAN
+from crowdsweep_common.clustering.hdbscan import HDBSCAN
 from crowdsweep_common.errors import require_choice
 
 ALGORITHMS = {algorithm.name: algorithm for algorithm in (DBSCAN, HDBSCAN, CONSENSUS, GIVEN)}

@@ -13,17 +13,14 @@ from crowdsweep_common.clustering.consensus_learning import learn, obstacle
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.evaluator import Scorer, find_objects, make_objects
 from crowdsweep_common.grid import Combination
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, Space
 from crowdsweep_common.scoring.filters import FILTERS
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import NOISE, Objects
+from crowdsweep_common.scoring.sums import assign_folds
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Shape
-from crowdsweep_common.space import Space
-from crowdsweep_common.study.fitted import Fitted
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.study import Study
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks, Viewers
+from crowdsweep_common.study.study import Fitted, Study
 from crowdsweep_common.study.turns import first_viewers, random_turns
-from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 # What consensus makes of some marks by itself, as `apply` gives it.
 

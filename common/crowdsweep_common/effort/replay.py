@@ -14,10 +14,9 @@ from crowdsweep_common.effort.gain import Gains, as_reference, catalogue
 from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.grid import Combination, Grid
 from crowdsweep_common.plan import Plan
-from crowdsweep_common.scoring.folds import assign_folds
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.scores import AGAINST_COUNTS, AGAINST_MARKS, Score
-from crowdsweep_common.scoring.sums import Aggregate, Aggregator, add_by_fold
+from crowdsweep_common.scoring.sums import Aggregate, Aggregator, add_by_fold, assign_folds
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 from crowdsweep_common.study.turns import first_viewers, random_turns

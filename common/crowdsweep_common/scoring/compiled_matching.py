@@ -3,12 +3,12 @@
 import numpy as np
 
 from crowdsweep_common.arrays import Integers, starts_of
-from crowdsweep_common.kernels.forest import Forest, plant_forest
-from crowdsweep_common.scoring import greedy_kernels, optimal_kernels
-from crowdsweep_common.scoring.greedy_kernels import NOBODY, Seekers, Targets
+from crowdsweep_common.scoring import matching_kernels as greedy_kernels
+from crowdsweep_common.scoring import matching_kernels as optimal_kernels
+from crowdsweep_common.scoring.matching_kernels import NOBODY, Seekers, Targets
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.shapes.shape import Geometry
-from crowdsweep_common.shapes.twin import CompiledShape, with_twin
+from crowdsweep_common.shapes.search_kernels import Forest, plant_forest
+from crowdsweep_common.shapes.shape import CompiledShape, Geometry, with_twin
 from crowdsweep_common.study.study import Study
 
 _NO_ROOM = np.empty(0, np.int32)

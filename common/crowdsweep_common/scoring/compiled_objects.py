@@ -9,7 +9,7 @@ from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.lazy import lazy
 from crowdsweep_common.scoring import object_kernels as kernels
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.study.viewers import UNKNOWN_USER
+from crowdsweep_common.study.marks import UNKNOWN_USER
 
 
 class _Table(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from crowdsweep_common.arrays import starts_of, take_runs
 from crowdsweep_common.scoring.compiled_matching import CompiledMatching
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.scoring.sum_kernels import Followers, add_up
+from crowdsweep_common.scoring.scorer_kernels import Followers, add_up
 from crowdsweep_common.scoring.sums import MATCHING_SUMS, Matched, SumTable
 from crowdsweep_common.scoring.tabled_matching import TabledMatching
 from crowdsweep_common.study.study import Study

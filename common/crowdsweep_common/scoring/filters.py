@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdsweep_common.arrays import Flags
-from crowdsweep_common.axes import Axis
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.grid import Combination
+from crowdsweep_common.grid import Axis, Combination
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
 

@@ -7,7 +7,7 @@ for each object after row 0, which takes the noise and so saves a branch.
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.compiler import kernel, piece, signed
 from crowdsweep_common.scoring.votes import WHOLE_VOTE
 
 

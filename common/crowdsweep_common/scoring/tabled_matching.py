@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers, take_runs
 from crowdsweep_common.lazy import Memo
-from crowdsweep_common.scoring.greedy_kernels import NOBODY, Targets
 from crowdsweep_common.scoring.matching import MATCHINGS
+from crowdsweep_common.scoring.matching_kernels import NOBODY, Targets
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.shapes.nearby import meeting, reach_boxes
 from crowdsweep_common.shapes.shape import Geometry

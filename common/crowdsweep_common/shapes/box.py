@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.shapes.shape import Geometry, overlap_distance
-from crowdsweep_common.shapes.twin import CompiledShape, Twin
+from crowdsweep_common.shapes.shape import CompiledShape, Geometry, Twin, overlap_distance
 
 UNIT_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) / 2
 

@@ -8,8 +8,7 @@ import numpy as np
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.shapes.angles import RIGHT_ANGLE, UNIT_CIRCLE, arcsine
 from crowdsweep_common.shapes.point import point_distance
-from crowdsweep_common.shapes.shape import Geometry, overlap_distance
-from crowdsweep_common.shapes.twin import CompiledShape, Twin
+from crowdsweep_common.shapes.shape import CompiledShape, Geometry, Twin, overlap_distance
 
 _TINY = float(np.finfo(np.float64).tiny)
 # Rounding can give a sliver of overlap to circles that all but touch, so their bounds are a little larger.

@@ -10,8 +10,8 @@ import numpy as np
 import shapely
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.shapes.edge_kernels import Strip, trace_contour
 from crowdsweep_common.shapes.edges import Regions, edges_of
+from crowdsweep_common.shapes.region_kernels import Strip, trace_contour
 
 # A face with less than this share of the largest's area comes of rounding.
 _SPECK = 1e-10

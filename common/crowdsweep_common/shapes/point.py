@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.shapes.shape import Geometry
-from crowdsweep_common.shapes.twin import CompiledShape, Twin
+from crowdsweep_common.shapes.shape import CompiledShape, Geometry, Twin
 
 
 def point_distance(x1: Any, y1: Any, x2: Any, y2: Any, shape_weight: float = 1.0) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
-from crowdsweep_common.axes import Axis
+from crowdsweep_common.grid import Axis
 from crowdsweep_common.lazy import LateModule, Memo
 from crowdsweep_common.shapes.edges import Regions, rings_of
 from crowdsweep_common.shapes.region import Region, region_distance

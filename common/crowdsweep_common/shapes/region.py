@@ -59,7 +59,7 @@ class Region(Shape):
 
 def _estimate(regions: Regions, firsts: Integers, seconds: Integers) -> tuple[Floats, Floats]:
     """The distances by the kernel, and by how much Shapely's may differ."""
-    from crowdsweep_common.shapes.edge_kernels import find_overlaps
+    from crowdsweep_common.shapes.region_kernels import find_overlaps
 
     overlaps, areas = np.empty(len(firsts)), shapely.area(regions)
     find_overlaps(*edges_of(regions), firsts, seconds, overlaps)

@@ -14,10 +14,8 @@ import numpy as np
 
 from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import SHAPES
-from crowdsweep_common.study.fitted import LEARNED, Fitted
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.study import Study
-from crowdsweep_common.study.viewers import Viewers
+from crowdsweep_common.study.marks import Marks, Viewers
+from crowdsweep_common.study.study import LEARNED, Fitted, Study
 
 _TABLES = ("volunteers", "experts")
 

@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, starts_of
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks, Viewers
 
 
 def random_turns(viewers: Viewers, random: np.random.Generator, eagerness: Floats | float = 1) -> Integers:

@@ -25,8 +25,8 @@ from crowdsweep_common.grid import Combination, describe, ranges_of
 from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Fitted
 
 # The tables of `apply`: the objects, the labelled marks, and the counts.
 

@@ -10,7 +10,7 @@ from crowdsweep.reading.options import ReadOptions
 from crowdsweep.sweeps.spacing import spacing
 from crowdsweep_common.errors import counted
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.study.viewers import UNKNOWN_USER
+from crowdsweep_common.study.marks import UNKNOWN_USER
 
 # Fewer marks than this are taken in at a glance.
 _FEWEST_MARKS = 20

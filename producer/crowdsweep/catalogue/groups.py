@@ -15,7 +15,7 @@ from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.objects import NOISE, Objects
 from crowdsweep_common.shapes.shape import Geometry, Shape
-from crowdsweep_common.study.fitted import Fitted
+from crowdsweep_common.study.study import Fitted
 
 # How far a row may lie from its group: in scales, and in 1 - IoU for shapes with an area.
 _REACH_IN_SCALES, _REACH_OF_OVERLAPS = 2, 0.5

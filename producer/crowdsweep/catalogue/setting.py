@@ -18,8 +18,7 @@ from crowdsweep.sweeps.viewers import UsualViewers
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.errors import InputError, require_number
 from crowdsweep_common.log import log
-from crowdsweep_common.plan import Plan
-from crowdsweep_common.space import Values
+from crowdsweep_common.plan import Plan, Values
 
 
 @dataclass(frozen=True)

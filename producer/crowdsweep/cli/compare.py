@@ -26,8 +26,8 @@ _FIGURE_NAMES = {
 def compare(**given: Any) -> None:
     """Compare two clusterings by counting pairs."""
     from crowdsweep.pairs import comparison
-    from crowdsweep.pairs.files import read_clusters
-    from crowdsweep.pairs.measure import check_beta
+    from crowdsweep.pairs.comparison import read_clusters
+    from crowdsweep.pairs.counting import check_beta
 
     options = CompareOptions.of(**given)
     first, second = options.first, options.second

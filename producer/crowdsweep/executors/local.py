@@ -20,7 +20,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from crowdsweep.executors.executor import Collector, Job
 from crowdsweep.writing.files import writing_errors
-from crowdsweep_common.clustering.cache import CACHED_KEYS
+from crowdsweep_common.clustering.algorithm import CACHED_KEYS
 from crowdsweep_common.clustering.labelling import labels_are_compiled
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Combination

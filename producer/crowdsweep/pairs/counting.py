@@ -1,12 +1,62 @@
-"""Pair counting as in ELKI's PairCountingFMeasure, in exact integers and without listing a pair."""
+"""Pair counting the slow, obvious way: list the pairs."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from crowdsweep.pairs.forms import Clustering, Labels, as_clusters, check_clustering
-from crowdsweep.pairs.measure import PairCounts, check_beta, f_measure
+from crowdsweep.pairs.clusterings import Cluster, Clustering, Labels, ancestors, as_clusters, check_clustering
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError
+
+# The three counts of pair counting, and the F-measure on them.
+
+
+class PairCounts(NamedTuple):
+    """Ordered pairs in both clusterings, in the first alone, and in the second alone."""
+
+    in_both: int
+    in_first: int
+    in_second: int
+
+
+def check_beta(beta: float) -> None:
+    if not 0 <= beta <= 1e100:
+        raise InputError(f"beta must be a finite number that is not negative; got {beta}.")
+
+
+def f_measure(in_both: int, in_first: int, in_second: int, beta: float = 1.0) -> float:
+    """The F-measure of three pair counts, with the first clustering as the reference.
+
+    Parameters
+    ----------
+    in_both, in_first, in_second : int
+        As `count_pairs` gives them.
+    beta : float
+        The weight of recall against precision.
+
+    Returns
+    -------
+    float
+        NaN when there are no pairs.
+
+    Examples
+    --------
+    >>> f_measure(10, 8, 4)
+    0.625
+    """
+    check_beta(beta)
+    if min(in_both, in_first, in_second) < 0:
+        raise InputError(f"Pair counts cannot be negative; got {in_both}, {in_first} and {in_second}.")
+    weight = float(beta) ** 2
+    denominator = (1 + weight) * in_both + weight * in_first + in_second
+    return (1 + weight) * in_both / denominator if denominator else math.nan
+
+
+# Pair counting as in ELKI's PairCountingFMeasure, in exact integers and without listing a pair.
 
 
 def count_pairs(
@@ -43,7 +93,7 @@ def count_pairs(
     if isinstance(left, Labels) and isinstance(right, Labels):
         in_both, of_first, of_second = _count_partitions(left, right, noise_special, self_pairs)
     else:
-        from crowdsweep.pairs.groups import count_cluster_lists
+        from crowdsweep.pairs.sparse_counting import count_cluster_lists
 
         in_both, of_first, of_second = count_cluster_lists(
             as_clusters(left), as_clusters(right), noise_special, hierarchical_special, self_pairs
@@ -103,3 +153,89 @@ def _count_partitions(first: Labels, second: Labels, noise_special: bool, self_p
         pairs(np.bincount(overlap_of_object), first.noise[overlaps // width] | second.noise[overlaps % width]),
         *(pairs(np.bincount(side.codes, minlength=len(side.noise)), side.noise) for side in (first, second)),
     ]
+
+
+Pair = tuple[Any, Any]
+
+
+def iter_pairs(
+    clustering: Clustering, *, noise_special: bool = False, hierarchical_special: bool = False, self_pairs: bool = True
+) -> Iterator[Pair]:
+    """The ordered pairs of a clustering, one by one.
+
+    Parameters
+    ----------
+    clustering : sequence of labels, or list of Cluster
+    noise_special, hierarchical_special, self_pairs : bool
+        As in `count_pairs`.
+
+    Returns
+    -------
+    iterator of (a, b)
+        Sorted. A pair that two clusters yield comes twice.
+
+    Examples
+    --------
+    >>> list(iter_pairs(["a", "b", "a"]))
+    [(0, 0), (0, 2), (1, 1), (2, 0), (2, 2)]
+    """
+    clusters = as_clusters(check_clustering(clustering, "given"))
+    pairs = _all_pairs(clusters, noise_special, ancestors(clusters) if hierarchical_special else {})
+    return (pair for pair in pairs if self_pairs or pair[0] != pair[1])
+
+
+def _all_pairs(clusters: list[Cluster], noise_special: bool, above: dict[int, set[int]]) -> Iterator[Pair]:
+    partners: defaultdict[Any, list[set[Any]]] = defaultdict(list)
+    for position, cluster in enumerate(clusters):
+        members = set(cluster.members)
+        if noise_special and cluster.noise:
+            for first in members:
+                partners[first].append({first})
+        else:
+            for first in members.union(*(clusters[ancestor].members for ancestor in above.get(position, ()))):
+                partners[first].append(members)
+    for first in sorted(partners):
+        for second in sorted(second for group in partners[first] for second in group):
+            yield first, second
+
+
+def count_sorted_pairs(first: Iterable[Pair], second: Iterable[Pair]) -> PairCounts:
+    """Count two sorted streams of pairs in one pass.
+
+    Parameters
+    ----------
+    first, second : iterable of (a, b)
+        Sorted, as `iter_pairs` gives them.
+
+    Returns
+    -------
+    in_both, in_first, in_second : int
+
+    Examples
+    --------
+    >>> count_sorted_pairs(iter_pairs([0, 0, 1]), iter_pairs([0, 1, 1]))
+    PairCounts(in_both=3, in_first=2, in_second=2)
+    """
+    firsts, seconds = _in_order(first, "first"), _in_order(second, "second")
+    left, right = next(firsts, None), next(seconds, None)
+    in_both = in_first = in_second = 0
+    while left is not None or right is not None:
+        if left == right:
+            in_both += 1
+            left, right = next(firsts, None), next(seconds, None)
+        elif right is None or (left is not None and left < right):
+            in_first += 1
+            left = next(firsts, None)
+        else:
+            in_second += 1
+            right = next(seconds, None)
+    return PairCounts(in_both, in_first, in_second)
+
+
+def _in_order(pairs: Iterable[Pair], side: str) -> Iterator[Pair]:
+    previous = None
+    for a, b in pairs:
+        if previous is not None and (a, b) < previous:
+            raise InputError(f"The {side} stream of pairs is not sorted: {(a, b)} follows {previous}.")
+        previous = a, b
+        yield previous

@@ -15,7 +15,7 @@ from crowdsweep.reading.tables import BLANKS, Table
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Built, Shape
-from crowdsweep_common.study.viewers import UNKNOWN_USER
+from crowdsweep_common.study.marks import UNKNOWN_USER
 
 # Numbers as people write them. One table uses one decimal sign, and a doubt is never guessed.
 

@@ -13,8 +13,7 @@ from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import header_key
 from crowdsweep_common.errors import InputError, counted, name_some, option_name
 from crowdsweep_common.log import log
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks, Viewers
 
 _NAMES_SHOWN = 30
 _LEAST_PLACEHOLDERS = 3

@@ -12,8 +12,7 @@ from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Geometry, Shape
-from crowdsweep_common.study.marks import Marks
-from crowdsweep_common.study.viewers import Viewers
+from crowdsweep_common.study.marks import Marks, Viewers
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,8 @@ import numpy as np
 
 from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.study.codec import hash_study
-from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.marks import UNKNOWN_USER, Marks, Viewers
 from crowdsweep_common.study.study import Study
-from crowdsweep_common.study.viewers import UNKNOWN_USER, Viewers
 
 SCORING_VERSION = 1
 # An aggregate was a row of these for all the images, then a row for each fold.

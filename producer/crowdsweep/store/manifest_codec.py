@@ -14,9 +14,8 @@ from crowdsweep_common import __version__
 from crowdsweep_common.effort.replay import Rule, grid_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.kinds import KINDS, SWEEP
-from crowdsweep_common.plan import decode_plan
+from crowdsweep_common.plan import Space, decode_plan
 from crowdsweep_common.shapes.registry import find_shape
-from crowdsweep_common.space import Space
 
 # These stand under "settings", beside the plan's.
 _READING, _PRESENTATION = ([each.name for each in fields(kind)] for kind in (ReadOptions, Presentation))

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep.sweeps.spacing import expert_spacing, neighbours, sample_rows
-from crowdsweep_common.axes import Crowd, two_digits
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.grid import Grid
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.grid import Crowd, Grid, two_digits
+from crowdsweep_common.plan import Plan, Space, Values
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
-from crowdsweep_common.space import Space, Values
 from crowdsweep_common.study.study import Study
 
 _MOST_PAIRS = 400_000

@@ -15,9 +15,9 @@ from crowdsweep.sweeps.offsets import shift_text
 from crowdsweep.sweeps.spacing import Pairs, expert_spacing, images_of, sample_rows
 from crowdsweep.sweeps.units import t_quantile
 from crowdsweep_common.arrays import Flags, Floats
-from crowdsweep_common.axes import Axis, two_digits
 from crowdsweep_common.errors import counted, name_some, option_name
-from crowdsweep_common.space import Space
+from crowdsweep_common.grid import Axis, two_digits
+from crowdsweep_common.plan import Space
 from crowdsweep_common.study.study import Study
 
 # Cheap tests of whether the two tables speak of the same places. They use the raw marks, and no match distance.

@@ -14,10 +14,9 @@ from crowdsweep.sweeps.frontier import Ranking
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.evaluator import Evaluator
 from crowdsweep_common.grid import Combination
-from crowdsweep_common.scoring.folds import assign_folds
+from crowdsweep_common.plan import in_working_order
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.scoring.sums import Sums
-from crowdsweep_common.space import in_working_order
+from crowdsweep_common.scoring.sums import Sums, assign_folds
 from crowdsweep_common.study.study import Study
 
 # A sweep whose every combination is in.

@@ -9,10 +9,9 @@ from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.errors import InputError, option_name, require_choice
-from crowdsweep_common.plan import Plan
+from crowdsweep_common.plan import Plan, Space
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
-from crowdsweep_common.space import Space
 
 _ABOUT_MATCHES = "matching", "max_distance", "min_iou", "min_f1", "matches"
 

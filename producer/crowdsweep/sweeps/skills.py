@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdsweep_common.clustering.consensus_learning import FittedConsensus, learn, obstacle
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.study.fitted import Fitted
 from crowdsweep_common.study.marks import Marks
+from crowdsweep_common.study.study import Fitted
 
 
 def skill_table(marks: Marks, fitted: Fitted | None, compiled: bool = True) -> dict[str, list[Any]]:

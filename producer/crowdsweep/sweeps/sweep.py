@@ -21,8 +21,8 @@ from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.evaluator import check_work
 from crowdsweep_common.log import log
 from crowdsweep_common.scoring.filters import MIN_SHARE
-from crowdsweep_common.scoring.folds import possible_folds
 from crowdsweep_common.scoring.scores import yardstick_for
+from crowdsweep_common.scoring.sums import possible_folds
 from crowdsweep_common.study.study import Study
 
 

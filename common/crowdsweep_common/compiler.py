@@ -1,9 +1,11 @@
-"""Compiled kernels on disk. This holds all that crowdsweep knows of numba beyond its documentation.
+"""How every kernel is compiled.
 
-numba's own cache watches only a kernel's own file, trusts what it reads, and loads all of numba and SciPy first.
+There is no fastmath: fused or reordered arithmetic moves marks across epsilon. Nor is there numba's runtime, so a
+kernel makes no array: NumPy makes its working space. That is quicker to compile, to load and to run.
 """
 
 import hashlib
+import logging
 import pickle
 import re
 import secrets
@@ -12,14 +14,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.cpu import CPUTargetOptions
 from numba.core.serialize import dumps
+
+# Compiled kernels on disk. This holds all that crowdsweep knows of numba beyond its documentation.
+#
+# numba's own cache watches only a kernel's own file, trusts what it reads, and loads all of numba and SciPy first.
 
 WITHOUT_RUNTIME = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
@@ -123,3 +130,40 @@ class _RandomNames(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _RandomNames())
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A plain integer. numba would compile a piece once more for a literal, and mixes an unsigned with a signed to a float.
+signed = cast(Callable[[Any], int], np.int64)
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, **WITHOUT_RUNTIME}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and release the GIL while running."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    keep_on_disk(compiled)
+    return cast(Function, compiled)
+
+
+def piece(function: Function) -> Function:
+    """A part of a kernel, which only kernels call. Passing it arrays costs nothing."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@cache
+def _announce_once() -> None:
+    logging.getLogger("crowdsweep").info("Compiling the kernels. This takes a few seconds, on the first run.")
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("crowdsweep"):
+            _announce_once()
+
+    def on_end(self, ended: Any) -> None:
+        """numba requires both methods."""
+
+
+event.register("numba:compile", _CompileListener())

@@ -6,16 +6,22 @@ from functools import lru_cache
 import numpy as np
 
 from crowdsweep_common.arrays import Integers
-from crowdsweep_common.clustering.algorithm import Labeller
-from crowdsweep_common.clustering.cache import CACHED_KEYS, SharedCache
-from crowdsweep_common.clustering.dbscan.index_kernels import NeighbourIndex, make_workbench
-from crowdsweep_common.clustering.dbscan.label_kernels import Survey, label_images, take_survey
-from crowdsweep_common.clustering.dbscan.point_kernels import index_points, make_bands
-from crowdsweep_common.clustering.dbscan.shape_kernels import index_shapes, index_table
+from crowdsweep_common.clustering.algorithm import CACHED_KEYS, Labeller, SharedCache
+from crowdsweep_common.clustering.dbscan_kernels import (
+    NeighbourIndex,
+    Survey,
+    index_points,
+    index_shapes,
+    index_table,
+    label_images,
+    make_bands,
+    make_workbench,
+    take_survey,
+)
 from crowdsweep_common.grid import Combination, Ranges
-from crowdsweep_common.kernels.forest import plant_forest
 from crowdsweep_common.shapes.nearby import distance_table
-from crowdsweep_common.shapes.twin import with_twin
+from crowdsweep_common.shapes.search_kernels import plant_forest
+from crowdsweep_common.shapes.shape import with_twin
 from crowdsweep_common.study.marks import Marks
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.kernels.jit import kernel, piece
-from crowdsweep_common.scoring.greedy_kernels import NOBODY
+from crowdsweep_common.compiler import kernel, piece
+from crowdsweep_common.scoring.matching_kernels import NOBODY
 
 
 class Followers(NamedTuple):

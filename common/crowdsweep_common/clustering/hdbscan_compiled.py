@@ -2,19 +2,67 @@
 
 import numpy as np
 
-from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.clustering.cache import SharedCache
-from crowdsweep_common.clustering.hdbscan.core_kernels import find_cores
-from crowdsweep_common.clustering.hdbscan.hierarchy_kernels import Hierarchy, Unvisited, find_cuts, walk_by_scanning
-from crowdsweep_common.clustering.hdbscan.label_kernels import CLUSTER, STRETCH, Condensed, label_images
-from crowdsweep_common.clustering.hdbscan.search_kernels import make_frontier, walk_by_searching
-from crowdsweep_common.clustering.hdbscan.tabled import TabledWalks
+from crowdsweep_common.arrays import Floats, Integers, run_of_item
+from crowdsweep_common.clustering.algorithm import SharedCache
+from crowdsweep_common.clustering.hdbscan_kernels import (
+    CLUSTER,
+    STRETCH,
+    Condensed,
+    Hierarchy,
+    Unvisited,
+    find_cores,
+    find_cuts,
+    label_images,
+    make_frontier,
+    walk_by_scanning,
+    walk_by_searching,
+)
+from crowdsweep_common.compiler import kernel
 from crowdsweep_common.grid import Combination
-from crowdsweep_common.kernels.forest import plant_forest
-from crowdsweep_common.kernels.nearest import make_nearest
 from crowdsweep_common.scoring.objects import NOISE
-from crowdsweep_common.shapes.twin import with_twin
+from crowdsweep_common.shapes.nearby import DistanceTable, distance_table
+from crowdsweep_common.shapes.search_kernels import lower, make_nearest, plant_forest, take_cheapest
+from crowdsweep_common.shapes.shape import with_twin
 from crowdsweep_common.study.marks import Marks
+
+# Prim's walk, exactly as `plain` takes it, from a table of distances.
+
+
+@kernel
+def _walk(
+    starts: Integers, table: DistanceTable, cores: Floats, farthest: float, queue: Floats, hierarchy: Hierarchy
+) -> None:
+    """The tournament has a power of 2 of leaves, so a tie goes to the earlier mark. It starts and ends empty."""
+    for image in range(len(starts) - 1):
+        first, end, leaves = starts[image], starts[image + 1], 1
+        while leaves < end - first:
+            leaves *= 2
+        for mark in range(end - first):
+            lower(queue, leaves + mark, farthest)
+        for position in range(first, end):
+            hierarchy.steps[position] = queue[1]
+            hierarchy.walk[position] = mark = take_cheapest(queue, leaves)
+            for pair in range(table.starts[first + mark], table.starts[first + mark + 1]):
+                other = table.others[pair]
+                if queue[leaves + other - first] < np.inf:
+                    lower(queue, leaves + other - first, max(table.distances[pair], cores[first + mark], cores[other]))
+
+
+class TabledWalks:
+    def __init__(self, marks: Marks) -> None:
+        self._marks = marks
+        self._table = table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=True)
+        self._rising = np.append(table.distances[np.lexsort((table.distances, run_of_item(table.starts)))], 0)
+
+    def __call__(self, hierarchy: Hierarchy, images: range, weight: float, min_samples: int) -> None:
+        starts, farthest = self._marks.starts[images.start : images.stop + 1], self._marks.shape.farthest
+        cores, own = np.zeros(len(self._marks)), slice(starts[0], starts[-1])
+        if min_samples > 1:  # A mark is its own nearest.
+            places = self._table.starts[own] + min_samples - 2
+            cores[own] = np.where(
+                places < self._table.starts[1:][own], self._rising.take(places, mode="clip"), farthest
+            )
+        _walk(starts, self._table, cores, farthest, np.full(4 * np.diff(starts).max() + 2, np.inf), hierarchy)
 
 
 class _MeasuredWalks:

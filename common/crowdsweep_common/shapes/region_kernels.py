@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.kernels.jit import kernel, piece, signed
+from crowdsweep_common.compiler import kernel, piece, signed
 
 
 @piece

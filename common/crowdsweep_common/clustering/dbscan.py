@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.axes import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, spreads
 from crowdsweep_common.clustering.algorithm import Algorithm, Axes, Labeller, on_distances
-from crowdsweep_common.grid import Ranges
+from crowdsweep_common.grid import MAX_LENGTH, MIN_SAMPLES, SHAPE_WEIGHT, Axis, Ranges, spreads
 from crowdsweep_common.memory import require_memory
 from crowdsweep_common.study.marks import Marks
 
@@ -40,7 +39,7 @@ def _check_memory(marks: Marks, ranges: Ranges) -> None:
 
 
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
-    from crowdsweep_common.clustering.dbscan.compiled import prepare
+    from crowdsweep_common.clustering.dbscan_compiled import prepare
 
     return prepare(marks, ranges, _index_depth(marks, ranges))
 

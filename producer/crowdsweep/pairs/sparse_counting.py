@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
-from crowdsweep.pairs.forms import Cluster, ancestors
+from crowdsweep.pairs.clusterings import Cluster, ancestors
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.memory import require_memory
 

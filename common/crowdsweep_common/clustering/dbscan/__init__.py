@@ -1,1 +1,0 @@
-"""DBSCAN, plain and compiled."""

@@ -1,1 +1,0 @@
-"""HDBSCAN, plain and compiled."""
