@@ -42,7 +42,7 @@ def open_desk(options: ReviewOptions) -> Iterator[Desk]:
             verdicts = Verdicts(folder.corrections, groups, reviewer)
             sheets = Sheets(folder, record, groups.shape, reviewer)
         name = Path(str(options.volunteers)).resolve().name
-        order = record.random_order(catalogue.marks.names)
+        order = folder.read_draw(record).order(catalogue.marks.names)
         yield Desk(name, groups, verdicts, sheets, pictures, reviewer, options.blind, order)
 
 

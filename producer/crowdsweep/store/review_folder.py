@@ -1,10 +1,8 @@
 """The review folder: its files, and what review.json says of them."""
 
-import hashlib
 import json
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +10,12 @@ import numpy as np
 from crowdsweep.reading.corrections import Correction
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.tables import OwnFile, Source
+from crowdsweep.store.draw import Draw
 from crowdsweep.writing.files import PathLike, write_json
 from crowdsweep_common.errors import InputError, counted
+from crowdsweep_common.findings import note
 from crowdsweep_common.log import log
+from crowdsweep_common.study.study import Study
 
 FORMAT_VERSION = 1
 
@@ -37,32 +38,25 @@ class ReviewRecord:
     seed: int
     # By image. One is entered before experts.csv gains it, and leaves after that has lost it.
     sign_offs: dict[str, SignOff] = field(default_factory=dict)
+    # Whether the images are drawn by the crowd's count, under the weights in draw.json, or else evenly.
+    draws_by_count: bool = False
 
     @property
     def led(self) -> list[str]:
         """The images that were not marked blind."""
         return [name for name, each in self.sign_offs.items() if not each.blind]
 
-    def random_order(self, names: Sequence[str]) -> list[int]:
-        """By a hash of each name, so that the images of a newer export fall among the others and move none."""
-        return sorted(range(len(names)), key=lambda at: hashlib.sha256(f"{self.seed} {names[at]}".encode()).digest())
-
-    def passed_over(self, names: Sequence[str], signed_off: Collection[str]) -> list[str]:
-        """The images that are not signed off, though the random order has them before one that is."""
-        in_order = [names[image] for image in self.random_order(names)]
-        last = max((place for place, name in enumerate(in_order) if name in signed_off), default=0)
-        return [name for name in in_order[:last] if name not in signed_off]
-
 
 class ReviewFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self.record_file = self.path / "review.json"
+        self.draw_file = self.path / "draw.json"
         self.corrections = self.path / "corrections.csv"
         self.experts = self.path / "experts.csv"
         # Images that are being marked, and are not yet signed off.
         self.drafts = self.path / "drafts"
-        self.files = self.record_file, self.corrections, self.experts
+        self.files = self.record_file, self.draw_file, self.corrections, self.experts
 
     def read_record(self) -> ReviewRecord:
         import msgspec  # A sweep is spared it.
@@ -79,6 +73,11 @@ class ReviewFolder:
 
     def write_record(self, record: ReviewRecord) -> None:
         write_json(self.record_file, {"format_version": FORMAT_VERSION} | asdict(record))
+
+    def read_draw(self, record: ReviewRecord) -> Draw:
+        if record.draws_by_count:
+            return Draw.read(self.draw_file, record.seed)
+        return Draw(record.seed)
 
     def require_study(self, record: ReviewRecord, reading: ReadOptions) -> None:
         """A signed-off image is complete only for the shape and the classes that were reviewed."""
@@ -138,3 +137,26 @@ def scored_against(source: Source) -> Source:
             "flatters the scores, and the setting that they began from. For fair ones, mark with `review --blind`."
         )
     return expert_table(source)
+
+
+def evenly_drawn(study: Study, experts: object) -> Study:
+    """The study with only those of a review's images that an even draw would have given. Others stay as they are.
+
+    A review favours crowded images, which would bias any score that counts each image once.
+    """
+    review = review_at(experts)
+    if review is None:
+        return study
+    names = study.experts.names
+    even = review.read_draw(review.read_record()).even_subsample(set(names))
+    if len(even) == len(names):
+        return study
+    if not even:
+        raise InputError(f"{review.path} has too few signed-off images to score a setting fairly. Sign off some more.")
+    note(
+        f"The review favours crowded images, so the scores use the {len(even):,} of its {len(names):,} that an even "
+        "draw would have given."
+    )
+    kept = np.flatnonzero([name in even for name in names])
+    groups = tuple(study.groups[image] for image in kept) if study.groups else ()
+    return replace(study, experts=study.experts.take(kept), groups=groups)

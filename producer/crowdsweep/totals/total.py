@@ -109,7 +109,8 @@ def _cautions(
     signed_off_in = review_at(options.experts)
     review = signed_off_in or review_at(options.corrections)
     record = review.read_record() if review else None
-    passed_over = record.passed_over(sample.names, set(study.experts.names)) if record and signed_off_in else []
+    draw = signed_off_in.read_draw(record) if record and signed_off_in else None
+    passed_over = draw.passed_over(sample.names, set(study.experts.names)) if draw else []
     judged, led = corrections.judged if corrections else (), record.led if record else ()
     cautions = find_cautions(sample, study, judged, led, passed_over)
     if setting.reading.pool_experts and study.has_several_experts:

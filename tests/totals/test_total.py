@@ -145,7 +145,9 @@ def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_na
 def test_a_review_that_strays_from_its_random_order_is_no_fair_sample(tmp_path, step, passed_over):
     review, record = ReviewFolder(tmp_path), ReviewRecord("point", None, None, 7)
     review.write_record(record)
-    on(EXPERTS, record.random_order(np.unique(EXPERTS.file_rad))[::step][:30]).to_csv(review.experts, index=False)
+    on(EXPERTS, review.read_draw(record).order(np.unique(EXPERTS.file_rad))[::step][:30]).to_csv(
+        review.experts, index=False
+    )
     warnings = crowdsweep.total(VOLUNTEERS, tmp_path, **GIVEN).attrs["warnings"]
     assert [warning.partition(" of its")[0] for warning in warnings] == passed_over
 
