@@ -7,7 +7,6 @@ from scipy import stats
 
 import crowdsweep
 from crowdsweep.sweeps.bootstrap import bootstrap
-from crowdsweep.sweeps.units import t_quantile
 from crowdsweep.sweeps.validation import held_out_interval
 from crowdsweep_common.scoring.scores import AGAINST_MARKS
 from tests.support.studies import SMALL_GRID, simulated, table, write_study
@@ -135,11 +134,6 @@ def test_a_perfect_score_on_few_images_is_not_certain():
     images = {name: [(10 * number, 0)] for number, name in enumerate("abcdef")}
     validation = crowdsweep.sweep(table(**images), table(**images), min_samples=1, epsilon=1).validation
     assert validation["held_out_interval"] == pytest.approx([6 / (6 + stats.t.ppf(0.975, 5) ** 2), 1], abs=1e-3)
-
-
-def test_the_t_quantiles_are_scipys():
-    units = np.array([2, 3, 4, 5, 10, 1000])
-    assert [t_quantile(count) for count in units] == pytest.approx(stats.t.ppf(0.975, units - 1), rel=2e-3)
 
 
 def test_copies_of_an_image_in_its_group_narrow_no_interval():

@@ -15,7 +15,7 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import EffortFolder
 from crowdsweep.store.manifest import Manifest, Presentation
 from crowdsweep.store.review_folder import scored_against
-from crowdsweep.sweeps.auto import match_distance, measure_crowd
+from crowdsweep.sweeps.defaults import match_distance, measure_crowd
 from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
 from crowdsweep.sweeps.settings import plan_of, reading_of
 from crowdsweep_common.clustering.consensus_learning import obstacle

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 from crowdsweep.efforts import summary as effort_words
 from crowdsweep.efforts.statistics import Effort, Standing, find_standing, recall_standing
 from crowdsweep.executors.executor import Job
-from crowdsweep.store.folder import EffortFolder, SweepFolder
-from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.kept import Kept
-from crowdsweep.store.sealed import write_sealed
+from crowdsweep.store.folder import EffortFolder, Kept, SweepFolder
+from crowdsweep.store.journal import Outcomes, write_sealed
 from crowdsweep.sweeps.tables import as_frame
 from crowdsweep.writing.files import together, write_json, write_text
 from crowdsweep.writing.tables import write_columns

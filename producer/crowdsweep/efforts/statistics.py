@@ -11,9 +11,8 @@ import numpy as np
 
 from crowdsweep.efforts.options import TOLERANCE, TOLERANCE_OF_COUNTS
 from crowdsweep.shared_options import DEFAULT_MIN_F1
-from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.journal import Outcomes, read_sealed
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.sealed import read_sealed
 from crowdsweep.sweeps.bootstrap import FEWEST_IMAGES, RESAMPLES, percentile_interval, resample
 from crowdsweep.sweeps.doubts import of_the_match_distance
 from crowdsweep.sweeps.tables import SHOWN_DECIMALS, Columns

@@ -2,6 +2,7 @@
 
 import html
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,3 +79,22 @@ def escaped(name: str) -> str:
 
 def every_nth(count: int, most: int) -> slice:
     return slice(None, None, max(1, math.ceil(count / most)))
+
+
+def counts_figure(image_names: Sequence[str], pairs: Floats | Integers) -> Figure:
+    """From the expert's count and the crowd's on each image."""
+    points, firsts, images = np.unique(pairs, axis=0, return_index=True, return_counts=True)
+    names = [
+        escaped(image_names[first]) + (f" and {alike - 1:,} more" if alike > 1 else "")
+        for first, alike in zip(firsts.tolist(), images.tolist(), strict=True)
+    ]
+    marker = {"color": BLUE, "opacity": 0.65, "size": dot_sizes(images)}
+    most = max(float(points.max()), 1)
+    square = {"range": [-0.06 * most, 1.06 * most], "constrain": "domain"}
+    return figure(
+        [dots("images", points.astype(float), marker, "%{text}<br>expert %{x}, crowd %{y}", text=names)],
+        440,
+        xaxis=axis("the expert's count", **square),
+        yaxis=axis("the crowd's count", scaleanchor="x", **square),
+        shapes=[diagonal(most)],
+    )

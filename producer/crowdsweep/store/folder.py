@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from crowdsweep.store import format_1
+from crowdsweep.store import migration
 from crowdsweep.store.journal import Outcomes, read_journal
-from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.manifest_codec import read_manifest, write_manifest
+from crowdsweep.store.manifest import Manifest, read_manifest, write_manifest
 from crowdsweep.writing.files import PathLike, held_alone, replacing, writing_errors
 from crowdsweep_common.clustering.labelling import fit
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted
@@ -17,6 +16,22 @@ from crowdsweep_common.kinds import EFFORT, SWEEP
 from crowdsweep_common.log import log
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from crowdsweep_common.study.study import Study
+
+# What the results of sweeps and efforts share.
+
+
+class Kept:
+    """A result stands for its folder wherever a path is taken."""
+
+    folder: Path | None
+
+    def __fspath__(self) -> str:
+        if self.folder is None:
+            raise InputError(
+                f"This {type(self).__name__} cannot be used here. It has no folder, as `out` was not given."
+            )
+        return str(self.folder)
+
 
 # Long enough for a collector that has just been cancelled to leave.
 _LOCK_WAIT_SECONDS = 2
@@ -102,7 +117,7 @@ class SweepFolder:
     def began_with(self, stored: Manifest, study: Study) -> bool:
         """Whether this is the stored sweep's study, though an earlier release gave it another hash."""
         study = replace(study, fitted=None)
-        if stored.first_format == 1 and stored.study_hash == format_1.hash_as_then(study):
+        if stored.first_format == 1 and stored.study_hash == migration.hash_as_then(study):
             return True
         try:
             return hash_study(replace(self._stored_study(stored), fitted=None)) == hash_study(study)

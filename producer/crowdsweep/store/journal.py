@@ -1,7 +1,9 @@
 """The journal, which is the truth about a sweep: one sealed line for each finished combination."""
 
+import json
 import os
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +11,43 @@ from typing import Any
 
 import numpy as np
 
-from crowdsweep.store import format_1
+from crowdsweep.store import migration
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.sealed import seal, unseal
-from crowdsweep.writing.files import writing_errors
+from crowdsweep.writing.files import write_text, writing_errors
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Combination, Grid, describe
 from crowdsweep_common.scoring.sums import Aggregate, Sums, parse_aggregate
+
+# A JSON object on one line, whose last key is a checksum of all that comes before it.
+
+
+def _ending(body: bytes) -> bytes:
+    return b',"crc32":"%08x"}' % zlib.crc32(body)
+
+
+def seal(content: dict[str, Any]) -> bytes:
+    body = json.dumps(content, separators=(",", ":")).encode()[:-1]
+    return body + _ending(body) + b"\n"
+
+
+def unseal(line: bytes) -> dict[str, Any] | None:
+    """None if the line is torn or damaged."""
+    line = line.rstrip()
+    body = line[: -len(_ending(b""))]
+    return json.loads(body + b"}") if line == body + _ending(body) else None
+
+
+def write_sealed(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, seal(content).decode())
+
+
+def read_sealed(path: Path) -> dict[str, Any] | None:
+    """For a file that is only a cache: None, whatever is wrong with it."""
+    try:
+        return unseal(path.read_bytes())
+    except OSError:
+        return None
+
 
 _SYNC_SECONDS = 1.0
 _FAILURES_NAMED = 20
@@ -62,7 +94,7 @@ def _entries(path: Path, manifest: Manifest) -> Iterator[dict[str, Any] | None]:
     try:
         with path.open("rb") as lines:
             for line in lines:
-                yield unseal(line) or (format_1.migrate_line(line) if manifest.first_format == 1 else None)
+                yield unseal(line) or (migration.migrate_line(line) if manifest.first_format == 1 else None)
     except FileNotFoundError:
         return
     except OSError as error:

@@ -7,13 +7,12 @@ from crowdsweep.efforts.page import write_effort_page
 from crowdsweep.efforts.result import EffortResult, conclude_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.options import verb
-from crowdsweep.report.page import write_page
 from crowdsweep.shared_options import RankingOptions
-from crowdsweep.store.folder import SweepFolder, open_folder
-from crowdsweep.store.kept import Kept
+from crowdsweep.store.folder import Kept, SweepFolder, open_folder
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.loading import OrAnEffort, finished_sweep, folder_of, load
 from crowdsweep.sweeps.options import CollectOptions, ReportOptions
+from crowdsweep.sweeps.page import write_page
 from crowdsweep.sweeps.result import SweepResult, conclude_sweep, write_outputs
 from crowdsweep.sweeps.running import Execution, complete, withdraw_abandoned
 from crowdsweep.sweeps.settings import picture_folder, presentation_of

@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 from crowdsweep.efforts.result import open_effort
 from crowdsweep.executors.executor import Job
-from crowdsweep.store.folder import SweepFolder, open_folder
-from crowdsweep.store.kept import Kept
+from crowdsweep.store.folder import Kept, SweepFolder, open_folder
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.statistics import recall_or_analyse

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crowdsweep.executors.executor import Job
-from crowdsweep.store.folder import SweepFolder
+from crowdsweep.store.folder import Kept, SweepFolder
 from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.kept import Kept
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.statistics import Findings, recall_or_analyse, write_findings
 from crowdsweep.sweeps.summary import frontier_lines, summary_lines
@@ -97,7 +96,7 @@ class SweepResult(Kept):
         """
         from plotly.graph_objects import Figure
 
-        from crowdsweep.sweeps.sections.trade_off import trade_off_figure
+        from crowdsweep.sweeps.sections.search import trade_off_figure
 
         return Figure(trade_off_figure(self._sweep.ranking))
 
@@ -135,7 +134,7 @@ def write_outputs(folder: SweepFolder, sweep: FinishedSweep) -> SweepResult:
         if findings.classes:
             write_columns(folder.classes, findings.classes)
         if sweep.manifest.presentation.report:
-            from crowdsweep.report.page import write_page
+            from crowdsweep.sweeps.page import write_page
 
             write_page(folder.report, sweep, findings)
     return SweepResult(sweep, findings, folder.path)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.journal import Outcomes, read_sealed, write_sealed
 from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.sealed import read_sealed, write_sealed
 from crowdsweep.sweeps.bootstrap import FEWEST_IMAGES, Uncertainty, bootstrap_frontier, rows_with_intervals
 from crowdsweep.sweeps.chance import by_chance
 from crowdsweep.sweeps.doubts import doubts_of_outdated_rows, find_doubts, grid_warnings

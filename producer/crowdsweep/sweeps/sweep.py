@@ -8,11 +8,11 @@ from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import describe_study, read_study
 from crowdsweep.reading.tables import Source
-from crowdsweep.store import format_1
+from crowdsweep.store import migration
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.review_folder import scored_against
-from crowdsweep.sweeps.auto import Choice, choose_from_study
+from crowdsweep.sweeps.defaults import Choice, choose_from_study
 from crowdsweep.sweeps.options import SweepOptions
 from crowdsweep.sweeps.result import SweepResult, conclude_sweep
 from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
@@ -98,7 +98,7 @@ def _read_for(
     study = read_study(volunteers, experts, reading)
     if earlier.inputs["volunteers"]["marks_sha256"] != study.volunteers.content_hash:
         then = folder.read_study(earlier).volunteers
-        if format_1.differs_by_blank_users(study.volunteers, then):
+        if migration.differs_by_blank_users(study.volunteers, then):
             study = replace(study, volunteers=then)
     return reading, study
 

@@ -64,8 +64,8 @@ def methods(sample: Sample, table: Columns, made: str, by: str | None) -> Iterat
 
 def write_total_page(path: Path, sample: Sample, table: Columns, said: dict[str, Any]) -> None:
     """`said` has the `answer`, the `methods`, the `warnings` and the `names` of the two tables."""
+    from crowdsweep.report.figures import counts_figure
     from crowdsweep.report.page import write_html
-    from crowdsweep.sweeps.sections.counts import counts_figure
 
     (crowd, expert, _), rows = sample.counts(), rows_of(table)
     counts = counts_figure(sample.study.experts.names, np.column_stack([expert, crowd[sample.checked]]))

@@ -7,7 +7,7 @@ from typing import Any
 from crowdsweep.executors.executor import Collector
 from crowdsweep.executors.fleet.sweep_in_redis import description_of
 from crowdsweep.executors.fleet.task_ledger import TaskLedger
-from crowdsweep.store import format_1, former_ids
+from crowdsweep.store import former_ids, migration
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
@@ -157,7 +157,7 @@ class Answers:
 
 def _aggregate_and_version(answer: dict[str, Any], manifest: Manifest) -> tuple[object, object]:
     if manifest.first_format == 1 and "version" not in answer:
-        return format_1.migrate_aggregate(answer["aggregate"]), format_1.SCORING_VERSION
+        return migration.migrate_aggregate(answer["aggregate"]), migration.SCORING_VERSION
     return answer["aggregate"], answer.get("version")
 
 
