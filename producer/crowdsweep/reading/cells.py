@@ -195,7 +195,7 @@ class Cells:
         """A row has all of the columns, or none. The `unmarked` rows' are taken as blank."""
         if not columns:
             return Built(shape.blanks(len(unmarked)), [], np.zeros_like(unmarked))
-        values = [self._text(column) if shape.is_text else self.numbers(column) for column in columns]
+        values = [self.texts(column) if shape.is_text else self.numbers(column) for column in columns]
         if unmarked.any():
             values = [np.where(unmarked, np.array(None if shape.is_text else np.nan), each) for each in values]
         blanks = [~each.astype(bool) if shape.is_text else np.isnan(each) for each in values]
@@ -215,7 +215,7 @@ class Cells:
             self.note(rows, columns[column], problem)
         return built
 
-    def _text(self, column: int) -> Any:
+    def texts(self, column: int) -> Any:
         """None for a blank."""
         cells, codes = self._rows.texts[column]
         return np.array([None if cell.casefold() in BLANKS else cell for cell in map(str.strip, cells)], object)[codes]

@@ -11,11 +11,11 @@ from crowdsweep.reading.layout import Layout, Request
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.findings import note
 from crowdsweep_common.log import log
 
 # How programs write a missing value. Letter case counts here, as Nan and Na are people's names.
 _NO_USER = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None")
-_NO_CLASS = "is blank, where the mark's class should be (without --class-column, marks need none)"
 
 
 class _ValueOfImage:
@@ -80,7 +80,7 @@ class Collection:
         self._absent = set(request.carried)
         # The images, users, classes, geometry, scores and carried columns of the rows so far.
         self._parts: list[tuple[Any, ...]] = []
-        self._has_classes = bool(request.options.class_column) and not request.of_experts
+        self._has_classes = False
         self._first_without_user = self._first_repaired = ""
         self.rows = self._repaired = 0
 
@@ -103,7 +103,6 @@ class Collection:
             cells.note(filled & (images == NO_NAME), layout.image, "is blank, where the image's name should be")
         if layout.label is not None:
             self._has_classes, classes = True, np.where(marked, classes, NO_NAME)
-            cells.note(marked & (classes == NO_NAME), layout.label, _NO_CLASS)
         if layout.count is not None and self._request.of_experts:
             cells.note(filled & np.isnan(counts), layout.count, "is blank, where the image's count should be")
         scores = np.zeros(len(images), bool) if layout.score is None else cells.numbers(layout.score)
@@ -152,8 +151,10 @@ class Collection:
         has_counts = of_counts and of_counts not in lacks
         count_of = self._count_of if of_experts else self._viewers_of
         counts = np.array(count_of.of(image_names, source, str(of_counts))) if has_counts else None
-        if self._has_classes and ((classes == NO_NAME) & ~self._shape.is_blank(geometry)).any():
-            raise InputError(f"Only some of the tables in {source} have the column {options.class_column!r}.")
+        if options.class_column and not of_experts and not self._has_classes:
+            self._absent.add(options.class_column)
+        if self._has_classes and (unclassed := int(((classes == NO_NAME) & ~self._shape.is_blank(geometry)).sum())):
+            note(f"{source} has {counted(unclassed, 'mark')} without a class. Such a mark casts no vote for one.")
         if self._absent:
             raise InputError(f"{source} has no column {min(self._absent)!r}. Its columns are {name_some(header, 30)}.")
         if self._repaired:

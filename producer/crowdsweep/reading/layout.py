@@ -14,7 +14,7 @@ from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.log import log
-from crowdsweep_common.shapes.registry import find_shape
+from crowdsweep_common.shapes.registry import SHAPES, find_shape
 from crowdsweep_common.shapes.shape import Shape
 
 # Tables that give a box by its corners, or by its top left corner and its size.
@@ -46,6 +46,11 @@ class Corners(NamedTuple):
         if not self.has_far_corner:
             return [*near + rest / 2, *rest]
         return [*(near + rest) / 2, *(np.abs(rest - near) if self.any_order else rest - near)]
+
+
+_IMAGEJ_BOUNDS = Corners([["bx"], ["by"], ["width"], ["height"]], has_far_corner=False)
+# R writes a missing value so.
+NO_CLASS = ("NA",)
 
 
 def corner_forms(options: ReadOptions) -> list[Corners]:
@@ -113,6 +118,8 @@ class Request:
     experts_ids: CocoIds = field(default_factory=CocoIds)
     # Whether several experts may each count an image, which then has their mean.
     mean_counts: bool = False
+    # Whether the shape is still to be chosen, so that the header of any will do.
+    any_shape: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -135,11 +142,43 @@ class Request:
     def corner_forms(self) -> list[Corners]:
         return corner_forms(self.options) if self.geometry else []
 
+    @cached_property
+    def other_headers(self) -> list[Wanted]:
+        """What a header is known by, if it lacks the shape's own columns."""
+        headers = [form.names for form in self.corner_forms]
+        if self.any_shape:
+            headers += [_names_of(shape, self.options) for shape in SHAPES.values() if "x" not in shape.columns]
+        return headers
+
     def wanted(self, in_folder: bool) -> Wanted:
         """What a header is known by, unless it has corners."""
         given = self.geometry if in_folder else {"file_rad": self.options.image_column} | self.geometry
         wanted = [list(filter(None, (name, usual, _NAPARI.get(usual)))) for usual, name in given.items()]
         return [*wanted, [self.count_column]] if self.of_experts and self.count_column else wanted
+
+
+def _names_of(shape: Shape, options: ReadOptions) -> Wanted:
+    """For each of the shape's columns, the names that it may have, in order of preference."""
+    names = [(getattr(options, f"{usual}_column"), usual, _NAPARI.get(usual)) for usual in shape.columns]
+    return [[name for name in own if name] for own in names]
+
+
+def shapes_in_header(table: Table, request: Request) -> dict[str, list[int]]:
+    """The columns of each shape that the table could be read as. A box's may be its corners."""
+    find = _Finder(table)
+    headers = {name: _names_of(shape, request.options) for name, shape in SHAPES.items()}
+    if table.has(_IMAGEJ_BOUNDS.names):
+        headers["box"] = _IMAGEJ_BOUNDS.names
+        del headers["rotated-box"]  # ImageJ's Angle is that of a fitted ellipse.
+    if not table.has(headers["point"]):
+        corners = [form.names for form in request.corner_forms if table.has(form.names)]
+        if corners and not table.has(headers["line"]):
+            headers["box"] = corners[0]
+    return {name: find.all_of(header) for name, header in headers.items() if table.has(header)}
+
+
+def image_column(table: Table, request: Request) -> int | None:
+    return _Finder(table).first_of(filter(None, [request.options.image_column, "file_rad"]))
 
 
 class _Finder:
@@ -163,6 +202,9 @@ class _Finder:
     def first_of(self, names: Iterable[str]) -> int | None:
         return next((column for column in map(self.named, names) if column is not None), None)
 
+    def all_of(self, header: Wanted) -> list[int]:
+        return [column for column in map(self.first_of, header) if column is not None]
+
     def corners(self, request: Request) -> tuple[Corners, list[int]]:
         form = next(form for form in request.corner_forms if self.table.has(form.names))
         self.lacks |= {
@@ -185,7 +227,15 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     """For a table in a folder, `member` supplies the image and the user, unless the table has their columns."""
     options, find = request.options, _Finder(table)
     image: int | str | None = find.named_or_usual(options.image_column, "file_rad", "each file's name")
-    if table.has(request.wanted(in_folder=True)):
+    if (
+        options.shape == "box"
+        and not any(request.geometry.values())
+        and request.geometry
+        and table.has(_IMAGEJ_BOUNDS.names)
+    ):
+        corners, geometry = _IMAGEJ_BOUNDS, find.all_of(_IMAGEJ_BOUNDS.names)
+        image = find.first_of(IMAGE_NAMES) if image is None and not options.image_column else image
+    elif table.has(request.wanted(in_folder=True)):
         corners, geometry = None, [find.coordinate(name, usual) for usual, name in request.geometry.items()]
     else:
         corners, geometry = find.corners(request)
@@ -199,7 +249,7 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
         group, count = find.required(options.group_by), find.required(options.count_column)
     else:
         user_column, count = _volunteer_columns(find, request, user is not None)
-        label, group = find.required(options.class_column), None
+        label, group = (find.named if member else find.required)(options.class_column), None
     named = user_column if user_column is not None else user if request.has_users else None
     score = None if request.of_experts else find.required(options.score_column)
     carried = {name: column for name in request.carried if (column := find.named(name)) is not None}

@@ -1,6 +1,6 @@
 """What is learnt of a source besides its marks, gathered over its files so that it is said once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from crowdsweep.writing.coco import CocoIds
@@ -14,6 +14,8 @@ from crowdsweep_common.shapes.shape import Shape
 class Notes:
     # What is no look or no mark, by a plural noun.
     dropped: Counter[str] = field(default_factory=Counter)
+    # For each kind of drawing that the source holds, whatever --shape is, their classes.
+    held: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # The drawings that --shape does not take, by their kind.
     other_kinds: Counter[str] = field(default_factory=Counter)
     # Rotated boxes that were read as upright ones.

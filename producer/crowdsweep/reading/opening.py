@@ -26,7 +26,7 @@ def open_marks(source: Source, file: File) -> Iterator[list[Table]]:
     suffix = "" if hasattr(source, "iloc") else unpacked_name(path).suffix.lower()
     partition = file.member.partition if file.member else {}
     wanted = file.request.wanted(in_folder=file.member is not None and not partition)
-    corners = [form.names for form in file.request.corner_forms]
+    corners = file.request.other_headers
 
     def table_of(sheet: Sheet, name: str = file.name) -> Table:
         return Table(name, [sheet], wanted, file.skipped, corners)

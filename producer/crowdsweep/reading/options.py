@@ -1,6 +1,6 @@
 """Everything that decides which study a pair of tables is read as."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdsweep.options import Option, Options, Repeated, arguments, group
@@ -31,15 +31,28 @@ class OnStudy(OnVolunteers):
     experts: Annotated["Source", Option("The experts' marks, in the same form.")]
 
 
+CLASS_COLUMN = "class"
+_ABOUT_CLASSES = ("class_column", "only_class", "blank_class")
+
+
 @group("The marks")
-class MarkOptions:
-    shape: Annotated[str, Option("What each mark is.", choices=SHAPES)] = POINT.name
-    class_column: Annotated[str | None, Option("The column of each mark's class.")] = None
+class StoredMarkOptions:
+    """Those that a sweep stores, once any that were left out have been chosen."""
+
+    shape: Annotated[str | None, Option("What each mark is.", choices=SHAPES, otherwise="what the table holds")] = None
+    class_column: Annotated[
+        str | None, Option("The column of each mark's class.", otherwise="class, if that has several values")
+    ] = None
     only_class: Annotated[str | None, Option("Keep this class's marks alone.")] = None
     blank_class: Annotated[Repeated, Option("A row of this class means that its user looked and marked nothing.")] = ()
     score_column: Annotated[str | None, Option("The column with a number for each mark, such as a model's.")] = None
     viewers_column: Annotated[str | None, Option("The column that says how many people saw the image.")] = None
     shift: Annotated[str | tuple[float, float] | None, Option("Add this to every volunteer's mark.", "DX,DY")] = None
+
+
+@group("The marks")
+class MarkOptions(StoredMarkOptions):
+    ignore_classes: Annotated[bool, Option("Read no classes, whatever the table has.")] = False
 
 
 @group("The experts")
@@ -88,9 +101,10 @@ class ColumnOptions(TextOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions(Options, GroupingOptions, ExpertOptions, MarkOptions, ColumnOptions):
+class ReadOptions(Options, GroupingOptions, ExpertOptions, StoredMarkOptions, ColumnOptions):
     """A sweep stores them, and `apply` takes them from it."""
 
+    shape: str = POINT.name
     shift: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
@@ -111,6 +125,17 @@ class ReadOptions(Options, GroupingOptions, ExpertOptions, MarkOptions, ColumnOp
             raise InputError("--pool-experts concerns experts' marks, and with --count-column there are none.")
         if self.shift is not None:
             object.__setattr__(self, "shift", _parse_shift(self.shift))
+
+    def with_given(self, options: Options) -> "ReadOptions":
+        """The same, but for what the user gave. This is how `--from` reads as its sweep did."""
+        given = options.among(ReadOptions)
+        if options.given.get("ignore_classes"):
+            if about_classes := [name for name in _ABOUT_CLASSES if name in given]:
+                raise InputError(f"Give either --ignore-classes or {option_name(about_classes[0])}, not both.")
+            if self.only_class is not None or self.blank_class:
+                raise InputError("--ignore-classes does not suit a sweep that had --only-class or --blank-class.")
+            given["class_column"] = None
+        return replace(self, **given)
 
     @property
     def geometry_columns(self) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from crowdsweep.reading.options import ExpertOptions, GroupingOptions, MarkOptions, ReadOptions
+from crowdsweep.reading.options import ExpertOptions, GroupingOptions, ReadOptions, StoredMarkOptions
 from crowdsweep.shared_options import DEFAULT_MIN_F1, DEFAULT_TIME_LIMIT
 from crowdsweep.store import migration
 from crowdsweep.writing.files import write_json
@@ -27,7 +27,7 @@ FORMAT_VERSION = 2
 VOTE_VERSION = 1000
 
 # The reader's options that make another study of the same files, rather than say how they are written.
-_MEANING = [each.name for group in (MarkOptions, ExpertOptions, GroupingOptions) for each in fields(group)]
+_MEANING = [each.name for group in (StoredMarkOptions, ExpertOptions, GroupingOptions) for each in fields(group)]
 
 
 @dataclass(frozen=True)

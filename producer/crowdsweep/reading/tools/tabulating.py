@@ -91,6 +91,8 @@ def tabulate(form: Format, content: Any, file: File) -> Typed:
                 file.skipped.add(file.name, len(rows), f"{file.name}, {place}: {_in_words(fault, form)}.")
                 continue
             for number, (kind, cells, label, of_drawing) in enumerate(drawings, 1):
+                if cells:
+                    file.notes.held[kind].add(sheets.as_text(of_drawing.get("class", label)).strip())
                 own_place = place if len(drawings) == 1 else f"{place}, mark {number}"
                 own_cells = cells if kind == shape else _converted(kind, cells, file)
                 rows.append((own_place, image, user, of_look, own_cells, label, of_drawing))
