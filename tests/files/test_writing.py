@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import crowdsweep
 from crowdsweep.writing.files import together, write_text
-from crowdsweep.writing.tables import write_columns
+from crowdsweep.writing.tables import columns_of, csv_lines, csv_rows, write_columns
 from tests.support.exports import point, row, write_export
 from tests.support.processes import wait_until
 from tests.support.studies import table
@@ -121,3 +123,24 @@ def test_a_lone_carriage_return_stays_in_its_cell(cli, tmp_path):
         assert "\r\n" not in text
         assert {cells[0] for cells in list(csv.reader(io.StringIO(text, newline="")))[1:]} == {name}
     assert crowdsweep.apply(files["labels"], min_samples=3, epsilon=9).file_rad.tolist() == [name]
+
+
+def test_cells_are_those_that_pandas_writes():
+    random = np.random.default_rng(0)
+    rows = 25_000  # More than are spelled at a time.
+    floats = random.normal(size=rows) * 10.0 ** random.integers(-9, 20, rows)
+    floats[:7] = [np.nan, np.inf, -0.0, 1e16, 1e-4, 40, 5e-324]
+    names = random.choice(["a", 'b "c"', "d,e", "f\ng", "é", ""], rows)
+    frame = pd.DataFrame({"x": floats, "narrow": np.float32(0.1), "n": random.integers(-9, 9, rows), "name": names})
+    frame["class"] = pd.Categorical(names, ["a", "d,e", "é", "", 'b "c"', "f\ng"]).remove_categories("a")
+    frame["count"] = frame.n.astype("Int64").where(frame.n > 0)
+    frame["checked"] = frame.n > 0
+    frame["mixed"] = ([1, True, 1.0, None, "one"] * rows)[:rows]
+    for table_ in (frame, frame[["name"]], frame[:0]):
+        assert b"".join(csv_lines(columns_of(table_))).decode() == table_.to_csv(index=False, lineterminator="\n")
+
+
+def test_names_are_protected_but_numbers_that_were_kept_as_text_are_not():
+    columns = {"=name": ["-1.5", "@a"], "latitude": ["-1.5", "=a"]}
+    assert b"".join(csv_lines(columns, kept=["latitude"])) == b"'=name,latitude\n'-1.5,-1.5\n'@a,'=a\n"
+    assert csv_rows([("=a", 1, None), ("b", 2, 0.5)]) == b"'=a,1,\nb,2,0.5\n"

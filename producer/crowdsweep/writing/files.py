@@ -21,6 +21,7 @@ _awaited: ContextVar[dict[Path, bool] | None] = ContextVar("awaited", default=No
 
 @contextmanager
 def writing_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a message. A full disk is no fault of the input, and the work can be resumed."""
     try:
         yield
     except OSError as error:
@@ -48,22 +49,35 @@ def together(paths: Iterable[Path]) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` once it is whole and on the disk, and any that go `together` are too."""
-    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    with ExitStack() as stack:
-        if path not in (_awaited.get() or ()):
-            stack.enter_context(together([path]))
-        with writing_errors(path), _hidden(path, "partial").open(mode, **text) as file:
+def replacing(path: Path, mode: str = "w", *, private: bool = False) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` once it is whole and on the disk, and any that go `together` are too.
+
+    A `private` file can be read by its owner alone, from its first byte on.
+    """
+    awaited = _awaited.get()
+    if awaited is None or path not in awaited:
+        with together([path]), replacing(path, mode, private=private) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        (_awaited.get() or {})[path] = True
+        return
+    with writing_errors(path), _new_file(_hidden(path, "partial"), mode, private) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    awaited[path] = True
+
+
+def _new_file(path: Path, mode: str, private: bool) -> IO[Any]:
+    # What a killed run left here would keep its own permissions.
+    path.unlink(missing_ok=True)
+    path.touch(0o600 if private else 0o666, exist_ok=False)
+    if "b" in mode:
+        return path.open(mode)
+    return path.open(mode, encoding="utf-8", newline="")
 
 
 @contextmanager
 def held_alone(folder: Path, refusal: str, seconds: float = 0) -> Iterator[None]:
-    """Makes the folder if need be. The system lets the lock go when its process dies, so none is ever stale."""
+    """Keep other processes out of a folder, which is made if need be. A lock goes with its process: none is stale."""
     from filelock import FileLock, Timeout
 
     with writing_errors(folder):
@@ -83,6 +97,7 @@ def _hidden(path: Path, role: str) -> Path:
 
 @contextmanager
 def _reserved(path: Path) -> Iterator[None]:
+    """Hold the right to write this file, and clear up afterwards."""
     from filelock import FileLock, Timeout
 
     with writing_errors(path):
@@ -106,13 +121,18 @@ def _reserved(path: Path) -> Iterator[None]:
 
 def _put_in_place(paths: list[Path]) -> None:
     """The old files step aside first, so that not even a kill leaves old beside new. A failure brings them back."""
-    moves = [(path, path, _hidden(path, "old")) for path in paths if len(paths) > 1 and os.path.lexists(path)]
-    moves += [(path, _hidden(path, "partial"), path) for path in paths]
     with ExitStack() as undo:
-        for path, source, target in moves:
+
+        def move(path: Path, source: Path, target: Path) -> None:
             with writing_errors(path):
                 source.replace(target)
             undo.callback(target.replace, source)
+
+        for path in paths:
+            if len(paths) > 1 and os.path.lexists(path):
+                move(path, path, _hidden(path, "old"))
+        for path in paths:
+            move(path, _hidden(path, "partial"), path)
         undo.pop_all()
     for path in paths:
         _hidden(path, "old").unlink(missing_ok=True)
@@ -134,8 +154,9 @@ def require_distinct(inputs: list[object], outputs: list[Path]) -> None:
     for output in outputs:
         if output.resolve() in taken:
             raise InputError(f"{output} would overwrite an input or another output. Choose another name.")
-        if folder := next((path for path in output.resolve().parents if path in folders), None):
-            raise InputError(
-                f"{output} is in the folder of tables {folder}, and would be read as one. Choose another place."
-            )
+        for folder in output.resolve().parents:
+            if folder in folders:
+                raise InputError(
+                    f"{output} is in the folder of tables {folder}, and would be read as one. Choose another place."
+                )
         taken.add(output.resolve())

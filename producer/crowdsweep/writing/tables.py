@@ -1,85 +1,184 @@
-"""Writes tables, so that users' names stay text in a spreadsheet."""
+"""Writes tables as CSV or Parquet. Every CSV file of the product is made by `csv_lines`.
 
-import csv
-import io
+The cells are those that Python's `csv` module and pandas would write: numbers with the digits of `repr`, a blank for a
+missing value, and quotes only where they are needed. Those two look at each cell in turn, and take minutes over ten
+million rows. Here a whole column is spelled at once.
+
+Users' names stay text in a spreadsheet: one that would start a formula gets an apostrophe, which reading takes off.
+"""
+
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from crowdsweep.writing.files import PathLike, replacing
 from crowdsweep_common.errors import InputError
 
-# Keeps names as text in a spreadsheet, in a way that reading undoes.
-
-# Names that already start with apostrophes get one more, so that no two names collide.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-def protect(name: str) -> str:
-    return "'" + name if _FORMULA.match(name) else name
-
-
-def unprotect(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 if TYPE_CHECKING:
     import pandas as pd
 
+# A list of values, a NumPy array or a pandas Series.
+Column = Any
+
+_ROWS_AT_A_TIME = 20_000
+# Names that already start with apostrophes get one more, so that no two names collide.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
-
-
-def _safe(cell: object) -> object:
-    return protect(cell) if isinstance(cell, str) else cell
-
-
-def _safe_unless_number(cell: object) -> object:
-    return cell if isinstance(cell, str) and _SIGNED_NUMBER.fullmatch(cell) else _safe(cell)
-
-
-class _Lines(io.TextIOBase):
-    """Turns each row's `ENDING` into a line feed. csv quotes a carriage return only if its ending has one."""
-
-    ENDING = "\r\n"
-
-    def __init__(self, file: IO[str]) -> None:
-        self._write = file.write
-
-    def write(self, row: str) -> int:
-        return self._write(row.removesuffix(self.ENDING) + "\n")
-
-
-def write_columns(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
-    """As CSV, without pandas, which a sweep is spared. NaN is a blank."""
-    with replacing(path) as file:
-        writer = csv.writer(_Lines(file), lineterminator=_Lines.ENDING)
-        writer.writerow(columns)
-        cells = ([_safe(cell) if cell == cell else None for cell in column] for column in columns.values())
-        writer.writerows(zip(*cells, strict=True))
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+# Outside this range `repr` writes an exponent.
+_LEAST_PLAIN = 1e-4
+_MOST_PLAIN = 1e16
 
 
 def table_paths(*paths: PathLike | None) -> list[Path]:
-    """Those that are given, checked before any work."""
+    """The paths that are given, checked before any work is done."""
     given = [Path(path) for path in paths if path is not None]
-    if unknown := [path for path in given if path.suffix.lower() not in (".csv", ".parquet")]:
-        raise InputError(f"{unknown[0]} must end in .csv or .parquet.")
+    for path in given:
+        if path.suffix.lower() not in (".csv", ".parquet"):
+            raise InputError(f"{path} must end in .csv or .parquet.")
     return given
 
 
-def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -> None:
-    """`kept` columns were copied from an input as text, in which -1.5 is a number and no name."""
-    text = {
-        str(name): column.map(_safe_unless_number if name in kept else _safe)
-        for name, column in table.select_dtypes(exclude=["number", "bool"]).items()
-    }
-    table.assign(**text).rename(columns=protect).to_csv(_Lines(file), index=False, lineterminator=_Lines.ENDING)
-
-
-def write_table(table: "pd.DataFrame", path: PathLike, kept: Container[str] = ()) -> None:
-    parquet = Path(path).suffix.lower() == ".parquet"
-    with replacing(Path(path), "wb" if parquet else "w") as file:
-        if parquet:
+def write_table(table: "pd.DataFrame", path: PathLike, kept: Container[str] = (), private: bool = False) -> None:
+    """As CSV or Parquet, by the suffix. See `csv_lines` for `kept`, and `replacing` for `private`."""
+    with replacing(Path(path), "wb", private=private) as file:
+        if Path(path).suffix.lower() == ".parquet":
             table.to_parquet(file, index=False)
         else:
-            print_csv(table, file, kept)
+            file.writelines(csv_lines(columns_of(table), kept))
+
+
+def write_columns(path: Path, columns: Mapping[str, Column]) -> None:
+    """Write a CSV file from its columns, by name."""
+    with replacing(path, "wb") as file:
+        file.writelines(csv_lines(columns))
+
+
+def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -> None:
+    for lines in csv_lines(columns_of(table), kept):
+        file.write(lines.decode())
+
+
+def columns_of(table: "pd.DataFrame") -> dict[str, Column]:
+    return {str(name): column for name, column in table.items()}
+
+
+def csv_lines(columns: Mapping[str, Column], kept: Container[str] = (), header: bool = True) -> Iterator[bytes]:
+    """A table as UTF-8, many whole lines at a time. Leave out the `header` to add rows to a file.
+
+    The `kept` columns were copied from an input as text. In them -1.5 is a number, and not a name to protect.
+
+    >>> b"".join(csv_lines({"image": ["a,b", "=1"], "x": [0.5, None]}))
+    b'image,x\\n"a,b",0.5\\n\\'=1,\\n'
+    """
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError("The columns of a table must be equally long.")
+    if header:
+        yield _joined([[_name_cell(name)] for name in columns])
+    for first in range(0, max(lengths, default=0), _ROWS_AT_A_TIME):
+        rows = slice(first, first + _ROWS_AT_A_TIME)
+        cells = []
+        for name, column in columns.items():
+            text_cell = _kept_cell if name in kept else _name_cell
+            cells.append(_cells(_values(column, rows), text_cell))
+        yield _joined(cells)
+
+
+def csv_rows(rows: Iterable[Sequence[object]]) -> bytes:
+    """The lines of a few rows that are equally long. A header is just such a row."""
+    columns = {str(place): column for place, column in enumerate(zip(*rows, strict=True))}
+    return b"".join(csv_lines(columns, header=False))
+
+
+def _joined(cells: list[list[bytes]]) -> bytes:
+    if len(cells) == 1:
+        # A reader would skip an empty line.
+        cells = [[cell or b'""' for cell in cells[0]]]
+    return b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+
+
+def _values(column: Column, rows: slice) -> Any:
+    """Some rows of a column, as an array or a list."""
+    if not hasattr(column, "iloc"):
+        return column[rows]
+    part = column.iloc[rows]
+    if isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub":
+        return part.to_numpy()
+    return part.astype(object).where(part.notna(), None).tolist()
+
+
+def _cells(values: Any, text_cell: Callable[[str], bytes]) -> list[bytes]:
+    if isinstance(values, np.ndarray):
+        if values.dtype == np.float64:
+            return _float_cells(values)
+        if values.dtype.kind in "iu":
+            return _as_json(values.tolist())
+        if values.dtype.kind in "OU":
+            values = values.tolist()
+    types = set(map(type, values)) - {type(None)}
+    if types == {float}:
+        return _float_cells(np.array(values, float))
+    if types in ({str}, {int}, {bool}):
+        # Names repeat, so each is spelled once.
+        cell_of = {value: _cell(value, text_cell) for value in set(values)}
+        return list(map(cell_of.__getitem__, values))
+    return [_cell(value, text_cell) for value in values]
+
+
+def _float_cells(values: NDArray[np.float64]) -> list[bytes]:
+    """msgspec finds the digits of `repr` in a fifth of the time, but has its own exponents, and no NaN."""
+    cells = _as_json(values.tolist())
+    sizes = np.abs(values)
+    plain = (sizes == 0) | ((sizes >= _LEAST_PLAIN) & (sizes < _MOST_PLAIN))
+    rows = np.flatnonzero(~plain)
+    for row, value in zip(rows.tolist(), values[rows].tolist(), strict=True):
+        cells[row] = _cell(value, _name_cell)
+    return cells
+
+
+def _as_json(numbers: list[Any]) -> list[bytes]:
+    return msgspec.json.encode(numbers)[1:-1].split(b",")
+
+
+def _cell(value: object, text_cell: Callable[[str], bytes]) -> bytes:
+    if isinstance(value, str):
+        return text_cell(value)
+    if value is None or (isinstance(value, float | np.floating) and value != value):
+        return b""
+    return _quoted(str(value))
+
+
+def _name_cell(text: str) -> bytes:
+    return _quoted(protect(text))
+
+
+def _kept_cell(text: str) -> bytes:
+    if _SIGNED_NUMBER.fullmatch(text):
+        return _quoted(text)
+    return _name_cell(text)
+
+
+def _quoted(text: str) -> bytes:
+    if _NEEDS_QUOTES.search(text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode()
+
+
+def protect(name: str) -> str:
+    """A name as a cell that no spreadsheet takes for a formula."""
+    if _FORMULA.match(name):
+        return "'" + name
+    return name
+
+
+def unprotect(cell: str) -> str:
+    """The name that `protect` made this cell of."""
+    if cell.startswith("'") and _FORMULA.match(cell):
+        return cell[1:]
+    return cell
