@@ -271,4 +271,4 @@ def test_a_blind_review_by_touch_and_by_keys_alone_on_a_narrow_screen(browser, t
         step = 10 / before
         expected = [[80, 45, 20, 30], [100 + step, 50 - step / 2, 7.2 * step, 8.2 * step]]
         assert signed_off(user, tmp_path) == pytest.approx(np.array(expected), abs=0.6)
-    assert json.loads((tmp_path / "run" / "review.json").read_text())["sign_offs"]["a"]["blind"]
+    assert json.loads((tmp_path / "run" / "review.json").read_text())["sign_offs"]["a"][0]["blind"]

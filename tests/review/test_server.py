@@ -153,7 +153,7 @@ def test_a_sheet_is_kept_as_a_draft_and_then_as_an_expert_table(review, out, cap
         "b,,,,'=r1",
     ]
     sign_offs = json.loads((out / "review.json").read_text())["sign_offs"]
-    assert {name: each["blind"] for name, each in sign_offs.items()} == {"a": False, "b": True}
+    assert {name: each[0]["blind"] for name, each in sign_offs.items()} == {"a": False, "b": True}
     assert catalogue(marks, out, **classes) == [("a", 30, "yes"), ("a", 90, "added"), ("a", 90, "added")]
     assert crowdsweep.evaluate(marks, out, **SETTING).experts.tolist() == [3, 0]
     assert f"1 image of {out} began from the crowd's objects" in caplog.text
@@ -200,7 +200,7 @@ def test_a_folder_is_refused_to_a_second_server_and_to_another_kind_of_study(rev
     with pytest.raises(crowdsweep.InputError, match="belongs to a review"):
         crowdsweep.apply(STUDY, counts=out / "experts.csv", **SETTING)
     assert contents(out) == before
-    (out / "review.json").write_text('{"format_version": 2}')
+    (out / "review.json").write_text('{"format_version": 3}')
     with pytest.raises(crowdsweep.InputError, match="needs a newer crowdsweep"):
         crowdsweep.apply(STUDY, corrections=out, **SETTING)
     (out / "review.json").unlink()

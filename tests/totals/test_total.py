@@ -130,7 +130,7 @@ def test_it_says_when_it_cannot_be_trusted(volunteers, experts, warning, caplog)
 @pytest.mark.parametrize("blind", [False, True])
 def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_named(tmp_path, blind):
     review = ReviewFolder(tmp_path)
-    review.write_record(ReviewRecord("point", None, None, 0, {"a": SignOff(blind, "me", "")}))
+    review.write_record(ReviewRecord("point", None, None, 0, {"a": [SignOff(blind, "me", "")]}))
     table(a=[0, 10, 20]).to_csv(review.experts, index=False)
     table(b=[0]).assign(verdict="no").to_csv(review.corrections, index=False)
     volunteers = table(a=[0], b=[0, 10])

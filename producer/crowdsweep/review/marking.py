@@ -51,7 +51,7 @@ class Sheets:
                 return Sheet([Correction(name, geometry, "yes", label) for geometry, label in rows], draft["blind"])
             except (ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{self._draft_file(name)} is damaged. Delete it, to begin {name!r} anew.") from error
-        sign_off = self._record.sign_offs.get(name)
+        sign_off = self._record.sign_offs.get(name, [None])[-1]
         return Sheet(self.signed_off[name], bool(sign_off and sign_off.blind)) if name in self.signed_off else None
 
     def save_draft(self, name: str, sheet: Sheet) -> None:
@@ -61,7 +61,7 @@ class Sheets:
         self.revisions[name] += 1
 
     def sign_off(self, name: str, sheet: Sheet) -> None:
-        sign_offs = self._record.sign_offs | {name: SignOff(sheet.blind, self._reviewer, now())}
+        sign_offs = self._record.sign_offs | {name: [SignOff(sheet.blind, self._reviewer, now())]}
         record = replace(self._record, sign_offs=sign_offs)
         lines = self._lines | {name: self._lines_of(name, sheet.objects, record)}
         self._folder.write_record(record)
@@ -86,7 +86,7 @@ class Sheets:
 
     def _lines_of(self, name: str, objects: list[Correction], record: ReviewRecord) -> bytes:
         """An image with nothing on it has one blank row."""
-        user = record.sign_offs[name].reviewer if name in record.sign_offs else self._reviewer
+        user = record.sign_offs[name][-1].reviewer if name in record.sign_offs else self._reviewer
         cells = cells_of(self._shape, [each.geometry for each in objects])
         rows = [[*own, each.label or UNCLASSIFIED] for own, each in zip(cells, objects, strict=True)]
         width = len(self._shape.columns) + len(self._classes)
