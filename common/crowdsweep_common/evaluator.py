@@ -1,9 +1,13 @@
-"""One combination in, one aggregate out. Both executors run exactly this."""
+"""One combination in, one aggregate out. Both executors run exactly this.
+
+There are three steps: `ObjectFinder` groups the marks into objects, `Scorer` compares those with the reference,
+image by image, and `Evaluator` adds the images up by fold.
+"""
 
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -36,16 +40,19 @@ def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
     check_memory(marks, plan, ranges)
 
 
-@cache
-def _compiled_objects() -> type[Objects]:
-    from crowdsweep_common.scoring.compiled_objects import CompiledObjects
-
-    return CompiledObjects
-
-
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
-    kind = _compiled_objects() if plan.compiled and marks.shape.twin else Objects
-    return kind(marks, np.asarray(labels, np.int32), weights)
+    """The objects that these labels make, whose columns the plan's engine will work out."""
+    labels = np.asarray(labels, np.int32)
+    if plan.compiled and marks.shape.twin:
+        from crowdsweep_common.scoring.compiled_objects import CompiledObjects
+
+        return CompiledObjects(marks, labels, weights)
+    return Objects(marks, labels, weights)
+
+
+def find_objects(marks: Marks, plan: Plan, fitted: Fitted | None, setting: Combination) -> Objects:
+    """The objects of just one setting."""
+    return ObjectFinder(marks, plan, ranges_of(setting), fitted)(setting)
 
 
 class ObjectFinder:
@@ -53,56 +60,45 @@ class ObjectFinder:
 
     def __init__(self, marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None) -> None:
         check_work(marks, plan, ranges)
-        self._shape, self._memo = marks.shape, Memo(len(marks))
-        self._later = {*FILTERS, *(axis.name for axis in marks.shape.axes)}
-        own_ranges = {name: values for name, values in ranges.items() if name not in self._later}
-        label, weigh = make_labeller(marks, plan, own_ranges, fitted), find_algorithm(plan.algorithm).weigh
+        self._shape = marks.shape
+        self._means = Memo(len(marks))
+        # The filters and the shape's own axes act on groups, so the algorithm never sees them.
+        self._later_axes = {*FILTERS, *(axis.name for axis in marks.shape.axes)}
+        own_ranges = {name: values for name, values in ranges.items() if name not in self._later_axes}
+        self._has_later_steps = own_ranges != ranges or not marks.shape.twin
+        label = make_labeller(marks, plan, own_ranges, fitted)
+        weigh = find_algorithm(plan.algorithm).weigh
 
-        def cluster(combination: Combination) -> Objects:
-            objects = make_objects(marks, label(combination), None, plan)
-            weights = weigh(objects, combination, fitted) if weigh else None
-            return replace(objects, weights=weights) if weights else objects
+        # This is no method, as a cache of one would make a cycle, and keep the labeller's memory past its use.
+        def find_groups(combination: Combination) -> Objects:
+            groups = make_objects(marks, label(combination), None, plan)
+            weights = weigh(groups, combination, fitted) if weigh else None
+            return replace(groups, weights=weights) if weights else groups
 
-        self._alone = cluster if own_ranges == ranges and marks.shape.twin else None
+        self._find_groups = find_groups
         # In working order, a filter's values follow each other. The second entry covers the changeover.
-        self._cluster = lru_cache(2)(lambda **own: cluster(own))
+        self._recall_groups = lru_cache(2)(lambda **combination: find_groups(combination))
 
     def __call__(self, combination: Combination) -> Objects:
-        if self._alone:
-            return self._alone(combination)
-        own = {name: value for name, value in combination.items() if name not in self._later}
-        objects = apply_filters(self._cluster(**own), combination)
+        if not self._has_later_steps:
+            return self._find_groups(combination)
+        own_values = {name: value for name, value in combination.items() if name not in self._later_axes}
+        objects = apply_filters(self._recall_groups(**own_values), combination)
         if self._shape.twin:
             return objects
-        axes = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
-        return replace(objects, mean=lambda members: self._shape.mean(members, self._memo, **axes))
-
-
-def find_objects(marks: Marks, plan: Plan, fitted: Fitted | None, setting: Combination) -> Objects:
-    return ObjectFinder(marks, plan, ranges_of(setting), fitted)(setting)
+        shape_values = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
+        return replace(objects, mean=partial(self._shape.mean, memo=self._means, **shape_values))
 
 
 class Scorer:
     """From objects to each image's sums. Takes an aligned study. Threads may share one."""
 
     def __init__(self, study: Study, plan: Plan) -> None:
-        self.study, self._plan, self._lock = study, plan, threading.Lock()
+        self.study = study
         self.yardstick = yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape)
+        self._plan = plan
         self._measures = dict.fromkeys(score.measure for score in self.yardstick.scores if score.measure)
-
-    def match(self, objects: Objects) -> Matched:
-        with self._lock:  # Or each thread would make a matcher of its own, and take that much memory.
-            matcher = self._matcher
-        return matcher(objects)
-
-    @cached_property
-    def _matcher(self) -> Callable[[Objects], Matched]:
-        plan, reach = self._plan, self._plan.reach(self.study.volunteers.shape)
-        if not plan.compiled:
-            return PlainScorer(self.study, plan.matching, reach)
-        from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
-
-        return CompiledScorer(self.study, plan.matching, reach)
+        self._lock = threading.Lock()
 
     def __call__(self, objects: Objects) -> Sums:
         sums: Sums = {}
@@ -114,12 +110,28 @@ class Scorer:
             sums = {**sums, **measure(self.study, objects)}
         return sums
 
+    def match(self, objects: Objects) -> Matched:
+        """Pair the objects with each expert's marks."""
+        with self._lock:  # Or each thread would make a matcher of its own, and take that much memory.
+            matcher = self._matcher
+        return matcher(objects)
+
+    @cached_property
+    def _matcher(self) -> Callable[[Objects], Matched]:
+        reach = self._plan.reach(self.study.volunteers.shape)
+        if self._plan.compiled:
+            from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
+
+            return CompiledScorer(self.study, self._plan.matching, reach)
+        return PlainScorer(self.study, self._plan.matching, reach)
+
 
 class Evaluator:
-    """Takes an aligned study. Threads may share one."""
+    """From any combination within `ranges` to its aggregate. Takes an aligned study. Threads may share one."""
 
     def __init__(self, study: Study, plan: Plan, ranges: Ranges) -> None:
-        self.study, self.plan = study, plan
+        self.study = study
+        self.plan = plan
         self.objects = ObjectFinder(study.volunteers, plan, ranges, study.fitted)
         self.score = Scorer(study, plan)
 
@@ -131,9 +143,10 @@ class Evaluator:
 
     @cached_property
     def _add_up(self) -> Aggregator:
-        names, folds = self.score.yardstick.sums, assign_folds(self.study, self.plan.folds, self.plan.seed)
+        names = self.score.yardstick.sums
+        folds = assign_folds(self.study, self.plan.folds, self.plan.seed)
         if not self.plan.compiled:
             return Aggregator(names, folds, add_by_fold)
-        from crowdsweep_common.scoring import scorer_kernels as sum_kernels
+        from crowdsweep_common.scoring import scorer_kernels
 
-        return Aggregator(names, folds, sum_kernels.add_by_fold)
+        return Aggregator(names, folds, scorer_kernels.add_by_fold)

@@ -6,22 +6,27 @@ from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
+_RESULTS_PER_MARK = 8
+
 
 class lazy(Generic[Value]):  # noqa: N801
-    """`cached_property` without the lock that, before Python 3.12, lets one thread at a time into any instance's."""
+    """`cached_property` without its lock, which before Python 3.12 is one for all instances, and stalls threads."""
 
     def __init__(self, work_out: Callable[[Any], Value]) -> None:
-        self._work_out, self.__doc__ = work_out, work_out.__doc__
+        self._work_out = work_out
+        self._name = work_out.__name__
+        self.__doc__ = work_out.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = vars(instance)[self._work_out.__name__] = self._work_out(instance)
+        value = self._work_out(instance)
+        instance.__dict__[self._name] = value  # From now on, Python finds this first.
         return value
 
 
 class LateModule:
-    """Stands for a library that most runs do not need, and so are spared."""
+    """Stands for a module that is slow to import, such as Shapely or any kernels, until something in it is used."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -29,21 +34,28 @@ class LateModule:
     def __getattr__(self, attribute: str) -> Any:
         if attribute.startswith("_"):  # As doctest and `help` ask.
             raise AttributeError(attribute)
-        return getattr(import_module(self._name), attribute)
+        value = getattr(import_module(self._name), attribute)
+        setattr(self, attribute, value)
+        return value
 
 
 class Memo:
-    """Results by key, of which the missing are worked out together. Threads may share one."""
+    """Remembers costly results by key, and has the missing ones worked out together. Threads may share one."""
 
     def __init__(self, marks: int) -> None:
-        """When it has many results for each of so many marks, it starts afresh."""
-        self._most, self._known = 8 * marks, dict[Hashable, Any]()
+        """It starts afresh whenever it holds several results for each of so many marks."""
+        self._most = _RESULTS_PER_MARK * marks
+        self._known: dict[Hashable, Any] = {}
 
     def __call__(self, keys: Sequence[Hashable], work_out: Callable[[list[int]], Sequence[Value]]) -> list[Value]:
-        """`work_out` is given places among the keys."""
-        known = self._known = self._known if len(self._known) <= self._most else {}
+        """The result for each key. `work_out` is given the places of the keys that are new."""
+        if len(self._known) > self._most:
+            self._known = {}
+        known = self._known
         results: list[Any] = list(map(known.get, keys))
-        if new := [at for at, result in enumerate(results) if result is None]:
-            for at, result in zip(new, work_out(new), strict=True):
-                results[at] = known[keys[at]] = result
+        missing = [place for place, result in enumerate(results) if result is None]
+        if missing:
+            for place, result in zip(missing, work_out(missing), strict=True):
+                results[place] = result
+                known[keys[place]] = result
         return results

@@ -1,4 +1,4 @@
-"""The axes that an algorithm has for a shape, and the grid or the one combination that a user's values make of them."""
+"""From a user's options to the work: the plan that all combinations share, and the space of axes that they vary."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -13,16 +13,20 @@ from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.study import Fitted
 
-# What all the combinations of a sweep have in common, besides the study.
-
 ENGINES = ("fast", "sklearn")
 CLASS_MODES = ("vote", "separate")
 MAX_FOLDS = 20
 
+# The parsed values of some axes, by their names.
+Values = Mapping[str, tuple[float, ...]]
+
 
 @dataclass(frozen=True)
 class Plan:
-    """Each field is an option of the same name. All but the engine decide the scores."""
+    """What all the combinations of a sweep have in common, besides the study.
+
+    Each field is an option of the same name. All but the engine decide the scores.
+    """
 
     algorithm: str = "dbscan"
     engine: str = "fast"
@@ -38,61 +42,57 @@ class Plan:
         require_choice("--engine", self.engine, ENGINES)
         require_choice("--classes", self.classes, CLASS_MODES)
         require_choice("--matching", self.matching, MATCHINGS)
-        for name, least, most, whole in (
-            ("max_distance", 0, 10**15, False),
-            ("min_iou", 0.001, 1, False),
-            ("folds", 2, MAX_FOLDS, True),
-            ("seed", 0, 2**63, True),
-        ):
-            object.__setattr__(self, name, require_number(name, getattr(self, name), least, most, whole))
+        self._require_number("max_distance", 0, 10**15)
+        self._require_number("min_iou", 0.001, 1)
+        self._require_number("folds", 2, MAX_FOLDS, whole=True)
+        self._require_number("seed", 0, 2**63, whole=True)
+
+    def _require_number(self, name: str, least: float, most: float, whole: bool = False) -> None:
+        """Check a field, and keep it as a plain int or float, so that equal plans are stored alike."""
+        object.__setattr__(self, name, require_number(name, getattr(self, name), least, most, whole))
 
     @property
     def compiled(self) -> bool:
         return self.engine == "fast"
 
     def reach(self, shape: Shape) -> float:
-        """The longest distance of a match."""
-        return 1 - self.min_iou if shape.has_area else self.max_distance
+        """The longest distance at which an object matches an expert's mark."""
+        if shape.has_area:
+            return 1 - self.min_iou
+        return self.max_distance
 
 
 def decode_plan(stored: Mapping[str, Any]) -> Plan:
     """The fields' names are part of the folder's format and of the messages. One that is absent has its default."""
-    return Plan(**{each.name: stored[each.name] for each in fields(Plan) if each.name in stored})
-
-
-Values = Mapping[str, tuple[float, ...]]
-
-
-def all_axes() -> dict[str, Axis]:
-    """Every axis that some algorithm, filter or shape has, in its first form."""
-    axes = [axis for algorithm in ALGORITHMS.values() for own in algorithm.axes for axis in own]
-    axes += [each.axis for each in FILTERS.values()] + [axis for shape in SHAPES.values() for axis in shape.axes]
-    first: dict[str, Axis] = {}
-    for axis in axes:
-        first.setdefault(axis.name, axis)
-    return first
+    return Plan(**{field.name: stored[field.name] for field in fields(Plan) if field.name in stored})
 
 
 class Space:
+    """The axes that an algorithm has for a shape. It turns a user's values into a grid, or into one combination."""
+
     def __init__(self, algorithm: str, shape: Shape) -> None:
-        self.algorithm, self._shape = find_algorithm(algorithm), shape
-        self._own = self.algorithm.axes.of(shape)
-        # In column order.
-        self.axes = {axis.name: axis for axis in self._own}
-        self.axes |= {name: each.axis for name, each in FILTERS.items() if name not in self.axes}
-        self.axes |= {axis.name: axis for axis in shape.axes}
+        self.algorithm = find_algorithm(algorithm)
+        self._shape = shape
+        self._own_axes = self.algorithm.axes.of(shape)
+        # In column order. An algorithm may have its own form of a filter's axis.
+        self.axes: dict[str, Axis] = {}
+        for axis in (*self._own_axes, *_filter_axes(), *shape.axes):
+            self.axes.setdefault(axis.name, axis)
 
     def parse(self, given: Mapping[str, AxisValues | None]) -> Values:
         """The values of the axes that are given. This needs no marks, so a mistake is named before they are read."""
-        chosen = {name: values for name, values in given.items() if values is not None}
-        if foreign := [name for name in chosen if name not in self.axes]:
-            raise InputError(
-                f"{option_name(foreign[0])} does not apply to {self.algorithm.name} on {self._shape.plural}, whose "
-                f"axes are {', '.join(option_name(axis.name) for axis in self._own)}."
-            )
-        return {name: self.axes[name].parse(values) for name, values in chosen.items()}
+        named = {name: values for name, values in given.items() if values is not None}
+        for name in named:
+            if name not in self.axes:
+                own_options = ", ".join(option_name(axis.name) for axis in self._own_axes)
+                raise InputError(
+                    f"{option_name(name)} does not apply to {self.algorithm.name} on {self._shape.plural}, whose "
+                    f"axes are {own_options}."
+                )
+        return {name: self.axes[name].parse(values) for name, values in named.items()}
 
     def grid(self, values: Values) -> Grid:
+        """The grid of exactly these values, with its axes in column order."""
         neutral = {name: axis.neutral for name, axis in self.axes.items() if axis.neutral is not None}
         return Grid({name: values[name] for name in self.axes if name in values}, neutral)
 
@@ -103,18 +103,24 @@ class Space:
         """
         values = dict(given)
         for name, axis in self.axes.items():
-            if name not in given and crowd and axis.auto:
+            if name in given:
+                continue
+            if crowd and axis.auto:
                 values[name] = axis.parse(axis.auto(crowd))
-            elif name not in given and (usual := axis.default(fitted) if callable(axis.default) else axis.default):
-                values[name] = axis.parse(usual)
+                continue
+            default = axis.default(fitted) if callable(axis.default) else axis.default
+            if default:
+                values[name] = axis.parse(default)
         return self.grid(values)
 
     def require_one_each(self, given: Values) -> None:
+        """Refuse values that do not make exactly one combination."""
         for name, values in given.items():
             if len(values) > 1:
                 raise InputError(f"{option_name(name)} takes one value here; got {len(values):,}.")
         needed = [name for name, axis in self.axes.items() if axis.choose is None and axis.neutral is None]
-        if missing := [option_name(name) for name in needed if name not in given]:
+        missing = [option_name(name) for name in needed if name not in given]
+        if missing:
             raise InputError(f"Give one value for {' and '.join(missing)}.")
 
     def combination(self, given: Values, fitted: Fitted | None) -> Combination:
@@ -122,14 +128,36 @@ class Space:
         self.require_one_each(given)
         values = dict(given)
         for name, axis in self.axes.items():
-            value = axis.choose(fitted, given) if axis.choose and name not in given else axis.neutral
-            if name not in given and axis.default is not None and value is not None:
+            if name in given or axis.default is None:
+                continue
+            value = axis.choose(fitted, given) if axis.choose else axis.neutral
+            if value is not None:
                 values[name] = axis.parse(value)
         return self.grid(values)[0]
 
 
+def _filter_axes() -> list[Axis]:
+    return [each.axis for each in FILTERS.values()]
+
+
+def all_axes() -> dict[str, Axis]:
+    """Every axis that some algorithm, filter or shape has. Of several forms under one name, this has the first."""
+    axes: list[Axis] = []
+    for algorithm in ALGORITHMS.values():
+        axes += algorithm.axes.lengths
+        axes += algorithm.axes.overlaps
+    axes += _filter_axes()
+    for shape in SHAPES.values():
+        axes += shape.axes
+    by_name: dict[str, Axis] = {}
+    for axis in axes:
+        by_name.setdefault(axis.name, axis)
+    return by_name
+
+
 def in_working_order(algorithm: str, grid: Grid, positions: Iterable[int]) -> list[int]:
-    """Combinations that share the algorithm's cache follow each other; among them, those that share their clusters."""
-    own = find_algorithm(algorithm)
-    order = dict.fromkeys([*own.cached_by, *own.then_by, *sorted(grid.axes, key=FILTERS.__contains__)])
-    return sorted(positions, key=lambda position: grid.group_of(position, order))
+    """Combinations that share the algorithm's cache follow each other; among them, those that share their groups."""
+    found = find_algorithm(algorithm)
+    filters_last = sorted(grid.axes, key=lambda name: name in FILTERS)
+    slowest_first = dict.fromkeys([*found.cached_by, *found.then_by, *filters_last])
+    return sorted(positions, key=lambda position: grid.group_of(position, slowest_first))

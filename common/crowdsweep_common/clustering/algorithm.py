@@ -1,4 +1,4 @@
-"""What combinations share, such as a neighbour index: made once, by all the threads that need it."""
+"""What a clustering algorithm provides, and the parts from which one is usually made."""
 
 import threading
 from collections.abc import Callable
@@ -17,11 +17,9 @@ from crowdsweep_common.shapes.shape import Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Fitted
 
-# What a clustering algorithm provides.
-
-# Gives every mark its cluster within its image, or NOISE. It is given no axis of a filter. Threads may share one.
+# Gives every mark its group within its image, or NOISE. It is given no axis of a filter. Threads may share one.
 Labeller = Callable[[Combination], Integers]
-# From the marks, the ranges and, if the algorithm has a `fit`, what that gave.
+# Makes a labeller from the marks, the ranges of the axes and, if the algorithm has a `fit`, what that gave.
 Prepare = Callable[..., Labeller]
 
 
@@ -32,25 +30,28 @@ class Axes(NamedTuple):
     overlaps: tuple[Axis, ...]
 
     def of(self, shape: Shape) -> tuple[Axis, ...]:
-        own = self.overlaps if shape.has_area else self.lengths
-        return tuple(axis for axis in own if shape.is_position or axis.name != SHAPE_WEIGHT.name)
+        """Those that apply to a shape. Only points have a shape_weight."""
+        axes = self.overlaps if shape.has_area else self.lengths
+        return tuple(axis for axis in axes if shape.is_position or axis.name != SHAPE_WEIGHT.name)
 
 
 @dataclass(frozen=True)
 class Algorithm:
+    """A way to group each image's marks. Only the first five fields are required."""
+
     name: str
     # As a sentence names it.
     title: str
     # Completes "Each image's marks were clustered with ..." in the report's methods paragraph.
     method: str | Callable[[Shape, Ranges], str]
     axes: Axes
-    # The definition, which is the `sklearn` engine. Its clusters may have any numbers from 0, gaps included.
+    # The definition, which is the `sklearn` engine. Its groups may have any numbers from 0, gaps included.
     prepare: Prepare
     # The same labels as int32, numbered from 0 without gaps, from kernels that release the GIL.
     prepare_compiled: Prepare | None = None
     # Refuses marks and ranges for which the compiled form lacks the memory.
     check_memory: Callable[[Marks, Ranges], None] | None = None
-    # What a labeller caches depends on these axes alone. It keeps two such entries.
+    # What a labeller caches depends on these axes alone. It keeps CACHED_KEYS such entries.
     cached_by: tuple[str, ...] = ()
     # Within such an entry, it saves a little more where combinations with the same values of these follow each other.
     then_by: tuple[str, ...] = ()
@@ -59,8 +60,9 @@ class Algorithm:
     # Runs once, on all the volunteers' images, silently. It may refuse the marks.
     # It is told whether it may use kernels, and must learn the very same either way.
     fit: Callable[[Marks, bool], Fitted] | None = None
-    # These two are also given what was fitted. The second says what the user should know of it.
+    # How much each mark counts in its object, given what was fitted.
     weigh: Callable[[Objects, Combination, Any], Weights | None] | None = None
+    # What the user should know of what was fitted, if anything.
     notice: Callable[[Marks, Ranges, Any], str | None] | None = None
     # What `apply` warns of, if anything, given the number of objects in each image (or class of one) that has any.
     caution: Callable[[Combination, Integers], str | None] | None = None
@@ -70,45 +72,59 @@ class Algorithm:
     merges: bool = True
 
 
-def require_matrices(marks: Marks) -> None:
-    largest = int(marks.sizes.argmax())
-    require_matrix(int(marks.sizes[largest]), marks.names[largest])
-
-
-def image_distances(marks: Marks) -> Callable[[int, float], Floats]:
-    """From an image and a shape_weight, to the distances between its marks. Costly ones are measured just once."""
-    if marks.shape.twin:
-        return lambda image, weight: marks.shape.distances(marks.of_image(image), marks.of_image(image), weight)
-    table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=False)
-
-    def matrix(image: int, weight: float) -> Floats:
-        first, end = marks.starts[image : image + 2]
-        starts, distances = table.starts[first : end + 1], 1 - np.eye(end - first)
-        listed = slice(starts[0], starts[-1])
-        distances[run_of_item(starts), table.others[listed] - first] = table.distances[listed]
-        return distances
-
-    return matrix
+# For an algorithm that takes each image's matrix of distances
 
 
 def on_distances(cluster_image: Callable[..., Integers]) -> Prepare:
     """A `prepare` from a function of one image's (n, n) distances, with n >= 1, and of each other axis by name."""
 
     def prepare(marks: Marks, ranges: Ranges) -> Labeller:
-        distances = image_distances(marks)
+        distances_of = image_distances(marks)
 
         def label(combination: Combination) -> Integers:
             parameters = dict(combination)
-            weight = parameters.pop("shape_weight", 1.0)
+            shape_weight = parameters.pop("shape_weight", 1.0)
             labels = np.empty(len(marks), np.int64)
             for image in np.flatnonzero(marks.sizes).tolist():
-                labels[marks.rows(image)] = cluster_image(distances(image, weight), **parameters)
+                labels[marks.rows(image)] = cluster_image(distances_of(image, shape_weight), **parameters)
             return labels
 
         return label
 
     return prepare
 
+
+def image_distances(marks: Marks) -> Callable[[int, float], Floats]:
+    """A function from an image and a shape_weight to the distances between its marks."""
+
+    def measure(image: int, shape_weight: float) -> Floats:
+        geometry = marks.of_image(image)
+        return marks.shape.distances(geometry, geometry, shape_weight)
+
+    if marks.shape.twin:
+        return measure
+
+    # The other shapes' distances are costly, so they are measured just once.
+    table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=False)
+
+    def look_up(image: int, shape_weight: float) -> Floats:
+        rows = marks.rows(image)
+        starts = table.starts[rows.start : rows.stop + 1]
+        listed = slice(starts[0], starts[-1])
+        distances = 1 - np.eye(marks.sizes[image])  # The table leaves out the marks that do not overlap.
+        distances[run_of_item(starts), table.others[listed] - rows.start] = table.distances[listed]
+        return distances
+
+    return look_up
+
+
+def require_matrices(marks: Marks) -> None:
+    """Refuse marks of which some image has too many for a matrix."""
+    largest = int(marks.sizes.argmax())
+    require_matrix(int(marks.sizes[largest]), marks.names[largest])
+
+
+# For an algorithm whose combinations share some work
 
 # Combinations come one key after another, and the local executor never has more keys than this under way.
 CACHED_KEYS = 2
@@ -118,15 +134,18 @@ Shared = TypeVar("Shared")
 
 
 class SharedCache(Generic[Shared]):
-    """`allocate()` makes an empty entry, and `fill(entry, images, *key)` fills it for a range of images.
+    """What combinations share, such as a neighbour index. All the threads that need an entry fill it together.
 
+    `allocate()` makes an empty entry, and `fill(entry, images, *key)` fills it for a range of images.
     Neither may refer to whatever holds the cache: in such a cycle, the entries would outlive their use.
     """
 
     def __init__(self, marks: Marks, allocate: Callable[[], Shared], fill: Callable[..., None]) -> None:
         cuts = np.searchsorted(marks.starts, np.linspace(0, len(marks), _BLOCKS + 1)).tolist()
         self._blocks = [range(first, end) for first, end in pairwise(cuts) if first < end]
-        self._allocate, self._fill = allocate, fill
+        self._allocate = allocate
+        self._fill = fill
+        # For each key: the entry, and a lock for each of its blocks that is not filled yet.
         self._entries: dict[tuple[float, ...], tuple[Shared, dict[range, threading.Lock]]] = {}
         self._lock = threading.Lock()
 
@@ -134,16 +153,18 @@ class SharedCache(Generic[Shared]):
         with self._lock:
             if key not in self._entries:
                 if len(self._entries) == CACHED_KEYS:
-                    del self._entries[next(iter(self._entries))]
-                self._entries[key] = self._allocate(), {block: threading.Lock() for block in self._blocks}
+                    oldest = next(iter(self._entries))
+                    del self._entries[oldest]
+                self._entries[key] = (self._allocate(), {block: threading.Lock() for block in self._blocks})
             entry, unfilled = self._entries[key]
         for wait in (False, True):  # First the blocks that no other thread has begun.
             for block, lock in unfilled.copy().items():
-                if lock.acquire(blocking=wait):
-                    try:
-                        if block in unfilled:
-                            self._fill(entry, block, *key)
-                            del unfilled[block]
-                    finally:
-                        lock.release()
+                if not lock.acquire(blocking=wait):
+                    continue
+                try:
+                    if block in unfilled:
+                        self._fill(entry, block, *key)
+                        del unfilled[block]
+                finally:
+                    lock.release()
         return entry
