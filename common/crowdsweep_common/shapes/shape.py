@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,6 @@ from crowdsweep_common.grid import Axis
 from crowdsweep_common.lazy import Memo
 
 # What a shape provides. Outside this package, geometry is only indexed by row and concatenated.
-
-if TYPE_CHECKING:
-    from crowdsweep_common.shapes.shape import Twin
 
 # Of shape (marks, len(Shape.columns)), in C order. Its cells are floats, unless the shape has objects of its own.
 Geometry = NDArray[Any]
