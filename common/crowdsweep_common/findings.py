@@ -29,6 +29,10 @@ class Finding:
     # Set only where a later step treats one kind of finding differently from the rest.
     topic: str = ""
 
+    @property
+    def is_doubt(self) -> bool:
+        return self.severity is Severity.DOUBT
+
 
 _open_lists: ContextVar[tuple[list[Finding], ...]] = ContextVar("open_lists", default=())
 

@@ -130,6 +130,10 @@ class Options:
         object.__setattr__(options, "given", given)
         return options
 
+    def choosing(self, chosen: Mapping[str, Any]) -> Self:
+        """The same options, as if what was chosen for those left out had been given."""
+        return self.of(**{**self.given, **chosen})
+
     def among(self, kind: type) -> dict[str, Any]:
         """The given options that are fields of this dataclass."""
         return {each.name: self.given[each.name] for each in fields(kind) if each.name in self.given}

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Generic, TypeVar
 
-from crowdsweep.options import Option, group
+from crowdsweep.options import Option, Options, group
 from crowdsweep.reading.options import ExpertOptions, GroupingOptions
+from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.grid import AxisValues
 from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan, all_axes
@@ -14,6 +15,7 @@ from crowdsweep_common.scoring.scores import OBJECTIVES
 # How marks become objects: the algorithm, and a grid or one setting of its axes.
 
 Value = TypeVar("Value")
+_USUAL_ALGORITHM = "consensus"
 
 
 @group()
@@ -61,7 +63,23 @@ class GridOptions(AlgorithmOptions[AxisValues]):
 
 @group("The setting", _axes(grid=False))
 class SettingOptions(AlgorithmOptions[float]):
-    pass
+    algorithm: Annotated[
+        str | None, Option("How marks become objects.", choices=ALGORITHMS, otherwise=_USUAL_ALGORITHM)
+    ] = None  # type: ignore[assignment]
+
+
+def choose_algorithm(options: Options) -> dict[str, str]:
+    """For one setting: consensus, unless an option belongs to another algorithm. Empty if the user named one."""
+    given = options.given
+    if "algorithm" in given:
+        return {}
+    if "score_column" in given:
+        return {"algorithm": GIVEN.name}
+    axes = given.keys() & {axis.name for each in ALGORITHMS.values() for axis in each.axes.lengths} - FILTERS.keys()
+    for name in (_USUAL_ALGORITHM, *ALGORITHMS):
+        if axes <= {axis.name for axis in ALGORITHMS[name].axes.lengths}:
+            return {"algorithm": name}
+    return {"algorithm": Plan.algorithm}  # Which then names the axis that it lacks.
 
 
 # How objects are matched with the experts' marks, and how the scores are validated and ranked.

@@ -1,18 +1,18 @@
-"""`apply`: cluster every image under one setting."""
+"""`apply`: from the volunteers' marks to a catalogue and its files."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crowdsweep.catalogue.catalogue import Catalogue, count_table, find_catalogue, label_table
+from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.confidence import teacher_for, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.options import FORMATS, ApplyOptions
-from crowdsweep.catalogue.setting import choose_setting
+from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
 from crowdsweep.catalogue.verdicts import doubtful_table, require_no_verdicts
 from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options import verb
@@ -21,116 +21,72 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.sweeps.skills import skill_table
 from crowdsweep.writing.coco import as_coco
-from crowdsweep.writing.files import together, write_json, write_text
+from crowdsweep.writing.files import PathLike, together, write_json, write_text
 from crowdsweep.writing.geojson import as_geojson
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
-
-# The tables and files that `apply` makes of a catalogue.
+from crowdsweep_common.findings import Finding, Severity, gathering, stop_for, texts_of
 
 # Each is a value of `returns`, and the option that names its file. That of the catalogue itself is `out`.
 _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "catalogue": lambda found: found.frame,
-    "labels": lambda found: label_table(found.table, found.objects),
-    "counts": lambda found: count_table(found.objects).assign(**found.image_columns),
-    "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.fitted, found.setting.plan.compiled)),
-    "doubtful": lambda found: doubtful_table(found.groups),
+    "labels": Catalogue.labelled_marks,
+    "counts": Catalogue.counts,
+    "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.model.fitted, found.model.plan.compiled)),
+    "doubtful": lambda found: doubtful_table(found.groups, found.rulings),
 }
 _DOCUMENTS: dict[str, Callable[[Catalogue], object]] = {
     "coco": lambda found: as_coco(found.frame, found.marks, found.table.coco),
     "geojson": lambda found: as_geojson(found.frame, found.marks.shape),
 }
-
-
-def output_paths(options: ApplyOptions) -> list[Path]:
-    """Every file that will be written. Options that do not go together are refused, before any work."""
-    require_choice("returns", options.returns, _TABLES)
-    require_choice("--format", options.format, FORMATS)
-    if options.keep_columns and options.labels is None and options.returns != "labels":
-        raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
-    if options.image_vote and options.counts is None and options.returns != "counts":
-        raise InputError("--image-vote gives a column for each image, so it needs --counts.")
-    paths, out = _paths(options), options.out
-    suffix = "" if out is None else Path(out).suffix.lower()
-    formats = {".json": ("coco", "geojson"), ".geojson": ("geojson",)}.get(suffix, ("table",))
-    if options.format not in formats:
-        raise InputError(
-            "A catalogue in COCO JSON needs both --format coco and an --out that ends in .json; "
-            "one in GeoJSON, --format geojson and .geojson."
-        )
-    table_paths(*(path for name, path in paths.items() if name != "catalogue" or options.format == "table"))
-    return [*paths.values(), *([] if out is None else [Path(f"{out}.json")])]
-
-
-def write_outputs(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
-    """Gives the table that the caller wants back."""
-    paths = _paths(options)
-    tables = {name: build(catalogue) for name, build in _TABLES.items() if name in (*paths, options.returns)}
-    added = {*catalogue.columns, *catalogue.image_columns}
-    with together(output_paths(options)):
-        for name, path in paths.items():
-            if name == "catalogue" and options.format != "table":
-                write_text(path, json.dumps(_DOCUMENTS[options.format](catalogue), allow_nan=False) + "\n")
-            else:
-                write_table(tables[name], path, kept=_after_cluster(tables[name]) if name == "labels" else added)
-        if options.out is not None:
-            write_json(Path(f"{options.out}.json"), _record(catalogue, options.volunteers))
-    return tables[options.returns]
-
-
-def _paths(options: ApplyOptions) -> dict[str, Path]:
-    given = {name: getattr(options, "out" if name == "catalogue" else name) for name in _TABLES}
-    return {name: Path(path) for name, path in given.items() if path is not None}
-
-
-def _after_cluster(labels: pd.DataFrame) -> list[str]:
-    names = labels.columns.tolist()
-    return names[names.index("cluster") + 1 :]
-
-
-def _record(catalogue: Catalogue, volunteers: Source) -> dict[str, Any]:
-    setting = catalogue.setting
-    return {
-        "crowdsweep_version": __version__,
-        "input": identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash},
-        "algorithm": setting.plan.algorithm,
-        "settings": catalogue.combination,
-        "sweep": setting.origin,
-        "classes": setting.plan.classes,
-        "reading": asdict(setting.reading),
-        **catalogue.record,
-    }
+# The formats that a suffix can stand for, with the usual one first. Any other suffix is a table's.
+_FORMATS_OF_SUFFIX = {".json": ("coco", "geojson"), ".geojson": ("geojson",)}
 
 
 @verb(ApplyOptions)
 def apply(options: ApplyOptions) -> pd.DataFrame:
-    """Cluster all the volunteers' images under one setting, as `crowdsweep apply` does.
+    """Merge the volunteers' marks into a catalogue of objects, as `crowdsweep apply` does.
 
-    The setting is that of `from_sweep`, or is given as in `evaluate`. Files are .csv or .parquet.
+    With no option it uses consensus, on the table's own shape and classes. `from_sweep` takes a sweep's setting.
 
     Returns
     -------
     DataFrame
         By default the catalogue: a row for each object.
 
+    Raises
+    ------
+    InputError
+        For bad options or input, and for a catalogue that is probably wrong.
+
     Examples
     --------
-    >>> result = crowdsweep.sweep(volunteers, experts, shape_weight=1)
-    >>> list(crowdsweep.apply(volunteers, from_sweep=result))[:5]
+    >>> list(crowdsweep.apply(volunteers))[:5]
     ['file_rad', 'cluster', 'x', 'y', 'marks']
     >>> list(crowdsweep.apply(volunteers, min_samples=4, epsilon=12, returns="labels"))
     ['file_rad', 'x', 'y', 'user', 'cluster']
     """
-    setting = choose_setting(options)
-    check_outputs([options.volunteers, *files_of(options.corrections)], output_paths(options), setting.inputs)
-    if options.doubtful is not None:
-        require_no_verdicts(options.doubtful)
-    corrections = None if options.corrections is None else Corrections.read(options.corrections, setting.reading)
-    is_rated = options.confidence or options.purity is not None
-    teacher = teacher_for(options.from_sweep, setting, options.purity) if is_rated else None
+    paths = _output_paths(options)
+    with gathering() as findings:
+        setting = choose_setting(options, earlier=reading_of_review(options.corrections))
+        check_outputs([options.volunteers, *files_of(options.corrections)], paths, setting.inputs)
+        if options.doubtful is not None:
+            require_no_verdicts(options.doubtful)
+        catalogue = _make_catalogue(options, setting)
+        return _write(catalogue, options, findings)
 
-    carried = [*dict.fromkeys((*options.field, *options.vote, *options.image_vote))]
+
+def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
+    # What is quick to read comes first, so that a mistake in it shows at once.
+    corrections = None
+    if options.corrections is not None:
+        corrections = Corrections.read(options.corrections, setting.reading)
+    teacher = None
+    if options.confidence or options.purity is not None:
+        teacher = teacher_for(options.from_sweep, setting, options.purity)
+
+    carried = list(dict.fromkeys((*options.field, *options.vote, *options.image_vote)))
     table = read_volunteers(
         options.volunteers,
         setting.reading,
@@ -138,7 +94,8 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
         carried=carried,
         keep_columns=options.keep_columns,
     )
-    catalogue = find_catalogue(setting, table)
+    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    stop_for(catalogue.doubts, options.despite_doubts)
     if teacher:
         catalogue = with_confidence(catalogue, teacher)
     if options.doubtful is not None or options.returns == "doubtful":
@@ -146,5 +103,78 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     if corrections:
         catalogue = correct(catalogue, corrections)
     if carried:
-        catalogue = with_votes_and_fields(catalogue, options)
-    return write_outputs(catalogue, options)
+        catalogue = with_votes_and_fields(catalogue, options, is_table=_format(options) == "table")
+    return catalogue
+
+
+def _format(options: ApplyOptions) -> str:
+    suffix = "" if options.out is None else Path(options.out).suffix.lower()
+    formats = _FORMATS_OF_SUFFIX.get(suffix, ("table",))
+    if options.format is None:
+        return formats[0]
+    require_choice("--format", options.format, FORMATS)
+    if options.format not in formats:
+        suffixes = [suffix for suffix, own in _FORMATS_OF_SUFFIX.items() if options.format in own]
+        endings = " or ".join(suffixes or [".csv", ".parquet"])
+        raise InputError(f"--format {options.format} needs an --out that ends in {endings}.")
+    return options.format
+
+
+def _table_paths(options: ApplyOptions) -> dict[str, Path]:
+    given = {name: getattr(options, "out" if name == "catalogue" else name) for name in _TABLES}
+    return {name: Path(path) for name, path in given.items() if path is not None}
+
+
+def _output_paths(options: ApplyOptions) -> list[Path]:
+    """Every file that will be written. Options that do not go together are refused, before any work."""
+    require_choice("returns", options.returns, _TABLES)
+    if options.keep_columns and options.labels is None and options.returns != "labels":
+        raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
+    if options.image_vote and options.counts is None and options.returns != "counts":
+        raise InputError("--image-vote gives a column for each image, so it needs --counts.")
+    paths = _table_paths(options)
+    is_table = _format(options) == "table"
+    table_paths(*(path for name, path in paths.items() if name != "catalogue" or is_table))
+    if options.out is None:
+        return list(paths.values())
+    return [*paths.values(), record_path(options.out)]
+
+
+def record_path(catalogue: PathLike) -> Path:
+    return Path(f"{catalogue}.json")
+
+
+def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Finding]) -> pd.DataFrame:
+    """Gives the table that the caller wants back."""
+    paths = _table_paths(options)
+    tables = {name: build(catalogue) for name, build in _TABLES.items() if name in paths or name == options.returns}
+    with together(_output_paths(options)):
+        for name, path in paths.items():
+            if name == "catalogue" and _format(options) != "table":
+                write_text(path, json.dumps(_DOCUMENTS[_format(options)](catalogue), allow_nan=False) + "\n")
+            elif name == "labels":
+                columns = tables[name].columns.tolist()
+                write_table(tables[name], path, kept=columns[columns.index("cluster") + 1 :])
+            else:
+                write_table(tables[name], path, kept={*catalogue.columns, *catalogue.image_columns})
+        if options.out is not None:
+            write_json(record_path(options.out), _record(catalogue, options.volunteers, findings))
+    return tables[options.returns]
+
+
+def _record(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:
+    """How the catalogue was made, so that it can be made again."""
+    setting = catalogue.setting
+    return {
+        "crowdsweep_version": __version__,
+        "input": identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash},
+        "algorithm": setting.plan.algorithm,
+        "settings": catalogue.model.combination,
+        "sweep": setting.origin,
+        "classes": setting.plan.classes,
+        "reading": asdict(setting.reading),
+        "chosen": setting.chosen,
+        "doubts": texts_of(findings, Severity.DOUBT),
+        "findings": [{"severity": finding.severity, "text": finding.text} for finding in findings],
+        **catalogue.record,
+    }

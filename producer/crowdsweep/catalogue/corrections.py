@@ -1,16 +1,17 @@
 """`apply --corrections`: the catalogue as an expert's verdicts leave it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.groups import Groups
-from crowdsweep.catalogue.verdicts import Ruling, rulings_for_sign_off, rulings_on
+from crowdsweep.catalogue.model import ObjectTable
+from crowdsweep.catalogue.verdicts import ImageGroups, Ruling, Rulings
 from crowdsweep.reading.corrections import Correction, read_corrections
 from crowdsweep.reading.folders import is_folder
 from crowdsweep.reading.options import ReadOptions
@@ -18,91 +19,20 @@ from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.review_folder import ReviewFolder
 from crowdsweep.sweeps.matches import NONE
-from crowdsweep_common.arrays import Integers, starts_of
-from crowdsweep_common.errors import counted, name_some
-from crowdsweep_common.lazy import lazy
+from crowdsweep.sweeps.tables import named
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.findings import note, warn
 from crowdsweep_common.log import log
-from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.scoring.votes import Winners
 from crowdsweep_common.shapes.registry import find_shape
-from crowdsweep_common.shapes.shape import Geometry, Members
-
-# The objects that rulings leave, in the form that every table of a catalogue is made from.
+from crowdsweep_common.shapes.shape import Members
 
 # The class of an added object whose row names none, in a study with classes.
 UNCLASSIFIED = "unclassified"
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CorrectedObjects(Objects):
-    """In each image the added objects come last, and have no marks."""
-
-    given_starts: Integers
-    given_geometry: Geometry
-    given_classes: Integers | None
-    # For each: "yes", "added" or blank.
-    checked: list[str]
-    # For each, its row among the crowd's own objects, or NONE.
-    sources: Integers
-
-    @lazy
-    def starts(self) -> Integers:
-        return self.given_starts
-
-    @lazy
-    def geometry(self) -> Geometry:
-        return self.given_geometry
-
-    @lazy
-    def class_vote(self) -> Winners:
-        """A class that the volunteers did not choose has no share."""
-        assert self.given_classes is not None
-        choices, shares = super().class_vote
-        return Winners(self.given_classes, np.where(choices == self.given_classes, shares, np.nan))
-
-
-def corrected_objects(groups: Groups, rulings: Mapping[int, list[Ruling]]) -> CorrectedObjects:
-    """`rulings` are by image, and each has a verdict."""
-    members, marks = groups.members, groups.members.marks
-    said = {group: row for own in rulings.values() for row, group in own if group != NONE}
-    added = [
-        (image, row) for image, own in rulings.items() for row, group in own if (group, row.verdict) == (NONE, "yes")
-    ]
-    # The added objects follow the groups, as further rows of each of these columns.
-    said |= {place: row for place, (_, row) in enumerate(added, len(members))}
-    images = np.append(members.images, [image for image, _ in added]).astype(np.int64)
-    geometry = np.concatenate([groups.geometry, marks.shape.blanks(len(added))])
-    names = np.array(groups.class_names_of(slice(None)) + [UNCLASSIFIED] * len(added), object)
-    kept, checked = np.append(groups.kept, np.zeros(len(added), bool)), np.full(len(images), "", object)
-    sources = np.where(kept, np.cumsum(kept) - 1, NONE)
-    before = geometry.copy()
-    for place, row in said.items():
-        kept[place], geometry[place], names[place] = row.verdict == "yes", row.geometry, row.label or names[place]
-        checked[place] = "yes" if place < len(members) else "added"
-    # The mean of one mark is that mark in a catalogue's form, as with an ellipse's longer axis first.
-    if len(redrawn := np.flatnonzero(kept & (geometry != before).any(axis=1))):
-        geometry[redrawn] = marks.shape.mean(Members(geometry[redrawn], np.arange(len(redrawn)), len(redrawn)))
-
-    rows, classes = np.flatnonzero(kept)[np.argsort(images[kept], kind="stable")], None
-    if marks.classes is not None:
-        if new := sorted(set(names[rows]) - set(marks.class_names)):
-            log.warning(f"The corrections have classes that no volunteer gave: {name_some(new)}.")
-        marks = replace(marks, class_names=(*marks.class_names, *new))
-        place_of = {name: place for place, name in enumerate(marks.class_names)}
-        classes = np.array([place_of[name] for name in names[rows]], np.int64)
-    return CorrectedObjects(
-        marks,
-        members.keeping(kept[: len(members)]).labels,
-        members.weights,
-        given_starts=starts_of(np.bincount(images[rows], minlength=len(marks.names))),
-        given_geometry=geometry[rows],
-        given_classes=classes,
-        checked=checked[rows].tolist(),
-        sources=sources[rows],
-    )
-
-
-_OUTCOMES = "confirmed", "removed", "restored", "added", "reclassified", "no_without_group", "on_other_images"
+_CHANGES = "removed", "restored", "added", "reclassified"
+_OUTCOMES = "confirmed", *_CHANGES, "set_aside", "no_without_group", "on_other_images"
+# The values of the column `checked`. Any other object has a blank.
+_CHECKED = "yes", "added"
 
 
 @dataclass(frozen=True)
@@ -116,14 +46,21 @@ class Corrections:
     @classmethod
     def read(cls, source: Source, reading: ReadOptions) -> "Corrections":
         """A table, or a review folder."""
-        signed_off, tables = dict[str, list[Correction]](), {"verdicts": source}
+        signed_off: dict[str, list[Correction]] = {}
+        tables = {"verdicts": source}
         if is_folder(source):
             folder = ReviewFolder(str(source))
-            folder.require_study(record := folder.read_record(), reading)
-            signed_off, tables = folder.read_signed_off(record), {"verdicts": folder.corrections}
-            tables |= {"signed_off": folder.experts} if signed_off else {}
+            record = folder.read_record()
+            folder.require_study(record, reading)
+            signed_off = folder.read_signed_off(record)
+            tables["verdicts"] = folder.corrections
+            if signed_off:
+                tables["signed_off"] = folder.experts
+            rows = folder.read_verdicts(record)
+        else:
+            rows = read_corrections(source, find_shape(reading.shape))
         verdicts = defaultdict(list)
-        for row in read_corrections(tables["verdicts"], find_shape(reading.shape)):
+        for row in rows:
             verdicts[row.image].append(row)
         inputs = {name: identify(table) for name, table in tables.items()}
         return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs)
@@ -133,11 +70,22 @@ class Corrections:
         """The number of verdicts on each image that has any."""
         return Counter(name for name, rows in self.verdicts.items() for row in rows if row.verdict)
 
-    def rulings_on(self, groups: Groups, image: int) -> list[Ruling]:
+    def rulings_on(self, groups: Groups, image: int) -> Rulings:
+        """Every ruling has a verdict."""
         name = groups.members.marks.names[image]
+        own = ImageGroups(groups, image)
         if name in self.signed_off:
-            return rulings_for_sign_off([row for row in self.signed_off[name] if row.verdict == "yes"], groups, image)
-        return [ruling for ruling in rulings_on(self.verdicts.get(name, []), groups, image) if ruling.row.verdict]
+            objects = [row for row in self.signed_off[name] if row.verdict == "yes"]
+            return Rulings(own.rulings_for_sign_off(objects), [])
+        standing, set_aside = own.rulings(self.verdicts[name])
+        for ruling in standing:
+            # Only a table from --doubtful says how many volunteers a group had, and only there do people edit rows.
+            if not ruling.row.verdict and ruling.row.volunteers is not None and own.was_edited(ruling):
+                raise InputError(
+                    f"{self.inputs['verdicts']['name']}, line {ruling.row.line}: its class or its place was changed, "
+                    "but it has no verdict. Write yes to make the change, or delete the row."
+                )
+        return Rulings([ruling for ruling in standing if ruling.row.verdict], set_aside)
 
 
 def files_of(source: object) -> list[object]:
@@ -149,29 +97,41 @@ def _of_class(rows: dict[str, list[Correction]], only_class: str | None) -> dict
     """What was confirmed as something else is no object of this class. What was rejected as such is not at issue."""
 
     def converted(row: Correction) -> Correction:
-        is_other = only_class is not None and row.label not in ("", only_class)
-        return row._replace(verdict="no" if row.verdict == "yes" else "") if is_other else row
+        if only_class is None or row.label in ("", only_class):
+            return row
+        return row._replace(verdict="no" if row.verdict == "yes" else "", volunteers=None)
 
-    return {name: list(map(converted, own)) for name, own in rows.items()}
+    return {name: [converted(row) for row in own] for name, own in rows.items()}
 
 
 def correct(catalogue: Catalogue, corrections: Corrections) -> Catalogue:
     """Of the steps that add a column, only the rating of the objects may come before this."""
-    groups, names = catalogue.groups, catalogue.marks.names
-    said = dict(corrections.judged) | {name: len(rows) for name, rows in corrections.signed_off.items()}
-    rulings = {image: corrections.rulings_on(groups, image) for image, name in enumerate(names) if name in said}
-    outcomes = Counter(each for own in rulings.values() for ruling in own for each in outcomes_of(ruling, groups))
-    if strangers := sorted(said.keys() - set(names)):
-        outcomes["on_other_images"] = sum(said[name] for name in strangers)
-        log.warning(f"Corrections of images that the volunteers' table lacks are left out: {name_some(strangers)}.")
+    groups = catalogue.groups
+    names = catalogue.marks.names
+    outcomes: Counter[str] = Counter()
+    rulings = {}
+    for image, name in enumerate(names):
+        if name in corrections.verdicts or name in corrections.signed_off:
+            rulings[image], set_aside = corrections.rulings_on(groups, image)
+            outcomes["set_aside"] += len(set_aside)
+            outcomes.update(each for ruling in rulings[image] for each in outcomes_of(ruling, groups))
+
+    rows_by_image = dict(corrections.judged) | {name: len(rows) for name, rows in corrections.signed_off.items()}
+    if strangers := sorted(rows_by_image.keys() - set(names)):
+        outcomes["on_other_images"] = sum(rows_by_image[name] for name in strangers)
+        warn(f"Corrections of images that the volunteers' table lacks are left out: {name_some(strangers)}.")
     counts = {name: outcomes[name] for name in _OUTCOMES} | {"signed_off_images": len(corrections.signed_off)}
     _report(counts)
-    objects, columns = corrected_objects(groups, rulings), dict[str, Any]()
+
+    objects, checked, sources = _corrected(groups, rulings)
+    columns: dict[str, Any] = {}
     if "confidence" in catalogue.columns:
-        crowds = np.append(catalogue.columns["confidence"], 1.0)[objects.sources]
-        columns["confidence"] = np.where(list(map(bool, objects.checked)), 1.0, crowds)
-    columns["checked"] = pd.array(objects.checked, dtype="str")
-    corrected = replace(catalogue, objects=objects, uncorrected=catalogue, columns=columns)
+        confidence = np.ones(len(objects))
+        confidence[checked == NONE] = catalogue.columns["confidence"][sources[checked == NONE]]
+        columns["confidence"] = confidence
+    columns["checked"] = named(_CHECKED, checked)
+    standing = tuple(ruling for own in rulings.values() for ruling in own)
+    corrected = replace(catalogue, objects=objects, uncorrected=catalogue, columns=columns, rulings=standing)
     return corrected.adding({}, {"corrections": corrections.inputs | {"counts": counts}})
 
 
@@ -182,15 +142,111 @@ def outcomes_of(ruling: Ruling, groups: Groups) -> list[str]:
         return ["added" if row.verdict == "yes" else "no_without_group"]
     if row.verdict == "no":
         return ["removed" if groups.kept[group] else "confirmed"]
+    changes = []
+    if not groups.kept[group]:
+        changes.append("restored")
     (own_class,) = groups.class_names_of(slice(group, group + 1))
-    changes = {"restored": not groups.kept[group], "reclassified": own_class and row.label not in ("", own_class)}
-    return [name for name, holds in changes.items() if holds] or ["confirmed"]
+    if groups.members.classes is not None and row.label not in ("", own_class):
+        changes.append("reclassified")
+    return changes or ["confirmed"]
 
 
-def _report(counts: dict[str, int]) -> None:
-    changes = ", ".join(f"{counts[name]:,} {name}" for name in _OUTCOMES[1:5])
-    signed = counts["signed_off_images"]
-    whole = f" That includes {counted(signed, 'signed-off image')}." if signed else ""
-    log.info(f"Corrections: {changes}; {counts['confirmed']:,} as the crowd had them.{whole}")
+def _report(counts: Mapping[str, int]) -> None:
+    changes = ", ".join(f"{counts[name]:,} {name}" for name in _CHANGES)
+    summary = f"Corrections: {changes}; {counts['confirmed']:,} as the crowd had them."
+    if signed := counts["signed_off_images"]:
+        summary += f" That includes {counted(signed, 'signed-off image')}."
+    log.info(summary)
+    if set_aside := counts["set_aside"]:
+        note(
+            f"Set aside: {counted(set_aside, 'verdict')} whose marks now form another group than the expert saw. "
+            "`review` and --doubtful ask about those groups again."
+        )
     if missed := counts["no_without_group"]:
-        log.info(f"{counted(missed, '`no`', 'verdicts of `no`')} found no group within reach, and changed nothing.")
+        note(f"{counted(missed, '`no`', 'verdicts of `no`')} found no group within reach, and changed nothing.")
+
+
+class _Corrected(NamedTuple):
+    # In each image the added objects come last. They have no marks.
+    objects: ObjectTable
+    # For each, its place in `_CHECKED`, or NONE.
+    checked: Integers
+    # For each that is not checked, its row among the crowd's own objects.
+    sources: Integers
+
+
+def _corrected(groups: Groups, rulings: Mapping[int, Sequence[Ruling]]) -> _Corrected:
+    members = groups.members
+    judged = {group: row for own in rulings.values() for row, group in own if group != NONE}
+    kept = groups.kept.copy()
+    kept[list(judged)] = [row.verdict == "yes" for row in judged.values()]
+    found = members.keeping(kept)
+
+    # The added objects go after the rest at first, and are sorted into their images at the end.
+    row_of_group = np.cumsum(kept) - 1
+    confirmed = {int(row_of_group[group]): row for group, row in judged.items() if kept[group]}
+    added_images = []
+    for image, own in rulings.items():
+        for row, group in own:
+            if group == NONE and row.verdict == "yes":
+                confirmed[len(found) + len(added_images)] = row
+                added_images.append(image)
+    columns = _with_blank_rows(found, len(added_images))
+    _redraw(found, columns, confirmed)
+    marks = members.marks
+    if marks.classes is not None:
+        marks = replace(marks, class_names=_reclassify(marks.class_names, columns, confirmed))
+
+    images = np.append(found.images, added_images).astype(np.int64)
+    checked = np.full(len(images), NONE)
+    checked[list(confirmed)] = _CHECKED.index("yes")
+    checked[len(found) :] = _CHECKED.index("added")
+    sources = np.append((np.cumsum(groups.kept) - 1)[kept], np.full(len(added_images), NONE))
+    order = np.argsort(images, kind="stable")
+    counts = np.bincount(images, minlength=len(marks.names))
+    objects = ObjectTable(
+        marks, found.labels, counts=counts, columns={name: each[order] for name, each in columns.items()}
+    )
+    return _Corrected(objects, checked[order], sources[order])
+
+
+def _with_blank_rows(objects: ObjectTable, count: int) -> dict[str, NDArray[Any]]:
+    """Copies of their columns, with so many more objects that nobody marked."""
+    blanks = {"sizes": 0, "volunteers": 0, "share": 0, "class": NONE}
+    columns = {}
+    for name, column in objects.columns.items():
+        more = np.full((count, *column.shape[1:]), blanks.get(name, np.nan), column.dtype)
+        columns[name] = np.concatenate([column, more])
+    return columns
+
+
+def _redraw(crowds: ObjectTable, columns: Mapping[str, NDArray[Any]], confirmed: Mapping[int, Correction]) -> None:
+    """Give each confirmed object its row's geometry."""
+    marks = crowds.marks
+    for at, row in confirmed.items():
+        if (columns["geometry"][at] == row.geometry).all():
+            continue
+        # The mean of one mark is that mark in a catalogue's form, as with an ellipse's longer axis first.
+        drawn = marks.shape.mean(Members(row.geometry[None], np.zeros(1, np.int64), 1))
+        columns["geometry"][at] = drawn[0]
+        if at < len(crowds):
+            image = crowds.images[at]
+            is_own = crowds.labels[marks.rows(image)] == at - crowds.starts[image]
+            deviations = marks.shape.centres(marks.of_image(image)[is_own]) - marks.shape.centres(drawn)
+            columns["spread"][at] = np.sqrt(np.mean(deviations**2, axis=0))
+
+
+def _reclassify(
+    class_names: tuple[str, ...], columns: Mapping[str, NDArray[Any]], confirmed: Mapping[int, Correction]
+) -> tuple[str, ...]:
+    """Give each confirmed object its row's class. Returns the names of the classes, which may have grown."""
+    labels = {at: row.label for at, row in confirmed.items() if row.label}
+    labels |= {at: UNCLASSIFIED for at in confirmed if at not in labels and not columns["sizes"][at]}
+    if new := sorted(set(labels.values()) - set(class_names)):
+        warn(f"The corrections have classes that no volunteer gave: {name_some(new)}.")
+    number_of = {name: number for number, name in enumerate((*class_names, *new))}
+    for at, label in labels.items():
+        if columns["class"][at] != number_of[label]:
+            columns["class"][at] = number_of[label]
+            columns["class_share"][at] = np.nan  # The volunteers did not choose it.
+    return tuple(number_of)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from crowdsweep.options import Option, Repeated, group
 from crowdsweep.reading.options import ColumnOptions, MarkOptions, OnVolunteers
-from crowdsweep.shared_options import EngineOptions, SettingOptions
+from crowdsweep.shared_options import DoubtOptions, EngineOptions, LocalOptions, SettingOptions
 from crowdsweep.writing.files import PathLike
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ FORMATS = "table", "coco", "geojson"
 
 
 @group()
-class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions, EngineOptions):
+class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions, EngineOptions, LocalOptions):
     inherited: ClassVar[tuple[type, ...]] = SettingOptions, MarkOptions, ColumnOptions
 
     from_sweep: Annotated[
@@ -42,11 +42,11 @@ class VoteOptions:
 
 
 @group("What to write")
-class ApplyOptions(VoteOptions, CorrectionOptions, CatalogueOptions):
+class ApplyOptions(VoteOptions, CorrectionOptions, DoubtOptions, CatalogueOptions):
     out: Annotated[
         PathLike | None, Option("The catalogue: .csv or .parquet, .json for COCO, or .geojson.", "FILE", required=True)
     ] = None
-    format: Annotated[str, Option("The catalogue's format.", choices=FORMATS)] = "table"
+    format: Annotated[str | None, Option("The catalogue's format.", choices=FORMATS, otherwise="by its suffix")] = None
     confidence: Annotated[
         bool, Option("Add the probability that the sweep's expert would have marked each object.")
     ] = False

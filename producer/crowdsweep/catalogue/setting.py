@@ -1,24 +1,40 @@
-"""The one setting that `apply` uses: a sweep's, or the one that the options give."""
+"""The one setting that a catalogue is made under: a sweep's, the one that the options give, or the default."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from crowdsweep.catalogue.options import CatalogueOptions
+from crowdsweep.reading.defaults import choose_reading
 from crowdsweep.reading.options import ExpertOptions, ReadOptions
+from crowdsweep.reading.tables import Source
+from crowdsweep.shared_options import choose_algorithm
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.journal import Outcomes
 from crowdsweep.store.manifest import Manifest
+from crowdsweep.store.review_folder import review_at
 from crowdsweep.sweeps.frontier import Ranking
-from crowdsweep.sweeps.loading import folder_of, load_sweep, warn_of_doubts
+from crowdsweep.sweeps.loading import folder_of, load_sweep
 from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
+from crowdsweep.sweeps.settings import plan_of, space_of
+from crowdsweep.sweeps.spacing import spacing
 from crowdsweep.sweeps.statistics import Findings, recall
 from crowdsweep.sweeps.viewers import UsualViewers
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.clustering.consensus import CONSENSUS
+from crowdsweep_common.clustering.consensus_learning import obstacle
+from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.errors import InputError, require_number
+from crowdsweep_common.findings import Finding, doubt
 from crowdsweep_common.log import log
 from crowdsweep_common.plan import Plan, Values
+from crowdsweep_common.study.marks import Marks
+
+# Marks lie in piles if the nearest is typically within this 1 - IoU, or this share of its distance by chance.
+_PILED_OVERLAP = 0.5
+_PILED_DISTANCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -37,48 +53,92 @@ class Setting:
     viewers: UsualViewers | None = None
     # As in the sweep's validation.json.
     folds: Sequence[dict[str, Any]] = ()
-    doubts: Sequence[str] = ()
+    # Those of the sweep that speak against using its setting.
+    doubts: Sequence[Finding] = ()
+    # What was chosen for the options that were left out.
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether nobody has tuned it or chosen a value."""
+        return self.origin is None and not self.values
+
+    def suited_to(self, marks: Marks) -> "Setting":
+        """Consensus has nothing to compare in one person's marks. As a default, it then leaves each mark as it is."""
+        if not self.is_default or self.chosen.get("algorithm") != CONSENSUS.name or not obstacle(marks):
+            return self
+        if not marks.users_are_known and _lie_in_piles(marks):
+            raise InputError(
+                "Several people seem to have marked each object, but the table does not say who made each mark. "
+                "Add a `user` column, or name it with --user-column. Without one, find a setting with "
+                "`crowdsweep sweep`, or give one, as in --min-samples 5 --epsilon 18. If each mark is an object "
+                "already, give --algorithm given."
+            )
+        plan = replace(self.plan, algorithm=GIVEN.name)
+        return replace(self, plan=plan, chosen={**self.chosen, "algorithm": GIVEN.name})
 
 
-def choose_setting(options: CatalogueOptions) -> Setting:
+def choose_setting(
+    options: CatalogueOptions, experts: "Source | None" = None, earlier: ReadOptions | None = None
+) -> Setting:
+    """`experts` is any table that the catalogue will be compared with. `earlier` is how a stored review was read."""
     if options.from_sweep is not None:
         if options.axes or options.given.keys() & {"algorithm", "classes"}:
             raise InputError("Give either a sweep (--from) or the settings as options, not both.")
         return _setting_of_sweep(options, options.from_sweep)
-    if options.row is not None or not (options.axes or "algorithm" in options.given):
-        raise InputError(
-            "Name a sweep with --from, or give the settings, as in --min-samples 5 --epsilon 18. "
-            "With no expert to tune against, --algorithm consensus needs no setting."
-        )
-    reading = reading_of(options)
-    plan = plan_of(options, reading)
+    if options.row is not None:
+        raise InputError("--row is a row of a sweep's frontier, so it needs --from.")
+    reading, chosen = choose_reading(options, options.volunteers, experts, earlier)
+    chosen |= choose_algorithm(options)
+    plan = plan_of(options.choosing(chosen), reading)
     space = space_of(plan, reading)
     values = space.parse(options.axes)
     space.require_one_each(values)
-    return Setting(reading, plan, values)
+    return Setting(reading, plan, values, chosen=chosen)
+
+
+def reading_of_review(source: object) -> ReadOptions | None:
+    """How the marks were read for a review, if this is the folder of one or its experts.csv."""
+    review = review_at(source)
+    if review is None:
+        return None
+    record = review.read_record()
+    return ReadOptions(shape=record.shape, class_column=record.class_column)
+
+
+def _lie_in_piles(marks: Marks) -> bool:
+    """Whether a typical mark has another so near that both are probably of one thing."""
+    if not len(marks):
+        return False
+    apart = spacing(marks, marks.classes)
+    if marks.shape.has_area:
+        return apart < _PILED_OVERLAP
+    area = np.ptp(marks.xy, axis=0).prod()
+    # Clark and Evans: n marks strewn at random over an area A are typically sqrt(A / n) / 2 from the nearest.
+    strewn = np.sqrt(area / np.average(marks.sizes, weights=marks.sizes)) / 2
+    return bool(apart <= _PILED_DISTANCE * strewn)
 
 
 def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike) -> Setting:
     (manifest, outcomes, findings), folder = _open(sweep), folder_of(sweep)
     name, doubts = str(folder.path) if folder else "the sweep", findings.validation["doubts"]
-    warn_of_doubts(name, doubts)
     if outcomes.version != manifest.scoring_version:
         log.warning(
             f"This setting was tuned with another release's {manifest.plan.algorithm}. Today's may find other objects "
             "under it, and score otherwise. To tune it again, run the sweep into a new folder."
         )
     combination = manifest.grid[_position(Ranking(manifest, outcomes), options.row, name)]
-    columns = {field: column for field, column in vars(manifest.reading).items() if field.endswith("_column")}
+    columns = {option: column for option, column in vars(manifest.reading).items() if option.endswith("_column")}
     return Setting(
         reading=_reading_after(manifest.reading, options),
         plan=replace(manifest.plan, engine=options.engine),
         values={axis: (value,) for axis, value in combination.items()},
         origin={"folder": folder.path.resolve().name if folder else None, "row": options.row and int(options.row)},
         inputs=manifest.inputs,
-        inherited=frozenset(column for field, column in columns.items() if column and field not in options.given),
+        inherited=frozenset(column for option, column in columns.items() if column and option not in options.given),
         viewers=findings.viewers,
         folds=findings.validation["folds"],
-        doubts=doubts,
+        doubts=[doubt(f"The scores of {name} are in doubt. {text}") for text in doubts if "too few" not in text],
     )
 
 
@@ -111,4 +171,4 @@ def _reading_after(swept: ReadOptions, options: CatalogueOptions) -> ReadOptions
         raise InputError(f"The sweep's setting is for --shape {swept.shape}, and suits no other.")
     # A sweep's pooled marks and the counts that `total` is given, or the reverse, would contradict each other.
     of_experts = asdict(ExpertOptions()) if any(options.among(ExpertOptions).values()) else {}
-    return reading_of(options, replace(swept, **of_experts))
+    return replace(swept, **of_experts).with_given(options)

@@ -16,7 +16,7 @@ from crowdsweep_common.log import log
 @command(ApplyOptions)
 def apply(**given: Any) -> None:
     """Find every image's objects under one setting, and write the catalogue."""
-    catalogue, out = crowdsweep.apply(**given), given["out"]
+    catalogue, out = crowdsweep.apply(**given, progress=True), given["out"]
     print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
     volunteers, setting = given["volunteers"], as_flags(given, CatalogueOptions)
     if "corrections" in given:

@@ -10,7 +10,6 @@ from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.votes import field_of_images
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.evaluator import find_objects
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
@@ -116,7 +115,7 @@ def _tuning(catalogue: Catalogue, checked: Marks) -> Iterator[Counted]:
     """On each fold of the sweep, the objects of that fold's own choice come in, and those of the setting go out."""
     for fold in catalogue.setting.folds:
         inside = np.isin(checked.names, fold["images"]).astype(float)
-        if inside.any() and fold["chosen"] != catalogue.combination:
-            for combination, sign in (fold["chosen"], 1), (catalogue.combination, -1):
-                objects = find_objects(checked, catalogue.setting.plan, catalogue.fitted, combination)
+        if inside.any() and fold["chosen"] != catalogue.model.combination:
+            for combination, sign in (fold["chosen"], 1), (catalogue.model.combination, -1):
+                objects = catalogue.model.label(checked, combination)
                 yield Counted.of_objects(objects, sign * inside)

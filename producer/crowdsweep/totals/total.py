@@ -129,12 +129,10 @@ def _output_paths(options: TotalOptions) -> list[Path]:
 
 def _how_made(catalogue: Catalogue) -> str:
     verdicts = "; then corrected by an expert's verdicts" if catalogue.uncorrected else ""
-    return f"algorithm {catalogue.setting.plan.algorithm}, {describe(catalogue.combination)}{verdicts}"
+    return f"algorithm {catalogue.setting.plan.algorithm}, {describe(catalogue.model.combination)}{verdicts}"
 
 
 def _known_doubts(catalogue: Catalogue) -> list[str]:
-    """They have been logged already."""
     setting = catalogue.setting
-    doubts = [f"The scores of the sweep are in doubt. {' '.join(setting.doubts)}"] if setting.doubts else []
-    doubts += [f"The catalogue is probably wrong. {doubt}" for doubt in catalogue.record["doubts"]]
+    doubts = [doubt.text for doubt in catalogue.doubts]
     return doubts + ([warning] if setting.viewers and (warning := setting.viewers.warning(catalogue.marks)) else [])
