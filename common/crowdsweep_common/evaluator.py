@@ -7,7 +7,7 @@ image by image, and `Evaluator` adds the images up by fold.
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class ObjectFinder:
         if self._shape.twin:
             return objects
         shape_values = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
-        return replace(objects, mean=partial(self._shape.mean, memo=self._means, **shape_values))
+        return replace(objects, mean=lambda members: self._shape.mean(members, self._means, **shape_values))
 
 
 class Scorer:
