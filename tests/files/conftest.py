@@ -7,8 +7,9 @@ from tests.support.exports import assert_all_accounted_for, write_export
 
 
 @pytest.fixture
-def extract(tmp_path, out):
+def extract(tmp_path, out, caplog):
     """Returns the account, and the lines of volunteers.csv below its header."""
+    caplog.set_level("INFO", "crowdsweep")
 
     def run(*rows, header="file_rad,x,y,user", **options):
         account = crowdsweep.extract(write_export(tmp_path / "export.csv", rows), out=out, **options)

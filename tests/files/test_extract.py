@@ -49,10 +49,10 @@ def test_a_shape_is_never_a_point_but_may_give_its_centre(extract):
         point(9, radius=1, spread=2, rotation=3),
         {"tool": 0, "points": [{"x": 9, "y": 9}], "closed": True},
     ]
-    assert extract(row(point(0), *shapes))[1] == ["1,0.0,0.0,1"]
+    assert extract(row(point(0), *shapes), shape="point")[1] == ["1,0.0,0.0,1"]
     assert extract(row(point(0), *shapes), centres=True)[1] == [f"1,{i}.0,{i}.0,1" for i in range(6)]
     with pytest.raises(InputError, match=r"--centres.*\n.*5 shapes"):
-        extract(row(*shapes))
+        extract(row(*shapes), shape="point")
 
 
 def test_an_expert_is_never_also_a_volunteer(extract, out):
@@ -76,7 +76,8 @@ def test_several_experts_on_one_image_are_told_apart(extract, out):
 
 @pytest.mark.parametrize(("separate", "clusters"), [(False, 1), (True, 0)])
 def test_frames_are_one_image_unless_kept_apart(extract, out, separate, clusters):
-    _, lines = extract(*(row(point(5, frame=i), user=f"u{i}") for i in range(3)), separate_frames=separate)
+    rows = [row(point(5, frame=i), user=f"u{i}") for i in range(3)]
+    _, lines = extract(*rows, separate_frames=separate, header="file_rad,x,y,user" + ",frame" * (not separate))
     assert len(crowdsweep.apply(out / "volunteers.csv", min_samples=3, epsilon=1)) == clusters
     assert ("1_frame2,,,1" in lines) == separate
 
@@ -167,7 +168,7 @@ def test_real_exports(out, folder, options, marks):
 @needs_shared
 def test_a_real_export_of_circles(out):
     export = SHARED / "zooniverse" / "andromeda" / "classifications.csv"
-    with pytest.raises(InputError, match="No point marks"):
+    with pytest.raises(InputError, match=r"--task T0 --shape circle  \(93 marks\)"):
         crowdsweep.extract(export, out=out)
     account = crowdsweep.extract(export, out=out, centres=True, keep_repeats=True, tool=[0, 1, 2])
     assert account.volunteer_marks + account.expert_marks + account.dropped_marks["repeat classification"] == 93

@@ -49,7 +49,7 @@ def test_classifier_2_keeps_them_apart_and_counts_every_mark(extract, tmp_path):
     asks = {"details": [{"task": "T0.0.0"}]}
     marks = second(None, **asks), second(150, toolIndex=1), second(40, **asks), second(100, **asks)
     rows = with_sub_task(*marks, answers={3: 0, 2: 1}), with_sub_task(second(42, **asks), answers={0: None}, user="bo")
-    lines = extract(*rows, answers=True, header=WITH_ANSWER)[1]
+    lines = extract(*rows, answers=True, ignore_classes=True, header=WITH_ANSWER)[1]
     assert lines == ["1,150.0,0.0,1,", "1,40.0,0.0,1,1", "1,100.0,0.0,1,0", "1,42.0,0.0,2,"]
     assert "Sub-task 0: '1' (1), '0' (1)" in (words := listed(rows, tmp_path))
     assert "another kind" not in words
@@ -64,6 +64,8 @@ def test_classifier_2_keeps_them_apart_and_counts_every_mark(extract, tmp_path):
         ("-0.5", "-0.5"),
         ("\ud83d", "?"),
         ([{"value": "3f2a", "option": True}], "3f2a"),
+        ({"selection": 2, "option": True}, "2"),
+        ({"selection": 0, "option": True}, "0"),
         ([{"choice": "FOX", "answers": {}}, {"choice": "OWL"}], "FOX;OWL"),
     ],
 )
@@ -75,7 +77,7 @@ def test_each_kind_of_answer_as_a_cell(extract, value, cell):
 
 def test_tools_share_the_columns_with_a_notice(extract, caplog):
     marks = point(1, details=[{"value": 1}]), point(2, tool=1, tool_label="Nest", details=[{}, {"value": 2}])
-    assert extract(row(*marks), answers=True, header=f"{WITH_ANSWER},answer_1")[1] == [
+    assert extract(row(*marks), answers=True, ignore_classes=True, header=f"{WITH_ANSWER},answer_1")[1] == [
         "1,1.0,0.0,1,1,",
         "1,2.0,0.0,1,,2",
     ]
@@ -145,7 +147,10 @@ def test_the_user_key_is_the_only_file_with_names(cli, tmp_path, out):
     export, key = write_export(tmp_path / "export.csv", [*rows, row(user="lab")]), tmp_path / "key.csv"
     cli("extract", export, "--out", out, "--user-key", key, "--separate-frames", "--expert", "lab")
     assert key.read_text() == "user,name,classifications\n1,'=ann,2\n2,bo,1\n"
+    assert key.stat().st_mode & 0o777 == 0o600
     assert not any("ann" in file.read_text() for file in out.iterdir())
     assert "would overwrite" in cli("extract", export, "--out", out, "--user-key", export, status=2).err
+    key.chmod(0o644)
     crowdsweep.extract(export, user_key=key)
+    assert key.stat().st_mode & 0o777 == 0o600
     assert key.read_text().endswith("3,lab,1\n")

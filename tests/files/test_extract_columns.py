@@ -24,18 +24,17 @@ def with_fields(subject="1", **fields):
 def test_a_tool_is_chosen_by_label_as_its_number_may_change(extract, caplog):
     assert extract(*RENUMBERED, tool="gull")[1] == ["1,90.0,0.0,1", "1,91.0,0.0,2"]
     assert "--tool" not in caplog.text
-    assert extract(*RENUMBERED, tool=1)[1] == extract(*RENUMBERED, tool="1")[1] == ["1,90.0,0.0,1", "1,11.0,0.0,2"]
+    for number in (1, "1"):
+        assert extract(*RENUMBERED, tool=number, ignore_classes=True)[1] == ["1,90.0,0.0,1", "1,11.0,0.0,2"]
     assert "different workflow versions: 'Gull', 'Tern'" in caplog.text
     extract(*RENUMBERED, tool=["Gull", "Turn"])
     assert "--tool Turn: no mark" in caplog.text
 
 
-def test_labels_are_classes_or_are_merged_with_a_notice(extract, caplog):
-    _, lines = extract(*RENUMBERED, row(user="cy"), classes=True, header="file_rad,x,y,user,class")
+def test_labels_are_classes_unless_they_are_ignored(extract):
+    _, lines = extract(*RENUMBERED, row(user="cy"), header="file_rad,x,y,user,class")
     assert lines == ["1,10.0,0.0,1,Tern", "1,90.0,0.0,1,Gull", "1,11.0,0.0,2,Tern", "1,91.0,0.0,2,Gull", "1,,,3,"]
-    assert "merged" not in caplog.text
-    assert len(extract(*RENUMBERED)[1]) == 4
-    assert "merged: 'Tern' (2), 'Gull' (2)" in caplog.text
+    assert len(extract(*RENUMBERED, ignore_classes=True)[1]) == 4
 
 
 @pytest.mark.parametrize("unlabelled", [row(second(1)), extracted(x=[1], y=[0])])
@@ -116,7 +115,9 @@ def test_a_refusal_names_its_cause_and_writes_nothing(extract, out, options, cau
 
 def test_a_file_without_points_says_what_it_holds(extract):
     with pytest.raises(InputError, match=r"Tool 0: polygon, 1 mark\n    Tool 1: freehandLine, 1 mark\n.*: polygon"):
-        extract(row({"toolIndex": 0, "toolType": "polygon"}, {"toolIndex": 1, "toolType": "freehandLine"}))
+        extract(
+            row({"toolIndex": 0, "toolType": "polygon"}, {"toolIndex": 1, "toolType": "freehandLine"}), shape="point"
+        )
 
 
 def test_listing_writes_nothing(cli, tmp_path, out):

@@ -27,12 +27,14 @@ def test_a_time_in_lower_case(extract):
     assert extract(*rows)[1] == ["1,2.0,0.0,1"]
 
 
-def test_merged_frames_are_counted_in_a_notice(extract, caplog):
+def test_each_mark_keeps_its_frame(extract, caplog):
     rows = [row(point(40), point(44, frame=1), user=user) for user in "ab"]
     extract(*rows, separate_frames=True)
     assert "frames" not in caplog.text
-    extract(*rows)
-    assert "merged: frame 0 (2), frame 1 (2). If the frames show different scenes or times, use --sep" in caplog.text
+    result, lines = extract(*rows, row(user="c"), header="file_rad,x,y,user,frame")
+    assert lines == ["1,40.0,0.0,1,0", "1,44.0,0.0,1,1", "1,40.0,0.0,2,0", "1,44.0,0.0,2,1", "1,,,3,"]
+    assert result.volunteers.frame[:2].tolist() == [0, 1]
+    assert "one image: frame 0 (2), frame 1 (2). If the frames show different scenes or times, use --sep" in caplog.text
 
 
 def two_classifiers(version="49.26"):

@@ -113,7 +113,7 @@ def test_copies_in_an_extract(extract):
 def test_a_mark_of_another_tool_frame_size_or_time_is_no_copy(extract):
     in_time = [second(1, kind="temporalPoint", displayTime=time) for time in (0.25, 0.5)]
     marks = point(1), point(1, tool=1), point(1, frame=1), point(1, r=2), point(1, r=3), *in_time
-    assert extract(row(*marks), centres=True)[0].volunteer_marks == 7
+    assert extract(row(*marks), centres=True, header="file_rad,x,y,user,frame")[0].volunteer_marks == 7
 
 
 def test_points_on_a_video(extract):
@@ -153,11 +153,11 @@ def test_marks_outside_the_image(extract, caplog, mark):
     unknown = [mark(900, frame=frame) for frame in (1, 2, 3)]
     marks = mark(-30), mark(900, 40), mark(5, 601), mark(800, 600), *unknown
     beyond = row(*marks, metadata=json.dumps({"subject_dimensions": frames}))
-    result, lines = extract(beyond)
+    result, lines = extract(beyond, header="file_rad,x,y,user,frame")
     assert (len(lines), result.outside_marks) == (7, 3)
     assert "Kept 3 marks outside the image" in caplog.text
-    result, lines = extract(beyond, drop_outside=True)
-    assert (lines[0], result.dropped_marks) == ("1,800.0,600.0,1", {"outside the image": 3})
+    result, lines = extract(beyond, drop_outside=True, header="file_rad,x,y,user,frame")
+    assert (lines[0], result.dropped_marks) == ("1,800.0,600.0,1,0", {"outside the image": 3})
 
 
 def test_damaged_metadata_matters_only_to_the_options_that_read_it(extract):

@@ -86,7 +86,7 @@ def test_an_ellipse_that_was_never_opened_has_only_a_centre(extract):
     marks = [
         second(x, 5, "ellipse", rx=rx, ry=ry, angle=0) for x, rx, ry in [(1, 50, 0.005), (2, 20, 0.005), (3, 50, 1)]
     ]
-    result, lines = extract(row(*marks), shape="ellipse", header="file_rad,x,y,rx,ry,angle,user")
+    result, lines = extract(row(*marks), skip_bad_rows=True, header="file_rad,x,y,rx,ry,angle,user")
     assert (lines, result.dropped_marks) == (["1,3.0,5.0,50.0,1.0,0.0,1"], {"ellipse left flat": 2})
     assert len(extract(row(*marks), centres=True)[1]) == 3
 
@@ -104,7 +104,9 @@ def test_outlines_that_a_table_could_not_hold_are_dropped(extract, out):
     ]
     crossing = drawn("freehandLine", pathX=[0, 4, 4, 0], pathY=[0, 4, 0, 4])
     rows = row(*(drawn("freehandLine", pathX=xs, pathY=ys) for xs, ys in paths)), row(crossing, crossing, user="bo")
-    result, lines = extract(*rows, shape="polygon", header="file_rad,polygon,user")
+    with pytest.raises(crowdsweep.InputError, match=r"Of 9 drawings, 7 would be dropped: no area \(4\)"):
+        extract(*rows)
+    result, lines = extract(*rows, skip_bad_rows=True, header="file_rad,polygon,user")
     assert lines == ["1,,1", '1,"POLYGON ((0.0 0.0, 4.0 4.0, 4.0 0.0, 0.0 4.0, 0.0 0.0))",2']
     reasons = {"no area": 4, "missing coordinate": 2, "too many vertices": 1, "copy of another mark": 1}
     assert result.dropped_marks == reasons
@@ -126,7 +128,7 @@ def test_a_line_is_outside_if_its_middle_is(extract, out):
 def test_a_real_export_of_outlines_becomes_a_catalogue(cli, out):
     export = SHARED / "zooniverse" / "cat_polygons" / "classifications.csv"
     result = crowdsweep.extract(export, out=out, shape="polygon", keep_repeats=True)
-    assert result.volunteer_marks + result.dropped_marks["no area"] == 184
+    assert result.volunteer_marks + result.dropped_marks.total() == 184
     setting = "--shape", "polygon", "--min-samples", 1, "--epsilon", 0.5
     cli("apply", out / "volunteers.csv", *setting, "--out", out / "catalogue.csv")
     assert pd.read_csv(out / "catalogue.csv").marks.sum() == result.volunteer_marks

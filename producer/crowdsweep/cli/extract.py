@@ -5,7 +5,6 @@ from typing import Any
 import crowdsweep
 from crowdsweep.cli.commands import as_flags, command
 from crowdsweep.cli.messages import suggest
-from crowdsweep.cli.sweep import suggest_apply
 from crowdsweep.reading.zooniverse.options import ExtractOptions
 from crowdsweep_common.errors import InputError
 
@@ -18,15 +17,16 @@ def extract(**given: Any) -> None:
     result = crowdsweep.extract(**given, progress=True)
     print(result)
     if given.pop("list", False):
-        suggest("extract the marks", "extract", given["export"], *as_flags({"out": "marks"} | given, ExtractOptions))
+        if result.suggested_options is not None:
+            flags = as_flags({"out": "marks"} | given | result.suggested_options, ExtractOptions)
+            suggest("extract the marks", "extract", given["export"], *flags)
         return
-    tables = [given["out"] / f"{name}.csv" for name in result.tables]
-    print("Wrote", " and ".join(map(str, tables)))
+
+    paths = {name: given["out"] / table.path.name for name, table in result.tables.items()}
+    print("Wrote", ", ".join(map(str, paths.values())))
     if "user_key" in given:
         print(f"Wrote {given['user_key']}, which names the volunteers: keep it apart from what you publish.")
-    setting = ["--algorithm", "consensus", *(["--shape", given["shape"]] if "shape" in given else [])]
-    setting += ["--class-column", "class"] if "classes" in given else []
-    if len(tables) > 1:
-        suggest("choose a setting against the experts", "sweep", *tables, *setting, "--auto", "--out", "run")
-    else:
-        suggest_apply(*tables, *setting)
+    if result.can_be_swept:
+        suggest("choose a setting against the experts", "sweep", paths["volunteers"], paths["experts"], "--out", "run")
+    elif result.volunteer_marks:
+        suggest("make the catalogue", "apply", paths["volunteers"], "--out", "catalogue.csv")

@@ -1,4 +1,4 @@
-"""extract.json: how a pair of tables was made from an export, for the methods of a sweep of them."""
+"""extract.json: how the tables beside it were made from a Zooniverse export, for the commands that read them."""
 
 import hashlib
 import json
@@ -10,6 +10,9 @@ from crowdsweep_common.errors import counted
 from crowdsweep_common.shapes.registry import SHAPES
 
 RECORD_NAME = "extract.json"
+IMAGES_NAME = "images.csv"
+
+Record = dict[str, Any]
 
 
 def sha256_of(path: Path) -> str:
@@ -17,38 +20,48 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def find_extract_record(source: object) -> dict[str, Any] | None:
-    """The record beside a table, unless the table is no longer the one that it describes."""
+def find_extract_record(source: object) -> Record | None:
+    """The record beside a table, unless the table is no longer one that it describes."""
     if not isinstance(source, str | os.PathLike):
         return None
     table = Path(source)
     try:
-        record: dict[str, Any] = json.loads((table.parent / RECORD_NAME).read_bytes())
+        record: Record = json.loads((table.parent / RECORD_NAME).read_bytes())
         exclusions_in_words(record)  # A record that cannot be put in words must not be stored.
-        return record if sha256_of(table) in record["sha256"].values() else None
+        is_described = sha256_of(table) in record["sha256"].values()
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
+    return record if is_described else None
 
 
-def exclusions_in_words(record: dict[str, Any]) -> str:
+def overlapping_tiles(source: object) -> Path | None:
+    """The images.csv beside a table of marks, if `extract` saw that the bounds of its images overlap."""
+    record = find_extract_record(source)
+    if record is None or not record.get("bounds_overlap"):
+        return None
+    return Path(str(source)).with_name(IMAGES_NAME)
+
+
+def exclusions_in_words(record: Record) -> str:
+    """Sentences for a methods paragraph."""
     options = record["options"]
-    workflow = f" of Zooniverse workflow {record['workflow']}" if record["workflow"] else " of a Zooniverse workflow"
-    tools = f" (tools: {', '.join(options['tool'])})" if options["tool"] else ""
     row = "extracted row" if record["from_extract"] else "classification"
     sentences = [
-        f"The marks come from task {record['task']}{workflow}{tools}.",
+        _origin(record),
         _exclusions(record["rows"], row, record["dropped_rows"], options),
         _exclusions(record["marks"], "mark", record["dropped_marks"], options),
     ]
-    if unreached := record["unreached_rows"]:
-        sentences.append(f"We counted {counted(unreached, row)} that never reached the task as marking nothing.")
-    if outside := record["outside_marks"]:
-        sentences.append(f"We kept {counted(outside, 'mark')} outside the image.")
+    if record["unreached_rows"]:
+        unreached = counted(record["unreached_rows"], row)
+        sentences.append(f"We counted {unreached} that never reached the task as marking nothing.")
+    if record["outside_marks"]:
+        sentences.append(f"We kept {counted(record['outside_marks'], 'mark')} outside the image.")
     if options["shape"] == "polygon":
-        sentences.append("An outline that was left open was closed by a straight line.")
-    if options["centres"]:
-        shapes = "Circles, ellipses and rectangles" if options["shape"] == "point" else SHAPES[options["shape"]].plural
-        sentences.append(f"{shapes.capitalize()} were taken by their centres.")
+        sentences.append("An outline that stopped short of its start was closed by a straight line.")
+    if options["centres"] and options["shape"] == "point":
+        sentences.append("Circles, ellipses and rectangles were taken by their centres.")
+    elif options["centres"]:
+        sentences.append(f"{SHAPES[options['shape']].plural.capitalize()} were taken by their centres.")
     if options["keep_repeats"]:
         sentences.append("Volunteers' repeat classifications and copies of marks were kept.")
     if options["anonymous_by_session"]:
@@ -56,11 +69,19 @@ def exclusions_in_words(record: dict[str, Any]) -> str:
     return " ".join(sentences)
 
 
+def _origin(record: Record) -> str:
+    workflow = f"Zooniverse workflow {record['workflow']}" if record["workflow"] else "a Zooniverse workflow"
+    origin = f"The marks come from task {record['task']} of {workflow}"
+    if record["options"]["tool"]:
+        origin += f" (tools: {', '.join(record['options']['tool'])})"
+    return origin + "."
+
+
 def _exclusions(read: int, noun: str, dropped: dict[str, int], options: dict[str, Any]) -> str:
     if not dropped:
         return f"Of {counted(read, noun)}, we excluded none."
-    commonest_first = sorted(dropped.items(), key=lambda each: (-each[1], each[0]))
-    reasons = "; ".join(f"{_without_options(reason, options)}: {count:,}" for reason, count in commonest_first)
+    commonest_first = sorted(dropped, key=lambda reason: (-dropped[reason], reason))
+    reasons = "; ".join(f"{_without_options(reason, options)}: {dropped[reason]:,}" for reason in commonest_first)
     return f"Of {counted(read, noun)}, we excluded {sum(dropped.values()):,} ({reasons})."
 
 

@@ -1,5 +1,5 @@
-"""From a Zooniverse export to tables of marks, in the two passes of `extraction`.
+"""From a Zooniverse export to tables of marks. Start with `extract`, which makes two passes.
 
-The first reads `classifications` into the `spool`, and counts them in the `inventory`. The second takes the
-`selection` of them, and writes it as `mark_rows`.
+The first reads the `classifications` and their `drawings` into a `spool` on disk, and counts them in an `inventory`.
+The second takes a `selection` of them, and writes the `output`.
 """

@@ -1,74 +1,65 @@
-"""The rows of a raw export, or of a panoptes_aggregation extract, in one common form."""
+"""Reads the rows of a classification export, or of a panoptes_aggregation extract, into one common form."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
 from crowdsweep.reading.tables import Table
-from crowdsweep.reading.zooniverse.drawings import Drawings, Mark, Reply, read_annotations
-from crowdsweep.reading.zooniverse.inventory import Inventory
+from crowdsweep.reading.zooniverse.drawings import Drawn, Mark, Run, Toolbox
+from crowdsweep.reading.zooniverse.inventory import DRAWN, EMPTY, FOREIGN, Answers, Inventory
 from crowdsweep.reading.zooniverse.options import Choices
 from crowdsweep.reading.zooniverse.values import (
     Metadata,
+    Sizes,
     Subjects,
+    Version,
     field_values,
     joined,
     parse_json,
     parse_metadata,
+    parse_subjects,
     parse_time,
+    picked,
+    text_of,
     version_of,
 )
 from crowdsweep_common.errors import InputError, name_some
 
-# The extracts of panoptes_aggregation, which have a column for each parameter of each tool, and lists as cells.
+WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id", "subject_data"])
 
-# For each task, and each tool and frame in it, the column of each parameter.
-ExtractColumns = dict[str, dict[tuple[str, int, int], dict[str, int]]]
-
-_SPELLINGS = {key.lower(): key for key in ("pathX", "pathY", "displayTime", "displayTimeStamp")}
-_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(index)?(\d+)_(?!details|subtask)(\w+)", re.IGNORECASE)
-
-
-def find_extract_columns(header: Sequence[str]) -> ExtractColumns:
-    tasks: ExtractColumns = defaultdict(lambda: defaultdict(dict))
-    for at, name in enumerate(header):
-        if match := _COLUMN.fullmatch(name.strip()):
-            frame, task, is_second, tool, parameter = match.groups()
-            own = tasks[task.upper()]["toolIndex" if is_second else "tool", int(tool), int(frame or 0)]
-            own[_SPELLINGS.get(parameter.lower(), parameter.lower())] = at
-    return dict(tasks)
-
-
-def parse_list(cell: str) -> list[Any]:
-    """It is written as Python writes one."""
-    text = cell.strip().removeprefix("NA").replace("None", "null").replace("nan", "null").replace("'", '"')
-    if not isinstance(values := parse_json(text or "[]"), list):
-        raise ValueError("it is not a list")
-    return values
-
-
-def marks_in_lists(lists: dict[str, list[Any]], tool_key: str, tool: int, frame: int) -> Iterator[Mark]:
-    """The marks that the export had. `tool_key` tells the classifier."""
-    count = max(map(len, lists.values()))
-    # The shape extractor leaves a null out of its list, after which no value can be paired.
-    paired = all(len(values) == count for values in lists.values())
-    for i in range(count):
-        yield {name: values[i] if paired else None for name, values in lists.items()} | {tool_key: tool, "frame": frame}
-
-
-WANTED_COLUMNS = (["annotations", "task"], ["subject_ids", "subject_id", "subject_data"], ["user_name"])
-
-_OPTIONAL = "classification_id", "user_id", "workflow_id", "workflow_version", "created_at", "gold_standard", "metadata"
+# The columns that are read, each with its names in an export and in an extract.
+_COLUMNS = {
+    "user_name": ["user_name"],
+    "user_id": ["user_id"],
+    "classification_id": ["classification_id"],
+    "subject": ["subject_ids", "subject_id"],
+    "subject_data": ["subject_data"],
+    "workflow_id": ["workflow_id"],
+    "workflow_version": ["workflow_version"],
+    "created_at": ["created_at"],
+    "gold_standard": ["gold_standard"],
+    "metadata": ["metadata"],
+    "annotations": ["annotations"],
+    "task": ["task"],
+}
+_ABSENT = -1
 _ANONYMOUS = "not-logged-in"
 _TRUE = {"true", "t", "1", "1.0", "yes"}
-_ABSENT = -1
+# What Python raises where JSON is not laid out as expected.
+FAULTS = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+# Many rows show the same subject. This many are remembered, so that memory does not grow with the export.
+_SUBJECTS_REMEMBERED = 4_096
 
 
 class Classification(msgspec.Struct, array_like=True, gc=False):
+    """One person's work on one subject."""
+
     line: int
     # Its classification_id, or 0.
     number: float
@@ -78,50 +69,69 @@ class Classification(msgspec.Struct, array_like=True, gc=False):
     user: str
     user_id: str
     # Only of someone who was not logged in.
-    session: str | None
+    session: str
     gold: bool
     subject: str
     image: str
     # Those of --field, then the answers of --question.
     fields: tuple[str, ...]
-    drawings: list[Drawings]
+    runs: list[Run]
 
     @property
     def marks(self) -> int:
-        return sum(run.marks for run in self.drawings)
+        return sum(run.marks for run in self.runs)
+
+
+@dataclass(slots=True)
+class Subject:
+    """What was shown in a classification."""
+
+    id: str
+    image: str
+    # Those of --field.
+    fields: tuple[str, ...]
+    # All its fields, as JSON that may not have been parsed yet.
+    data: str
+    # Empty until some classification gives them.
+    sizes: Sizes
+    # Whether the spool has it, as it is now.
+    is_stored: bool = False
 
 
 class ClassificationReader:
-    """Notes in `inventory` all that it reads."""
+    """Yields each row of a table with its subject and its answers, and counts it in the inventory."""
 
     def __init__(self, table: Table, choices: Choices, inventory: Inventory, listing: bool) -> None:
-        self._table, self._choices, self._inventory = table, choices, inventory
-        inventory.is_extract = table.column("annotations") is None
-        self._extract_columns = find_extract_columns(table.header) if inventory.is_extract else {}
-        if inventory.is_extract and not self._extract_columns:
-            raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
-        self._at = {
-            "user_name": self._find("user_name"),
-            "content": self._find("annotations", "task"),
-            "subject": self._find("subject_ids", "subject_id"),
-        }
-        for name in _OPTIONAL:
-            self._at[name] = self._find(name)
+        self._table = table
+        self._choices = choices
+        self._inventory = inventory
+        self._at = {column: self._find(names) for column, names in _COLUMNS.items()}
         self._pick = itemgetter(*self._at.values())
+        inventory.is_extract = not self._has("annotations")
+        self._extract_columns = _find_extract_columns(table) if inventory.is_extract else {}
         self._require_what_the_options_need()
-        names = [name for name in (choices.image_field, *choices.field) if name]
-        self._reads_subjects = bool(names) or listing or self._at["subject"] == _ABSENT
-        self._subject_data = self._find("subject_data") if self._reads_subjects else _ABSENT
+
+        asked = [name for name in (choices.image_field, *choices.field) if name]
+        self._reads_fields = bool(asked) or listing or not self._has("subject")
         # An extract has no subject data, but its owner may have joined some on as columns.
-        self._field_columns = {name: self._field_column(name) for name in names if self._subject_data == _ABSENT}
+        self._field_columns = {name: self._field_column(name) for name in asked if not self._has("subject_data")}
+        self._subjects: dict[tuple[str, str], Subject] = {}
         # The cell that is being read, for the message if it cannot be.
         self._column = 0
 
-    def _find(self, *names: str) -> int:
-        return next((at for name in names if (at := self._table.column(name)) is not None), _ABSENT)
+    def _find(self, names: list[str]) -> int:
+        for name in names:
+            at = self._table.column(name)
+            if at is not None:
+                return at
+        return _ABSENT
+
+    def _has(self, column: str) -> bool:
+        return self._at[column] != _ABSENT
 
     def _field_column(self, name: str) -> int:
-        if (at := self._table.column(name, True)) is None:
+        at = self._table.column(name, True)
+        if at is None:
             raise InputError(
                 f"{self._table.name} has no subject data, and no column {name!r} in its place. "
                 f"Its columns are {name_some(self._table.header, 30)}."
@@ -138,93 +148,225 @@ class ClassificationReader:
             (choices.question, "--question", "annotations"),
             (choices.drop_answer, "--drop-answer", "annotations"),
         ):
-            if given and self._find(column) == _ABSENT:
+            if given and not self._has(column):
                 raise InputError(f"{option} needs a column {column!r}, which {self._table.name} lacks.")
 
-    def __iter__(self) -> Iterator[tuple[Classification, list[Reply]]]:
-        lists = (at for task in self._extract_columns.values() for tool in task.values() for at in tool.values())
-        columns = [*self._at.values(), self._subject_data, *self._field_columns.values(), *lists]
-        for line, cells in self._table.rows([at for at in columns if at != _ABSENT]):
+    def __iter__(self) -> Iterator[tuple[Classification, Subject, Answers]]:
+        columns = [at for at in self._at.values() if at != _ABSENT]
+        columns += self._field_columns.values()
+        for tools in self._extract_columns.values():
+            columns += [at for parameters in tools.values() for at in parameters.values()]
+        for line, cells in self._table.rows(columns):
             try:
                 row = self._read(line, cells)
-            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            except FAULTS as error:
                 cause = error if isinstance(error, ValueError) else "its JSON is not laid out as Zooniverse's is"
                 self._table.reject_cell(line, self._column, cells[self._column], f"cannot be read: {cause}")
             else:
                 yield row
 
-    def _read(self, line: int, cells: Sequence[str]) -> tuple[Classification, list[Reply]]:
+    def _read(self, line: int, cells: Sequence[str]) -> tuple[Classification, Subject, Answers]:
         at = self._at
-        texts = [*map(str.strip, self._pick((*cells, "")))]  # The added cell is the one at _ABSENT.
+        texts = list(map(str.strip, self._pick((*cells, ""))))  # The added cell is the one at _ABSENT.
         if "NA" in texts:  # As R writes a blank.
             texts = ["" if text == "NA" else text for text in texts]
-        user, content, subject, number, user_id, workflow, version_text, created_at, gold_text, metadata_text = texts
+        name, user_id, number, subject_id, data, workflow, version_text, created_at, gold, metadata, work, task = texts
         # pandas saves 12 as 12.0 in a column that has blanks.
-        subject, number, user_id = subject.removesuffix(".0"), number.removesuffix(".0"), user_id.removesuffix(".0")
-        user = user or user_id or f"nameless, on line {line}"
+        user_id = user_id.removesuffix(".0")
+        number = number.removesuffix(".0")
+        user = name or user_id or self._nameless(number, line)
+        subject = self._subject(subject_id.removesuffix(".0"), data, cells)
 
-        self._column = at["subject"]
-        if not subject and self._column != _ABSENT:
-            raise ValueError("it is blank")
-        subject, image, fields = self._read_subjects(subject, cells) if self._reads_subjects else (subject, subject, ())
         self._column = at["workflow_version"]
         version = version_of(workflow, None if self._column == _ABSENT else version_text)
         self._column = at["created_at"]
         time = 0.0 if self._column == _ABSENT else parse_time(created_at)
         self._column = at["metadata"]
-        metadata = self._read_metadata(metadata_text)
-        self._column = at["content"]
+        session, sizes = self._session_and_sizes(metadata, subject, user.startswith(_ANONYMOUS))
         if self._extract_columns:
-            annotations = [{"task": content, "value": [*self._extracted_marks(content, cells)]}]
+            annotations = [{"task": task, "value": self._extracted_marks(task, cells)}]
         else:
-            annotations = parse_json(content)
-        kinds, drawings, replies = read_annotations(annotations, version, metadata.sizes(), self._inventory.toolbox)
+            self._column = at["annotations"]
+            annotations = parse_json(work)
+        answers = _read_annotations(annotations, version, sizes, self._inventory.toolbox)
 
-        gold, order = gold_text.casefold() in _TRUE, float(number) if number.isdecimal() else 0.0
-        route = self._inventory.add(version, kinds, drawings, replies)
-        if gold:
+        route = self._inventory.add(version, answers)
+        is_gold = gold.casefold() in _TRUE
+        if is_gold:
             self._inventory.gold_rows[user] += 1
-        if self._choices.question:
-            fields += tuple(joined(text for task, _, text in replies if task == key) for key in self._choices.question)
-        session = metadata.session if user.startswith(_ANONYMOUS) else None
-        row = Classification(line, order, time, route, user, user_id, session, gold, subject, image, fields, drawings)
-        return row, replies
+        fields = subject.fields
+        for question in self._choices.question:
+            fields += (joined(reply.text for reply in answers.replies if reply.task == question),)
+        order = float(number) if number.isdecimal() else 0.0
+        row = Classification(
+            line, order, time, route, user, user_id, session, is_gold, subject.id, subject.image, fields, answers.runs
+        )
+        return row, subject, answers
 
-    def _read_metadata(self, text: str) -> Metadata:
+    def _nameless(self, number: str, line: int) -> str:
+        """A name for the author of a classification that has none, as in an export that was made anonymous."""
+        self._inventory.nameless_rows += 1
+        return f"nameless, in classification {number}" if number else f"nameless, on line {line}"
+
+    def _session_and_sizes(self, text: str, subject: Subject, is_anonymous: bool) -> tuple[str, Sizes]:
+        """Most rows' metadata would tell nothing new, and is not parsed."""
+        choices = self._choices
+        if subject.sizes and not is_anonymous and not choices.drop_outside:
+            return "", subject.sizes
         try:
-            return parse_metadata(text or "{}")
-        except ValueError:
-            # Without these options only notices come from it, and they are not worth a row.
-            if self._choices.drop_outside or self._choices.anonymous_by_session:
+            metadata = parse_metadata(text)
+        except FAULTS:
+            # Without these options it changes no mark, and is not worth a row.
+            if choices.drop_outside or choices.anonymous_by_session:
                 raise
-            return Metadata()
+            metadata = Metadata("", {})
+        if metadata.sizes and not subject.sizes:
+            subject.sizes = metadata.sizes
+            subject.is_stored = False
+        return metadata.session if is_anonymous else "", metadata.sizes
 
-    def _read_subjects(self, subject: str, cells: Sequence[str]) -> tuple[str, str, tuple[str, ...]]:
-        """The subject's id, the image's name and the chosen fields."""
-        subjects: Subjects
-        if self._subject_data == _ABSENT:
+    def _subject(self, subject_id: str, data: str, cells: Sequence[str]) -> Subject:
+        self._column = self._at["subject"]
+        if not subject_id and self._column != _ABSENT:
+            raise ValueError("it is blank")
+        if self._field_columns:
             texts = {name: cells[at].strip() for name, at in self._field_columns.items()}
-            subjects = {subject: {name: text for name, text in texts.items() if text != "NA"}}
-        else:
-            self._column = self._subject_data
-            subjects = {key: fields or {} for key, fields in parse_json(cells[self._column]).items()}
+            data = json.dumps({subject_id: {name: text for name, text in texts.items() if text != "NA"}})
+        subject = self._subjects.get((subject_id, data))
+        if subject is None:
+            if len(self._subjects) == _SUBJECTS_REMEMBERED:
+                self._subjects.clear()
+            subject = self._subjects[subject_id, data] = self._new_subject(subject_id, data)
+        return subject
+
+    def _new_subject(self, subject_id: str, data: str) -> Subject:
+        if not self._reads_fields:
+            return Subject(subject_id, subject_id, (), data, {})
+        subjects: Subjects = {}
+        if self._has("subject_data"):
+            self._column = self._at["subject_data"]
+        if self._has("subject_data") or self._field_columns:
+            subjects = parse_subjects(data)
         for fields in subjects.values():
             self._inventory.fields.update(dict.fromkeys(fields))
-        image = subject = subject or ";".join(subjects)
-        if name := self._choices.image_field:
-            self._column = self._field_columns.get(name, self._column)
-            image = joined(values := field_values(subjects, name))
-            if not all(values):
-                others = [key for key, value in [*subjects.values()][values.index("")].items() if value]
-                only = f", only {name_some(others, 30)}" if others else ""
-                raise ValueError(f"it has no field {name!r} (--image-field){only}")
+        # An export of 2015 names its subjects only in their data.
+        subject_id = subject_id or ";".join(subjects)
+        image = self._image_name(subjects) if self._choices.image_field else subject_id
         if not image:
             raise ValueError("it names no subject")
-        return subject, image, tuple(joined(field_values(subjects, name)) for name in self._choices.field)
+        asked = tuple(joined(field_values(subjects, name)) for name in self._choices.field)
+        return Subject(subject_id, image, asked, data, {})
 
-    def _extracted_marks(self, task: str, cells: Sequence[str]) -> Iterator[Mark]:
-        for tool, columns in self._extract_columns.get(task.upper(), {}).items():
+    def _image_name(self, subjects: Subjects) -> str:
+        field = str(self._choices.image_field)
+        self._column = self._field_columns.get(field, self._column)
+        names = field_values(subjects, field)
+        for name, fields in zip(names, subjects.values(), strict=True):
+            if not name:
+                others = [key for key, value in fields.items() if value]
+                only = f", only {name_some(others, 30)}" if others else ""
+                raise ValueError(f"it has no field {field!r} (--image-field){only}")
+        return joined(names)
+
+    def _extracted_marks(self, task: str, cells: Sequence[str]) -> list[Mark]:
+        """The marks that the export had, from an extract's lists."""
+        self._column = self._at["task"]
+        marks = []
+        for (tool_key, tool, frame), columns in self._extract_columns.get(task.upper(), {}).items():
             lists = {}
-            for name, self._column in columns.items():
-                lists[name] = parse_list(cells[self._column])
-            yield from marks_in_lists(lists, *tool)
+            for parameter, at in columns.items():
+                self._column = at
+                lists[parameter] = _parse_list(cells[at])
+            marks += [mark | {tool_key: tool, "frame": frame} for mark in _paired(lists)]
+        return marks
+
+
+# An export's annotations
+
+
+def _read_annotations(annotations: Any, version: Version, sizes: Sizes, toolbox: Toolbox) -> Answers:
+    answers = Answers({}, [], [])
+    drawn: Drawn = {}
+    # The annotations still to read, with the next one last.
+    pending = []
+    # Classifier 2.0 keeps the answers to sub-tasks apart, by their key and their mark's index.
+    of_sub_tasks = {}
+    for annotation in annotations[::-1]:
+        if "markIndex" in annotation:
+            of_sub_tasks[annotation.get("task"), annotation["markIndex"]] = annotation.get("value")
+        else:
+            pending.append(annotation)
+    while pending:
+        annotation = pending.pop()
+        value = annotation.get("value")
+        kind = FOREIGN
+        if isinstance(value, list):
+            task = str(annotation["task"])
+            if of_sub_tasks:
+                _put_into_details(value, of_sub_tasks)
+            runs = toolbox.read(version, task, value, sizes, drawn)
+            if runs:
+                kind = DRAWN
+                answers.runs.extend(runs)
+            elif not value:
+                kind = EMPTY
+            else:  # A combo task holds other tasks.
+                pending += [inner for inner in reversed(value) if isinstance(inner, dict) and "task" in inner]
+        else:
+            task = str(annotation.get("task"))
+        if kind == FOREIGN:
+            answers.add_replies(task, text_of(annotation.get("task_label")), picked(value))
+        if kind >= answers.kinds.get(task, EMPTY):
+            answers.kinds[task] = kind
+    return answers
+
+
+def _put_into_details(marks: list[Any], of_sub_tasks: dict[tuple[str, int], Any]) -> None:
+    """A mark's `details` in classifier 2.0 only name its sub-tasks. Give them their values, as in the first."""
+    for index, mark in enumerate(marks):
+        if not isinstance(mark, dict):
+            continue
+        for detail in mark.get("details") or ():
+            if isinstance(detail, dict) and "task" in detail:
+                detail["value"] = of_sub_tasks.get((detail["task"], index))
+
+
+# The extracts of panoptes_aggregation, which have a column for each parameter of each tool, and lists as cells
+
+# For each task, and each tool in it, the column of each parameter. A tool is its key in a mark, its number and a frame.
+_ExtractColumns = dict[str, dict[tuple[str, int, int], dict[str, int]]]
+
+_SPELLINGS = {key.lower(): key for key in ("pathX", "pathY", "displayTime", "displayTimeStamp")}
+_COLUMN = re.compile(r"data\.(?:frame(\d+)\.)?(\w+?)_tool(index)?(\d+)_(?!details|subtask)(\w+)", re.IGNORECASE)
+
+
+def _find_extract_columns(table: Table) -> _ExtractColumns:
+    tasks: _ExtractColumns = defaultdict(lambda: defaultdict(dict))
+    for at, name in enumerate(table.header):
+        match = _COLUMN.fullmatch(name.strip())
+        if match:
+            frame, task, is_of_second_classifier, number, parameter = match.groups()
+            tool_key = "toolIndex" if is_of_second_classifier else "tool"
+            columns = tasks[task.upper()][tool_key, int(number), int(frame or 0)]
+            columns[_SPELLINGS.get(parameter.lower(), parameter.lower())] = at
+    if not tasks:
+        raise InputError(f"{table.name} has no column 'annotations', and none like 'data.frame0.T0_tool0_x'.")
+    return dict(tasks)
+
+
+def _parse_list(cell: str) -> list[Any]:
+    """It is written as Python writes one."""
+    text = cell.strip().removeprefix("NA").replace("None", "null").replace("nan", "null").replace("'", '"')
+    values = parse_json(text or "[]")
+    if not isinstance(values, list):
+        raise ValueError("it is not a list")
+    return values
+
+
+def _paired(lists: dict[str, list[Any]]) -> list[Mark]:
+    """A mark for each position in the lists of a tool's parameters."""
+    lengths = {len(values) for values in lists.values()}
+    if len(lengths) > 1:
+        # The shape extractor leaves a null out of its list, after which no value can be paired.
+        return [dict.fromkeys(lists)] * max(lengths)
+    return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]

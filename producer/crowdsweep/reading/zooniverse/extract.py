@@ -1,149 +1,43 @@
-"""`extract`: a Zooniverse export becomes volunteers.csv and experts.csv."""
+"""`extract`: a Zooniverse export becomes volunteers.csv, experts.csv and images.csv."""
 
+import itertools
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from crowdsweep.options import verb
+from crowdsweep.options import say_chosen, verb
 from crowdsweep.progress import progress_bar
-from crowdsweep.reading.extract_record import RECORD_NAME, sha256_of
-from crowdsweep.reading.tables import MissingColumnsError, Source, header_key, open_table
-from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, Classification, ClassificationReader
-from crowdsweep.reading.zooniverse.drawings import Reply
-from crowdsweep.reading.zooniverse.inventory import Inventory, list_inventory
-from crowdsweep.reading.zooniverse.mark_rows import Row, Store, add_look, in_file, in_list
-from crowdsweep.reading.zooniverse.notices import notices
+from crowdsweep.reading.extract_record import IMAGES_NAME, RECORD_NAME, find_extract_record, sha256_of
+from crowdsweep.reading.tables import MissingColumnsError, Skipped, header_key, open_table
+from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader
+from crowdsweep.reading.zooniverse.inventory import list_inventory
+from crowdsweep.reading.zooniverse.notices import say_notices
 from crowdsweep.reading.zooniverse.options import Choices, ExtractOptions
-from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable, frame_of
+from crowdsweep.reading.zooniverse.output import Batch, ImageRows, MarkRows
+from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep.reading.zooniverse.spool import Spool
+from crowdsweep.reading.zooniverse.tasks import choose_tasks, offers_in, refusal_to_choose_a_shape, shape_of
 from crowdsweep.store.review_folder import review_at
-from crowdsweep.writing.files import PathLike, replacing, require_distinct, together, write_json
-from crowdsweep.writing.tables import table_paths, write_table
+from crowdsweep.writing.files import replacing, require_distinct, together, write_json
+from crowdsweep.writing.tables import csv_lines, table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, WorkStoppedError, name_some
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import warn
 
-# The steps of one extraction: read, select, write, and keep a record.
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ROWS_PER_UPDATE = 1000
+# Only the marks of one shape are read in full. So many rows nearly always show which that will be.
+_ROWS_FOR_A_GUESS = 300
 
-
-class Extraction:
-    def __init__(self, export: Source, choices: Choices, progress: bool, user_key: PathLike | None) -> None:
-        self._export, self._choices, self._progress = export, choices, progress
-        self._inventory, self._result = Inventory(choices), ExtractResult()
-        self._user_keys, self._width = table_paths(user_key), len(choices.table_shape.columns)
-
-    def list_only(self) -> ExtractResult:
-        self._read(lambda row, replies: None, listing=True)
-        self._result.listing = list_inventory(self._inventory)
-        return self._result
-
-    def into_frames(self) -> ExtractResult:
-        require_distinct([self._export], self._user_keys)
-        with self._selected() as (selection, columns):
-            rows: dict[str, list[Row]] = {name: [] for name in columns}
-            self._fill({name: in_list(rows[name], self._width) for name in columns}, selection)
-        for name in columns:
-            setattr(self._result, name, frame_of(rows[name], columns[name]))
-        return self._result
-
-    def into_folder(self, out: Path) -> ExtractResult:
-        result = self._result
-        paths = {name: out / f"{name}.csv" for name in ("volunteers", "experts")}
-        outputs = [*paths.values(), out / RECORD_NAME, *self._user_keys]
-        require_distinct([self._export], outputs)
-        with self._selected() as (selection, columns), together(outputs):
-            with ExitStack() as stack:
-                files = {name: stack.enter_context(replacing(paths[name], "wb")) for name in columns}
-                self._fill({name: in_file(files[name], columns[name], self._width) for name in files}, selection)
-            for name, own in columns.items():
-                result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(Path(files[name].name)), own)
-            write_json(out / RECORD_NAME, self._record())
-        if not result.expert_rows:
-            experts = paths["experts"]
-            left = f" {experts} is from an earlier time, and is left as it is." if experts.exists() else ""
-            log.warning(f"No gold-standard rows, so no experts.csv is written; --expert USER names an expert.{left}")
-        return result
-
-    @contextmanager
-    def _selected(self) -> Iterator[tuple[Selection, dict[str, dict[str, type]]]]:
-        """With each table's columns."""
-        choices = self._choices
-        try:
-            with closing(Spool()) as spool:
-                selection = Selection(choices, self._inventory, spool, self._result)
-                self._read(selection.take_in)
-                self._require_fields()
-                selection.settle()
-                users: dict[str, type | None] = {"volunteers": int}
-                if selection.experts:
-                    users["experts"] = str if selection.tells_experts_apart else None
-                yield selection, {name: choices.columns(user, selection.answer_columns) for name, user in users.items()}
-        except sqlite3.OperationalError as error:
-            raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
-        for notice in notices(selection):
-            log.warning(notice)
-
-    def _read(self, take_in: Callable[[Classification, list[Reply]], None], listing: bool = False) -> None:
-        choices, inventory = self._choices, self._inventory
-        export, encoding, skip = self._export, choices.encoding, choices.skip_bad_rows
-        try:
-            with open_table(export, WANTED_COLUMNS, encoding=encoding, skip_bad_rows=skip, limited=False) as table:
-                reader = ClassificationReader(table, choices, inventory, listing)
-                with progress_bar("Reading (%)", 100, 0, shown=self._progress) as show:
-                    for count, (row, replies) in enumerate(reader):
-                        take_in(row, replies)
-                        if count % _ROWS_PER_UPDATE == 0:
-                            show(int(100 * table.sheet.fraction_read()))
-                    show(100)
-        except MissingColumnsError as error:
-            raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
-        bad = table.skipped.count
-        if not inventory.routes:
-            raise InputError(f"The export is empty: it has a header, and no {'good ' if bad else ''}rows.")
-        inventory.toolbox.share_labels()
-        self._result.rows = sum(route.rows for route in inventory.routes) + bad
-        self._result.marks = sum(inventory.drawn.values())
-        self._result.drop("bad row", bad, 0)
-
-    def _require_fields(self) -> None:
-        known = self._inventory.fields
-        for name in self._choices.field:
-            if header_key(name) not in map(header_key, known):
-                others = f" They have {name_some(known, 30)}." if known else ""
-                raise InputError(f"--field {name}: no subject has this field.{others}")
-
-    def _fill(self, stores: dict[str, Store], selection: Selection) -> None:
-        result = self._result
-        numbers: dict[str, int] = {}
-        with progress_bar("Writing rows", result.rows, 0, shown=self._progress) as show:
-            for count, look in enumerate(selection.looks()):
-                if (row := look[0]).gold:
-                    add_look(stores["experts"], look, (row.user,) * selection.tells_experts_apart, selection)
-                else:
-                    add_look(stores["volunteers"], look, (numbers.setdefault(row.user, len(numbers) + 1),), selection)
-                if count % _ROWS_PER_UPDATE == 0:
-                    show(result.volunteer_rows + result.expert_rows + result.dropped_rows.total())
-            show(result.rows)
-        for path in self._user_keys:
-            key = [(number, name, selection.rows_of_volunteer[name]) for name, number in numbers.items()]
-            write_table(frame_of(key, {"user": int, "name": str, "classifications": int}), path)
-
-    def _record(self) -> dict[str, object]:
-        return {
-            "crowdsweep_version": __version__,
-            "export": Path(self._export).name if isinstance(self._export, str | os.PathLike) else None,
-            "from_extract": self._inventory.is_extract,
-            "options": asdict(self._choices) | {"task": ", ".join(self._choices.task) or None},
-            **{count.name: getattr(self._result, count.name) for count in fields(Account)},
-            "sha256": {f"{name}.csv": table.sha256 for name, table in self._result.tables.items()},
-        }
+# Takes a table's name and the types of its columns, and gives the function that stores its batches.
+_OpenTable = Callable[[str, dict[str, type]], Callable[[Batch], None]]
 
 
 @verb(ExtractOptions)
@@ -155,7 +49,7 @@ def extract(options: ExtractOptions) -> ExtractResult:
     Returns
     -------
     ExtractResult
-        The DataFrames `volunteers` and `experts`, and the counts of what was read (`rows`, `marks`), kept
+        The DataFrames `volunteers`, `experts` and `images`, and the counts of what was read (`rows`, `marks`), kept
         (`volunteer_rows`, `volunteer_marks`, `expert_rows`, `expert_marks`) and dropped (`dropped_rows` and
         `dropped_marks`, by reason).
 
@@ -171,12 +65,262 @@ def extract(options: ExtractOptions) -> ExtractResult:
     >>> result.expert_marks, dict(result.dropped_rows)
     (1, {'repeat classification': 1})
     """
-    ids: dict[str, Any] = {
-        name: str(options.given[name]) for name in options.given.keys() & {"workflow", "min_version"}
-    }
-    run = Extraction(options.export, Choices(**options.among(Choices) | ids), options.progress, options.user_key)
+    choices = _choices_of(options)
     if options.list:
-        return run.list_only()
-    if review_at(options.out):
-        raise InputError(f"{options.out} holds a review, whose experts.csv would be lost. Choose another --out.")
-    return run.into_frames() if options.out is None else run.into_folder(Path(options.out))
+        return _list(options, choices)
+    if options.out is None:
+        return _into_frames(options, choices)
+    return _into_folder(options, choices, Path(options.out))
+
+
+def _choices_of(options: ExtractOptions) -> Choices:
+    given = options.among(Choices)
+    for name in given.keys() & {"workflow", "min_version"}:
+        given[name] = str(given[name])
+    return Choices(**given)
+
+
+def _list(options: ExtractOptions, choices: Choices) -> ExtractResult:
+    with _read(options, _with_likely_shape(options, choices)) as selection:
+        result = ExtractResult(**vars(selection.account))
+        result.listing = list_inventory(selection.inventory)
+        result.suggested_options = _options_for_most_marks(options, selection)
+    return result
+
+
+def _options_for_most_marks(options: ExtractOptions, selection: Selection) -> dict[str, Any] | None:
+    """What must be added to the given options to take the largest set of marks. None if nothing could be taken."""
+    offers = offers_in(selection.inventory, selection.choices)
+    for offer, _ in offers.most_common():
+        added: dict[str, Any] = {}
+        if len({other.workflow for other in offers}) > 1:
+            added["workflow"] = offer.workflow
+        if len({other.task for other in offers}) > 1 and not options.task:
+            added["task"] = (offer.task,)
+        choices = replace(selection.choices, **added)
+        if _leaves_the_shape_open(options):
+            if shape_of(offers_in(selection.inventory, choices)) != offer.shape:
+                added["shape"] = offer.shape
+            choices = replace(choices, shape=offer.shape)
+        try:
+            choose_tasks(selection.inventory, choices)
+        except InputError:
+            continue
+        return added
+    return None
+
+
+def _into_frames(options: ExtractOptions, choices: Choices) -> ExtractResult:
+    require_distinct([options.export], table_paths(options.user_key))
+    tables: dict[str, tuple[dict[str, type], list[Batch]]] = {}
+
+    def open_list(name: str, columns: dict[str, type]) -> Callable[[Batch], None]:
+        batches: list[Batch] = []
+        tables[name] = (columns, batches)
+        return batches.append
+
+    with _selected(options, choices) as selection:
+        result = _fill(options, selection, open_list)
+    result.frames = {name: _frame_of(columns, batches) for name, (columns, batches) in tables.items()}
+    return result
+
+
+def _frame_of(columns: dict[str, type], batches: list[Batch]) -> "pd.DataFrame":
+    """With the types that reading its file would give."""
+    import pandas as pd
+
+    frame = {}
+    for name, kind in columns.items():
+        cells = [None if cell == "" else cell for batch in batches for cell in batch[name]]
+        frame[name] = pd.Series(cells, dtype=float if kind is float else None)
+    return pd.DataFrame(frame)
+
+
+def _into_folder(options: ExtractOptions, choices: Choices, out: Path) -> ExtractResult:
+    if review_at(out):
+        raise InputError(f"{out} holds a review, whose experts.csv would be lost. Choose another --out.")
+    paths = {"volunteers": out / "volunteers.csv", "experts": out / "experts.csv", "images": out / IMAGES_NAME}
+    # People add their own columns to it, to place their tiles.
+    keeps_images = paths["images"].exists() and not find_extract_record(paths["images"])
+    if keeps_images:
+        paths["images"] = out / f"extracted_{IMAGES_NAME}"
+    outputs = [*paths.values(), out / RECORD_NAME, *table_paths(options.user_key)]
+    require_distinct([options.export], outputs)
+    files = ExitStack()
+    # Each table's columns, and the hidden file that it is in until all are whole.
+    written: dict[str, tuple[dict[str, type], Path]] = {}
+
+    def open_file(name: str, columns: dict[str, type]) -> Callable[[Batch], None]:
+        file = files.enter_context(replacing(paths[name], "wb"))
+        file.writelines(csv_lines({column: [] for column in columns}))
+        written[name] = (columns, Path(file.name))
+        # A latitude or a declination among the fields and answers stays a number.
+        kept = columns.keys() - {"file_rad", "user", "class"}
+        return lambda batch: file.writelines(csv_lines(batch, kept, header=False))
+
+    with _selected(options, choices) as selection, together(outputs):
+        with files:
+            result = _fill(options, selection, open_file)
+        for name, (columns, hidden) in written.items():
+            result.tables[name] = WrittenTable(paths[name].resolve(), sha256_of(hidden), columns)
+        write_json(out / RECORD_NAME, _record(options, selection, result))
+    if keeps_images:
+        warn(f"{out / IMAGES_NAME} is not as extract wrote it, and is left as it is. The new one is {paths['images']}.")
+    if "experts" not in written and paths["experts"].exists():
+        warn(f"{paths['experts']} is from an earlier time, and is left as it is.")
+    return result
+
+
+def _record(options: ExtractOptions, selection: Selection, result: ExtractResult) -> dict[str, object]:
+    """The content of extract.json."""
+    choices = selection.choices
+    is_file = isinstance(options.export, str | os.PathLike)
+    return {
+        "crowdsweep_version": __version__,
+        "export": Path(str(options.export)).name if is_file else None,
+        "from_extract": selection.inventory.is_extract,
+        "options": asdict(choices) | {"task": ", ".join(choices.task) or None, "classes": selection.has_classes},
+        "chosen": result.chosen,
+        **{count.name: getattr(result, count.name) for count in fields(Account)},
+        "bounds_overlap": result.bounds_overlap,
+        "sha256": {table.path.name: table.sha256 for table in result.tables.values()},
+    }
+
+
+# The first pass
+
+
+@contextmanager
+def _selected(options: ExtractOptions, choices: Choices) -> Iterator[Selection]:
+    """Read the export in the shape that was asked for, or else in its own, and settle what is kept of it."""
+    with ExitStack() as stack:
+        selection = stack.enter_context(_read(options, _with_likely_shape(options, choices)))
+        if _leaves_the_shape_open(options):
+            offers = offers_in(selection.inventory, choices)
+            shape = shape_of(offers)
+            if shape is None:
+                raise refusal_to_choose_a_shape(offers)
+            if shape != selection.choices.shape:
+                stack.close()
+                selection = stack.enter_context(_read(options, replace(choices, shape=shape)))
+        _require_fields(selection)
+        selection.settle()
+        yield selection
+
+
+def _leaves_the_shape_open(options: ExtractOptions) -> bool:
+    return options.shape is None and not options.centres
+
+
+def _with_likely_shape(options: ExtractOptions, choices: Choices) -> Choices:
+    if not _leaves_the_shape_open(options):
+        return choices
+    with closing(Spool()) as spool:
+        sample = Selection(choices, spool)
+        _take_in(options, sample, Skipped(allowed=True), most_rows=_ROWS_FOR_A_GUESS)
+    offers = offers_in(sample.inventory, choices)
+    return replace(choices, shape=shape_of(offers) or offers.most_common()[0][0].shape)
+
+
+@contextmanager
+def _read(options: ExtractOptions, choices: Choices) -> Iterator[Selection]:
+    """A selection that has taken in the whole export."""
+    try:
+        with closing(Spool()) as spool:
+            selection = Selection(choices, spool)
+            skipped = Skipped(choices.skip_bad_rows)
+            _take_in(options, selection, skipped)
+            skipped.report()
+            routes = selection.inventory.routes
+            if not routes:
+                rows = "good rows" if skipped.count else "rows"
+                raise InputError(f"The export is empty: it has a header, and no {rows}.")
+            selection.account.rows = sum(route.rows for route in routes) + skipped.count
+            selection.account.marks = sum(selection.inventory.drawn.values())
+            selection.account.drop("bad row", skipped.count, 0)
+            yield selection
+    except sqlite3.OperationalError as error:
+        raise WorkStoppedError(f"Cannot use a temporary file ({error}). TMPDIR can name a larger disk.") from None
+
+
+def _take_in(options: ExtractOptions, selection: Selection, skipped: Skipped, most_rows: int | None = None) -> None:
+    opened = open_table(options.export, WANTED_COLUMNS, encoding=options.encoding, skipped=skipped, limited=False)
+    bar = progress_bar("Reading (%)", 100, 0, shown=options.progress and most_rows is None)
+    try:
+        with opened as table, bar as show:
+            reader = ClassificationReader(table, selection.choices, selection.inventory, options.list)
+            for count, (row, subject, answers) in enumerate(itertools.islice(reader, most_rows)):
+                if not options.list and most_rows is None:
+                    selection.take_in(row, subject, answers)
+                if count % _ROWS_PER_UPDATE == 0:
+                    show(int(100 * table.sheet.fraction_read()))
+            show(100)
+    except MissingColumnsError as error:
+        raise InputError(f"{error} Is it a classification export, or a panoptes_aggregation extract?") from None
+    selection.inventory.toolbox.share_labels()
+
+
+def _require_fields(selection: Selection) -> None:
+    known = selection.inventory.fields
+    for name in selection.choices.field:
+        if header_key(name) not in map(header_key, known):
+            others = f" They have {name_some(known, 30)}." if known else ""
+            raise InputError(f"--field {name}: no subject has this field.{others}")
+
+
+# The second pass
+
+
+def _fill(options: ExtractOptions, selection: Selection, open_output: _OpenTable) -> ExtractResult:
+    """Make every table."""
+    chosen: dict[str, object] = {}
+    if _leaves_the_shape_open(options):
+        chosen["shape"] = selection.choices.shape
+    if selection.has_classes and not options.classes:
+        chosen["classes"] = True
+    say_chosen(chosen)
+
+    number_of_volunteer = _fill_marks(selection, open_output, options.progress)
+    images = ImageRows(selection)
+    store = open_output("images", images.columns)
+    for batch in images.batches():
+        store(batch)
+    if options.user_key is not None:
+        _write_user_key(Path(options.user_key), number_of_volunteer, selection)
+    say_notices(selection)
+    return ExtractResult(
+        **vars(selection.account),
+        chosen=chosen,
+        bounds_overlap=images.bounds_overlap(),
+        can_be_swept=bool(selection.experts) and selection.spool.has_an_image_seen_by_both(),
+    )
+
+
+def _fill_marks(selection: Selection, open_output: _OpenTable, progress: bool) -> dict[str, int]:
+    """Gives the number that stands for each volunteer in the table."""
+    account = selection.account
+    tables = {
+        name: MarkRows(selection, columns, open_output(name, columns)) for name, columns in selection.tables().items()
+    }
+    numbers: dict[str, int] = {}
+    with progress_bar("Writing rows", account.rows, 0, shown=progress) as show:
+        for count, look in enumerate(selection.looks()):
+            row = look[0]
+            if row.gold:
+                tables["experts"].add(look, row.user)
+            else:
+                tables["volunteers"].add(look, numbers.setdefault(row.user, len(numbers) + 1))
+            if count % _ROWS_PER_UPDATE == 0:
+                show(account.volunteer_rows + account.expert_rows + account.dropped_rows.total())
+        show(account.rows)
+    for table in tables.values():
+        table.flush()
+    return numbers
+
+
+def _write_user_key(path: Path, number_of_volunteer: dict[str, int], selection: Selection) -> None:
+    """The only file with the volunteers' names, so others on the machine cannot read it."""
+    import pandas as pd
+
+    key = [(number, name, selection.rows_of_volunteer[name]) for name, number in number_of_volunteer.items()]
+    write_table(pd.DataFrame(key, columns=["user", "name", "classifications"]), path, private=True)

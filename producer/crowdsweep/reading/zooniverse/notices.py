@@ -1,130 +1,163 @@
-"""What was kept or merged that its owner may not expect."""
+"""Tells the owner of an export what was kept, merged or dropped that they may not expect."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.drawings import ROTATED
-from crowdsweep.reading.zooniverse.inventory import question_in_words, with_counts
+from crowdsweep.reading.zooniverse.drawings import OPEN_LINE, ROTATED
+from crowdsweep.reading.zooniverse.inventory import question_in_words
 from crowdsweep.reading.zooniverse.selection import Selection
 from crowdsweep_common.errors import counted, name_some
+from crowdsweep_common.findings import note, warn
 
-_MOST_FRAMES = 10
+_MOST_FRAMES_SHOWN = 10
 _BLANKS_OF_AN_EXTRACT = "an extract does not show which blank rows never reached the task, as the export does."
 
 
-def notices(selection: Selection) -> Iterator[str]:
-    account, choices, inventory = selection.account, selection.choices, selection.inventory
-    yield from _about_tools(selection)
-    yield from _about_unlabelled(selection)
-    yield from _about_frames(selection)
-    yield from _about_sub_tasks(selection)
-    yield from _about_questions(selection)
-    if account.unreached_rows:
-        yield _about_unreached(selection)
-    if selection.other_sessions:
-        yield (
-            f"Dropped as repeats: {counted(selection.other_sessions, 'row')} by people who were not logged in, from "
-            "one address but another browser session. If they are different people, as in a classroom, "
-            "use --anonymous-by-session."
-        )
-    if inventory.is_extract and choices.drop_unreached:
-        yield f"--drop-unreached: {_BLANKS_OF_AN_EXTRACT} All are taken as answers."
-    elif inventory.is_extract and selection.overtaken:
-        blanks = counted(selection.overtaken, "blank row")
-        yield f"Dropped {blanks} for the same user's later marks: {_BLANKS_OF_AN_EXTRACT}"
-    if rotated := account.dropped_marks[ROTATED]:
-        yield f"Dropped {counted(rotated, ROTATED)}; --shape rotated-box takes them, with the upright ones."
-    if account.outside_marks:
-        yield f"Kept {counted(account.outside_marks, 'mark')} outside the image; --drop-outside drops them."
-    if selection.shared_image_name:
-        yield f"Different subjects share an image name, such as {selection.shared_image_name!r}, and are merged."
-    for name, rows in selection.blank_fields.items():
-        yield f"--field {name}: it is blank for {counted(rows, 'row')}, whose subjects lack it."
+def say_notices(selection: Selection) -> None:
+    """Call it after all the looks have been taken."""
+    _about_tools(selection)
+    _about_marks(selection)
+    _about_frames(selection)
+    _about_sub_tasks(selection)
+    _about_questions(selection)
+    _about_unreached_rows(selection)
+    _about_people(selection)
+    _about_subjects(selection)
 
 
-def _about_tools(selection: Selection) -> Iterator[str]:
-    account, choices = selection.account, selection.choices
-    tools = [selection.tools[place] for place in selection.kept_marks]
-    if len(account.labels) > 1 and not choices.classes and not choices.tool:
-        yield (
-            f"The marks of several tools are merged: {with_counts(account.labels)}. "
-            "--classes keeps their labels, and --tool chooses among them."
-        )
-    unlabelled = {selection.classes[place] for place in selection.kept_marks if not selection.tools[place].label}
-    if choices.classes and unlabelled:
-        yield f"The file gives some tools no label, so their classes are {name_some(sorted(unlabelled), 30)}."
+def _about_tools(selection: Selection) -> None:
+    choices = selection.choices
+    kept = {place: selection.tools[place] for place in selection.kept_marks}
+    unlabelled = {selection.classes[place] for place, tool in kept.items() if not tool.label}
+    if selection.has_classes and unlabelled:
+        note(f"The file gives some tools no label, so their classes are {name_some(sorted(unlabelled), 30)}.")
     for name in choices.tool:
-        named = [tool for tool in tools if tool.is_named(name)]
+        named = [tool for tool in kept.values() if tool.is_named(name)]
+        labels = {tool.label.casefold(): tool.label for tool in named if tool.label}
         if not named:
-            yield f"--tool {name}: no mark that was kept has this tool. --list shows the tools."
-        elif len(labels := {tool.label.casefold(): tool.label for tool in named if tool.label}) > 1:
-            yield (
+            warn(f"--tool {name}: no mark that was kept has this tool. --list shows the tools.")
+        elif len(labels) > 1:
+            warn(
                 f"--tool {name} has different labels in different workflow versions: "
                 f"{name_some(sorted(labels.values()), 30)}. All are taken; give --tool a label to take one."
             )
-
-
-def _about_unlabelled(selection: Selection) -> Iterator[str]:
-    marks = sum(count for place, count in selection.unchosen_marks.items() if not selection.tools[place].label)
-    if marks and not all(name.strip().isdecimal() for name in selection.choices.tool):
-        yield (
-            f"--tool: dropped {counted(marks, 'mark')} whose tools have no label in this file, so they may be of the "
-            "tool that you named. Name it by its number too, with --tool N; --list shows the numbers."
+    dropped = selection.marks_of_other_tools
+    without_label = sum(count for place, count in dropped.items() if not selection.tools[place].label)
+    if without_label and not all(name.strip().isdecimal() for name in choices.tool):
+        warn(
+            f"--tool: dropped {counted(without_label, 'mark')} whose tools have no label in this file, so they may be "
+            "of the tool that you named. Name it by its number too, with --tool N; --list shows the numbers."
         )
 
 
-def _about_frames(selection: Selection) -> Iterator[str]:
-    frames: Counter[int] = Counter()
+def _about_marks(selection: Selection) -> None:
+    account = selection.account
+    if account.dropped_marks[ROTATED]:
+        rotated = counted(account.dropped_marks[ROTATED], ROTATED)
+        warn(f"Dropped {rotated}; --shape rotated-box takes them, with the upright ones.")
+    if account.dropped_marks[OPEN_LINE]:
+        lines = counted(account.dropped_marks[OPEN_LINE], OPEN_LINE)
+        note(f"Dropped {lines}: what ends far from where it began is no outline.")
+    if account.outside_marks:
+        note(f"Kept {counted(account.outside_marks, 'mark')} outside the image; --drop-outside drops them.")
+
+
+def _about_frames(selection: Selection) -> None:
+    if not selection.has_frames:
+        return
+    marks_on_frame: Counter[int] = Counter()
     for place, count in selection.kept_marks.items():
-        frames[selection.tools[place].frame] += count
-    if len(frames) > 1 and not selection.choices.separate_frames:
-        counts = ", ".join(f"frame {frame} ({count:,})" for frame, count in sorted(frames.items())[:_MOST_FRAMES])
-        yield (
-            f"The marks of {len(frames):,} frames are merged: {counts}{', ...' if len(frames) > _MOST_FRAMES else ''}. "
-            "If the frames show different scenes or times, use --separate-frames."
-        )
+        marks_on_frame[selection.tools[place].frame] += count
+    counts = [f"frame {frame} ({count:,})" for frame, count in sorted(marks_on_frame.items())]
+    if len(counts) > _MOST_FRAMES_SHOWN:
+        counts[_MOST_FRAMES_SHOWN:] = ["..."]
+    warn(
+        f"A subject's frames are taken as views of one image: {', '.join(counts)}. "
+        "If the frames show different scenes or times, use --separate-frames."
+    )
 
 
-def _about_sub_tasks(selection: Selection) -> Iterator[str]:
-    lines = "".join(f"\n  Sub-task {at}: {tally}" for at, tally in enumerate(selection.sub_tasks) if tally.total)
-    asking = {selection.classes[place] for place in selection.kept_marks if selection.inventory.sub_tasks[place]}
+def _about_sub_tasks(selection: Selection) -> None:
     if not selection.choices.answers:
+        lines = [f"\n  Sub-task {number}: {tally}" for number, tally in enumerate(selection.sub_tasks) if tally.total]
         if lines:
-            yield f"Marks have answers to sub-tasks, which only --answers keeps. The file has:{lines}"
-    elif not selection.sub_tasks:
-        yield "--answers: these marks have no sub-tasks, so no column is added."
+            note(f"Marks have answers to sub-tasks, which only --answers keeps. The file has:{''.join(lines)}")
+        return
+    asking = {selection.classes[place] for place in selection.kept_marks if selection.inventory.sub_tasks[place]}
+    if not selection.sub_tasks:
+        warn("--answers: these marks have no sub-tasks, so no column is added.")
     elif len(asking) > 1:
-        yield (
+        warn(
             f"--answers: the sub-tasks of {name_some(sorted(asking), 30)} share the columns. "
             "If they ask different things, take one tool at a time with --tool."
         )
 
 
-def _about_questions(selection: Selection) -> Iterator[str]:
-    choices, inventory, workflow = selection.choices, selection.inventory, selection.account.workflow
-    unused = inventory.questions[workflow].keys() - {*choices.question, *(task for task, _ in choices.unwanted_answers)}
-    if lines := "".join(f"\n  Task {task}. {question_in_words(inventory, workflow, task)}" for task in sorted(unused)):
-        yield (
+def _about_questions(selection: Selection) -> None:
+    choices = selection.choices
+    workflow = selection.account.workflow
+
+    def in_words(task: str) -> str:
+        return question_in_words(selection.inventory, workflow, task)
+
+    used = {*choices.question, *(task for task, _ in choices.unwanted_answers)}
+    unused = sorted(selection.inventory.questions[workflow].keys() - used)
+    if unused:
+        lines = "".join(f"\n  Task {task}. {in_words(task)}" for task in unused)
+        warn(
             "Questions were answered too. If an answer means that the marks are incomplete, drop its classifications "
             f"with --drop-answer 'KEY=TEXT'; --question KEY keeps the answers as a column. The file has:{lines}"
         )
     for (task, _), reason in choices.unwanted_answers.items():
         if reason not in selection.account.dropped_rows:
-            yield f"--drop-answer: no row was dropped for the {reason}. {question_in_words(inventory, workflow, task)}."
-    if lost := selection.lost_images:
-        yield (
+            warn(f"--drop-answer: no row was dropped for the {reason}. {in_words(task)}.")
+    lost = selection.lost_images
+    if lost:
+        warn(
             f"--drop-answer leaves out {counted(len(lost), 'image')} altogether, such as {min(lost)!r}. "
             "A total of the rest does not stand for them."
         )
 
 
-def _about_unreached(selection: Selection) -> str:
-    account, routes = selection.account, selection.inventory.routes
-    asked = (route.version for route in routes if route.kind_of(selection.tasks) is not None)
-    last = max(version for version in asked if version.workflow == account.workflow)
-    later = sum(rows for route, rows in selection.unreached_rows.items() if routes[route].version > last)
-    removed = f" The task may have been removed: nobody answered it in the versions of {later:,} of them."
-    return (
+def _about_unreached_rows(selection: Selection) -> None:
+    account = selection.account
+    routes = selection.inventory.routes
+    if selection.inventory.is_extract:
+        if selection.choices.drop_unreached:
+            warn(f"--drop-unreached: {_BLANKS_OF_AN_EXTRACT} All are taken as answers.")
+        elif selection.rows_overtaken_by_later_ones:
+            blanks = counted(selection.rows_overtaken_by_later_ones, "blank row")
+            warn(f"Dropped {blanks} for the same user's later marks: {_BLANKS_OF_AN_EXTRACT}")
+    if not account.unreached_rows:
+        return
+    kept = (
         f"Kept {counted(account.unreached_rows, 'row')} that never reached task {account.task}, as having looked and "
-        f"marked nothing; --drop-unreached drops them.{removed if later else ''}"
+        "marked nothing; --drop-unreached drops them."
     )
+    answered_in = [route.version for route in routes if route.kind_of(selection.tasks) is not None]
+    last_version = max(version for version in answered_in if version.workflow == account.workflow)
+    later = sum(rows for route, rows in selection.unreached_rows.items() if routes[route].version > last_version)
+    if later:
+        warn(f"{kept} The task may have been removed: nobody answered it in the versions of {later:,} of them.")
+    else:
+        note(kept)
+
+
+def _about_people(selection: Selection) -> None:
+    if selection.inventory.nameless_rows:
+        rows = counted(selection.inventory.nameless_rows, "row")
+        note(f"No user is named in {rows}, so each such classification counts as a volunteer of its own.")
+    if selection.repeats_from_other_sessions:
+        warn(
+            f"Dropped as repeats: {counted(selection.repeats_from_other_sessions, 'row')} by people who were not "
+            "logged in, from one address but another browser session. If they are different people, as in a "
+            "classroom, use --anonymous-by-session."
+        )
+    if not selection.experts:
+        note("No gold-standard rows, so there is no table of experts; --expert USER names an expert.")
+
+
+def _about_subjects(selection: Selection) -> None:
+    if selection.shared_image_name:
+        warn(f"Different subjects share an image name, such as {selection.shared_image_name!r}, and are merged.")
+    for name, rows in selection.rows_without_field.items():
+        warn(f"--field {name}: it is blank for {counted(rows, 'row')}, whose subjects lack it.")

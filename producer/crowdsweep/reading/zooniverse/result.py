@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +12,8 @@ from crowdsweep_common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ARROW_TYPES = {str: "string", float: "float64", int: "int64"}
 
 
 @dataclass
@@ -41,7 +42,6 @@ class Account:
             self.dropped_marks[reason] += marks
 
     def __str__(self) -> str:
-        lines = [f"Workflow {self.workflow or '(unnamed)'}, task {self.task}", f"{'rows':>10} {'marks':>10}"]
         entries = [
             (self.rows, self.marks, "read"),
             (self.volunteer_rows, self.volunteer_marks, "kept, by volunteers"),
@@ -49,14 +49,9 @@ class Account:
         ]
         for reason in self.dropped_rows + self.dropped_marks:
             entries.append((self.dropped_rows[reason], self.dropped_marks[reason], f"dropped: {reason}"))
-        return "\n".join(lines + [f"{rows:>10,} {marks:>10,}  {what}" for rows, marks, what in entries])
-
-
-def frame_of(rows: list[tuple[Any, ...]], columns: dict[str, type]) -> "pd.DataFrame":
-    import pandas as pd
-
-    numeric = {name: kind for name, kind in columns.items() if kind is not str}
-    return pd.DataFrame(rows, columns=[*columns]).astype(numeric)
+        lines = [f"Workflow {self.workflow or '(unnamed)'}, task {self.task}", f"{'rows':>10} {'marks':>10}"]
+        lines += [f"{rows:>10,} {marks:>10,}  {what}" for rows, marks, what in entries]
+        return "\n".join(lines)
 
 
 class WrittenTable(NamedTuple):
@@ -65,44 +60,64 @@ class WrittenTable(NamedTuple):
     # The type of each column.
     columns: dict[str, type]
 
+    def read(self) -> "pd.DataFrame":
+        from pyarrow import csv
+
+        arrow_types = {name: _ARROW_TYPES[kind] for name, kind in self.columns.items()}
+        with reading_errors(str(self.path), None):
+            if sha256_of(self.path) != self.sha256:
+                raise InputError(f"{self.path} has changed since it was extracted. Extract it again.")
+            frame: pd.DataFrame = csv.read_csv(
+                self.path,
+                csv.ReadOptions(column_names=list(self.columns), skip_rows_after_names=1),
+                csv.ParseOptions(newlines_in_values=True),
+                csv.ConvertOptions(column_types=arrow_types, null_values=[""], strings_can_be_null=True),
+            ).to_pandas()
+        for name, kind in self.columns.items():
+            if kind is str:
+                frame[name] = frame[name].map(unprotect, na_action="ignore")
+        return frame
+
 
 @dataclass
 class ExtractResult(Account):
-    """The counts, and the two tables. Printing it gives what the command prints."""
+    """The counts and the tables. Printing it gives what the command prints."""
 
-    # What the export holds, in words, if that is all that was asked for.
+    # The options that were left out, and chosen from the export.
+    chosen: dict[str, object] = field(default_factory=dict)
+    # Whether any two subjects' bounds overlap, as tiles of one scene may.
+    bounds_overlap: bool = False
+    # Whether the experts saw any of the volunteers' images, so that a sweep can compare them.
+    can_be_swept: bool = field(default=False, repr=False)
+    # With `list`: what the export holds, in words; and the options that take most of its marks, if any would.
     listing: str | None = field(default=None, repr=False)
+    suggested_options: dict[str, Any] | None = field(default=None, repr=False)
+    # By name: the tables in files, and those in memory.
     tables: dict[str, WrittenTable] = field(default_factory=dict, repr=False, compare=False)
+    frames: dict[str, "pd.DataFrame"] = field(default_factory=dict, repr=False, compare=False)
 
-    @cached_property
+    @property
     def volunteers(self) -> "pd.DataFrame":
-        return self._load("volunteers")
+        return self._frame("volunteers")
 
-    @cached_property
+    @property
     def experts(self) -> "pd.DataFrame":
         """It has no rows if the export has no expert."""
-        return self._load("experts")
+        return self._frame("experts")
 
-    def _load(self, name: str) -> "pd.DataFrame":
-        from pyarrow import csv
+    @property
+    def images(self) -> "pd.DataFrame":
+        """Each image's name, size and subject fields."""
+        return self._frame("images")
 
-        if name not in self.tables:
-            return frame_of([], {"file_rad": str, "x": float, "y": float})
-        path, sha256, columns = self.tables[name]
-        with reading_errors(str(path), None):
-            if sha256_of(path) != sha256:
-                raise InputError(f"{path} has changed since it was extracted. Extract it again.")
-            types = {column: {str: "string", float: "float64", int: "int64"}[kind] for column, kind in columns.items()}
-            frame: pd.DataFrame = csv.read_csv(
-                path,
-                csv.ReadOptions(column_names=[*columns], skip_rows_after_names=1),
-                csv.ParseOptions(newlines_in_values=True),
-                csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
-            ).to_pandas()
-        for column, kind in columns.items():
-            if kind is str:
-                frame[column] = frame[column].map(unprotect, na_action="ignore")
-        return frame
+    def _frame(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        if name not in self.frames:
+            if name not in self.tables:
+                return pd.DataFrame(columns=["file_rad", "x", "y"]).astype({"x": float, "y": float})
+            self.frames[name] = self.tables[name].read()
+        return self.frames[name]
 
     def __str__(self) -> str:
         return self.listing or super().__str__()

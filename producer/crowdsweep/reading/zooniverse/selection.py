@@ -1,246 +1,199 @@
 """Which of an export's rows and drawings become a study, and an account of all the others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from crowdsweep.reading.zooniverse.classifications import Classification
-from crowdsweep.reading.zooniverse.drawings import (
-    ANOTHER_TOOL,
-    DRAWN,
-    EMPTY,
-    FOREIGN,
-    HAS_A_CENTRE,
-    OUTSIDE,
-    Drawings,
-    Reply,
-)
-from crowdsweep.reading.zooniverse.inventory import Inventory, Route, list_workflows
+from crowdsweep.reading.zooniverse.classifications import Classification, Subject
+from crowdsweep.reading.zooniverse.drawings import ANOTHER_TOOL, OUTSIDE, Run, Tool
+from crowdsweep.reading.zooniverse.inventory import EMPTY, Answers, Inventory
 from crowdsweep.reading.zooniverse.options import Choices
 from crowdsweep.reading.zooniverse.result import Account
-from crowdsweep.reading.zooniverse.spool import Repeat, Spool
-from crowdsweep_common.errors import InputError, counted, name_some
-from crowdsweep_common.shapes.registry import find_shape
-
-# Which tasks are extracted, and which routes through their workflow count as a look at the image.
-
-NO_ANSWER = "no answer to this task"
-ANOTHER_WORKFLOW = "another workflow"
-
-
-def choose_tasks(inventory: Inventory, choices: Choices) -> tuple[str, tuple[str, ...]]:
-    """The only workflow that has the marks asked for in each --task; without one, in only one task."""
-    usable, unit = _marks_by_task(inventory, choices, None), find_shape(choices.shape).plural
-    fitting = {
-        (workflow, choices.task or (task,))
-        for workflow, task in usable
-        if choices.workflow in (None, workflow) and all((workflow, named) in usable for named in choices.task)
-    }
-    if len(fitting) > 1:
-        keys = [(workflow, task) for workflow, tasks in fitting for task in tasks]
-        menu = _menu(usable, keys, choices.shape, unit)
-        raise InputError(f"Several tasks hold {unit}. Choose one, or repeat --task for several of a workflow:{menu}")
-    if fitting:
-        return fitting.pop()
-    lines = [f"No {choices.shape} marks were found with these options. The file holds:", list_workflows(inventory)]
-    if choices.tool and not all(tool.label for tool in inventory.toolbox.tools):
-        lines.append("Name a tool that has no label by its number, with --tool N.")
-    if usable:
-        lines.append(f"These tasks have {unit}:{_menu(usable, usable, choices.shape, unit)}")
-    if centred := _marks_by_task(inventory, choices, HAS_A_CENTRE):
-        lines.append(f"These have shapes for --shape or --centres:{_menu(centred, centred, 'shape', 'shapes')}")
-    raise InputError("\n".join(lines))
-
-
-def _marks_by_task(inventory: Inventory, choices: Choices, reason: str | None) -> Counter[tuple[str, str]]:
-    counts: Counter[tuple[str, str]] = Counter()
-    for place, drawn in inventory.drawn.items():
-        tool = inventory.toolbox.tools[place]
-        if tool.version.number >= choices.oldest_version and tool.objection(choices) == reason:
-            counts[tool.version.workflow, tool.task] += drawn - inventory.incomplete[place]
-    return +counts
-
-
-def _menu(counts: Counter[tuple[str, str]], keys: Iterable[tuple[str, str]], noun: str, plural: str) -> str:
-    lines = []
-    for workflow, task in sorted(keys):
-        options = f"--workflow {workflow} --task {task}" if workflow else f"--task {task}"
-        lines.append(f"\n  {options}  ({counted(counts[workflow, task], noun, plural)})")
-    return "".join(lines)
-
-
-def require_questions(inventory: Inventory, choices: Choices, workflow: str) -> None:
-    questions = inventory.questions[workflow]
-    for task in (*choices.question, *(task for task, _ in choices.unwanted_answers)):
-        if task not in questions:
-            others = f" These are: {name_some(sorted(questions), 30)}." if questions else ""
-            raise InputError(f"Task {task} is not a question that anybody answered in this workflow.{others}")
-
-
-def reasons_against_routes(
-    inventory: Inventory, choices: Choices, workflow: str, tasks: Iterable[str]
-) -> list[str | None]:
-    """For each route, why its rows are dropped; None where they are looks, for any of the tasks."""
-    by_task = [_reasons_for_task(inventory, choices, workflow, task) for task in tasks]
-    return [reasons[0] if all(reasons) else None for reasons in zip(*by_task, strict=True)]
-
-
-def _reasons_for_task(inventory: Inventory, choices: Choices, workflow: str, task: str) -> list[str | None]:
-    versions = {
-        answer: {
-            route.version
-            for route in inventory.routes
-            if route.version.workflow == workflow and route.kinds.get(task) == answer
-        }
-        for answer in (EMPTY, FOREIGN, DRAWN)
-    }
-    # In these the key belongs to a question, where an empty list means that nothing was ticked.
-    asking = versions[FOREIGN] - versions[DRAWN]
-    first = min(versions[DRAWN] | (versions[EMPTY] - asking))
-
-    def reason(route: Route) -> str | None:
-        if route.version.workflow != workflow:
-            return ANOTHER_WORKFLOW
-        if (answer := route.kinds.get(task)) is not None:
-            return "another kind of answer" if answer == FOREIGN or route.version in asking else None
-        # An extract has a row for each task of a classification, reached or not.
-        if choices.drop_unreached or inventory.is_extract:
-            return NO_ANSWER
-        return "version before the task was first answered" if route.version < first else None
-
-    return [reason(route) for route in inventory.routes]
-
+from crowdsweep.reading.zooniverse.spool import CountingRoute, Repeat, Spool
+from crowdsweep.reading.zooniverse.tasks import (
+    ANOTHER_WORKFLOW,
+    NO_ANSWER,
+    choose_tasks,
+    reasons_against_routes,
+    require_questions,
+)
+from crowdsweep_common.errors import InputError
 
 # One person's look at one image: the classification, the image's name, and any number of marks.
-Look = tuple[Classification, str, list[Drawings]]
+Look = tuple[Classification, str, list[Run]]
 
 
 class Selection:
     """Call `take_in` with every classification, then `settle`, then `looks`. A look's `gold` marks an expert's."""
 
-    def __init__(self, choices: Choices, inventory: Inventory, spool: Spool, account: Account) -> None:
-        self.choices, self.inventory, self.account, self._spool = choices, inventory, account, spool
-        self.tools = inventory.toolbox.tools
+    def __init__(self, choices: Choices, spool: Spool) -> None:
+        self.choices = choices
+        self.spool = spool
+        self.inventory = Inventory(choices)
+        self.tools = self.inventory.toolbox.tools
+        self.account = Account()
         # The users that each --expert stands for: it may be an id.
-        self._named: dict[str, set[str]] = {name: set() for name in choices.expert}
-        self._unwanted = choices.unwanted_answers
-        self._tolerated = None, None if choices.drop_outside else OUTSIDE
-        # For the notices. What was kept: marks by their tool's place, rows by their route, rows without each --field.
+        self._users_of_expert: dict[str, set[str]] = {name: set() for name in choices.expert}
+        self._subject_of_image: dict[str, str] = {}
+        # Under --separate-frames, the frames of each image that have marks.
+        self._frames_of_image: defaultdict[str, set[int]] = defaultdict(set)
+        self.rows_of_volunteer: defaultdict[str, int] = defaultdict(int)
+
+        # The rest is for the notices. Marks are counted by their tool's place, and rows by their route.
         self.kept_marks: defaultdict[int, int] = defaultdict(int)
+        self.marks_of_other_tools: Counter[int] = Counter()
         self.unreached_rows: Counter[int] = Counter()
-        self.blank_fields: Counter[str] = Counter()
-        # Repeats that were dropped: from another browser session, and in favour of a later row.
-        self.other_sessions = self.overtaken = 0
-        # Marks that --tool dropped, by their tool's place.
-        self.unchosen_marks: Counter[int] = Counter()
+        self.rows_without_field: Counter[str] = Counter()
+        self.repeats_from_other_sessions = 0
+        self.rows_overtaken_by_later_ones = 0
         # Those that --drop-answer leaves without a classification.
         self.lost_images: set[str] = set()
-        self.rows_of_volunteer: defaultdict[str, int] = defaultdict(int)
         self.shared_image_name: str | None = None
-        self._subject_of_image: dict[str, str] = {}
 
-    def take_in(self, row: Classification, replies: list[Reply]) -> None:
-        choices, version = self.choices, self.inventory.routes[row.route].version
-        if version.number < choices.oldest_version:
-            return self.account.drop("version before --min-version", 1, row.marks)
-        if choices.workflow not in (None, version.workflow):
-            return self.account.drop(ANOTHER_WORKFLOW, 1, row.marks)
-        names = self._named.keys() & (row.user, row.user_id) if self._named else ()
-        if self._named and row.gold and not names:
-            return self.account.drop("gold standard of another expert", 1, row.marks)
-        for task, _, text in replies if self._unwanted else ():
-            if reason := self._unwanted.get((task, text.casefold())):
-                self.lost_images.add(row.image)
-                return self.account.drop(reason, 1, row.marks)
-        if row.session and choices.anonymous_by_session:
+    # The first pass
+
+    def take_in(self, row: Classification, subject: Subject, answers: Answers) -> None:
+        """Keep a classification for later, unless the options rule it out by itself."""
+        reason = self._against_row(row, answers)
+        if reason:
+            self.account.drop(reason, 1, row.marks)
+            return
+        names = self._expert_names_of(row)
+        if row.session and self.choices.anonymous_by_session:
             row.user = f"{row.user} in session {row.session}"
         for name in names:
-            self._named[name].add(row.user)
+            self._users_of_expert[name].add(row.user)
             row.gold = True
-        return self._spool.add(row)
+        self.spool.add(row, subject)
+
+    def _against_row(self, row: Classification, answers: Answers) -> str | None:
+        choices = self.choices
+        version = self.inventory.routes[row.route].version
+        if version.number < choices.oldest_version:
+            return "version before --min-version"
+        if choices.workflow not in (None, version.workflow):
+            return ANOTHER_WORKFLOW
+        if row.gold and choices.expert and not self._expert_names_of(row):
+            return "gold standard of another expert"
+        for reply in answers.replies:
+            reason = choices.unwanted_answers.get((reply.task, reply.text.casefold()))
+            if reason:
+                self.lost_images.add(row.image)
+                return reason
+        return None
+
+    def _expert_names_of(self, row: Classification) -> list[str]:
+        return [name for name in self.choices.expert if name in (row.user, row.user_id)]
+
+    # Between the passes
 
     def settle(self) -> None:
-        """Choose the tasks, and find the repeats and the experts."""
-        account, choices, inventory = self.account, self.choices, self.inventory
-        account.workflow, self.tasks = choose_tasks(inventory, choices)
-        account.task = ", ".join(self.tasks)
-        require_questions(inventory, choices, account.workflow)
-        self._against_routes = reasons_against_routes(inventory, choices, account.workflow, self.tasks)
-        self._against_tools = [
-            tool.objection(choices) if tool.task in self.tasks else "another task" for tool in self.tools
-        ]
-        # Each task numbers its tools from 0.
-        self.classes = [
-            tool.name if tool.label or not self.tasks[1:] else f"{tool.task} {tool.name}" for tool in self.tools
-        ]
-        chosen = [
-            place
-            for place, tool in enumerate(self.tools)
-            if tool.version.workflow == account.workflow and not self._against_tools[place]
-        ]
-        self.sub_tasks = inventory.sub_tasks_of(chosen)
-        self.answer_columns = len(self.sub_tasks) if choices.answers else 0
+        """Choose the tasks and the columns, and find the repeats and the experts."""
+        choices = self.choices
+        inventory = self.inventory
+        workflow, self.tasks = choose_tasks(inventory, choices)
+        require_questions(inventory, choices, workflow)
+        self.account.workflow = workflow
+        self.account.task = ", ".join(self.tasks)
+        self._against_routes = reasons_against_routes(inventory, choices, workflow, self.tasks)
+        self._against_tools = [self._against_tool(tool) for tool in self.tools]
         self._kinds = [route.kind_of(self.tasks) for route in inventory.routes]
+        self._settle_columns()
+        self.spool.find_repeats(self._counting_routes())
+        self._settle_experts()
+
+    def _against_tool(self, tool: Tool) -> str | None:
+        if tool.task not in self.tasks:
+            return "another task"
+        return tool.objection(self.choices)
+
+    def _settle_columns(self) -> None:
+        choices = self.choices
+        places = [
+            place
+            for place, tool in self.inventory.tools()
+            if tool.version.workflow == self.account.workflow
+            and tool.is_in_reach(choices)
+            and not self._against_tools[place]
+        ]
+        tools = [self.tools[place] for place in places]
+        self.classes = [self._class_of(tool) for tool in self.tools]
+        self.has_classes = choices.classes or (not choices.ignore_classes and _are_of_several_classes(tools))
+        self.marked_frames = sorted({tool.frame for tool in tools})
+        self.has_frames = len(self.marked_frames) > 1 and not choices.separate_frames
+        self.sub_tasks = self.inventory.sub_tasks_of(places)
+        self.answer_columns = len(self.sub_tasks) if choices.answers else 0
+
+    def _class_of(self, tool: Tool) -> str:
+        if tool.label or len(self.tasks) == 1:
+            return tool.name
+        return f"{tool.task} {tool.name}"  # Each task numbers its tools from 0.
+
+    def _counting_routes(self) -> Iterator[CountingRoute]:
+        is_extract = self.inventory.is_extract
         # An extract has a row for each task, and one that never reached it is blank, like an empty answer.
-        unreached = EMPTY if inventory.is_extract and not choices.drop_unreached else None
-        self._spool.find_repeats(
-            (place, self._kinds[place] == unreached, min(route.kinds) if inventory.is_extract else "")
-            for place, route in enumerate(inventory.routes)
-            if not self._against_routes[place]
-        )
-        self.experts, share_an_image = self._spool.experts()
-        self.tells_experts_apart = share_an_image or len(self._named) > 1
-        for name, users in self._named.items():
+        kind_if_unreached = EMPTY if is_extract and not self.choices.drop_unreached else None
+        for place, route in enumerate(self.inventory.routes):
+            if not self._against_routes[place]:
+                part = min(route.kinds) if is_extract else ""
+                yield CountingRoute(place, self._kinds[place] == kind_if_unreached, part)
+
+    def _settle_experts(self) -> None:
+        self.experts, share_an_image = self.spool.experts()
+        self._tells_experts_apart = share_an_image or len(self._users_of_expert) > 1
+        for name, users in self._users_of_expert.items():
             if users.isdisjoint(self.experts):
                 raise InputError(f"--expert: user {name!r} has no classification of this task.")
 
+    def tables(self) -> dict[str, dict[str, type]]:
+        """The tables of marks that there are to write, each with the types of its columns."""
+        type_of_user: dict[str, type | None] = {"volunteers": int}
+        if self.experts:
+            type_of_user["experts"] = str if self._tells_experts_apart else None
+        return {
+            name: self.choices.columns(
+                user, has_classes=self.has_classes, has_frames=self.has_frames, sub_tasks=self.answer_columns
+            )
+            for name, user in type_of_user.items()
+        }
+
+    # The second pass
+
     def looks(self) -> Iterator[Look]:
-        tools = self.tools
-        frames = self._marked_frames() if self.choices.separate_frames else None
-        for row, repeat in self._spool.rows():
-            if reason := self._against_routes[row.route] or (repeat and self._against_repeat(row, repeat)):
+        """In file order. The account is complete once all have been taken."""
+        if self.choices.separate_frames:
+            self._find_marked_frames()
+        for row, repeat in self.spool.rows():
+            reason = self._against_routes[row.route] or (repeat and self._against_repeat(row, repeat))
+            if reason:
                 self.account.drop(reason, 1, row.marks)
                 continue
-            marks = self._keep(row)
-            if frames is None:
-                yield row, row.image, marks
-            else:
-                for frame in frames.get(row.image) or [0]:
-                    yield row, f"{row.image}_frame{frame}", [run for run in marks if tools[run.tool].frame == frame]
+            runs = self._keep(row)
+            if not self.choices.separate_frames:
+                yield row, row.image, runs
+                continue
+            for frame, image in self.frames_as_images(row.image).items():
+                yield row, image, [run for run in runs if self.tools[run.tool].frame == frame]
         for place, count in sorted(self.kept_marks.items()):
             self.account.labels[self.classes[place]] += count
 
-    def _keep(self, row: Classification) -> list[Drawings]:
-        """Count the row, and return the marks that it gives."""
-        account, kept, marks = self.account, [], 0
-        for run in row.drawings:
-            count, reason = run.marks, self._against_tools[run.tool] or run.fault
-            if reason and reason not in self._tolerated:
-                account.dropped_marks[reason] += count
-                if reason == ANOTHER_TOOL:
-                    self.unchosen_marks[run.tool] += count
+    def frames_as_images(self, image: str) -> dict[int, str]:
+        """Whoever saw a subject saw all its frames, which are known only from the marks on them."""
+        frames = sorted(self._frames_of_image.get(image) or [0])
+        return {frame: f"{image}_frame{frame}" for frame in frames}
+
+    def _find_marked_frames(self) -> None:
+        for row, _ in self.spool.rows():
+            if self._against_routes[row.route]:
                 continue
-            kept.append(run)
-            marks += count
-            self.kept_marks[run.tool] += count
-            account.outside_marks += count if reason else 0
-        if row.gold:
-            account.expert_rows += 1
-            account.expert_marks += marks
-        else:
-            account.volunteer_rows += 1
-            self.rows_of_volunteer[row.user] += 1
-            account.volunteer_marks += marks
-        if self._kinds[row.route] is None:
-            account.unreached_rows += 1
-            self.unreached_rows[row.route] += 1
-        if row.image != row.subject and self._subject_of_image.setdefault(row.image, row.subject) != row.subject:
-            self.shared_image_name = row.image
-        if not all(row.fields):
-            self.blank_fields.update(
-                name for name, text in zip(self.choices.field, row.fields, strict=False) if not text
-            )
-        self.lost_images.discard(row.image)
-        return kept
+            for run in row.runs:
+                if not self._against_run(run):
+                    self._frames_of_image[row.image].add(self.tools[run.tool].frame)
+
+    def _against_run(self, run: Run) -> str | None:
+        reason = self._against_tools[run.tool] or run.fault
+        if reason == OUTSIDE and not self.choices.drop_outside:
+            return None
+        return reason
 
     def _against_repeat(self, row: Classification, repeat: Repeat) -> str | None:
         if repeat.same_id:
@@ -248,16 +201,50 @@ class Selection:
         gives_way = self._kinds[row.route] is None and self._kinds[repeat.first_route] is not None
         if self.choices.keep_repeats and not row.gold and not gives_way:
             return None
-        self.other_sessions += repeat.other_session
-        self.overtaken += repeat.overtaken
+        self.repeats_from_other_sessions += repeat.other_session
+        self.rows_overtaken_by_later_ones += repeat.overtaken
         return NO_ANSWER if gives_way else "repeat classification"
 
-    def _marked_frames(self) -> dict[str, tuple[int, ...]]:
-        """Whoever saw a subject saw all its frames, which are known only from the marks on them."""
-        tools = self.tools
-        frames: dict[str, tuple[int, ...]] = {}
-        for row, _ in self._spool.rows():
-            for run in () if self._against_routes[row.route] else row.drawings:
-                if (self._against_tools[run.tool] or run.fault) in self._tolerated:
-                    frames[row.image] = tuple(sorted({tools[run.tool].frame, *frames.get(row.image, ())}))
-        return frames
+    def _keep(self, row: Classification) -> list[Run]:
+        """Count the row, and return the marks that it gives."""
+        account = self.account
+        kept = []
+        marks = 0
+        for run in row.runs:
+            reason = self._against_run(run)
+            if reason:
+                account.dropped_marks[reason] += run.marks
+                if reason == ANOTHER_TOOL:
+                    self.marks_of_other_tools[run.tool] += run.marks
+                continue
+            kept.append(run)
+            marks += run.marks
+            self.kept_marks[run.tool] += run.marks
+            if run.fault == OUTSIDE:
+                account.outside_marks += run.marks
+        if row.gold:
+            account.expert_rows += 1
+            account.expert_marks += marks
+        else:
+            account.volunteer_rows += 1
+            account.volunteer_marks += marks
+            self.rows_of_volunteer[row.user] += 1
+
+        if self._kinds[row.route] is None:
+            account.unreached_rows += 1
+            self.unreached_rows[row.route] += 1
+        if row.image != row.subject and self._subject_of_image.setdefault(row.image, row.subject) != row.subject:
+            self.shared_image_name = row.image
+        if not all(row.fields):
+            named = zip(self.choices.field, row.fields, strict=False)
+            self.rows_without_field.update(name for name, text in named if not text)
+        self.lost_images.discard(row.image)
+        return kept
+
+
+def _are_of_several_classes(tools: list[Tool]) -> bool:
+    """Two tools without labels may be two ways to draw one thing, but not if they are of the same type."""
+    labels = {tool.label for tool in tools if tool.label}
+    unlabelled = {(tool.type, tool.task, tool.number) for tool in tools if not tool.label}
+    types_of_unlabelled = {tool.type for tool in tools if not tool.label}
+    return len(labels) > 1 or len(unlabelled) > len(types_of_unlabelled)

@@ -1,4 +1,4 @@
-"""The values that single cells of an export hold."""
+"""The values in single cells of an export: versions, times, the pictures' sizes, subjects' fields and answers."""
 
 import json
 import re
@@ -7,90 +7,87 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import msgspec
-
 from crowdsweep.reading.tables import header_key
 
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _LONGEST_SPREADSHEET_CELL = 32_767
+# A cell that was cut there may have lost a few more characters on its way back to CSV.
+_SHORTEST_CUT_CELL = 32_701
 
-# The width and height of each frame.
+# The width and height of each frame of a subject, in pixels.
 Sizes = dict[int, tuple[float, float]]
 # The fields of each subject, by its id. One classification may show several subjects.
 Subjects = dict[str, dict[str, Any]]
 
 
 class Version(NamedTuple):
+    """A workflow as it was at one time. Its tools may have other numbers and labels in the next version."""
+
     workflow: str
     # Empty if the file has no versions.
     number: tuple[int, ...]
 
 
-class _Dimensions(msgspec.Struct, rename="camel", gc=False):
-    natural_width: float | None = None
-    natural_height: float | None = None
-
-
-class Metadata(msgspec.Struct, gc=False):
-    session: str | None = None
-    # One for each frame.
-    subject_dimensions: list[_Dimensions | None] | None = None
-
-    def sizes(self) -> Sizes:
-        """Without the frames that had not loaded, or are no pictures."""
-        sizes = {}
-        for number, frame in enumerate(self.subject_dimensions or ()):
-            if frame and frame.natural_width and frame.natural_height:
-                sizes[number] = frame.natural_width, frame.natural_height
-        return sizes
-
-
-_JSON = msgspec.json.Decoder()
-parse_metadata = msgspec.json.Decoder(Metadata, strict=False).decode
-
-
 def parse_json(text: str) -> Any:
     try:
-        return _JSON.decode(text)
-    except msgspec.DecodeError:
-        pass
-    try:
-        return json.loads(text)  # It also takes NaN, and half of an emoji in a volunteer's comment.
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        cut = _LONGEST_SPREADSHEET_CELL - 67 < len(text) <= _LONGEST_SPREADSHEET_CELL
-        hint = f" (a spreadsheet cuts cells at {_LONGEST_SPREADSHEET_CELL:,} characters)" if cut else ""
-        raise ValueError(f"it is not valid JSON: {error.msg}{hint}") from None
+        problem = f"it is not valid JSON: {error.msg}"
+        if _SHORTEST_CUT_CELL <= len(text) <= _LONGEST_SPREADSHEET_CELL:
+            problem += f" (a spreadsheet cuts cells at {_LONGEST_SPREADSHEET_CELL:,} characters)"
+        raise ValueError(problem) from None
 
 
 def parse_version(text: str) -> tuple[int, int]:
     """Two whole numbers, not a decimal: 49.26 is later than 49.3."""
-    if not (match := re.fullmatch(r"(\d+)(?:[.,](\d+))?", text.strip())):
+    match = re.fullmatch(r"(\d+)(?:[.,](\d+))?", text.strip())
+    if not match:
         raise ValueError("it is not a version such as 49.26")
     return int(match[1]), int(match[2] or 0)
 
 
 @cache
 def version_of(workflow: str, number: str | None) -> Version:
-    return Version(workflow.removesuffix(".0"), () if number is None else parse_version(number))
+    workflow = workflow.removesuffix(".0")
+    if number is None:
+        return Version(workflow, ())
+    return Version(workflow, parse_version(number))
 
 
 def parse_time(text: str) -> float:
+    """In seconds. A time without a zone is in UTC."""
     try:
         moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
     except ValueError:
         raise ValueError("it is not a time such as 2016-12-16 08:22:14 UTC") from None
-    return (moment - (_EPOCH_IN_UTC if moment.tzinfo else _EPOCH)).total_seconds()
+    epoch = _EPOCH_IN_UTC if moment.tzinfo else _EPOCH
+    return (moment - epoch).total_seconds()
 
 
-def text_of(value: object) -> str:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value).strip()
+class Metadata(NamedTuple):
+    """What the volunteer's browser said of a classification."""
+
+    session: str
+    # Without the frames that had not loaded, or are no pictures.
+    sizes: Sizes
 
 
-def joined(texts: Iterable[str]) -> str:
-    return ";".join(dict.fromkeys(filter(None, texts)))
+def parse_metadata(text: str) -> Metadata:
+    metadata = parse_json(text or "{}")
+    sizes = {}
+    for number, frame in enumerate(metadata.get("subject_dimensions") or ()):
+        if frame and frame.get("naturalWidth") and frame.get("naturalHeight"):
+            sizes[number] = (float(frame["naturalWidth"]), float(frame["naturalHeight"]))
+    return Metadata(text_of(metadata.get("session")), sizes)
+
+
+def parse_subjects(text: str) -> Subjects:
+    """The cell `subject_data`, without the field `retired`, which Zooniverse adds."""
+    subjects = {}
+    for subject, fields in parse_json(text).items():
+        subjects[subject] = {name: value for name, value in (fields or {}).items() if name != "retired"}
+    return subjects
 
 
 def field_values(subjects: Subjects, name: str) -> list[str]:
@@ -100,5 +97,36 @@ def field_values(subjects: Subjects, name: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _key_for(name: str, keys: tuple[str, ...]) -> str:
+    """A field may be asked for in another letter case, unless that could mean two."""
     close = [key for key in keys if header_key(key) == header_key(name)]
     return close[0] if len(close) == 1 else name
+
+
+def picked(answer: Any) -> list[str]:
+    """Each thing that was chosen or typed in an answer to a question."""
+    if isinstance(answer, list):
+        return [text for part in answer for text in picked(part)]
+    if isinstance(answer, dict):
+        if "task" in answer:  # A task within a combo task is read on its own.
+            return []
+        # A survey has choices. A dropdown has a label, a value or, in classifier 2.0, a selection.
+        for key in ("choice", "label", "value", "selection"):
+            if answer.get(key) not in (None, ""):
+                return picked(answer[key])
+        return []
+    text = text_of(answer)
+    return [text] if text else []
+
+
+def text_of(value: object) -> str:
+    """A value of JSON as a cell."""
+    if value is None:
+        return ""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
+    # Half of an emoji could not be written.
+    return text.strip().encode(errors="replace").decode()
+
+
+def joined(texts: Iterable[str]) -> str:
+    """Several values in one cell, each once."""
+    return ";".join(dict.fromkeys(filter(None, texts)))
