@@ -196,8 +196,9 @@ def say_chosen(chosen: Mapping[str, object]) -> None:
     """Say in one line what was chosen for the options that were left out, as the user would have typed it."""
     words = []
     for name, value in chosen.items():
-        words.append(option_name(name))
-        if value is not True:
-            words.append(f"{value:g}" if isinstance(value, float) else str(value))
+        for each in value if isinstance(value, tuple) else [value]:  # A tuple is an option that is repeated.
+            words.append(option_name(name))
+            if each is not True:
+                words.append(f"{each:g}" if isinstance(each, float) else str(each))
     if words:
         log.info(f"Chosen for this study: {shlex.join(words)}")

@@ -51,7 +51,7 @@ def outcome(source, **options):
 
 def row_by_row(source, **options):
     with pytest.MonkeyPatch.context() as patch:
-        for sheet in (text._Text, typed.Typed):
+        for sheet in (text.DelimitedText, typed.Typed):
             patch.setattr(sheet, "parts", sheets.Sheet.parts)
         return outcome(source, **options)
 

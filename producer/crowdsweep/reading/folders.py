@@ -21,7 +21,10 @@ _BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Member(NamedTuple):
+    """A file in a folder of marks."""
+
     path: Path
+    # Its name without the suffixes of its format and its compression.
     stem: str
     subfolder: str | None
     # In partitioned Parquet, the columns that the file's folders stand for. Its names then mean nothing.
@@ -29,11 +32,14 @@ class Member(NamedTuple):
 
     @property
     def is_optional(self) -> bool:
+        """Whether it is passed over if it holds no marks."""
         return unpacked_name(self.path).suffix.lower() in _MAYBE_MARKS
 
     def user(self, has_images: bool) -> str | None:
-        """A file that names its own images is one user's work."""
-        return self.subfolder or (self.stem if has_images else None)
+        """Its subfolder or, for a file that names its own images and so is one user's work, its own name."""
+        if self.subfolder:
+            return self.subfolder
+        return self.stem if has_images else None
 
 
 def is_folder(source: object) -> bool:
@@ -41,42 +47,58 @@ def is_folder(source: object) -> bool:
 
 
 def unpacked_name(path: Path) -> Path:
+    """Without the suffix of its compression."""
     return path.with_suffix("") if path.suffix in _PACKED else path
-
-
-def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:
-    is_partition = all("=" in name for name in within)
-    for entry in sorted(each for each in folder.iterdir() if not each.name.startswith(HIDDEN)):
-        if entry.is_dir():
-            if within and not (is_partition and "=" in entry.name):
-                raise InputError(f"{entry} is a folder in a subfolder. A subfolder is one user, and holds only tables.")
-            yield from _files(entry, (*within, entry.name))
-        elif within and is_partition and entry.suffix.lower() in PARQUET:
-            pairs = (map(unquote, name.removesuffix(_BLANK_PARTITION).split("=", 1)) for name in within)
-            yield Member(entry, entry.stem, "/".join(within), {name: value for name, value in pairs})  # noqa: C416
-        else:
-            yield Member(entry, unpacked_name(entry).stem, "/".join(within) or None)
 
 
 def list_folder(folder: Path) -> tuple[list[Member], list[str]]:
     """Its tables in the order of their names, which is thus that of the marks; and the names of its other files."""
     members: dict[tuple[str | None, str], Member] = {}
-    others, size = [], 0
+    others = []
+    size = 0
     with reading_errors(str(folder), None):
-        # A table takes the place of the export of the same name, from which it may have been made.
+        # Tables come first, as each takes the place of an export of the same name, from which it may have been made.
         for member in sorted(_files(folder), key=lambda member: member.is_optional):
-            path, key = member.path, (member.subfolder, member.stem)
+            path = member.path
+            namesake = members.get((member.subfolder, member.stem))
             is_table = unpacked_name(path).suffix.lower() in _TABLES
-            if not is_table and not (member.is_optional and key not in members):
+            if not is_table and (namesake or not member.is_optional):
                 others.append(path.name)
                 continue
             if not is_name(member.stem) or (member.subfolder and not is_name(member.subfolder)):
                 raise InputError(f"{str(path)!r} cannot name an image or a user. Rename it.")
-            if (first := members.setdefault(key, member)).path != path:
-                raise InputError(f"{first.path} and {path} are both named {member.stem!r}. Keep one.")
-            size += 0 if path.suffix.lower() == ".zip" else path.stat().st_size
+            if namesake:
+                raise InputError(f"{namesake.path} and {path} are both named {member.stem!r}. Keep one.")
+            members[member.subfolder, member.stem] = member
+            if path.suffix.lower() != ".zip":  # It may be mostly pictures, and has a limit of its own.
+                size += path.stat().st_size
             require_at_most(folder, len(members), sheets.MAX_FILES, "tables")
             require_at_most(folder, size, sheets.MAX_TEXT_BYTES, "bytes")
     if not members:
         raise InputError(f"The folder {folder} holds no tables. {FORMATS}")
     return sorted(members.values(), key=lambda member: member.path.parts), others
+
+
+def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:
+    """`within` are the subfolders on the way here. Only partitioned Parquet, as `site=a/year=1`, may have several."""
+    is_partition = all("=" in name for name in within)
+    subfolder = "/".join(within) or None
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith(HIDDEN):
+            continue
+        if entry.is_dir():
+            if within and not (is_partition and "=" in entry.name):
+                raise InputError(f"{entry} is a folder in a subfolder. A subfolder is one user, and holds only tables.")
+            yield from _files(entry, (*within, entry.name))
+        elif within and is_partition and entry.suffix.lower() in PARQUET:
+            yield Member(entry, entry.stem, subfolder, _partition_columns(within))
+        else:
+            yield Member(entry, unpacked_name(entry).stem, subfolder)
+
+
+def _partition_columns(folders: tuple[str, ...]) -> dict[str, str]:
+    columns = {}
+    for folder in folders:
+        name, _, value = folder.removesuffix(_BLANK_PARTITION).partition("=")
+        columns[unquote(name)] = unquote(value)
+    return columns

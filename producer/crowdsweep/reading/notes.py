@@ -26,6 +26,8 @@ class Notes:
     file_of_look: dict[tuple[str, str], str] = field(default_factory=dict)
     # Each completes a sentence that starts with the source's name.
     warnings: set[str] = field(default_factory=set)
+    # For each plane of a stack, which is an image of its own, the name of the stack.
+    planes: dict[str, str] = field(default_factory=dict)
     coco: CocoIds = field(default_factory=CocoIds)
 
     def report(self, source: str, shape: Shape, has_marks: bool) -> None:

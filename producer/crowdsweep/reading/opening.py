@@ -45,7 +45,15 @@ def open_marks(source: Source, file: File) -> Iterator[list[Table]]:
                 return
             others, skipped = _other_headers(corners), file.skipped
             table = stack.enter_context(
-                open_table(source, wanted, others=others, encoding=encoding, skipped=skipped, frame_name=file.name)
+                open_table(
+                    source,
+                    wanted,
+                    others=others,
+                    encoding=encoding,
+                    skipped=skipped,
+                    frame_name=file.name,
+                    limited=not file.request.any_shape,
+                )
             )
             # A user's own table may have kept a tool's columns. Only ImageJ's list has an x and a y itself.
             if table.has(*ROI_LIST.headers) or not any(map(table.has, [wanted, *corners])):

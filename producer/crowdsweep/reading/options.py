@@ -1,4 +1,4 @@
-"""Everything that decides which study a pair of tables is read as."""
+"""The options that say how tables are read. Together they are `ReadOptions`, which a sweep stores."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,10 +10,11 @@ from crowdsweep_common.shapes.point import POINT
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
 
-# The tables, and how they are read. Together the groups are `ReadOptions`, which a sweep stores.
-
 if TYPE_CHECKING:
     from crowdsweep.reading.tables import Source
+
+CLASS_COLUMN = "class"
+_ABOUT_CLASSES = ("class_column", "only_class", "blank_class")
 
 
 @arguments
@@ -29,10 +30,6 @@ class OnVolunteers(Options):
 @arguments
 class OnStudy(OnVolunteers):
     experts: Annotated["Source", Option("The experts' marks, in the same form.")]
-
-
-CLASS_COLUMN = "class"
-_ABOUT_CLASSES = ("class_column", "only_class", "blank_class")
 
 
 @group("The marks")
@@ -102,7 +99,7 @@ class ColumnOptions(TextOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(Options, GroupingOptions, ExpertOptions, StoredMarkOptions, ColumnOptions):
-    """A sweep stores them, and `apply` takes them from it."""
+    """Everything that decides which study a pair of tables is read as, with nothing left to choose."""
 
     shape: str = POINT.name
     shift: tuple[float, float] | None = None
@@ -112,9 +109,9 @@ class ReadOptions(Options, GroupingOptions, ExpertOptions, StoredMarkOptions, Co
             require_choice("--decimal", self.decimal, (".", ","))
         own = self.geometry_columns
         for shape in SHAPES.values():
-            for field in (f"{name}_column" for name in shape.columns if name not in own):
-                if getattr(self, field, None):
-                    raise InputError(f"{option_name(field)} needs --shape {shape.name}.")
+            for name in shape.columns:
+                if name not in own and getattr(self, f"{name}_column", None):
+                    raise InputError(f"{option_name(name)}-column needs --shape {shape.name}.")
         if self.only_class is not None:
             if not self.class_column:
                 raise InputError("--only-class needs --class-column, to say where the classes are.")
@@ -130,8 +127,9 @@ class ReadOptions(Options, GroupingOptions, ExpertOptions, StoredMarkOptions, Co
         """The same, but for what the user gave. This is how `--from` reads as its sweep did."""
         given = options.among(ReadOptions)
         if options.given.get("ignore_classes"):
-            if about_classes := [name for name in _ABOUT_CLASSES if name in given]:
-                raise InputError(f"Give either --ignore-classes or {option_name(about_classes[0])}, not both.")
+            for name in _ABOUT_CLASSES:
+                if name in given:
+                    raise InputError(f"Give either --ignore-classes or {option_name(name)}, not both.")
             if self.only_class is not None or self.blank_class:
                 raise InputError("--ignore-classes does not suit a sweep that had --only-class or --blank-class.")
             given["class_column"] = None

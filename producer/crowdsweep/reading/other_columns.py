@@ -1,4 +1,4 @@
-"""The columns of a table that are not read, kept for the labelled marks."""
+"""--keep-columns: the columns of a table that say nothing of the marks, kept as they are for the labelled marks."""
 
 from collections.abc import Container, Sequence
 from typing import Any
@@ -28,10 +28,13 @@ def other_columns(table: Table, columns: Sequence[int], read: Sequence[tuple[Row
 def _with_its_type(column: Any) -> Any:
     if isinstance(column, list):
         return pd.array(column)
-    return column.array if isinstance(column, pd.Series) else pd.arrays.ArrowExtensionArray(column)
+    if isinstance(column, pd.Series):
+        return column.array
+    return pd.arrays.ArrowExtensionArray(column)
 
 
 def _cleaned(table: Table, rows: Rows, column: int) -> Any:
+    """Each row's cell as text, unless a workbook holds it as a number."""
     cells, codes = rows.texts[column]
     return np.array([cell if type(cell) is TypedNumber else table.text(cell) for cell in cells], object)[codes]
 
@@ -60,5 +63,6 @@ def join_columns(parts: Sequence[pd.DataFrame | int]) -> dict[str, Any]:
 
 def _without_mixed_types(column: pd.Series) -> pd.Series:
     """Text among numbers makes all of them text, as Parquet cannot hold both."""
-    mixed = column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-    return column.map(as_text, na_action="ignore") if mixed else column
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        return column.map(as_text, na_action="ignore")
+    return column

@@ -1,4 +1,4 @@
-"""What every format is opened as, and the limits of all."""
+"""What every format is opened as: a sheet, which gives its rows in batches of columns. The limits of all are here."""
 
 import io
 import zlib
@@ -14,62 +14,9 @@ import numpy as np
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 
-# What every format gives, and all that the checks see: a table's rows, many at a time, as columns.
-
-# The number of its line, and its cells.
-Row = tuple[int, Sequence[str]]
-
-
-class Texts(NamedTuple):
-    """A column in which row i holds cells[codes[i]], as in Arrow's dictionary arrays."""
-
-    cells: Sequence[str]
-    codes: Integers
-
-    @classmethod
-    def of(cls, column: Sequence[str]) -> "Texts":
-        code_of = {cell: code for code, cell in enumerate(dict.fromkeys(column))}
-        return cls(list(code_of), np.fromiter(map(code_of.__getitem__, column), np.int32, len(column)))
-
-    def cell(self, row: int) -> str:
-        return self.cells[int(self.codes[row])]
-
-
-class Asked(NamedTuple):
-    """The positions of the columns to read."""
-
-    texts: Sequence[int]
-    numbers: Sequence[int]
-    # More columns of text, which a row may lack.
-    optional: Sequence[int]
-    # The decimal sign, once the rows so far have settled it.
-    decimal_sign: Callable[[], str | None]
-
-
-class Rows(NamedTuple):
-    lines: Integers
-    # Both by a column's position. Numbers are cells still to be read, unless the format had no doubt of them.
-    texts: Mapping[int, Texts]
-    numbers: Mapping[int, Floats | Sequence[str]]
-
-    @classmethod
-    def of(cls, rows: Sequence[Row], asked: Asked) -> "Rows":
-        texts = {at: [cells[at] for _, cells in rows] for at in asked.texts}
-        texts |= {at: [cells[at] if at < len(cells) else "" for _, cells in rows] for at in asked.optional}
-        numbers = {at: [cells[at] for _, cells in rows] for at in asked.numbers}
-        return cls(np.array([line for line, _ in rows]), {at: Texts.of(own) for at, own in texts.items()}, numbers)
-
-    def take(self, rows: Integers) -> "Rows":
-        texts = {at: Texts(cells, codes[rows]) for at, (cells, codes) in self.texts.items()}
-        numbers = {
-            at: own[rows] if isinstance(own, np.ndarray) else [own[row] for row in rows]
-            for at, own in self.numbers.items()
-        }
-        return Rows(self.lines[rows], texts, numbers)
-
-
-MAX_ROWS = 10_000_000
-MAX_TEXT_BYTES = 2_000_000_000
+MAX_ROWS = 200_000_000
+MAX_TEXT_BYTES = 50_000_000_000
+MAX_ZIP_BYTES = 2_000_000_000
 MAX_XLSX_BYTES = 100_000_000
 MAX_JSON_BYTES = 500_000_000
 MAX_XML_BYTES = 200_000_000
@@ -95,9 +42,68 @@ UNREADABLE = {
     ),
 }
 
+# One row: the number of its line, and its cells.
+Row = tuple[int, Sequence[str]]
+
 
 class UnknownFormatError(InputError):
     """The file is whole, but is nothing that holds marks."""
+
+
+class Texts(NamedTuple):
+    """A column of text in which row i holds cells[codes[i]], as in Arrow's dictionary arrays."""
+
+    cells: Sequence[str]
+    codes: Integers
+
+    @classmethod
+    def of(cls, column: Sequence[str]) -> "Texts":
+        code_of = {cell: code for code, cell in enumerate(dict.fromkeys(column))}
+        codes = np.fromiter(map(code_of.__getitem__, column), np.int32, len(column))
+        return cls(list(code_of), codes)
+
+    def cell(self, row: int) -> str:
+        return self.cells[int(self.codes[row])]
+
+
+class Asked(NamedTuple):
+    """Which columns to read, by their positions in the header."""
+
+    texts: Sequence[int]
+    numbers: Sequence[int]
+    # More columns of text, which a short row may lack.
+    optional: Sequence[int]
+    # Gives the decimal sign, once the rows so far have settled it.
+    decimal_sign: Callable[[], str | None]
+
+
+class Rows(NamedTuple):
+    """A batch of rows, as the columns that were asked for."""
+
+    lines: Integers
+    texts: Mapping[int, Texts]
+    # Numbers are cells that are still to be read, unless the format had no doubt of them.
+    numbers: Mapping[int, Floats | Sequence[str]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], asked: Asked) -> "Rows":
+        def column(at: int) -> list[str]:
+            return [cells[at] if at < len(cells) else "" for _, cells in rows]
+
+        lines = np.array([line for line, _ in rows])
+        texts = {at: Texts.of(column(at)) for at in (*asked.texts, *asked.optional)}
+        numbers = {at: column(at) for at in asked.numbers}
+        return cls(lines, texts, numbers)
+
+    def take(self, rows: Integers) -> "Rows":
+        texts = {at: Texts(cells, codes[rows]) for at, (cells, codes) in self.texts.items()}
+        numbers: dict[int, Floats | Sequence[str]] = {}
+        for at, column in self.numbers.items():
+            if isinstance(column, np.ndarray):
+                numbers[at] = column[rows]
+            else:
+                numbers[at] = [column[row] for row in rows]
+        return Rows(self.lines[rows], texts, numbers)
 
 
 class Sheet(ABC):
@@ -105,23 +111,36 @@ class Sheet(ABC):
 
     # The first rows, of which one is the header.
     head: Sequence[Sequence[str]]
-    title = separator = ""
-    # Whether the rows have been through a spreadsheet's formula protection.
+    # A worksheet's name.
+    title = ""
+    # Between the cells of a text file.
+    separator = ""
+    # Whether a leading apostrophe may be what keeps a spreadsheet from running the cell as a formula.
     protected = True
 
     @abstractmethod
     def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
-        """Those below the given row of `head`. Only the given columns need be filled."""
+        """The rows below the given row of `head`. Only the given columns need be filled."""
 
     def parts(self, header: int, asked: Asked) -> Iterator[Rows | Iterator[Row]]:
         """The same rows, as whole columns wherever the format can give them so."""
-        yield self.rows(header, [*asked.texts, *asked.numbers])
+        yield self.rows(header, [*asked.texts, *asked.numbers, *asked.optional])
 
     def place(self, line: int) -> str:
+        """What a message calls this row."""
         return f"line {line}"
 
     def fraction_read(self) -> float:
+        """For a progress bar."""
         return 0.0
+
+
+def next_batch_size(done: int, least: int) -> int:
+    """How much of a large source to read next, in the unit of `done`, which is how much has been read.
+
+    In a shuffled table each batch names most of the images again. Batches grow, so that there are few of them.
+    """
+    return max(least, done // 8)
 
 
 class TypedNumber(str):
@@ -134,7 +153,7 @@ def is_name(text: str) -> bool:
 
 
 def as_text(value: object) -> str:
-    """A typed cell as it would be written. Whole floats lose the `.0` that blanks give an id column."""
+    """A typed cell as it would be written. Whole floats lose the `.0` that blanks give a column of ids."""
     if type(value) is str:
         return value
     if type(value) is int:
@@ -143,8 +162,11 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
-    text = repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
-    return TypedNumber(text) if isinstance(value, float | Number) and not isinstance(value, bool) else text
+    if isinstance(value, float):
+        return TypedNumber(repr(float(value)).removesuffix(".0"))
+    if isinstance(value, Number) and not isinstance(value, bool):
+        return TypedNumber(value)
+    return str(value)
 
 
 @contextmanager

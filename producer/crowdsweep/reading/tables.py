@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -15,7 +15,7 @@ from crowdsweep.reading.formats.workbook import open_workbook
 from crowdsweep.reading.sheets import FORMATS, UNREADABLE, Asked, Row, Rows, Sheet, open_bytes, reading_errors
 from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.errors import InputError, counted, name_some
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,8 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
 # More would keep the garbage collector busy.
 _ROWS_AT_A_TIME = 2_048
+# A longer cell is no column's name.
+_LONGEST_NAME = 200
 
 
 @lru_cache(maxsize=1_000)
@@ -44,6 +46,8 @@ class OwnFile(str):
 
 
 class MissingColumnsError(InputError):
+    """A table lacks columns. A caller that knows what it might be instead can add advice."""
+
     def __init__(self, message: str, missing: Sequence[str], found: Sequence[str]) -> None:
         super().__init__(message)
         self.missing = missing
@@ -60,35 +64,45 @@ class Skipped:
     def __init__(self, allowed: bool) -> None:
         self._allowed = allowed
         self.count = 0
+        # Its table, its line and what is wrong with it.
         self._first: tuple[str, int, str] | None = None
 
     def add(self, table: str, line: int, message: str, rows: int = 1) -> None:
         if not self._allowed:
             raise InputError(f"{message} Mend it, or drop such rows with --skip-bad-rows.")
         self.count += rows
-        self._first = min(filter(None, [self._first, (table, line, message)]))
+        if self._first is None or (table, line, message) < self._first:
+            self._first = table, line, message
 
     def report(self) -> None:
         if self._first:
-            log.warning(f"Skipped {counted(self.count, 'bad row')}. The first: {self._first[2]}")
+            warn(f"Skipped {counted(self.count, 'bad row')}. The first: {self._first[2]}")
 
 
 class Table:
+    """The sheet of a source that has the `wanted` header, or else one of the `others`, and the rows below that."""
+
     def __init__(
         self, name: str, sheets: Sequence[Sheet], wanted: Wanted, skipped: Skipped, others: Iterable[Wanted] = ()
     ) -> None:
-        self.name, self.skipped = name, skipped
+        self.name = name
+        self.skipped = skipped
         self.sheet, self._header_row = _find_header(name, sheets, wanted, others)
-        self.header, self.separator = self.sheet.head[self._header_row], self.sheet.separator
+        self.header = self.sheet.head[self._header_row]
+        self.separator = self.sheet.separator
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return _keys_of(self.header)
 
     def has(self, wanted: Wanted) -> bool:
-        return not _missing(self.header, wanted)
+        return not _missing(self._keys, wanted)
 
     def column(self, name: str, exact_wins: bool = False) -> int | None:
         """The position of a column. `exact_wins` lets a name that the user typed settle x against X."""
-        matches = [i for i, cell in enumerate(self.header) if header_key(cell) == header_key(name)]
         if exact_wins and self.header.count(name) == 1:
             return self.header.index(name)
+        matches = [i for i, cell in enumerate(self.header) if header_key(cell) == header_key(name)]
         if len(matches) > 1:
             raise InputError(
                 f"{self.name} has {len(matches)} columns that could be {name!r}: "
@@ -122,27 +136,38 @@ class Table:
                 yield from (Rows.of(some, asked) for some in lists)
 
     def _well_formed(self, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Row]:
-        header, first = self.header, columns[0]
-        width, needed, first_name = len(header), max(columns) + 1, header[first]
+        """A row may stop short after the last of these columns, or run on with empty cells."""
+        header = self.header
+        width = len(header)
+        needed = max(columns) + 1
+        first = columns[0]
         for line, cells in rows:
-            if len(cells) != width or not cells[first].strip() or cells[first] == first_name:
-                if not "".join(cells).strip() or cells == header:
-                    continue
-                if len(cells) < needed or "".join(cells[width:]).strip():
-                    split = len(cells) > width and self.separator == ","
-                    hint = " Are decimal commas or commas in a name unquoted?" if split else ""
-                    shown = self.separator.join(cells)[:80]
-                    problem = f"{shown!r} has {len(cells)} cells, and the header {width}.{hint}"
-                    self.skipped.add(self.name, line, f"{self.place(line)}: {problem}")
-                    continue
-            yield line, cells
+            is_plainly_good = len(cells) == width and cells[first].strip() and cells[first] != header[first]
+            if is_plainly_good:
+                yield line, cells
+            elif not "".join(cells).strip() or cells == header:
+                continue
+            elif len(cells) < needed or "".join(cells[width:]).strip():
+                self._reject_row(line, cells)
+            else:
+                yield line, cells
+
+    def _reject_row(self, line: int, cells: Sequence[str]) -> None:
+        shown = self.separator.join(cells)[:80]
+        message = f"{self.place(line)}: {shown!r} has {len(cells)} cells, and the header {len(self.header)}."
+        if len(cells) > len(self.header) and self.separator == ",":
+            message += " Are decimal commas or commas in a name unquoted?"
+        self.skipped.add(self.name, line, message)
 
     def text(self, cell: str) -> str:
+        """As the user meant it: without spaces around it, or the apostrophe that keeps it from being a formula."""
         return unprotect(cell.strip()) if self.sheet.protected else cell.strip()
 
     def texts(self, cells: Sequence[str]) -> Iterator[str]:
         """The `text` of each, more quickly."""
-        return map(self.text if "'" in "".join(cells) else str.strip, cells)
+        if "'" in "".join(cells):
+            return map(self.text, cells)
+        return map(str.strip, cells)
 
     def place(self, line: int, column: int | None = None) -> str:
         row = f"{self.name}, {self.sheet.place(line)}"
@@ -169,32 +194,54 @@ def _missing_columns(name: str, missing: Sequence[str], cells: Sequence[str]) ->
     return MissingColumnsError(message, missing, found)
 
 
-def _missing(cells: Sequence[str], wanted: Wanted) -> list[str]:
-    keys = {header_key(cell) for cell in cells if len(cell) < 200}
+def _keys_of(cells: Sequence[str]) -> set[str]:
+    return {header_key(cell) for cell in cells if len(cell) < _LONGEST_NAME}
+
+
+def _missing(keys: set[str], wanted: Wanted) -> list[str]:
     return [names[0] for names in wanted if keys.isdisjoint(map(header_key, names))]
 
 
 def _find_header(name: str, sheets: Sequence[Sheet], wanted: Wanted, others: Iterable[Wanted]) -> tuple[Sheet, int]:
-    missing = partial(_missing, wanted=wanted)
-    for choices in map(list, ([wanted], others)):
-        headers: dict[str, tuple[Sheet, int]] = {}
-        for sheet in sheets:
-            for row, cells in enumerate(() if sheet.title in headers else sheet.head):
-                if not all(_missing(cells, each) for each in choices):
-                    headers[sheet.title] = sheet, row
-                    break
-        if len(headers) > 1:
-            raise InputError(f"{name} has such a table on several sheets: {name_some(headers)}. Keep one.")
-        if headers:
-            return next(iter(headers.values()))
-    # For the message, the likeliest header: the most wanted columns, then the first with several cells.
+    """The sheet, and the header's place in its head."""
+    found = _headers_like([wanted], sheets) or _headers_like(list(others), sheets)
+    if not found:
+        raise _no_header(name, sheets, wanted)
+    if len(found) > 1:
+        raise InputError(f"{name} has such a table on several sheets: {name_some(found)}. Keep one.")
+    [header] = found.values()
+    return header
+
+
+def _headers_like(choices: Sequence[Wanted], sheets: Sequence[Sheet]) -> dict[str, tuple[Sheet, int]]:
+    """The first such row under each title. The sheets of a text file all have the same."""
+    headers: dict[str, tuple[Sheet, int]] = {}
+    for sheet in sheets:
+        if sheet.title in headers:
+            continue
+        for row, cells in enumerate(sheet.head):
+            keys = _keys_of(cells)
+            if any(not _missing(keys, choice) for choice in choices):
+                headers[sheet.title] = sheet, row
+                break
+    return headers
+
+
+def _no_header(name: str, sheets: Sequence[Sheet], wanted: Wanted) -> InputError:
+    """Names what the likeliest header lacks: that with the most wanted columns, then the first with several cells."""
     rows = [cells for sheet in sheets if sheet.separator != " " for cells in sheet.head if "".join(cells).strip()]
-    if not any(map(str.strip, (cell.strip(",;|") for cells in rows for cell in cells))):
-        raise EmptyTableError(f"{name} is empty.")
-    likeliest = min(rows, key=lambda cells: (len(missing(cells)), -min(sum(map(bool, cells)), 3)))
-    if len(missing(likeliest)) == len(wanted) and "".join(rows[0]).lstrip().startswith(("<", "{", "[")):
-        raise InputError(f"{name} is not a table. {FORMATS}")
-    raise _missing_columns(name, missing(likeliest), likeliest)
+    if not any(cell.strip(",;|").strip() for cells in rows for cell in cells):
+        return EmptyTableError(f"{name} is empty.")
+
+    def unlikeness(cells: Sequence[str]) -> tuple[int, int]:
+        filled = sum(map(bool, cells))
+        return len(_missing(_keys_of(cells), wanted)), -min(filled, 3)
+
+    likeliest = min(rows, key=unlikeness)
+    missing = _missing(_keys_of(likeliest), wanted)
+    if len(missing) == len(wanted) and "".join(rows[0]).lstrip().startswith(("<", "{", "[")):
+        return InputError(f"{name} is not a table. {FORMATS}")
+    return _missing_columns(name, missing, likeliest)
 
 
 def _open_file(path: Path, encoding: str | None, limited: bool, stack: ExitStack) -> list[Sheet]:
@@ -233,6 +280,10 @@ def open_table(
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened = _open_file(Path(name), encoding, limited, stack) if is_file else [open_frame(source)]
+        opened: Sequence[Sheet]
+        if is_file:
+            opened = _open_file(Path(name), encoding, limited, stack)
+        else:
+            opened = [open_frame(source)]
         yield Table(name, opened, wanted, skipped or own, others)
     own.report()

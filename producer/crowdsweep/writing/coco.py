@@ -1,7 +1,7 @@
 """A catalogue as COCO JSON."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,12 @@ class CocoIds:
     categories: Listed = field(default_factory=Listed)
     # The names of the categories that some annotation has.
     used: set[str] = field(default_factory=set)
+
+    def rename_images(self, new_names: Mapping[str, str]) -> None:
+        listed = self.images
+        self.images = Listed(ids_agree=listed.ids_agree)
+        for name, entry in listed.entries.items():
+            self.images.add(new_names.get(name, name), entry)
 
 
 if TYPE_CHECKING:

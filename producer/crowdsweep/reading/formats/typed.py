@@ -1,4 +1,4 @@
-"""Sources whose columns have types: DataFrames, Parquet, and whatever an adapter makes of its file."""
+"""Sources whose columns have types: DataFrames, Parquet, and whatever an adapter makes of a tool's file."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,12 +8,20 @@ from typing import IO, Any
 import numpy as np
 
 from crowdsweep.reading import sheets
-from crowdsweep.reading.sheets import Asked, Row, Rows, Sheet, Texts, as_text, require_at_most
+from crowdsweep.reading.sheets import Asked, Row, Rows, Sheet, Texts, as_text, next_batch_size, require_at_most
+from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import InputError
+
+BATCH_ROWS = 2**19
+# The first batch is so small, for a caller that wants only a look.
+FIRST_BATCH_ROWS = 2**15
+
+# The number of some rows, and their columns by position. A column is a list, a pandas Series or an Arrow array.
+_Batch = tuple[int, Mapping[int, Any]]
 
 
 class Typed(Sheet):
-    """`column` takes a position, and gives a list of values, a pandas Series or an Arrow column.
+    """Columns in memory. `column` takes a position, and gives the whole column.
 
     `places` is what a message calls each row, if not by its number.
     """
@@ -21,52 +29,125 @@ class Typed(Sheet):
     protected = False
 
     def __init__(self, names: list[str], length: int, column: Callable[[int], Any], places: Sequence[str] = ()) -> None:
-        self.head, self._length, self.column, self._places = [names], length, column, places
-
-    def with_constants(self, constants: Mapping[str, str]) -> "Typed":
-        """With a column for each that it lacks."""
-        own = len(self.head[0])
-        names = [*self.head[0], *(name for name in constants if name not in self.head[0])]
-        return Typed(
-            names, self._length, lambda at: self.column(at) if at < own else [constants[names[at]]] * self._length
-        )
+        self.head = [names]
+        self.column = column
+        self._length = length
+        self._places = places
 
     def place(self, line: int) -> str:
         return self._places[line - 1] if self._places else f"row {line}"
 
     def rows(self, header: int, columns: Sequence[int]) -> Iterator[Row]:
-        texts = {at: self._read(at, as_numbers=False) for at in columns if self._length}
-        for row in range(self._length):
-            yield row + 1, [texts[at].cell(row) if at in texts else "" for at in range(len(self.head[0]))]
+        width = len(self.head[0])
+        for rows in self._read(columns, numbers=()):
+            for row, line in enumerate(rows.lines.tolist()):
+                yield line, [rows.texts[at].cell(row) if at in rows.texts else "" for at in range(width)]
 
     def parts(self, header: int, asked: Asked) -> Iterator[Rows]:
-        if self._length:
-            texts = {at: self._read(at, as_numbers=False) for at in (*asked.texts, *asked.optional)}
-            numbers = {at: self._read(at, as_numbers=True) for at in asked.numbers}
-            yield Rows(1 + np.arange(self._length), texts, numbers)
+        return self._read([*asked.texts, *asked.optional], asked.numbers)
 
-    def _read(self, at: int, as_numbers: bool) -> Any:
-        column = self.column(at)
-        if hasattr(column, "iloc"):
-            column = _without_pandas(column)
-        if isinstance(column, list):
-            if as_numbers and {float, type(None)}.issuperset(map(type, column)):
-                return np.array(column, float)
-            cells = list(map(as_text, column))
-            return cells if as_numbers else Texts.of(cells)
+    def _read(self, texts: Sequence[int], numbers: Sequence[int]) -> Iterator[Rows]:
+        line = 1
+        for length, columns in self._batches(sorted({*texts, *numbers})):
+            yield Rows(
+                lines=np.arange(line, line + length),
+                texts={at: _as_texts(columns[at]) for at in texts},
+                numbers={at: _as_numbers(columns[at]) for at in numbers},
+            )
+            line += length
+
+    def _batches(self, positions: Sequence[int]) -> Iterator[_Batch]:
+        columns = {at: self.column(at) for at in positions}
+        start = 0
+        while start < self._length:
+            end = min(start + _batch_rows(start), self._length)
+            yield end - start, {at: getattr(column, "iloc", column)[start:end] for at, column in columns.items()}
+            start = end
+
+
+class _Parquet(Typed):
+    """A Parquet file, which is read a batch at a time."""
+
+    def __init__(self, file: Any, constants: Mapping[str, str]) -> None:
+        self._file = file
+        self._stored: list[str] = file.schema_arrow.names
+        self._constants = constants
+        names = [*self._stored, *(name for name in constants if name not in self._stored)]
+        super().__init__(names, file.metadata.num_rows, self._whole_column)
+
+    def with_constants(self, constants: Mapping[str, str]) -> Typed:
+        """With a column for each name that it lacks, as the folders of partitioned Parquet give them."""
+        return _Parquet(self._file, constants)
+
+    def _whole_column(self, at: int) -> Any:
+        name = self.head[0][at]
+        if name not in self._stored:
+            return [self._constants[name]] * self._length
+        return self._file.read([name])[0]
+
+    def _batches(self, positions: Sequence[int]) -> Iterator[_Batch]:
+        import pyarrow
+
+        names = {at: self.head[0][at] for at in positions}
+        stored = [name for name in names.values() if name in self._stored]
+        for table in self._tables(stored):
+            columns = {}
+            for at, name in names.items():
+                if name in stored:
+                    columns[at] = table[name]
+                else:
+                    columns[at] = pyarrow.repeat(self._constants[name], len(table))
+            yield len(table), columns
+
+    def _tables(self, names: list[str]) -> Iterator[Any]:
+        """The file's own batches end with each of its row groups, so they are gathered into ones of our size."""
+        import pyarrow
+
+        gathered = []
+        done = 0
+        for batch in self._file.iter_batches(_batch_rows(0), columns=names):
+            gathered.append(batch)
+            rows = sum(map(len, gathered))
+            if rows >= _batch_rows(done) or done + rows == self._length:
+                yield pyarrow.Table.from_batches(gathered)
+                gathered = []
+                done += rows
+
+
+def _batch_rows(done: int) -> int:
+    return next_batch_size(done, BATCH_ROWS) if done else FIRST_BATCH_ROWS
+
+
+def _as_texts(column: Any) -> Texts:
+    column = _without_pandas(column)
+    if isinstance(column, list):
+        return Texts.of([as_text(cell) for cell in column])
+    from crowdsweep.reading.formats import arrow
+
+    return arrow.as_texts(column)
+
+
+def _as_numbers(column: Any) -> Floats | list[str]:
+    column = _without_pandas(column)
+    if not isinstance(column, list):
         from crowdsweep.reading.formats import arrow
 
-        return arrow.as_numbers(column) if as_numbers else arrow.as_texts(column)
+        return arrow.as_numbers(column)
+    if {float, type(None)}.issuperset(map(type, column)):
+        return np.array(column, float)
+    return [as_text(cell) for cell in column]
 
 
-def _without_pandas(series: Any) -> Any:
-    """An Arrow column, or a list if its types are mixed."""
+def _without_pandas(column: Any) -> Any:
+    """A Series as an Arrow array, or as a list if its types are mixed."""
+    if not hasattr(column, "iloc"):
+        return column
     import pyarrow
 
     try:
-        return pyarrow.table([pyarrow.array(series)], [""])[0]
+        return pyarrow.array(column)
     except (pyarrow.ArrowException, OverflowError, TypeError, UnicodeError):
-        return series.astype(object).where(series.notna(), None).tolist()
+        return column.astype(object).where(column.notna(), None).tolist()
 
 
 def open_frame(frame: Any) -> Typed:
@@ -75,14 +156,13 @@ def open_frame(frame: Any) -> Typed:
 
 
 @contextmanager
-def open_parquet(path: Path, raw: IO[bytes], limited: bool) -> Iterator[Typed]:
+def open_parquet(path: Path, raw: IO[bytes], limited: bool) -> Iterator[_Parquet]:
     import pyarrow.parquet
 
     try:
-        parquet = pyarrow.parquet.ParquetFile(raw)
-        names, length = parquet.schema_arrow.names, parquet.metadata.num_rows
+        file = pyarrow.parquet.ParquetFile(raw, pre_buffer=False)
         if limited:
-            require_at_most(path, length, sheets.MAX_ROWS, "rows")
-        yield Typed(names, length, lambda at: parquet.read([names[at]])[0])
+            require_at_most(path, file.metadata.num_rows, sheets.MAX_ROWS, "rows")
+        yield _Parquet(file, {})
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error

@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Excel workbooks: each worksheet is a sheet. A formula is read as its stored result, and must have one."""
 
 import itertools
 import re
@@ -34,16 +34,12 @@ def open_workbook(path: Path, raw: IO[bytes]) -> list[Sheet]:
     require_at_most(path, path.stat().st_size, sheets.MAX_XLSX_BYTES, "bytes")
     with _workbook_errors(path):
         archive = zipfile.ZipFile(raw)
-        require_at_most(path, sum(part.file_size for part in archive.infolist()), sheets.MAX_TEXT_BYTES, "bytes")
+        unzipped = sum(part.file_size for part in archive.infolist())
+        require_at_most(path, unzipped, sheets.MAX_ZIP_BYTES, "bytes")
         values = openpyxl.load_workbook(raw, read_only=True, data_only=True)
         if _has_formulas(archive):
             formulas = openpyxl.load_workbook(raw, read_only=True)
-            # A writer that calculates nothing asks for it to be done, and may store 0 in the meantime.
-            stale = any(
-                b'fullCalcOnLoad="1"' in archive.read(name)
-                for name in archive.namelist()
-                if name.endswith("workbook.xml")
-            )
+            stale = _asks_for_calculation(archive)
             rows = [_with_formulas(each, formulas[each.title], stale) for each in values]
         else:
             rows = [_values(each) for each in values]
@@ -60,6 +56,12 @@ def _has_formulas(archive: zipfile.ZipFile) -> bool:
     return False
 
 
+def _asks_for_calculation(archive: zipfile.ZipFile) -> bool:
+    """A program that calculates nothing asks for it to be done, and may store 0 in the meantime."""
+    names = [name for name in archive.namelist() if name.endswith("workbook.xml")]
+    return any(b'fullCalcOnLoad="1"' in archive.read(name) for name in names)
+
+
 def _cells(worksheet: Any, values_only: bool = False) -> Any:
     worksheet.reset_dimensions()  # Some programs state the wrong size, which would cut rows off.
     return worksheet.iter_rows(values_only=values_only)
@@ -72,15 +74,20 @@ def _values(worksheet: Any) -> Iterator[list[str]]:
 def _with_formulas(values: Any, formulas: Any, stale: bool) -> Iterator[list[str]]:
     def text(stored: Any, written: Any) -> str:
         # A formula whose result is empty text has no value either, but it has the type.
-        lacking = (stored.value is None and stored.data_type != "str") or (stale and stored.value == 0)
-        return _Uncalculated() if written.data_type == "f" and lacking else as_text(stored.value)
+        has_no_result = stored.value is None and stored.data_type != "str"
+        has_stand_in = stale and stored.value == 0
+        if written.data_type == "f" and (has_no_result or has_stand_in):
+            return _Uncalculated()
+        return as_text(stored.value)
 
     return (list(map(text, *rows)) for rows in zip(_cells(values), _cells(formulas), strict=True))
 
 
 class _Worksheet(Sheet):
     def __init__(self, path: Path, title: str, rows: Iterator[list[str]]) -> None:
-        self._path, self.title, self._rest = path, title, rows
+        self._path = path
+        self.title = title
+        self._rest = rows
         with _workbook_errors(path):
             self.head = list(itertools.islice(rows, sheets.HEADER_SEARCH_ROWS))
 

@@ -105,7 +105,7 @@ def open_archive(path: Path, file: File) -> Iterator[tuple[str, Sheet]]:
                 raise UnknownFormatError(f"{path} {sheets.UNREADABLE['.roi']}")
             suffixes = (".csv", *DOCUMENT_SUFFIXES)
             inners = [each for each in sorted(parts) if each.suffix in suffixes and not each.name.startswith(HIDDEN)]
-            require_at_most(path, sum(parts[inner].file_size for inner in inners), sheets.MAX_TEXT_BYTES, "bytes")
+            require_at_most(path, sum(parts[inner].file_size for inner in inners), sheets.MAX_ZIP_BYTES, "bytes")
             if len(inners) != 1 and {inner.suffix for inner in inners} != {".csv"}:
                 raise refusal
             for inner in inners:
