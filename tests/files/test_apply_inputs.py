@@ -96,7 +96,7 @@ def test_a_column_that_only_the_sweep_named_may_be_missing():
     [
         ("", "--viewers-column", "no user"),
         ("a,,,bo", "Clustered", "--viewers-column"),
-        ("Total,1,1,", "left out. The first is in marks.csv, line 3", "--viewers-column"),
+        ("Total,1,1,", "so many marks. The first is in marks.csv, line 3", "left out"),
     ],
 )
 def test_what_is_not_known_of_the_viewers_is_said(cli, tmp_path, last_row, said, unsaid):

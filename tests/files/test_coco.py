@@ -88,7 +88,6 @@ def annotated(**fields):
         (annotated(image_id=9), "annotation number 4: no image has the id 9"),
         *((annotated(bbox=box), "number 4: 'bbox' must be four numbers") for box in (None, [1], "1234", [1e999] * 4)),
         (annotated(bbox=[1, 1, 0, 1]), "annotation number 4, column 'width': '0' is not above 0"),
-        (annotated(category_id=9), "annotation number 4, column 'species': '' is blank"),
         ({"images": [*DOCUMENT["images"], {"id": 7, "file_name": "c.jpg"}]}, "also has the id 7"),
         ({"images": [*DOCUMENT["images"], {"id": 8, "file_name": "a.jpg"}]}, "two images named 'a.jpg'"),
         ({"images": [{"id": 7}]}, "image number 1: it must have an 'id' and a 'file_name'"),

@@ -95,8 +95,7 @@ def test_a_blank_class_is_a_look(cli, saved):
     found = pd.read_csv("c.csv")[["x", "y", "width", "height", "fraction"]]
     assert found.to_numpy().tolist() == [pytest.approx([41, 41, 40, 20, 2 / 3])]
     assert pd.read_csv("n.csv").to_numpy().tolist() == [["a.png", 3, 1, 1], ["b.png", 2, 0, 0]]
-    with pytest.raises(InputError, match="--blank-class needs --class-column"):
-        crowdsweep.apply("a.csv", blank_class="No finding", **BOX)
+    assert crowdsweep.apply("a.csv", blank_class="No finding", **BOX)["class"].tolist() == ["spot"]
 
 
 def test_a_sweep_keeps_its_blank_class(saved, out):
@@ -105,7 +104,7 @@ def test_a_sweep_keeps_its_blank_class(saved, out):
         crowdsweep.sweep(
             path, path, class_column="class", blank_class="No finding", out=out, report=False, min_f1=0, **BOX
         )
-    assert crowdsweep.apply(path, from_sweep=out)["class"].tolist() == ["spot"]
+    assert crowdsweep.apply(path, from_sweep=out, despite_doubts=True)["class"].tolist() == ["spot"]
 
 
 @pytest.mark.parametrize("head", [5, 50])

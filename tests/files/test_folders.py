@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading import sheets
 from crowdsweep.reading.marks import read_marks
@@ -12,7 +13,7 @@ from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import identify
 
 IMAGEJ = " ,X,Y\n1,12,40\n2,80,33\n3,51,7\n"
-NAPARI = "index,axis-0,axis-1\n0,40.0,12.0\n1,33.0,80.0\n2,7.0,51.0\n"
+NAPARI = "index,axis-0,axis-1\n0,39.5,11.5\n1,32.5,79.5\n2,6.5,50.5\n"
 POINTS = [[12, 40], [80, 33], [51, 7]]
 
 
@@ -83,13 +84,50 @@ def test_what_is_wrong_in_a_folder_is_named(folder, files, cause):
         read_marks(folder(files))
 
 
-def test_experts_tables_must_all_have_classes_or_none(folder):
-    with pytest.raises(InputError, match="Only some of the tables in marks have the column 'class'"):
-        read_marks(
-            folder({"a.csv": "x,y,class\n1,1,gull\n", "b.csv": IMAGEJ}),
-            ReadOptions(class_column="class"),
-            of_experts=True,
-        )
+@pytest.mark.parametrize("of_experts", [False, True])
+def test_the_marks_of_a_table_without_classes_have_none(folder, of_experts):
+    files = {"a.csv": "x,y\n1,1\n", "b.csv": "x,y,class\n1,1,gull\n", "c.csv": "x,y\n1,1\n"}
+    marks = read_marks(folder(files), ReadOptions(class_column="class"), of_experts=of_experts)
+    assert marks.classes.tolist() == [-1, 0, -1]
+
+
+def test_a_class_column_that_no_table_has_is_refused(folder):
+    with pytest.raises(InputError, match="marks has no column 'species'"):
+        read_marks(folder({"a.csv": IMAGEJ}), ReadOptions(class_column="species"))
+
+
+def test_naparis_whole_numbers_are_the_centres_of_pixels(folder):
+    assert read_marks(folder({"ann/a.csv": "index,axis-0,axis-1\n0.0,10.0,20.0\n"})).geometry.tolist() == [[20.5, 10.5]]
+
+
+def test_imagejs_box_is_not_centred_on_its_centroid(folder):
+    marks = folder({"ann/cell.csv": " ,Area,X,Y,BX,BY,Width,Height,Angle\n1,2700,129.994,120.006,100,100,90,60,30\n"})
+    assert crowdsweep.apply(marks, min_samples=1, epsilon=0.5).iloc[0, 2:6].tolist() == [145, 130, 90, 60]
+    assert read_marks(marks).geometry.tolist() == [[129.994, 120.006]]
+
+
+def test_each_of_imagejs_slices_is_an_image_that_all_the_stacks_viewers_saw(folder):
+    header = " ,Area,X,Y,Slice\n"
+    files = {
+        "ann/stack.csv": header + "1,0,100,100,2\n2,0,100,100,28\n",
+        "bo/stack.csv": header + "1,0,101,100,2\n",
+        "cy/stack.csv": "",
+        "cy/flat.csv": header + "1,0,5,5,1\n",
+    }
+    marks = read_marks(folder(files)).by_image()
+    assert marks.names == ("flat", "stack", "stack_z1", "stack_z27")
+    assert (marks.sizes.tolist(), marks.viewers.counts.tolist()) == ([1, 0, 2, 1], [1, 3, 3, 3])
+
+
+def test_one_image_is_found_under_the_spellings_of_several_files(folder):
+    files = {
+        "ann.csv": "file_rad,x,y\n/upload/1/0a1b2c3d-reef.png,1,1\n1.jpg,2,2\n1.png,3,3\nx/kelp.png,,\nkelp.png,,\n",
+        "bo.csv": "file_rad,x,y\nreef,4,4\n1,5,5\n",
+    }
+    marks = read_marks(folder(files)).by_image()
+    assert marks.names == ("1", "1.jpg", "1.png", "kelp.png", "reef.png", "x/kelp.png")
+    assert marks.of_image(4).tolist() == [[1, 1], [4, 4]]
+    assert marks.viewers.counts.tolist() == [1, 1, 1, 1, 2, 1]
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_FILES", 1), ("MAX_TEXT_BYTES", 50), ("MAX_ROWS", 5)])

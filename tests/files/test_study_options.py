@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+import crowdsweep
 from crowdsweep import InputError
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import describe_study, read_study
+from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
 
 POINTS = "file_rad,x,y\na,1,2\n"
 BOXES = "file_rad,x,y,width,height\na,1,2,3,4\n"
@@ -132,7 +134,48 @@ def test_an_odd_user_column_leaves_one_expert(read, experts):
 
 def test_a_missing_user_is_unknown_but_a_name_like_it_is_not(read):
     marks = read("file_rad,x,y,user\na,1,1,NA\na,1,1,Nan\na,1,1,nan\n").volunteers
-    assert (marks.user_names, marks.users.tolist()) == (("Nan",), [-1, 0, -1])
+    assert (marks.user_names, marks.users.tolist()) == (("Nan", "unknown 1", "unknown 2"), [1, 0, 2])
+
+
+def test_a_mark_without_a_user_is_a_volunteer_of_its_own(saved, caplog):
+    report = "label_name,user_id,filename,shape_name,points\n" + "".join(
+        f'sponge,{user},reef.jpg,Point,"[{x},100]"\n' for user, x in (("1", 101), ("2", 102), ("", 103))
+    )
+    found = crowdsweep.apply(saved({"report.csv": report}))
+    assert found[["marks", "volunteers", "fraction"]].to_numpy().tolist() == [[3, 3, 1]]
+    assert "1 mark without a user. Each is taken to be by a volunteer of its own" in caplog.text
+
+
+@pytest.mark.parametrize(("people", "said", "viewers"), [(1, "", 3), (3, "", 5), (3, "4", 4), (1, "2", 3)])
+def test_marks_without_a_user_add_as_many_viewers_as_would_make_them(read, people, said, viewers):
+    users = ["ann", "unknown 1", *[""] * people]
+    rows = [f"a,{100 * thing + number},0,{user},{said}\n" for number, user in enumerate(users) for thing in range(20)]
+    marks = read("file_rad,x,y,user,n\n" + "".join(rows), **(VIEWERS if said else {})).volunteers
+    assert marks.viewers.counts.tolist() == [viewers]
+    assert len(marks.user_names) == viewers
+    assert len(set(marks.users[marks.xy[:, 0] < 100])) == viewers
+
+
+def test_a_blank_class_is_no_class(read, caplog):
+    assert read(CLASSES + "b,1,1,bo,\nb,1,1,cy,NA\nb,1,1,di\n", **BY_CLASS).volunteers.classes.tolist()[3:] == [-1] * 3
+    assert "crowd.csv has 3 marks without a class" in caplog.text
+
+
+def test_tables_with_no_class_in_common_are_scored_without_classes(read, caplog):
+    study = read(CLASSES, "file_rad,x,y,class\na,1,1,bird\n", **BY_CLASS)
+    assert (study.volunteers.class_names, study.scores_classes) == (("gull", "tern"), False)
+    assert "no class in common" in caplog.text
+
+
+def test_several_frames_are_kept_through_subsets_and_storage(read):
+    rows = "file_rad,x,y,user,frame\nb,1,1,ann,0\na,2,2,ann,1\na,3,3,ann,\nc,,,bo,2\n"
+    study = read(rows)
+    assert study.volunteers.frames.tolist() == [1, -1, 0]
+    assert study.aligned.volunteers.frames.tolist() == [1, -1]
+    assert decode_study(encode_study(study), hash_study(study)).volunteers.frames.tolist() == [1, -1, 0]
+    one_frame = read(rows.replace("ann,1", "ann,0"))
+    assert one_frame.volunteers.frames is None
+    assert hash_study(one_frame) == hash_study(read(rows.replace("frame", "note"))) != hash_study(study)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +186,6 @@ def test_a_missing_user_is_unknown_but_a_name_like_it_is_not(read):
         (BOXES + "a,1,1,1,\n", BOXES, {"shape": "box"}, r"column 'height': '' is blank, but the rest"),
         (BOXES, BOXES, {"shape": "circle"}, r"no column 'r'.*--r-column"),
         (BOXES, BOXES, {"shape": "box", "width_column": "height"}, r"--width-column and --height-column must name"),
-        (CLASSES + "b,1,1,bo,\n", POINTS, BY_CLASS, r"line 6, column 'class': '' is blank"),
-        (CLASSES + "b,1,1,bo,NA\n", POINTS, BY_CLASS, r"line 6, column 'class': 'NA' is blank"),
         (POINTS, CLASSES, BY_CLASS, r"crowd.csv has no column 'class'"),
         (CLASSES, CLASSES, BY_CLASS | {"only_class": "Gull"}, r"no mark of the class 'Gull'.* are 'gull', 'tern'"),
         (POINTS, "file_rad,n\na,-1\n", COUNTS, r"line 2, column 'n': '-1' is not a whole number"),

@@ -278,20 +278,17 @@ def test_a_class_column_that_is_no_field_does_not_silently_become_the_labels(sav
 
 
 @pytest.mark.parametrize(
-    ("files", "place"),
+    "files",
     [
-        ({"a.geojson": [rectangle(20, 30), rectangle(1, 1) | {"properties": {}}]}, "feature 2"),
-        ({"a.xml": voc((20, 30), (1, 1)).replace("<name>gull</name><bndbox><xmin>1<", "<bndbox><xmin>1<")}, "mark 2"),
-        ({"a.csv": "file_rad,x,y,width,height,classification\na,40,40,40,20,gull\na,1,1,1,1,\n"}, "line 3"),
+        {"a.geojson": [rectangle(20, 30), rectangle(1, 1) | {"properties": {}}]},
+        {"a.xml": voc((20, 30), (1, 1)).replace("<name>gull</name><bndbox><xmin>1<", "<bndbox><xmin>1<")},
+        {"a.csv": "file_rad,x,y,width,height,classification\na,40,40,40,20,gull\na,1,1,1,1,\n"},
     ],
 )
-def test_a_mark_without_a_class_is_a_bad_row_in_every_format(saved, caplog, files, place):
-    path, options = saved(files), {"shape": "box", "class_column": "classification"}
-    with pytest.raises(InputError, match=f"{place}, .*class should be.*without --class-column.*--skip-bad-rows"):
-        read_marks(path, ReadOptions(**options))
-    assert read_marks(path, ReadOptions(**options, skip_bad_rows=True)).geometry.tolist() == [BOXES[0]]
+def test_a_mark_may_lack_a_class_in_every_format(saved, caplog, files):
+    marks = read_marks(saved(files), ReadOptions(shape="box", class_column="classification"))
+    assert marks.classes.tolist() == [0, -1]
     assert "no field" not in caplog.text
-    assert len(read_marks(path, ReadOptions(shape="box")).geometry) == 2
 
 
 def test_files_for_single_images_name_no_user_without_a_subfolder(saved):
@@ -301,6 +298,7 @@ def test_files_for_single_images_name_no_user_without_a_subfolder(saved):
 
 
 def test_an_address_finds_the_experts_image_by_its_last_part(caplog):
+    caplog.set_level("INFO", "crowdsweep")
     volunteers = table(**{"https://x.org/z/a.png?key=1/2": [1], "/data/local-files/?d=b.png": [2]})
     counts = pd.DataFrame({"file_rad": ["a.png", "b.png"], "n": [5, 7], "site": ["north", "south"]})
     study = read_study(volunteers, counts, ReadOptions(count_column="n", group_by="site"))
@@ -309,7 +307,7 @@ def test_an_address_finds_the_experts_image_by_its_last_part(caplog):
         [7, 5],
         ("south", "north"),
     )
-    assert "matched by the last part" in caplog.text
+    assert "'a.png' is taken as 'https://x.org/z/a.png?key=1/2'" in caplog.text
     with pytest.raises(InputError, match="share no image name"):
         read_study(table(**{"may/a.png": [1], "june/a.png": [1]}), table(**{"a.png": [1]}), ReadOptions())
 
@@ -376,7 +374,7 @@ def test_a_look_that_is_skipped_takes_its_viewer_with_it(saved, caplog):
     [
         ("voc", "MAX_XML_BYTES"),
         ("qupath", "MAX_JSON_BYTES"),
-        ("biigle_zip", "MAX_TEXT_BYTES"),
+        ("biigle_zip", "MAX_ZIP_BYTES"),
         ("biigle_zip", "MAX_ROWS"),
     ],
 )

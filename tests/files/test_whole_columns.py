@@ -79,6 +79,7 @@ def parsed_by_arrow(monkeypatch):
     results, parse = [], arrow.parse_lines
     monkeypatch.setattr(sheets, "HEADER_SEARCH_ROWS", 3)
     monkeypatch.setattr(text, "BLOCK_BYTES", 90)
+    monkeypatch.setattr(text, "SMALL_BLOCK_BYTES", 40)
     monkeypatch.setattr(arrow, "parse_lines", lambda *given: results.append(parse(*given)) or results[-1])
     return results
 
@@ -99,6 +100,7 @@ def test_blocks_of_text_give_what_the_rows_give(tmp_path, parsed_by_arrow, caplo
 
 def test_arrow_reads_the_bits_that_float_reads(tmp_path, parsed_by_arrow, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 2**20)
+    monkeypatch.setattr(text, "SMALL_BLOCK_BYTES", 2**20)
     cells = [
         f"{value:.{digits}g}" for digits in (3, 16, 17, 25) for value in np.random.default_rng(0).lognormal(0, 5, 500)
     ]
@@ -134,6 +136,32 @@ def test_typed_columns_never_become_rows(tmp_path, monkeypatch, columns):
     assert not any(isinstance(each, str) for each in right)
     monkeypatch.delattr(typed.Typed, "rows")
     assert [outcome(source) for source in sources] == right
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+@pytest.mark.parametrize("blank_rows", [0, 30])
+def test_neither_the_batches_nor_the_format_change_the_marks(tmp_path, monkeypatch, in_order, blank_rows):
+    monkeypatch.setattr(typed, "FIRST_BATCH_ROWS", 7)
+    monkeypatch.setattr(typed, "BATCH_ROWS", 20)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 200)
+    draw = np.random.default_rng(0)
+    names = {name: draw.integers(15, size=300).astype(str) for name in ("file_rad", "user", "class")}
+    frame = pd.DataFrame(names).assign(x=np.arange(300.0), y=0.5)
+    frame.loc[draw.choice(300, blank_rows), ["x", "y"]] = None
+    if in_order:
+        frame = frame.sort_values("file_rad", kind="stable")
+    frame.to_csv(tmp_path / "marks.csv", index=False)
+    frame.to_parquet(tmp_path / "marks.parquet", row_group_size=33)
+    right = frame.dropna().sort_values("file_rad", kind="stable")
+    viewers = frame.groupby("file_rad").user.agg(lambda users: sorted(set(users)))
+    for source in (frame, tmp_path / "marks.csv", tmp_path / "marks.parquet"):
+        table = read_marks(source, ReadOptions(class_column="class"))
+        marks = table.by_image()
+        assert marks.xy[:, 0].tolist() == table.geometry[table.grouped_rows, 0].tolist() == right.x.tolist()
+        assert np.repeat(marks.names, marks.sizes).tolist() == right.file_rad.tolist()
+        assert np.take(marks.user_names, marks.users).tolist() == right.user.tolist()
+        assert np.take(marks.class_names, marks.classes).tolist() == right["class"].tolist()
+        assert [np.take(marks.user_names, marks.viewers.of_image(at)).tolist() for at in range(15)] == list(viewers)
 
 
 def test_columns_of_mixed_types_are_read_and_a_bad_number_is_named():

@@ -55,7 +55,7 @@ def choose_reading(
     left_out = [] if "shape" in given else ["shape"]
     if "class_column" not in given and not options.given.get("ignore_classes"):
         left_out += [name for name in ("class_column", "blank_class") if not given.get(name)]
-    usual = {}
+    usual: dict[str, Any] = {}
     if "only_class" in given or given.get("blank_class") or options.given.get("classes") == "separate":
         usual["class_column"] = CLASS_COLUMN
 

@@ -280,10 +280,6 @@ def open_table(
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
-        opened: Sequence[Sheet]
-        if is_file:
-            opened = _open_file(Path(name), encoding, limited, stack)
-        else:
-            opened = [open_frame(source)]
+        opened = _open_file(Path(name), encoding, limited, stack) if is_file else [open_frame(source)]
         yield Table(name, opened, wanted, skipped or own, others)
     own.report()
