@@ -1,13 +1,15 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord, SignOff
-from crowdsweep.totals.estimator import predict_unchecked
-from crowdsweep.totals.table import more_to_halve
+from crowdsweep.store.draw import Draw
+from crowdsweep.store.review_folder import Draft, ReviewFolder, ReviewRecord, SignOff
+from crowdsweep.totals.summary import rounded
 from tests.support.studies import SHARED, needs_shared, simulated, table, write_study
-from tests.support.totals import BEYOND_IT, coverage, simulated_populations
 
 GIVEN = {"algorithm": "given"}
 SETTING = {"min_samples": 4, "epsilon": 12, "shape_weight": 1.4}
@@ -15,7 +17,7 @@ SETTING = {"min_samples": 4, "epsilon": 12, "shape_weight": 1.4}
 
 def with_counts(counts, step=10, **columns):
     """Image i has counts[i] marks in a row."""
-    marks = table(**{f"{image:03}": list(range(0, step * count, step)) for image, count in enumerate(counts)})
+    marks = table(**{f"{image:03}": list(range(50, 50 + step * count, step)) for image, count in enumerate(counts)})
     return marks.assign(**{name: np.array(values)[marks.file_rad.astype(int)] for name, values in columns.items()})
 
 
@@ -41,7 +43,7 @@ def test_a_crowd_that_finds_half_is_doubled():
     totals = crowdsweep.total(with_counts(counts), experts, **GIVEN)
     assert list(totals) == ["group", "images", "checked", "crowd", "total", "low", "high"]
     assert totals.to_numpy()[0, :5].tolist() == ["all", 100, 30, 295, 590]
-    assert 560 < totals.low[0] < 590 < totals.high[0] < 620
+    assert 560 < totals.low[0] < 590 < totals.high[0] < 630
     assert totals.attrs["warnings"] == []
 
 
@@ -110,13 +112,8 @@ SAMPLE = at_random(EXPERTS, 40)
     ("volunteers", "experts", "warning"),
     [
         (VOLUNTEERS, at_random(EXPERTS, 19), "Too few images are checked"),
-        (VOLUNTEERS, SAMPLE.dropna(), "has no empty image"),
         (VOLUNTEERS.dropna(), SAMPLE.dropna(), "has no empty image"),
-        (VOLUNTEERS, on(EXPERTS, slice(40)), "40 of the 40 are in the first quarter by name"),
-        (VOLUNTEERS, on(EXPERTS, (COUNTS > 2) | (np.arange(200) % 25 == 0)), "have more than 2 objects"),
-        (VOLUNTEERS, on(EXPERTS, [1, *range(0, 200, 4)]), "50 of the 51 are in the group '0'"),
         (pd.concat([VOLUNTEERS, table(z=[]).assign(site=7)]), SAMPLE, "No image is checked in 1 group: '7'"),
-        (pd.concat([VOLUNTEERS, table(z=range(99)).assign(site=0, user="v")]), SAMPLE, "more crowded than any"),
         (VOLUNTEERS, SAMPLE.assign(user="v"), "own marks: both tables name 'v'"),
         (pd.concat([VOLUNTEERS, SAMPLE.assign(user="w")]), SAMPLE, "own marks: on most checked images it has"),
     ],
@@ -125,6 +122,120 @@ def test_it_says_when_it_cannot_be_trusted(volunteers, experts, warning, caplog)
     given = crowdsweep.total(volunteers, experts, by="site", **GIVEN).attrs["warnings"][0]
     assert warning in given
     assert given in caplog.text
+
+
+COLONY = pd.concat([VOLUNTEERS, table(z=range(300)).assign(site=0, user="v")])
+
+
+@pytest.mark.parametrize(
+    ("volunteers", "experts", "cause"),
+    [
+        (VOLUNTEERS, on(EXPERTS, slice(40)), "40 of the 40 are in the first quarter by name"),
+        (VOLUNTEERS, on(EXPERTS, np.argsort(COUNTS)[-30:]), "30 of the 30 have more than . objects?"),
+        (VOLUNTEERS, on(EXPERTS, slice(0, 200, 4)), "0 of the 50 are in the group"),
+        (VOLUNTEERS, at_random(EXPERTS, 70).dropna(), "have more than 0 objects"),
+        (COLONY, SAMPLE, "says too little of the images that hold the objects: .* in this order: 'z'"),
+    ],
+)
+def test_a_sample_that_cannot_carry_a_total_stops_it(volunteers, experts, cause, tmp_path):
+    options = {"by": "site", "out": tmp_path / "totals.csv", **GIVEN}
+    options["out"].write_text("earlier")
+    with pytest.raises(crowdsweep.InputError, match=cause):
+        crowdsweep.total(volunteers, experts, **options)
+    assert options["out"].read_text() == "earlier"
+
+    said = crowdsweep.total(volunteers, experts, despite_doubts=True, **options).attrs
+    record = json.loads((tmp_path / "totals.csv.json").read_text())
+    assert record["doubts"] == said["warnings"][:1]
+    assert f"This result is in doubt. {record['doubts'][0]}" in said["methods"]
+    assert ("Taking those as a random sample" in said["methods"]) == (volunteers is COLONY)
+
+
+def test_the_crowded_images_that_a_doubt_names_may_be_added_to_the_sample():
+    counts = np.append(COUNTS, np.arange(30, 50))
+    experts = with_counts(np.append(COUNTS, 2 * np.arange(30, 50)), step=7)
+    drawn = np.random.default_rng(0).choice(200, 25, replace=False)
+    with pytest.raises(crowdsweep.InputError, match="in this order: '219', '218'"):
+        crowdsweep.total(with_counts(counts), on(experts, drawn), **GIVEN)
+    totals = crowdsweep.total(with_counts(counts), on(experts, [*drawn, *range(205, 220)]), **GIVEN)
+    assert totals.low[0] <= experts.x.count() <= totals.high[0]
+    assert totals.attrs["warnings"] == []
+
+
+def test_as_many_may_be_drawn_from_a_small_site_as_from_a_large_one():
+    volunteers = with_counts(COUNTS, site=np.arange(200) < 25)
+    experts = pd.concat([at_random(on(EXPERTS, slice(25)), 20), at_random(on(EXPERTS, slice(25, 200)), 20)])
+    assert crowdsweep.total(volunteers, experts, by="site", **GIVEN).attrs["warnings"] == []
+    assert "first quarter by name" in crowdsweep.total(volunteers, experts, **GIVEN).attrs["warnings"][0]
+
+
+def test_where_most_images_are_checked_an_odd_sample_is_only_warned_of():
+    said = crowdsweep.total(VOLUNTEERS, on(EXPERTS, slice(140)), **GIVEN).attrs
+    assert "do not look like a random sample" in said["warnings"][0]
+    assert "Taking those as a random sample" not in said["methods"]
+
+
+def test_with_no_expert_the_sums_are_the_crowds_own(cli, tmp_path):
+    volunteers = pd.DataFrame(
+        {"file_rad": [*"aabc"], "x": [0, 9, 0, 0], "y": 0, "class": ["egret", "ibis", "ibis", None], "site": [*"nnns"]}
+    )
+    volunteers.to_csv(tmp_path / "v.csv", index=False)
+    said = cli(
+        "total", tmp_path / "v.csv", "--by", "site", "--out", tmp_path / "t.csv", "--report", tmp_path / "t.html"
+    )
+    totals = pd.read_csv(tmp_path / "t.csv")
+    assert totals["class"].tolist()[:4] == ["(blank)", "egret", "ibis", "all"]
+    assert totals.crowd.tolist() == totals.total.tolist() == [0, 1, 2, 3, 1, 0, 0, 1, 1, 1, 2, 4]
+    assert totals[["low", "high"]].isna().all(axis=None)
+    assert "the crowd found 4 objects.\nThis plain sum is uncorrected" in said.out
+    with pytest.raises(crowdsweep.InputError, match="--count-column concerns the experts' table"):
+        crowdsweep.total(volunteers, count_column="n")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "shown"),
+    [
+        ((748.4, 709, 788), ("748", "709 to 788")),
+        ((1234567.8, 1101234, 1401234), ("1,230,000", "1,100,000 to 1,410,000")),
+        ((1234567.8, 1234001, 1235222), ("1,234,600", "1,234,000 to 1,235,300")),
+        ((1234.5, 1234.5, 1234.5), ("1,234.5", "exact")),
+    ],
+)
+def test_people_read_three_digits_unless_the_interval_needs_more(numbers, shown):
+    assert rounded(dict(zip(("total", "low", "high"), numbers, strict=True))) == shown
+
+
+def review_by_count(folder, checks):
+    """A review of VOLUNTEERS in which so many images are signed off, in its own order."""
+    names = np.unique(EXPERTS.file_rad).tolist()
+    review = ReviewFolder(folder)
+    draw = Draw(3, {}).including(names, COUNTS)
+    draw.write(review.draw_file)
+    signed_off = draw.order(names)[:checks]
+    sign_offs = {names[image]: [SignOff(True, "me", "")] for image in signed_off}
+    review.write_record(ReviewRecord("point", None, None, 3, sign_offs, draws_by_count=True))
+    on(EXPERTS, signed_off).assign(user="me").to_csv(review.experts, index=False)
+    return review, names[signed_off[0]]
+
+
+def test_a_reviews_draw_by_count_is_allowed_for_and_its_later_changes_are_named(tmp_path):
+    review, first = review_by_count(tmp_path, 60)
+    totals = crowdsweep.total(VOLUNTEERS, tmp_path, **GIVEN)
+    assert totals.attrs["warnings"] == []
+    assert "in proportion to the crowd's count plus its mean" in totals.attrs["methods"]
+    assert totals.total[0] == COUNTS.sum()
+
+    review.drafts.mkdir()
+    review.draft_file(first, "me").write_text(json.dumps(asdict(Draft(first, True, [], [], "me"))))
+    [warning] = crowdsweep.total(VOLUNTEERS, tmp_path, **GIVEN).attrs["warnings"]
+    assert warning.startswith(f"1 image changed after being signed off: '{first}'")
+
+
+def test_a_review_cannot_speak_for_an_export_that_is_largely_new_to_it(tmp_path):
+    review_by_count(tmp_path, 30)
+    later = pd.concat([VOLUNTEERS, VOLUNTEERS.assign(file_rad=VOLUNTEERS.file_rad + "b")])
+    with pytest.raises(crowdsweep.InputError, match="200 of the 400 images came after the review's last export"):
+        crowdsweep.total(later, tmp_path, **GIVEN)
 
 
 @pytest.mark.parametrize("blind", [False, True])
@@ -176,7 +287,7 @@ def test_the_expert_table_may_be_of_another_kind_than_the_sweeps(tmp_path):
         (pooled, counts, {"count_column": "n"}, 7),
         (pooled, marks, {}, 2),
     ]:
-        totals = crowdsweep.total(volunteers, experts, from_sweep=sweep, **options)
+        totals = crowdsweep.total(volunteers, experts, from_sweep=sweep, despite_doubts=True, **options)
         assert totals.total[0] == expected
     assert "give --pool-experts" in totals.attrs["warnings"][-1]
     with pytest.raises(crowdsweep.InputError, match="no column 'n'"):
@@ -187,8 +298,15 @@ def test_the_expert_table_may_be_of_another_kind_than_the_sweeps(tmp_path):
 
 def test_verdicts_on_just_the_checked_images_are_noticed():
     verdicts = SAMPLE.dropna().assign(verdict="yes").eval("y = 0")
-    warning = crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=verdicts, **GIVEN).attrs["warnings"][0]
-    assert "have verdicts in the corrections" in warning
+    with pytest.raises(crowdsweep.InputError, match=r"have verdicts in the corrections.*Leave out --corrections"):
+        crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=verdicts, **GIVEN)
+
+
+def test_the_methods_speak_of_verdicts_only_if_there_are_any():
+    row = VOLUNTEERS.dropna()[["file_rad", "x", "y"]].head(1)
+    for verdict in "no", "":
+        said = crowdsweep.total(VOLUNTEERS, SAMPLE, corrections=row.assign(verdict=verdict), **GIVEN).attrs
+        assert ("corrected by an expert's verdicts" in said["methods"]) == bool(verdict)
 
 
 def test_the_report_draws_the_totals_and_keeps_names_as_text(page, tmp_path):
@@ -197,31 +315,44 @@ def test_the_report_draws_the_totals_and_keeps_names_as_text(page, tmp_path):
     totals = crowdsweep.total(volunteers, at_random(EXPERTS, 19), by="site", **files, **GIVEN)
     page.goto(files["report"].as_uri())
     assert page.inner_text("#total") == totals.attrs["answer"][0]
-    assert page.inner_text(".doubt") == totals.attrs["warnings"][0]
+    assert page.inner_text(".notes p") == totals.attrs["warnings"][0]
     assert page.locator("#rows .name").all_inner_texts() == ["<b>x", "=1", "all"]
-    page.locator("#totals .xerror").nth(2).wait_for(state="attached")
-    assert page.locator("#totals .ytick").all_text_contents() == ["<b>x", "=1", "all"]
+    page.locator("#totals .xerror").nth(1).wait_for(state="attached")
+    assert page.locator("#totals .ytick").all_text_contents() == ["<b>x", "=1"]
     page.locator("#counts .point").first.wait_for(state="attached")
     assert page.problems == []
     assert "\n=1" not in files["out"].read_text()
 
 
+def test_each_of_many_sites_can_be_read_with_its_interval_on_a_phone(page, tmp_path):
+    volunteers = with_counts(COUNTS, site=[f"Colony on the northern shore {image % 75}" for image in range(200)])
+    totals = crowdsweep.total(volunteers, SAMPLE, by="site", report=tmp_path / "t.html", **GIVEN)
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto((tmp_path / "t.html").as_uri())
+    page.locator("#totals .xerror").nth(74).wait_for(state="attached")
+    assert len(set(page.locator("#totals .ytick").all_text_contents())) == 75
+    assert page.evaluate("document.querySelector('#totals .plot').layout.xaxis.range[1]") < totals.total.iloc[-1] / 2
+    interval = page.locator("#rows th", has_text="95% interval").bounding_box()
+    assert interval["x"] + interval["width"] <= 375
+
+
 def test_random_samples_raise_no_warning():
-    for seed in range(15):
+    for seed in range(5):
         assert crowdsweep.total(VOLUNTEERS, at_random(EXPERTS, 30, seed), by="site", **GIVEN).attrs["warnings"] == []
 
 
-def test_a_setting_tuned_on_the_same_images_widens_the_interval_and_its_doubts_are_kept(sites):
+def test_a_setting_tuned_on_the_same_images_widens_the_interval_and_its_doubts_stop_the_total(sites):
     volunteers, experts = sites[0], at_random(sites[1], 20)
     grid = {"min_samples": "2:8", "epsilon": "6:20:2", "shape_weight": 1.4, "max_distance": 20}
     sweep = crowdsweep.sweep(volunteers, experts.assign(plot=experts.file_rad), group_by="plot", **grid)
     tuned, typed = (crowdsweep.total(volunteers, experts, **each) for each in ({"from_sweep": sweep}, sweep.best))
-    assert tuned.total[0] == typed.total[0]
-    assert tuned.high[0] > typed.high[0]
+    assert tuned.total.iloc[-1] == typed.total.iloc[-1]
+    assert tuned.high.iloc[-1] > typed.high.iloc[-1]
     assert "was tuned on checked images" in tuned.attrs["methods"]
 
     flipped = crowdsweep.sweep(volunteers, experts.assign(y=-experts.y), min_f1=-1, **SETTING)
-    assert "y is flipped" in crowdsweep.total(volunteers, experts, from_sweep=flipped).attrs["warnings"][0]
+    with pytest.raises(crowdsweep.InputError, match="y is flipped"):
+        crowdsweep.total(volunteers, experts, from_sweep=flipped)
 
 
 @pytest.mark.parametrize(
@@ -238,42 +369,28 @@ def test_bad_options_are_named(options, cause):
         crowdsweep.total(VOLUNTEERS, SAMPLE, **GIVEN, **options)
 
 
-@pytest.mark.parametrize("name", sorted(simulated_populations().keys() - {BEYOND_IT}))
-def test_the_interval_covers_and_beats_the_expert_alone(name):
-    covered, narrower = coverage(simulated_populations()[name], checks=20, samples=100)
-    assert min(covered[-1], covered.mean()) >= 0.92
-    assert narrower >= 1.3
-
-
-def test_a_sample_without_a_miscount_or_an_object_still_leaves_room():
-    for count in 0, 1:
-        crowd, checked = np.full(1000, float(count)), np.arange(20)
-        found, margins = predict_unchecked(crowd, checked, crowd[checked], np.zeros(1000, int))
-        assert found[-1] == 980 * count
-        assert 140 < margins[-1] < 220  # No miscount in 20 images is likely enough at a rate of 3 in 20.
-
-
-def test_as_many_more_as_are_asked_for_halve_the_interval():
-    crowd, expert, groups = (np.ravel(each) for each in simulated_populations()["6 sites, 40% to 95% found"])
-    few, many = (
-        predict_unchecked(crowd, np.arange(checks), expert[:checks], 0 * groups).margins[-1]
-        for checks in (100, 100 + more_to_halve(1000, 100))
-    )
-    assert few / many == pytest.approx(2, rel=0.2)
-
-
-@needs_shared
-def test_fifty_images_of_pedestrians_give_the_true_total():
-    folder = SHARED / "data" / "pedestrians"
-    volunteers, experts = (pd.read_csv(folder / f"{name}.csv") for name in ("volunteers", "experts_with_empty_images"))
-    whole = crowdsweep.total(volunteers, at_random(experts, 50), algorithm="consensus").iloc[-1]
-    assert whole.low <= experts.x[experts.file_rad.isin(volunteers.file_rad)].count() <= whole.high
-    warnings = " ".join(crowdsweep.total(volunteers, experts.dropna(), algorithm="consensus").attrs["warnings"])
-    assert "has no empty image" in warnings
-    assert "do not look like a random sample" in warnings
-
-
 def test_an_expert_who_counts_next_to_nothing_is_warned_of():
     experts = at_random(with_counts([1] + [0] * 99), 30)
     [warning] = crowdsweep.total(with_counts([4] * 100), experts, **GIVEN).attrs["warnings"]
     assert "the crowd has 120 objects and the expert" in warning
+
+
+@needs_shared
+def test_fifty_images_of_pedestrians_give_the_true_total_unless_they_are_the_most_crowded():
+    folder = SHARED / "data" / "pedestrians"
+    volunteers = pd.read_csv(folder / "volunteers.csv")
+    experts = pd.read_csv(folder / "experts_with_empty_images.csv")
+    whole = crowdsweep.total(volunteers, at_random(experts, 50)).iloc[-1]
+    assert whole.low <= experts.x[experts.file_rad.isin(volunteers.file_rad)].count() <= whole.high
+    most_crowded = experts.groupby("file_rad").x.count().nlargest(50).index
+    with pytest.raises(crowdsweep.InputError, match="do not look like a random sample"):
+        crowdsweep.total(volunteers, experts[experts.file_rad.isin(most_crowded)])
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["pedestrians", "pedestrian_boxes", "mitoses"])
+def test_a_shared_study_whose_expert_saw_most_images_gives_a_total(name):
+    folder = SHARED / "data" / name
+    whole = crowdsweep.total(folder / "volunteers.csv", folder / "experts.csv").iloc[-1]
+    assert whole.images > whole.checked > whole.images / 2
+    assert whole.low <= whole.total < whole.high

@@ -11,13 +11,11 @@ from crowdsweep.totals.options import TotalOptions
 @command(TotalOptions)
 def total(**given: Any) -> None:
     """Estimate how many objects the expert would have counted on all the images, with an interval."""
-    from crowdsweep.report.words import amount
-    from crowdsweep.sweeps.summary import table_lines
+    from crowdsweep.totals.summary import table_lines
 
-    rows = crowdsweep.total(**given)
-    print(*rows.attrs["answer"], sep="\n")
-    if len(rows) > 1:
-        cells = {str(name): [each if isinstance(each, str) else amount(each) for each in rows[name]] for name in rows}
-        print("", *table_lines(cells), sep="\n")
-    print(f"\nMethods: {rows.attrs['methods']}")
+    totals = crowdsweep.total(**given)
+    print(*totals.attrs["answer"], sep="\n")
+    if len(totals) > 1:
+        print("", *table_lines(totals), sep="\n")
+    print(f"\nMethods: {totals.attrs['methods']}")
     suggest("`crowdsweep effort` tells how many viewers an image needs, for the next season")

@@ -38,7 +38,7 @@ def curve_figure(effort: Effort) -> Figure:
 def write_effort_page(path: Path, effort: Effort) -> None:
     write_html(
         path,
-        "effort.html",
+        "efforts/templates/page.html",
         manifest=effort.manifest,
         effort=effort,
         answer=effort_words.answer(effort),

@@ -48,7 +48,7 @@ class Draw:
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.weights, indent=0) + "\n")
 
-    def including(self, names: Sequence[str], counts: Integers) -> Self:
+    def including(self, names: Sequence[str], counts: Floats | Integers) -> Self:
         """The draw with the images that it has not met yet. `counts` are the crowd's objects on each of `names`."""
         if self.weights is None:
             return self

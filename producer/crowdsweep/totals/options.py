@@ -1,15 +1,30 @@
 """The options of `total`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from crowdsweep.catalogue.options import CatalogueOptions, CorrectionOptions
-from crowdsweep.options import Option, group
-from crowdsweep.reading.options import ExpertOptions, OnStudy
+from crowdsweep.options import Option, arguments, group
+from crowdsweep.reading.options import ExpertOptions, OnVolunteers
+from crowdsweep.shared_options import DoubtOptions
 from crowdsweep.writing.files import PathLike
+
+if TYPE_CHECKING:
+    from crowdsweep.reading.tables import Source
+
+
+@arguments
+class OnSurvey(OnVolunteers):
+    experts: Annotated[
+        "Source | None",
+        Option(
+            "A review's folder, or an expert's marks or counts on a random sample of the images. Without it, the "
+            "totals are the crowd's own, uncorrected."
+        ),
+    ] = None
 
 
 @group()
-class TotalOptions(CorrectionOptions, CatalogueOptions, OnStudy, ExpertOptions):
+class TotalOptions(CorrectionOptions, CatalogueOptions, OnSurvey, ExpertOptions, DoubtOptions):
     inherited = *CatalogueOptions.inherited, ExpertOptions
 
     by: Annotated[

@@ -1,121 +1,167 @@
-"""A catalogue beside the expert's sample of its images, and what is known of how that sample was made."""
+"""What a total is made from: the crowd's count on every image, and the expert's on a sample of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.votes import field_of_images
+from crowdsweep.store.draw import Draw
+from crowdsweep.totals.estimator import Design
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.scoring.objects import Objects
-from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
-# What the crowd found on every image, and the expert on some.
+MAX_GROUPS = 1000
+# Stands for the group of an image that has none, and for the class of an object that has none.
+BLANK = "(blank)"
 
 
-class Counted(NamedTuple):
-    """Things on images, each with the weight under which it is counted."""
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """A count for each class on each image."""
 
-    images: Integers
-    weights: Floats
-    classes: Integers | None = None
+    # Of shape (classes + 1, images). The last row has whatever is of no class.
+    counts: sparse.csr_array
     class_names: Sequence[str] = ()
 
     @classmethod
-    def of_objects(cls, objects: Objects, weight_of_image: Floats | float = 1) -> "Counted":
-        weights = np.broadcast_to(weight_of_image, len(objects.marks.names))[objects.images].astype(float)
-        return cls(objects.images, weights, objects.classes, objects.marks.class_names)
+    def of(
+        cls, size: int, images: Integers, amounts: Floats, classes: Integers | None = None, names: Sequence[str] = ()
+    ) -> Self:
+        """From the image of each thing, what it counts for, and its place in `names` or -1. `size` is the images'."""
+        rows = np.full(len(images), len(names)) if classes is None else classes % (len(names) + 1)
+        return cls(sparse.csr_array((amounts, (rows, images)), shape=(len(names) + 1, size)), names)
 
     @classmethod
-    def of_experts(cls, study: Study) -> "Counted":
+    def of_objects(cls, objects: Objects) -> Self:
+        marks = objects.marks
+        return cls.of(len(marks.names), objects.images, np.ones(len(objects)), objects.classes, marks.class_names)
+
+    @classmethod
+    def of_experts(cls, study: Study) -> Self:
         """Several experts on an image give their mean count."""
+        experts = study.experts
+        size = len(experts.names)
         if study.counts is not None:
-            return cls(np.arange(len(study.counts)), study.counts.astype(float))
-        experts, images = study.experts, study.experts.image_of_mark()
-        return cls(images, 1 / np.bincount(study.references.images)[images], experts.classes, experts.class_names)
+            return cls.of(size, np.arange(size), study.counts.astype(float))
+        images = experts.image_of_mark()
+        experts_on_image = np.bincount(study.references.images)
+        return cls.of(size, images, 1 / experts_on_image[images], experts.classes, experts.class_names)
 
-    def on_each(self, images: int, class_name: str | None = None) -> Floats:
-        own: slice | Integers = slice(None)
-        if class_name is not None:
-            number = self.class_names.index(class_name) if class_name in self.class_names else -1
-            own = np.flatnonzero(self.classes == number)
-        # A mean of several counts is added up in fractions.
-        return np.bincount(self.images[own], self.weights[own], images).astype(float).round(9)
+    @property
+    def classes_held(self) -> set[str]:
+        """With BLANK, if anything is of no class."""
+        blank = [BLANK] if self.counts[[-1]].nnz else []
+        return {*self.class_names, *blank}
+
+    def on_each(self, class_name: str | None = None) -> Floats:
+        """Each image's count of this class, or of all classes together."""
+        rows = [row for row, name in enumerate([*self.class_names, BLANK]) if class_name in (None, name)]
+        return np.asarray(self.counts[rows].sum(axis=0)).round(9)  # A mean of counts is added up in fractions.
 
 
-class Counts(NamedTuple):
-    # On every image, and then on the checked ones.
-    crowd: Floats
-    expert: Floats
-    held_out: Floats | None
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The crowd's objects on all the volunteers' images."""
+
+    names: tuple[str, ...]
+    crowd: Tally
+    # Each image's place in `group_names`. Without --by there are no names, and all images are in group 0.
+    groups: Integers
+    group_names: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, by: str | None) -> Self:
+        names = catalogue.marks.names
+        crowd = Tally.of_objects(catalogue.objects)
+        if by is None:
+            return cls(names, crowd, np.zeros(len(names), int))
+        texts, places = field_of_images(catalogue.table, by)
+        used, groups = np.unique(places, return_inverse=True)
+        if len(used) > MAX_GROUPS:
+            raise InputError(
+                f"--by {by} makes {len(used):,} groups, and the limit is {MAX_GROUPS:,}. For each image's own count, "
+                "use `apply --counts`."
+            )
+        labels = [*texts, BLANK]
+        return cls(names, crowd, groups, [labels[place] for place in used.tolist()])
+
+    @cached_property
+    def counts(self) -> Floats:
+        return self.crowd.on_each()
+
+    @property
+    def class_names(self) -> list[str]:
+        return sorted(self.crowd.classes_held) if self.crowd.class_names else []
+
+
+class Fold(NamedTuple):
+    """Checked images that the setting was tuned on, with their objects under one that was tuned without them."""
+
+    images: Integers
+    untuned: Tally
+    tuned: Tally
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    # The crowd's, on all the volunteers' images.
-    objects: Objects
-    # With only those of the expert's images that a volunteer saw, which are the images `checked` of `objects`.
+    """The images of a survey that an expert checked."""
+
+    survey: Survey
+    design: Design
+    # With only the checked images on the expert's side, in the order of `design.checked`.
     study: Study
-    checked: Integers
-    # Each image's group. Without names, all are in one.
-    groups: Integers
-    group_names: Sequence[str] = ()
-    # How the counts of the checked images would change, had the setting been tuned without each.
-    tuning: Sequence[Counted] = ()
+    expert: Tally
+    # Those of the sweep's folds that hold checked images, and chose another setting.
+    folds: Sequence[Fold] = ()
+
+    @classmethod
+    def of(cls, survey: Survey, catalogue: Catalogue, study: Study, draw: Draw) -> Self:
+        """The expert's images that no volunteer saw are left out."""
+        place_of = {name: image for image, name in enumerate(survey.names)}
+        places = np.array([place_of.get(name, -1) for name in study.experts.names])
+        seen = np.flatnonzero(places >= 0)
+        counts = None if study.counts is None else study.counts[seen]
+        study = replace(study, experts=study.experts.take(seen), counts=counts)
+        # An image that came after the review's last export is weighed as the review would weigh it now.
+        weights = draw.including(survey.names, survey.counts).weights_of(survey.names)
+        design = Design.of(survey.counts, places[seen], survey.groups, weights)
+        return cls(survey, design, study, Tally.of_experts(study), _folds(catalogue, study))
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return self.objects.marks.names
+    def is_complete(self) -> bool:
+        return len(self.design.checked) == len(self.survey.names)
 
     @property
     def class_names(self) -> list[str]:
         """None, unless both the crowd and the expert gave classes."""
-        both = {*self.objects.marks.class_names, *self.study.experts.class_names}
-        return sorted(both) if self.study.scores_classes else []
+        if not (self.survey.crowd.class_names and self.expert.class_names):
+            return []
+        return sorted(self.survey.crowd.classes_held | self.expert.classes_held)
 
-    def counts(self, class_name: str | None = None) -> Counts:
-        crowd = Counted.of_objects(self.objects).on_each(len(self.names), class_name)
-        expert = Counted.of_experts(self.study).on_each(len(self.checked), class_name)
-        changes = [each.on_each(len(self.checked), class_name) for each in self.tuning]
-        return Counts(crowd, expert, crowd[self.checked] + np.sum(changes, axis=0) if changes else None)
-
-
-MAX_GROUPS = 1000
-_NO_GROUP = "(blank)"
-
-
-def sample_of(catalogue: Catalogue, study: Study, by: str | None) -> Sample:
-    """The expert's images that no volunteer saw are left out."""
-    place = {name: image for image, name in enumerate(catalogue.marks.names)}
-    places = np.array([place.get(name, -1) for name in study.experts.names])
-    seen = np.flatnonzero(places >= 0)
-    counts = None if study.counts is None else study.counts[seen]
-    study = replace(study, experts=study.experts.take(seen), counts=counts)
-    groups, names = _groups(catalogue, by) if by else (np.zeros(len(place), int), ())
-    tuning = list(_tuning(catalogue, study.aligned.volunteers))
-    return Sample(catalogue.objects, study, places[seen], groups, names, tuning)
+    def held_out(self, crowd: Floats, class_name: str | None) -> Floats | None:
+        """The crowd's counts on the checked images, had the setting been tuned without each. None if it was not."""
+        if not self.folds:
+            return None
+        counts = crowd[self.design.checked]
+        for images, untuned, tuned in self.folds:
+            counts[images] += untuned.on_each(class_name) - tuned.on_each(class_name)
+        return np.maximum(counts, 0)
 
 
-def _groups(catalogue: Catalogue, by: str) -> tuple[Integers, list[str]]:
-    texts, places = field_of_images(catalogue.table, by)
-    used, groups = np.unique(places, return_inverse=True)
-    if len(used) > MAX_GROUPS:
-        raise InputError(
-            f"--by {by} makes {len(used):,} groups, and the limit is {MAX_GROUPS:,}. For each image's own count, use "
-            "`apply --counts`."
-        )
-    return groups, [(*texts, _NO_GROUP)[each] for each in used.tolist()]
-
-
-def _tuning(catalogue: Catalogue, checked: Marks) -> Iterator[Counted]:
-    """On each fold of the sweep, the objects of that fold's own choice come in, and those of the setting go out."""
+def _folds(catalogue: Catalogue, study: Study) -> list[Fold]:
+    model = catalogue.model
+    folds = []
     for fold in catalogue.setting.folds:
-        inside = np.isin(checked.names, fold["images"]).astype(float)
-        if inside.any() and fold["chosen"] != catalogue.model.combination:
-            for combination, sign in (fold["chosen"], 1), (catalogue.model.combination, -1):
-                objects = catalogue.model.label(checked, combination)
-                yield Counted.of_objects(objects, sign * inside)
+        images = np.flatnonzero(np.isin(study.experts.names, fold["images"]))
+        if len(images) and fold["chosen"] != model.combination:
+            marks = study.aligned.volunteers.take(images)
+            untuned = Tally.of_objects(model.label(marks, fold["chosen"]))
+            folds.append(Fold(images, untuned, tuned=Tally.of_objects(model.label(marks))))
+    return folds

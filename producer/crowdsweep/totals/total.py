@@ -1,30 +1,33 @@
 """`total`: how many objects there are, with an interval."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from crowdsweep.catalogue.apply import _record as record_of
+from crowdsweep.catalogue.apply import record_path
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
-from crowdsweep.catalogue.setting import Setting, choose_setting
+from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
 from crowdsweep.options import verb
 from crowdsweep.reading.mark_table import MarkTable
-from crowdsweep.reading.study import identify, read_both
+from crowdsweep.reading.study import identify, read_both, read_volunteers
 from crowdsweep.reading.tables import MissingColumnsError, Source
+from crowdsweep.store.draw import Draw
 from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.store.review_folder import expert_table, review_at
-from crowdsweep.totals.doubts import find_cautions
+from crowdsweep.totals.doubts import examine_draw, examine_sample, warn_of_review, warn_of_sample
 from crowdsweep.totals.options import TotalOptions
-from crowdsweep.totals.page import answer, methods, write_total_page
-from crowdsweep.totals.sample import Sample, sample_of
-from crowdsweep.totals.table import total_table
-from crowdsweep.writing.files import together
+from crowdsweep.totals.sample import Sample, Survey
+from crowdsweep.totals.summary import answer, methods
+from crowdsweep.totals.table import corrected_totals, plain_sums
+from crowdsweep.writing.files import together, write_json
 from crowdsweep.writing.tables import table_paths, write_table
-from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import describe
-from crowdsweep_common.log import log
+from crowdsweep_common.errors import InputError, option_name
+from crowdsweep_common.findings import Finding, Severity, gathering, note, say, stop_for, texts_of, warn
 from crowdsweep_common.study.study import Study
 
 
@@ -32,107 +35,158 @@ from crowdsweep_common.study.study import Study
 def total(options: TotalOptions) -> pd.DataFrame:
     """Estimate what the expert would have counted on all the volunteers' images, as `crowdsweep total` does.
 
-    `experts` has marks or counts on a random sample of the images, empty ones included. The setting is as in `apply`.
+    `experts` is a review's folder, or has marks or counts on a random sample of the images, empty ones included.
+    Without it, the totals are the crowd's own, uncorrected. The setting is as in `apply`.
 
     Returns
     -------
     DataFrame
         group, class (if both tables have classes), images, checked, crowd, total, and the 95% interval from low to
         high. The last row is the whole study, under the group "all". `attrs` has the sentences of the `answer`, the
-        `methods` paragraph, and the `warnings`.
+        `methods` paragraph, and the `warnings`, with any doubts.
+
+    Raises
+    ------
+    InputError
+        For bad options or input, and for a total that is probably wrong.
 
     Examples
     --------
     >>> sample = experts[experts.file_rad.isin(experts.file_rad.unique()[::2])]
-    >>> whole = crowdsweep.total(volunteers, sample, algorithm="consensus").iloc[-1]
+    >>> whole = crowdsweep.total(volunteers, sample).iloc[-1]
     >>> bool(whole.low <= len(experts) <= whole.high)
     True
     """
-    setting, paths = choose_setting(options), _output_paths(options)
-    review, experts = review_at(options.experts), expert_table(options.experts)
-    check_outputs([options.volunteers, experts, *files_of(options.corrections)], paths, setting.inputs)
+    paths = _output_paths(options)
+    with gathering() as findings:
+        experts = None if options.experts is None else expert_table(options.experts)
+        earlier = reading_of_review(options.experts) or reading_of_review(options.corrections)
+        setting = choose_setting(options, experts, earlier)
+        check_outputs([options.volunteers, experts, *files_of(options.corrections)], paths, setting.inputs)
+        corrections = None
+        if options.corrections is not None:
+            corrections = Corrections.read(options.corrections, setting.reading)
+
+        if experts is None:
+            catalogue = _catalogue_alone(options, setting, corrections)
+            sample = None
+            table = plain_sums(Survey.of(catalogue, options.by))
+        else:
+            catalogue, sample = _catalogue_and_sample(options, experts, setting, corrections)
+            table = corrected_totals(sample)
+
+    table.attrs["answer"] = answer(table)
+    table.attrs["methods"] = methods(catalogue, sample, table, options.by, findings)
+    table.attrs["warnings"] = texts_of(findings, Severity.DOUBT) + texts_of(findings, Severity.WARNING)
+    with together(paths):
+        _write(options, table, catalogue, sample, experts, findings)
+    return table
+
+
+def _catalogue_alone(options: TotalOptions, setting: Setting, corrections: Corrections | None) -> Catalogue:
+    """Just what `apply` gives."""
+    for name in "count_column", "pool_experts":
+        if options.given.get(name):
+            raise InputError(f"{option_name(name)} concerns the experts' table, and none is given.")
+    table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited, carried=_carried(options))
+    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    stop_for(catalogue.doubts, options.despite_doubts)
+    if corrections:
+        return correct(catalogue, corrections)
+    return catalogue
+
+
+def _catalogue_and_sample(
+    options: TotalOptions, experts: Source, setting: Setting, corrections: Corrections | None
+) -> tuple[Catalogue, Sample]:
+    review = review_at(options.experts)
+    draw = Draw(seed=0)
     if review:
-        review.require_study(review.read_record(), setting.reading)
-    corrections = None if options.corrections is None else Corrections.read(options.corrections, setting.reading)
+        record = review.read_record()
+        review.require_study(record, setting.reading)
+        draw = review.read_draw(record)
 
     study, table = _read(options, experts, setting)
-    catalogue = find_catalogue(setting, table)
-    if corrections:  # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
+    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    doubts = list(catalogue.doubts)
+    if corrections:
+        # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
         catalogue = correct(catalogue, replace(corrections, signed_off={}))
-    sample = sample_of(catalogue, study, options.by)
-    for caution in (cautions := _cautions(options, setting, sample, study, corrections)):
-        log.warning(caution)
+    sample = Sample.of(Survey.of(catalogue, options.by), catalogue, study, draw)
 
-    columns = total_table(sample)
-    said = {
-        "answer": answer(columns),
-        "methods": " ".join(methods(sample, columns, _how_made(catalogue), options.by)),
-        "warnings": [*_known_doubts(catalogue), *cautions],
-    }
-    frame = pd.DataFrame(columns)
-    with together(paths):
-        if options.out is not None:
-            write_table(frame, options.out)
-        if options.report is not None:
-            names = [identify(each)["name"] for each in (options.volunteers, experts)]
-            write_total_page(Path(options.report), sample, columns, said | {"names": names})
-    frame.attrs.update(said.items())
-    return frame
+    signed_off_in = review or review_at(options.corrections)
+    if signed_off_in:
+        warn_of_review(signed_off_in, sample.study.experts.names)
+    warn_of_sample(sample, study)
+    if setting.reading.pool_experts and study.has_several_experts:
+        warn(
+            "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "
+            "only a part of the image, give --pool-experts."
+        )
+    if review:
+        doubts += examine_draw(review, draw, sample)
+    judged = corrections.judged if corrections else ()
+    for finding in examine_sample(sample.survey, sample.design, catalogue.marks.sizes, judged):
+        if finding.severity is Severity.DOUBT:
+            doubts.append(finding)
+        else:
+            say(finding)
+    stop_for(doubts, options.despite_doubts)
+    return catalogue, sample
+
+
+def _carried(options: TotalOptions) -> list[str]:
+    """The further columns of the volunteers' table that are needed."""
+    return [options.by] if options.by else []
 
 
 def _read(options: TotalOptions, experts: Source, setting: Setting) -> tuple[Study, MarkTable]:
     """This expert table need not be the sweep's, nor of its kind."""
-    carried = [options.by] if options.by else []
     read = partial(
-        read_both, options.volunteers, experts, inherited=setting.inherited, carried=carried, mean_counts=True
+        read_both, options.volunteers, experts, inherited=setting.inherited, carried=_carried(options), mean_counts=True
     )
     reading = replace(setting.reading, group_by=None)
-    # To pool experts who each marked everything would multiply the total.
-    if (
-        setting.inputs
-        and "pool_experts" not in options.given
-        and setting.inputs["experts"]["sha256"] != identify(experts)["sha256"]
-    ):
-        reading = replace(reading, pool_experts=False)
+    is_another_table = setting.inputs and setting.inputs["experts"]["sha256"] != identify(experts)["sha256"]
+    if is_another_table and "pool_experts" not in options.given:
+        reading = replace(reading, pool_experts=False)  # To pool experts who each marked all would multiply the total.
     try:
         return read(reading)
     except MissingColumnsError as error:
         if reading.count_column not in setting.inherited.intersection(error.missing):
             raise
-    log.info(f"The expert table has no column {reading.count_column!r}, as the sweep's had, so it is read as marks.")
+    note(f"The expert table has no column {reading.count_column!r}, as the sweep's had, so it is read as marks.")
     return read(replace(reading, count_column=None))
 
 
-def _cautions(
-    options: TotalOptions, setting: Setting, sample: Sample, study: Study, corrections: Corrections | None
-) -> list[str]:
-    signed_off_in = review_at(options.experts)
-    review = signed_off_in or review_at(options.corrections)
-    record = review.read_record() if review else None
-    draw = signed_off_in.read_draw(record) if record and signed_off_in else None
-    passed_over = draw.passed_over(sample.names, set(study.experts.names)) if draw else []
-    judged, led = corrections.judged if corrections else (), record.led if record else ()
-    cautions = find_cautions(sample, study, judged, led, passed_over)
-    if setting.reading.pool_experts and study.has_several_experts:
-        cautions.append(
-            "The sweep took an image's several experts as one, and here their counts are averaged. If each marked "
-            "only a part of the image, give --pool-experts."
-        )
-    return cautions
-
-
 def _output_paths(options: TotalOptions) -> list[Path]:
-    if options.report is not None and Path(options.report).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report {options.report} must end in .html.")
-    return table_paths(options.out) + ([] if options.report is None else [Path(options.report)])
+    paths = table_paths(options.out)
+    if options.out is not None:
+        paths.append(record_path(options.out))
+    if options.report is not None:
+        if Path(options.report).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report {options.report} must end in .html.")
+        paths.append(Path(options.report))
+    return paths
 
 
-def _how_made(catalogue: Catalogue) -> str:
-    verdicts = "; then corrected by an expert's verdicts" if catalogue.uncorrected else ""
-    return f"algorithm {catalogue.setting.plan.algorithm}, {describe(catalogue.model.combination)}{verdicts}"
+def _write(
+    options: TotalOptions,
+    table: pd.DataFrame,
+    catalogue: Catalogue,
+    sample: Sample | None,
+    experts: "Source | None",
+    findings: Sequence[Finding],
+) -> None:
+    if options.out is not None:
+        write_table(table, options.out)
+        record = record_of(catalogue, options.volunteers, findings)
+        record["experts"] = None if experts is None else identify(experts)
+        record["by"] = options.by
+        record["answer"] = table.attrs["answer"]
+        record["methods"] = table.attrs["methods"]
+        write_json(record_path(options.out), record)
+    if options.report is not None:
+        from crowdsweep.totals.page import write_total_page
 
-
-def _known_doubts(catalogue: Catalogue) -> list[str]:
-    setting = catalogue.setting
-    doubts = [doubt.text for doubt in catalogue.doubts]
-    return doubts + ([warning] if setting.viewers and (warning := setting.viewers.warning(catalogue.marks)) else [])
+        sources = [identify(source)["name"] for source in (options.volunteers, experts) if source is not None]
+        write_total_page(Path(options.report), table, sample, sources, findings)
