@@ -89,8 +89,8 @@ def test_getting_the_marks_in(follow):
 
 
 def test_the_guides_that_follow_the_demo(follow, monkeypatch):
-    async def serve_for_a_moment(desk, listener, announce, serve=server.serve):
-        task = asyncio.create_task(serve(desk, listener, lambda address: (announce(address), task.cancel())))
+    async def serve_for_a_moment(session, listener, announce, serve=server.serve):
+        task = asyncio.create_task(serve(session, listener, lambda address: (announce(address), task.cancel())))
         await asyncio.wait([task])
         assert task.cancelled()
 

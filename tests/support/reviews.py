@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from crowdsweep.review.opening import open_desk
+from crowdsweep.review.opening import open_review
 from crowdsweep.review.options import ReviewOptions
 from crowdsweep.review.server import listen, serve
 
@@ -44,8 +44,8 @@ class Client:
 @contextmanager
 def serving(volunteers, out, **options):
     addresses, loop = queue.Queue(), asyncio.new_event_loop()
-    with open_desk(ReviewOptions.of(volunteers=volunteers, out=out, **options)) as desk, listen(0) as listener:
-        task = loop.create_task(serve(desk, listener, addresses.put))
+    with open_review(ReviewOptions.of(volunteers=volunteers, out=out, **options)) as session, listen(0) as listener:
+        task = loop.create_task(serve(session, listener, addresses.put))
 
         def run():
             with suppress(asyncio.CancelledError):

@@ -30,7 +30,7 @@ def with_flags(function: Command) -> Command:
     declared = {name: each for name, each in declared_in(options).items() if not each.option.python_only}
 
     def run(**values: Any) -> None:
-        given = {name: value for name, value in values.items() if value is not None and value is not False}
+        given = {name: value for name, value in values.items() if value is not None}
         function(**given | {name: False for name in given if _turns_off(declared[name])})
 
     parameters = [_parameter(name, each) for name, each in declared.items()]
@@ -67,5 +67,5 @@ def _parameter(name: str, each: Declared) -> Parameter:
         rich_help_panel=each.heading,
     )
     kind = list[str] if each.kind is tuple else Path if option.value in ("FILE", "DIR") else each.kind
-    default = Parameter.empty if option.required else False if kind is bool else None
+    default = Parameter.empty if option.required else None
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag])

@@ -1,4 +1,8 @@
-"""What the page is told of one image: its marks, its groups with their verdicts, and the frame around them."""
+"""What the page is told of one image: its marks, its groups with their verdicts, and the frame around them.
+
+The page has geometry as figures. A figure is one mark's cells, in the order of its shape's columns. For a shape that
+the page has no module for, it also has the outline to draw, and how far it was moved.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,24 +18,32 @@ from crowdsweep_common.errors import InputError
 from crowdsweep_common.scoring.objects import NOISE
 from crowdsweep_common.shapes.shape import MAX_COORDINATE, Geometry, Shape
 
-# Geometry as the page has it. A figure is one mark's cells, or more for a shape that the page has no module for.
+Json = dict[str, Any]
 
 PAGE = Path(__file__).with_name("page")
 _ANY_SHAPE = "other"
+# So many groups are sent around one that is checked.
+_NEIGHBOURS = 300
+# Without a picture, points are framed at least this many reaches wide, or one object's scatter would fill it.
+_LEAST_REACHES = 40
+_MARGIN = 0.04
 
 
 def module_for(shape: Shape) -> str:
+    """The name of the page's module that draws and edits this shape."""
     return shape.name if (PAGE / "shapes" / f"{shape.name}.js").exists() else _ANY_SHAPE
 
 
 def cells_of(shape: Shape, geometry: Geometry | Sequence[Geometry]) -> list[tuple[Any, ...]]:
-    """Also takes a list of rows."""
-    columns = shape.cells(np.asarray(geometry)).values() if len(geometry) else ()
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+    """Each row's cells, as a table has them. It also takes a list of rows."""
+    if not len(geometry):
+        return []
+    columns = [column.tolist() for column in shape.cells(np.asarray(geometry)).values()]
+    return list(zip(*columns, strict=True))
 
 
 def from_cells(shape: Shape, rows: Sequence[Sequence[Any]]) -> Geometry:
-    """With the checks that a table's rows get."""
+    """The reverse of `cells_of`, with the checks that a table's rows get."""
     cells = np.array(rows, object if shape.is_text else float).reshape(len(rows), len(shape.columns))
     if not (shape.is_text or (np.abs(cells) <= MAX_COORDINATE).all()):
         raise InputError("An object lies too far away.")
@@ -46,10 +58,10 @@ def figures_of(shape: Shape, geometry: Geometry | Sequence[Geometry]) -> list[An
     cells = cells_of(shape, geometry)
     if module_for(shape) != _ANY_SHAPE or not cells:
         return cells
-    return [
-        {"cells": own, "outline": [path.tolist() for path in paths], "shift": (0, 0)}
-        for own, paths in zip(cells, shape.outlines(np.asarray(geometry)), strict=True)
-    ]
+    figures = []
+    for own, paths in zip(cells, shape.outlines(np.asarray(geometry)), strict=True):
+        figures.append({"cells": own, "outline": [path.tolist() for path in paths], "shift": (0, 0)})
+    return figures
 
 
 def from_figures(shape: Shape, figures: Sequence[Any]) -> Geometry:
@@ -64,62 +76,77 @@ def from_figures(shape: Shape, figures: Sequence[Any]) -> Geometry:
         raise InputError(f"These are no {shape.plural}: {error}") from error
 
 
-Json = dict[str, Any]
-
-# So many groups are sent around one that is checked.
-_NEIGHBOURS = 300
-# Without a picture, points are framed at least this many reaches wide, or one object's scatter would fill it.
-_LEAST_REACHES, _MARGIN = 40, 0.04
-
-
 def surroundings(groups: Groups, image: int, around: int | None) -> Integers:
+    """An image's groups: all of them, or those near one."""
     own = groups.of_image(image)
     if around is None:
         return np.arange(own.start, own.stop)
     centres = groups.shape.centres(groups.geometry[own])
-    nearest = np.argsort(np.hypot(*(centres - centres[around - own.start]).T))[:_NEIGHBOURS]
+    offsets = centres - centres[around - own.start]
+    nearest = np.argsort(np.hypot(*offsets.T))[:_NEIGHBOURS]
     return np.union1d(nearest + own.start, [around])
 
 
-def describe_groups(groups: Groups, rows: Integers, rulings: list[Ruling], can_withdraw: bool) -> list[Json]:
-    """These groups, as the rulings leave them, and then the objects that those add."""
-    members, shape = groups.members, groups.shape
-    columns = {
-        "id": rows.tolist(),
-        "figure": figures_of(shape, groups.geometry[rows]),
-        "class": groups.class_names_of(rows),
-        "kept": groups.kept[rows].tolist(),
-        "marks": members.sizes[rows].tolist(),
-        "volunteers": members.volunteers[rows].tolist() if members.marks.users_are_known else [None] * len(rows),
-    }
-    unjudged = {"verdict": "", "row": None}
-    described: list[Json] = [
-        dict(zip(columns, cells, strict=True)) | unjudged for cells in zip(*columns.values(), strict=True)
-    ]
-    by_id = {each["id"]: each for each in described}
-    for (row, group), figure in zip(rulings, figures_of(shape, [each.row.geometry for each in rulings]), strict=True):
-        if (group, row.verdict) == (NONE, "yes"):
-            entry: Json = {"id": None, "class": "", "kept": False}
-            described.append(entry)
-        else:
-            entry = by_id.get(group, {})
-        entry |= {"verdict": row.verdict, "row": row.number if can_withdraw else None}
+def describe_groups(groups: Groups, rows: Integers, rulings: list[Ruling]) -> list[Json]:
+    """These groups as the rulings leave them, and then the objects that those add, which have no `id`."""
+    members = groups.members
+    has_volunteers = members.marks.users_are_known
+    figures = figures_of(groups.shape, groups.geometry[rows])
+    described: dict[int, Json] = {}
+    for group, figure, label in zip(rows.tolist(), figures, groups.class_names_of(rows), strict=True):
+        described[group] = {
+            "id": group,
+            "figure": figure,
+            "class": label,
+            "kept": bool(groups.kept[group]),
+            "marks": int(members.sizes[group]),
+            "volunteers": int(members.volunteers[group]) if has_volunteers else None,
+            "verdict": "",
+            "row": None,
+        }
+
+    added = []
+    figures = figures_of(groups.shape, [ruling.row.geometry for ruling in rulings])
+    for (row, group), figure in zip(rulings, figures, strict=True):
+        said: Json = {"verdict": row.verdict, "row": row.number}
+        if row.label and members.classes is not None:
+            said["class"] = row.label
         if row.verdict == "yes":
-            has_class = row.label and members.classes is not None
-            entry |= {"figure": figure} | ({"class": row.label} if has_class else {})
-    return described
+            said["figure"] = figure
+        if group in described:
+            described[group] |= said
+        elif group == NONE and row.verdict == "yes":
+            added.append({"id": None, "class": "", "kept": False} | said)
+    return [*described.values(), *added]
+
+
+def is_object(described: Json) -> bool:
+    """Whether one of `describe_groups` is in the corrected catalogue."""
+    if described["verdict"]:
+        return bool(described["verdict"] == "yes")
+    return bool(described["kept"])
 
 
 def describe_marks(groups: Groups, image: int, of_group: int | None) -> list[Json]:
-    marks, own = groups.members.marks, groups.members.marks.rows(image)
-    labels = groups.members.labels[own]
-    ids = np.where(labels == NOISE, NONE, labels + groups.of_image(image).start)
-    places = np.arange(len(ids)) if of_group is None else np.flatnonzero(ids == of_group)
-    rows = places + own.start
-    users = [marks.user_names[user] if user >= 0 else "" for user in marks.users[rows].tolist()]
-    classes = [""] * len(rows) if marks.classes is None else [marks.class_names[each] for each in marks.classes[rows]]
-    cells = zip(figures_of(marks.shape, marks.geometry[rows]), ids[places].tolist(), users, classes, strict=True)
+    """An image's marks, or only one group's."""
+    marks = groups.members.marks
+    own = marks.rows(image)
+    labels = groups.members.labels[own].astype(np.int64)
+    owners = np.where(labels == NOISE, NONE, labels + groups.of_image(image).start)
+    rows = np.arange(own.start, own.stop)
+    if of_group is not None:
+        rows = rows[owners == of_group]
+        owners = owners[owners == of_group]
+    users = _names_of(marks.users[rows], marks.user_names)
+    classes = [""] * len(rows)
+    if marks.classes is not None:
+        classes = _names_of(marks.classes[rows], marks.class_names)
+    cells = zip(figures_of(marks.shape, marks.geometry[rows]), owners.tolist(), users, classes, strict=True)
     return [{"figure": figure, "group": group, "user": user, "class": label} for figure, group, user, label in cells]
+
+
+def _names_of(numbers: Integers, names: Sequence[str]) -> list[str]:
+    return [names[number] if number >= 0 else "" for number in numbers.tolist()]
 
 
 def frame_of(groups: Groups, image: int, picture_size: tuple[int, int] | None) -> list[float]:
@@ -127,9 +154,11 @@ def frame_of(groups: Groups, image: int, picture_size: tuple[int, int] | None) -
     corners = groups.shape.bounds(groups.members.marks.of_image(image)).reshape(-1, 2)
     if picture_size or not len(corners):
         corners = np.vstack([corners, (0, 0), picture_size or (1, 1)])
-    low, high = corners.min(axis=0), corners.max(axis=0)
+    low = corners.min(axis=0)
+    high = corners.max(axis=0)
     if not picture_size:
         least = 0 if groups.shape.has_area else _LEAST_REACHES * groups.reach
         room = np.maximum(least - (high - low), 0) / 2 + _MARGIN * (high - low).max()
-        low, high = low - room, high + room
+        low = low - room
+        high = high + room
     return [*low.tolist(), *high.tolist()]

@@ -1,8 +1,12 @@
-"""What the page may ask. msgspec checks each request against its class."""
+"""What the page may ask. msgspec checks each request against its class.
+
+Images and groups go by their numbers in this session, a verdict by its row's, and an image in Mark by its place in
+the random order.
+"""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 Number = Annotated[int, Meta(ge=0)]
 Label = Annotated[str, Meta(max_length=1000)]
@@ -14,36 +18,62 @@ class ImagesQuery(Struct):
     start: Number = 0
 
 
-class SceneQuery(Struct):
+class ImageQuery(Struct):
+    # Only the surroundings of this group.
     around: Number | None = None
     marks: bool = True
+    # False leaves out all that the volunteers marked.
     crowd: bool = True
 
 
-class DoubtfulQuery(Struct):
+class QuestionsQuery(Struct):
     start: Number = 0
 
 
 class Verdict(Struct):
-    """On a group or, for an object that the crowd missed, on a figure."""
-
     image: Number
+    group: Number
     verdict: Literal["yes", "no"]
-    group: Number | None = None
-    figure: Any = None
+    # Blank leaves the class as it is.
     label: Label = field(name="class", default="")
 
 
-class Withdrawal(Struct):
-    row: Number
-
-
 class Drawn(Struct):
+    """An object of the expert's."""
+
     figure: Any
     label: Label = field(name="class", default="")
 
 
-class SheetChange(Struct):
-    action: Literal["draft", "sign-off", "withdraw"]
+class Addition(Struct):
+    image: Number
+    figure: Any
+    label: Label = field(name="class", default="")
+
+
+class Reclassification(Struct):
+    """Of an added object."""
+
+    image: Number
+    row: Number
+    label: Label = field(name="class")
+
+
+class Clearing(Struct):
+    image: Number
+    row: Number
+
+
+class Replay(Struct):
+    """An undo or a redo, by the number that its action was answered with."""
+
+    change: Number
+
+
+class MarkedImage(Struct, rename="camel"):
+    """An image as it is to be from now on."""
+
     revision: Number
     objects: list[Drawn]
+    # Those that experts.csv is to have. None withdraws a sign-off, and left out it stays as it is.
+    signed_off: list[Drawn] | UnsetType | None = UNSET

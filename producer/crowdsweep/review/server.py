@@ -1,4 +1,4 @@
-"""The web server: on loopback only, and under a secret first step of every address."""
+"""The review's web server. It listens on loopback only, and every address starts with a secret token."""
 
 import asyncio
 import secrets
@@ -13,9 +13,9 @@ from tornado.web import Application, HTTPError, RequestHandler, StaticFileHandle
 
 from crowdsweep.reading.pictures import NoPictureError, misfit
 from crowdsweep.review import requests
-from crowdsweep.review.image_view import PAGE
-from crowdsweep.review.pyramid import TILE, Tiles
-from crowdsweep.review.session import Desk
+from crowdsweep.review.image_view import PAGE, Json
+from crowdsweep.review.pyramid import PATCH, Pyramids
+from crowdsweep.review.session import Session
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 
 Result = TypeVar("Result")
@@ -29,6 +29,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _STRANGER = "This is not the address that the server printed. Each start prints a new one."
+_NO_PICTURES = "There are no pictures. To see them under the marks, give their folder with --images."
 _EXPECTED = InputError, IncompleteSweepError, NoPictureError, OSError, msgspec.MsgspecError
 
 
@@ -41,10 +42,13 @@ class _Guarded(RequestHandler):
 
     def prepare(self) -> None:
         request = self.request
-        origin = request.headers.get("Origin", None if request.method == "POST" else f"http://{request.host}")
-        token = request.path.split("/")[1] if request.path.startswith("/") else ""
+        own_origin = f"http://{request.host}"
+        origin = request.headers.get("Origin")
+        if origin is None and request.method != "POST":
+            origin = own_origin
+        token = request.path.removeprefix("/").partition("/")[0]
         has_token = secrets.compare_digest(token.encode(), self.settings["token"].encode())
-        if not (has_token and request.host_name in _LOOPBACK_NAMES and origin == f"http://{request.host}"):
+        if not (has_token and request.host_name in _LOOPBACK_NAMES and origin == own_origin):
             raise HTTPError(403)
 
     def log_exception(self, kind: Any, error: Any, traceback: Any) -> None:
@@ -52,16 +56,17 @@ class _Guarded(RequestHandler):
             super().log_exception(kind, error, traceback)
 
     def write_error(self, status_code: int, **details: Any) -> None:
-        error = details["exc_info"][1] if "exc_info" in details else None
-        message = _STRANGER if status_code == 403 else self._reason
-        if isinstance(error, _EXPECTED):
-            cause = error if isinstance(error, OSError) else error.__cause__
-            failed = isinstance(cause, OSError) and not isinstance(error, NoPictureError)
-            self.set_status(507 if failed else 400)
-            message = (
-                f"The review folder cannot be written: {getattr(cause, 'strerror', cause)}." if failed else str(error)
-            )
-        self.finish({"error": message})
+        _, error, _ = details.get("exc_info", (None, None, None))
+        if not isinstance(error, _EXPECTED):
+            self.finish({"error": _STRANGER if status_code == 403 else self._reason})
+            return
+        cause = error if isinstance(error, OSError) else error.__cause__
+        if isinstance(cause, OSError) and not isinstance(error, NoPictureError):
+            self.set_status(507)
+            self.finish({"error": f"The review folder cannot be written: {cause.strerror or cause}."})
+        else:
+            self.set_status(400)
+            self.finish({"error": str(error)})
 
 
 class _Elsewhere(_Guarded):
@@ -75,14 +80,18 @@ class _Elsewhere(_Guarded):
 class _Page(_Guarded, StaticFileHandler):
     def get_content_type(self) -> str:
         """Some systems list JavaScript as plain text, which a browser does not run."""
-        return "text/javascript" if str(self.absolute_path).endswith(".js") else super().get_content_type()
+        if str(self.absolute_path).endswith(".js"):
+            return "text/javascript"
+        return super().get_content_type()
 
 
 class _Api(_Guarded):
+    """Requests are answered one at a time, on the server's own thread. Only pictures are decoded aside."""
+
     @property
-    def desk(self) -> Desk:
-        desk: Desk = self.settings["desk"]
-        return desk
+    def session(self) -> Session:
+        session: Session = self.settings["session"]
+        return session
 
     def query(self, kind: type[Result]) -> Result:
         given = {name: self.get_query_argument(name) for name in self.request.query_arguments}
@@ -96,76 +105,99 @@ class _Api(_Guarded):
         self.set_header("Cache-Control", "no-store")
         self.finish(msgspec.json.encode(content))
 
-    async def with_tiles(self, work: Callable[[Tiles], Result]) -> Result:
-        """Aside, so that no verdict waits for a picture."""
-        if self.settings["tiles"] is None:
-            raise NoPictureError("There are no pictures. To see them under the marks, give their folder with --images.")
-        return await asyncio.get_running_loop().run_in_executor(self.settings["decoder"], work, self.settings["tiles"])
+    async def with_pyramids(self, work: Callable[[Pyramids], Result]) -> Result:
+        pyramids = self.settings["pyramids"]
+        if pyramids is None:
+            raise NoPictureError(_NO_PICTURES)
+        return await asyncio.get_running_loop().run_in_executor(self.settings["decoder"], work, pyramids)
+
+    async def picture_of(self, image: int) -> Json:
+        """Its size and its levels. Once it has failed, the session offers the image no more."""
+        name = self.session.name_of(image)
+        try:
+            levels = await self.with_pyramids(lambda pyramids: pyramids.levels(name))
+        except NoPictureError:
+            self.session.lose_picture(image)
+            raise
+        return {"width": levels[0].width, "height": levels[0].height, "levels": len(levels), "patch": PATCH}
 
 
-class _Simple(_Api):
-    """Answers with one of the desk's methods."""
-
-    def initialize(self, method: Callable[..., object], kind: type | None) -> None:
-        self._method, self._kind = method, kind
-
-
-class _Question(_Simple):
+class _Study(_Api):
     def get(self) -> None:
-        self.answer(self._method(self.query(self._kind)) if self._kind else self._method())
+        self.answer(self.session.study())
 
 
-class _Change(_Simple):
+class _Delegating(_Api):
+    """Hands one kind of request to one of the session's methods."""
+
+    def initialize(self, method: Callable[[Any], Json], kind: type) -> None:
+        self._method = method
+        self._kind = kind
+
+
+class _Query(_Delegating):
+    def get(self) -> None:
+        self.answer(self._method(self.query(self._kind)))
+
+
+class _Action(_Delegating):
     def post(self) -> None:
-        assert self._kind
         self.answer(self._method(self.body(self._kind)))
 
 
-class _Sheet(_Api):
+class _MarkedImage(_Api):
     def get(self, place: str) -> None:
-        self.answer(self.desk.sheet(None if place == "next" else int(place)))
+        self.answer(self.session.marked_image(None if place == "next" else int(place)))
 
-    def post(self, place: str) -> None:
+    async def post(self, place: str) -> None:
         if place == "next":
             raise HTTPError(405)
-        self.answer(self.desk.change_sheet(int(place), self.body(requests.SheetChange)))
+        said = self.body(requests.MarkedImage)
+        if isinstance(said.signed_off, list) and self.session.pictures is not None:
+            await self.picture_of(self.session.image_at(int(place)))  # What cannot be seen is not signed off.
+        self.answer(self.session.save_marked_image(int(place), said))
 
 
-class _Scene(_Api):
+class _Image(_Api):
     async def get(self, number: str) -> None:
-        image, marks = int(number), self.desk.groups.members.marks
-        name, size, picture = self.desk.name_of(image), None, None
+        image = int(number)
+        marks = self.session.groups.members.marks
         try:
-            levels = await self.with_tiles(lambda tiles: tiles.levels(name))
-            size = levels[0].size
-            picture = {"width": size[0], "height": size[1], "levels": len(levels), "tile": TILE}
-            notice = misfit(name, size, marks.shape.centres(marks.of_image(image)))
+            picture = await self.picture_of(image)
         except NoPictureError as error:
-            notice = str(error)
-        scene = self.desk.scene(image, self.query(requests.SceneQuery), size)
-        self.answer(scene | {"picture": picture, "notice": notice})
+            size = None
+            shown: Json = {"picture": None, "notice": str(error)}
+        else:
+            size = picture["width"], picture["height"]
+            notice = misfit(marks.names[image], size, marks.shape.centres(marks.of_image(image)))
+            shown = {"picture": picture, "notice": notice}
+        self.answer(self.session.image(image, self.query(requests.ImageQuery), size) | shown)
 
 
-class _Tile(_Api):
+class _Patch(_Api):
     async def get(self, image: str, *place: str) -> None:
-        name = self.desk.name_of(int(image))
-        content, media_type = await self.with_tiles(lambda tiles: tiles.tile(name, *map(int, place)))
+        name = self.session.name_of(int(image))
+        content, media_type = await self.with_pyramids(lambda pyramids: pyramids.patch(name, *map(int, place)))
         self.set_header("Content-Type", media_type)
         self.set_header("Cache-Control", "private, max-age=86400")
         self.finish(content)
 
 
-def _application(desk: Desk, token: str, decoder: ThreadPoolExecutor) -> Application:
+def _application(session: Session, token: str, decoder: ThreadPoolExecutor) -> Application:
     number = r"([0-9]{1,12})"
     routes: list[Any] = [
-        ("api/study", _Question, {"method": desk.study, "kind": None}),
-        ("api/images", _Question, {"method": desk.images, "kind": requests.ImagesQuery}),
-        ("api/doubtful", _Question, {"method": desk.doubtful, "kind": requests.DoubtfulQuery}),
-        ("api/verdict", _Change, {"method": desk.verdict, "kind": requests.Verdict}),
-        ("api/withdraw", _Change, {"method": desk.withdraw, "kind": requests.Withdrawal}),
-        ("api/sheet/([0-9]{1,12}|next)", _Sheet),
-        (f"api/scene/{number}", _Scene),
-        (f"tile/{number}/{number}/{number}/{number}", _Tile),
+        ("api/study", _Study),
+        ("api/images", _Query, {"method": session.images, "kind": requests.ImagesQuery}),
+        ("api/questions", _Query, {"method": session.questions, "kind": requests.QuestionsQuery}),
+        ("api/verdict", _Action, {"method": session.verdict, "kind": requests.Verdict}),
+        ("api/add", _Action, {"method": session.add, "kind": requests.Addition}),
+        ("api/reclassify", _Action, {"method": session.reclassify, "kind": requests.Reclassification}),
+        ("api/clear", _Action, {"method": session.clear, "kind": requests.Clearing}),
+        ("api/undo", _Action, {"method": session.undo, "kind": requests.Replay}),
+        ("api/redo", _Action, {"method": session.redo, "kind": requests.Replay}),
+        ("api/marking/([0-9]{1,12}|next)", _MarkedImage),
+        (f"api/image/{number}", _Image),
+        (f"picture/{number}/{number}/{number}/{number}", _Patch),
         (r"((?:[a-z]+/)?[a-z-]+\.[a-z]+|)", _Page, {"path": str(PAGE), "default_filename": "index.html"}),
     ]
     return Application(
@@ -174,8 +206,8 @@ def _application(desk: Desk, token: str, decoder: ThreadPoolExecutor) -> Applica
         # The log would show the token.
         log_function=lambda handler: None,
         token=token,
-        desk=desk,
-        tiles=Tiles(desk.pictures) if desk.pictures else None,
+        session=session,
+        pyramids=None if session.pictures is None else Pyramids(session.pictures),
         decoder=decoder,
     )
 
@@ -189,11 +221,11 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-async def serve(desk: Desk, listener: socket.socket, announce: Callable[[str], None]) -> None:
-    """Until it is cancelled. `announce` is given the page's address."""
+async def serve(session: Session, listener: socket.socket, announce: Callable[[str], None]) -> None:
+    """Serve the page until this is cancelled. `announce` is given its address."""
     with ThreadPoolExecutor(1) as decoder:
         token = secrets.token_urlsafe(18)
-        server = HTTPServer(_application(desk, token, decoder))
+        server = HTTPServer(_application(session, token, decoder))
         server.add_socket(listener)
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/")
         try:

@@ -1,195 +1,345 @@
-"""One review in progress. Each public method answers one kind of request from the page."""
+"""One sitting of a review. Each public method answers one kind of request from the page."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
+from msgspec import UnsetType
 
 from crowdsweep.catalogue.groups import Groups
-from crowdsweep.catalogue.verdicts import Ruling, rulings_for_sign_off
+from crowdsweep.catalogue.verdicts import Ruling
 from crowdsweep.reading.corrections import Correction, class_named
 from crowdsweep.reading.pictures import Pictures
-from crowdsweep.review import image_view as scenes
-from crowdsweep.review.checking import Verdicts
-from crowdsweep.review.image_view import Json, figures_of, from_figures, module_for
-from crowdsweep.review.marking import Sheet, Sheets
-from crowdsweep.review.requests import DoubtfulQuery, ImagesQuery, SceneQuery, SheetChange, Verdict, Withdrawal
+from crowdsweep.review import image_view, requests
+from crowdsweep.review.checking import Change, Checking
+from crowdsweep.review.image_view import Json
+from crowdsweep.review.marking import Marking, Work
 from crowdsweep.sweeps.matches import NONE
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
+from crowdsweep_common.findings import Finding
 
-_IMAGES_AT_ONCE, _QUESTIONS_AT_ONCE = 100, 20
+_IMAGES_AT_ONCE = 100
+_QUESTIONS_AT_ONCE = 3
 # So many of the latest verdicts tell whether checking still pays.
 _RUN = 50
+_PICTURE_SUFFIX = re.compile(r"(\.ome)?\.(jpe?g|png|tiff?|gif|bmp|webp|fits?)$")
+_DIGITS = re.compile(r"[0-9]+")
 
 
 @dataclass(eq=False)
-class Desk:
+class Session:
+    """The crowd's groups, the expert's work on them, and what the page's three views need of both."""
+
+    # Of the volunteers' table.
     name: str
     groups: Groups
-    verdicts: Verdicts
-    sheets: Sheets
+    checking: Checking
+    marking: Marking
     pictures: Pictures | None
     reviewer: str
     blind: bool
     # All the images, in the order in which they are to be marked.
     random_order: list[int]
+    findings: Sequence[Finding] = ()
+    # The commands that use the finished review, by what each is for.
+    next_steps: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        members = self.groups.members
-        self.names, images = members.marks.names, len(members.marks.names)
+        self.names = self.groups.members.marks.names
         # With a folder of pictures, only the images that have one are checked and marked.
-        self.visible = np.array([self.pictures is None or name in self.pictures for name in self.names])
-        self._order = [image for image in self.random_order if self.visible[image]]
-        self._queue = self.groups.by_doubt[self.visible[members.images[self.groups.by_doubt]]]
-        self._doubts = np.bincount(members.images, self.groups.doubt, images)
-        self._crowd_counts = np.bincount(members.images[self.groups.kept], minlength=images)
-        self._counts = self._crowd_counts.copy()
-        signed_off = (image for image, name in enumerate(self.names) if name in self.sheets.signed_off)
-        # The images whose count is out of date. It is needed only for the list.
-        self._changed = {*self.verdicts.images, *signed_off}
+        self._is_offered = np.array([self.pictures is None or name in self.pictures for name in self.names])
+        self._order = [image for image in self.random_order if self._is_offered[image]]
+        self._asked_again = self.checking.to_ask_again()
+        # Each action in Browse and Check, so that the page can undo and redo it by its number.
+        self._changes: list[Change] = []
+        # The images whose number of objects is out of date. That is needed only for the list.
+        self._uncounted = set(self.checking.images)
+        self._uncounted.update(image for image, name in enumerate(self.names) if name in self.marking.signed_off)
 
     def name_of(self, image: int) -> str:
         if image >= len(self.names):
             raise InputError(f"The study has no image {image}.")
         return self.names[image]
 
-    def _require_group(self, image: int, group: int | None) -> None:
-        own = self.groups.of_image(image)
-        if group is not None and not own.start <= group < own.stop:
-            raise InputError(f"{self.names[image]!r} has no group {group}.")
-
-    def _rulings(self, image: int) -> list[Ruling]:
-        objects = self.sheets.signed_off.get(self.names[image])
-        return self.verdicts.on_image(image) if objects is None else rulings_for_sign_off(objects, self.groups, image)
-
-    def _recount(self, image: int) -> None:
-        kept = self.groups.kept
-        gains = (int(row.verdict == "yes") - int(group != NONE and kept[group]) for row, group in self._rulings(image))
-        self._counts[image] = self._crowd_counts[image] + sum(gains)
+    def lose_picture(self, image: int) -> None:
+        """Ask nothing more about an image whose picture cannot be read."""
+        if self.pictures is not None:
+            self._is_offered[image] = False
 
     def study(self) -> Json:
         shape = self.groups.shape
+        classes = list(self.groups.members.marks.class_names)
+        if classes:
+            classes += sorted((self.checking.class_names | self.marking.class_names) - {"", *classes})
         return {
             "name": self.name,
-            "module": module_for(shape),
+            "module": image_view.module_for(shape),
             "hasArea": shape.has_area,
             "reach": self.groups.reach,
-            "classes": self.groups.members.marks.class_names,
+            "classes": classes,
             "hasPictures": self.pictures is not None,
             "lackingPictures": len(self.names) - len(self._order),
             "reviewer": self.reviewer,
             "blind": self.blind,
+            "findings": [{"severity": each.severity, "text": each.text} for each in self.findings],
+            "nextSteps": self.next_steps,
         }
 
-    def images(self, query: ImagesQuery) -> Json:
-        """Those without a picture come last."""
-        while self._changed:
-            self._recount(self._changed.pop())
-        keys = {"doubt": -self._doubts, "most": -self._counts, "fewest": self._counts, "name": self._counts * 0}
-        order, text = np.lexsort((keys[query.order], ~self.visible)).tolist(), query.name.strip().casefold()
-        found = [image for image in order if text in self.names[image].casefold()] if text else order
-        most = float(self._doubts.max()) or 1
-        rows = [
-            {
-                "image": image,
-                "name": self.names[image],
-                "objects": int(self._counts[image]),
-                "doubt": float(self._doubts[image]) / most,
-                "signedOff": self.names[image] in self.sheets.signed_off,
-                "lacksPicture": not self.visible[image],
-            }
-            for image in found[query.start : query.start + _IMAGES_AT_ONCE]
-        ]
-        return {"count": len(found), "images": rows}
+    # Browse
 
-    def scene(self, image: int, query: SceneQuery, picture_size: tuple[int, int] | None) -> Json:
-        groups, name = self.groups, self.name_of(image)
-        self._require_group(image, query.around)
-        signed_off = name in self.sheets.signed_off
-        shown = scenes.surroundings(groups, image, query.around)
-        described = scenes.describe_groups(groups, shown, self._rulings(image), not signed_off) if query.crowd else []
+    def _rulings(self, image: int) -> list[Ruling]:
+        objects = self.marking.in_catalogue(self.names[image])
+        if objects is None:
+            return self.checking.on_image(image)
+        return self.checking.for_sign_off(image, objects)
+
+    @cached_property
+    def _counts(self) -> Integers:
+        """The objects on each image, but for those that are `_uncounted`."""
+        return np.bincount(self.groups.members.images[self.groups.kept], minlength=len(self.names))
+
+    def _recount(self, image: int) -> None:
+        kept = self.groups.kept
+        count = np.count_nonzero(kept[self.groups.of_image(image)])
+        for row, group in self._rulings(image):
+            was_object = group != NONE and kept[group]
+            count += int(row.verdict == "yes") - int(was_object)
+        self._counts[image] = count
+
+    @cached_property
+    def _doubts(self) -> np.ndarray:
+        """Each image's, as a share of the greatest."""
+        doubts = np.bincount(self.groups.members.images, self.groups.doubt, len(self.names))
+        return np.asarray(doubts / (doubts.max() or 1))
+
+    @cached_property
+    def _by_name(self) -> Integers:
+        """The images as people count, with img9 before img10."""
+        keys = [_DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()) for name in self.names]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+    def images(self, query: requests.ImagesQuery) -> Json:
+        """A page of the list of images. Those without a picture come last."""
+        while self._uncounted:
+            self._recount(self._uncounted.pop())
+        order = self._by_name
+        keys = {"doubt": -self._doubts, "most": -self._counts, "fewest": self._counts}
+        if query.order in keys:
+            order = order[np.argsort(keys[query.order][order], kind="stable")]
+        order = order[np.argsort(~self._is_offered[order], kind="stable")]
+        found = self._named(query.name, order.tolist())
+        shown = found[query.start : query.start + _IMAGES_AT_ONCE]
+        return {"count": len(found), "images": [self._listed(image) for image in shown]}
+
+    def _named(self, text: str, images: list[int]) -> list[int]:
+        """Those whose names hold the text, with or without a picture's suffix. One of that very name is first."""
+        text = text.strip().casefold()
+        if not text:
+            return images
+        stem = _PICTURE_SUFFIX.sub("", text) or text
+
+        def unlikeness(image: int) -> tuple[bool, bool]:
+            name = self.names[image].casefold()
+            last_part = name.rpartition("/")[2]
+            return name != text, _PICTURE_SUFFIX.sub("", last_part) != stem
+
+        return sorted((image for image in images if stem in self.names[image].casefold()), key=unlikeness)
+
+    def _listed(self, image: int) -> Json:
         return {
             "image": image,
-            "name": name,
-            "viewers": int(groups.members.marks.viewers.counts[image]),
-            "signedOff": signed_off,
-            "frame": scenes.frame_of(groups, image, picture_size),
-            "groups": described,
-            "marks": scenes.describe_marks(groups, image, query.around) if query.marks and query.crowd else [],
+            "name": self.names[image],
+            "objects": int(self._counts[image]),
+            "doubt": float(self._doubts[image]),
+            "signedOff": self.names[image] in self.marking.signed_off,
+            "lacksPicture": not self._is_offered[image],
         }
 
-    def _progress(self) -> Json:
-        latest = self.verdicts.latest_changes(_RUN)
-        return {"checked": len(self.verdicts.judged), "groups": len(self._queue), "latest": latest, "run": _RUN}
+    def image(self, image: int, query: requests.ImageQuery, picture_size: tuple[int, int] | None) -> Json:
+        name = self.name_of(image)
+        groups = []
+        marks = []
+        if query.around is not None:
+            self._require_group(image, query.around)
+        if query.crowd:
+            shown = image_view.surroundings(self.groups, image, query.around)
+            groups = image_view.describe_groups(self.groups, shown, self._rulings(image))
+        if query.crowd and query.marks:
+            marks = image_view.describe_marks(self.groups, image, query.around)
+        return {
+            "number": image,
+            "name": name,
+            "viewers": int(self.groups.members.marks.viewers.counts[image]),
+            "signedOff": name in self.marking.signed_off,
+            "frame": image_view.frame_of(self.groups, image, picture_size),
+            "groups": groups,
+            "marks": marks,
+        }
 
-    def doubtful(self, query: DoubtfulQuery) -> Json:
+    # Check, and the verdicts that Browse gives too
+
+    @cached_property
+    def _queue(self) -> Integers:
+        """The groups in the order in which they are asked about: any to ask again, and then the most doubtful."""
+        queue = np.concatenate([np.array(self._asked_again, np.int64), self.groups.by_doubt])
+        return np.asarray(queue[self._is_offered[self.groups.members.images][queue]])
+
+    @cached_property
+    def _group_count(self) -> int:
+        return int(np.diff(self.groups.members.starts)[self._is_offered].sum())
+
+    def _open_questions(self, start: int) -> Iterator[Json]:
+        for rank in range(start, len(self._queue)):
+            group = int(self._queue[rank])
+            image = int(self.groups.members.images[group])
+            is_answered = group in self.checking.judged or self.names[image] in self.marking.signed_off
+            if self._is_offered[image] and not is_answered:
+                yield {"rank": rank, "image": image, "group": group, "isAskedAgain": group in self._asked_again}
+
+    def questions(self, query: requests.QuestionsQuery) -> Json:
         """The next groups that have no verdict, and are not on a signed-off image."""
-        images = self.groups.members.images
-        questions = (
-            {"rank": rank, "image": int(images[group]), "group": int(group)}
-            for rank, group in enumerate(self._queue[query.start :], query.start)
-            if group not in self.verdicts.judged and self.names[images[group]] not in self.sheets.signed_off
-        )
-        return {"questions": list(islice(questions, _QUESTIONS_AT_ONCE)), "progress": self._progress()}
+        return {
+            "questions": list(islice(self._open_questions(query.start), _QUESTIONS_AT_ONCE)),
+            "checked": len(self.checking.judged),
+            "groups": self._group_count,
+            "setAside": sum(group not in self.checking.judged for group in self._asked_again),
+            "latest": self.checking.latest_changes(_RUN),
+            "run": _RUN,
+        }
 
-    def verdict(self, said: Verdict) -> Json:
-        if self.name_of(said.image) in self.sheets.signed_off:
+    def _require_group(self, image: int, group: int) -> None:
+        own = self.groups.of_image(image)
+        if not own.start <= group < own.stop:
+            raise InputError(f"{self.names[image]!r} has no group {group}.")
+
+    def _require_open(self, image: int) -> None:
+        if self.name_of(image) in self.marking.signed_off:
             raise InputError("This image has been signed off, so a verdict would not count. Change it in Mark.")
+
+    def _remember(self, change: Change) -> Json:
+        """An action that changed nothing has no number."""
+        if not change.added and not change.removed:
+            return {"change": None, "row": None}
+        self._changes.append(change)
+        self._uncounted.add(change.image)
+        return {"change": len(self._changes) - 1, "row": change.added[0].number if change.added else None}
+
+    def verdict(self, said: requests.Verdict) -> Json:
+        self._require_open(said.image)
         self._require_group(said.image, said.group)
-        if said.group is None:
-            (geometry,) = from_figures(self.groups.shape, [said.figure])
-            row = self.verdicts.judge_place(said.image, geometry, said.verdict, class_named(said.label))
-        else:
-            row = self.verdicts.judge(said.image, said.group, said.verdict, class_named(said.label))
-        self._changed.add(said.image)
-        return {"row": row, "progress": self._progress()}
+        return self._remember(self.checking.judge(said.image, said.group, said.verdict, class_named(said.label)))
 
-    def withdraw(self, withdrawal: Withdrawal) -> Json:
-        if (image := self.verdicts.withdraw(withdrawal.row)) is not None:
-            self._changed.add(image)
-        return {"progress": self._progress()}
+    def add(self, said: requests.Addition) -> Json:
+        self._require_open(said.image)
+        (geometry,) = image_view.from_figures(self.groups.shape, [said.figure])
+        return self._remember(self.checking.add(said.image, geometry, class_named(said.label)))
 
-    def _next_unsigned(self, start: int) -> int | None:
-        places = chain(range(start, len(self._order)), range(start))
-        return next((at for at in places if self.names[self._order[at]] not in self.sheets.signed_off), None)
+    def reclassify(self, said: requests.Reclassification) -> Json:
+        self._require_open(said.image)
+        return self._remember(self.checking.reclassify(said.image, said.row, class_named(said.label)))
 
-    def _image_at(self, place: int) -> int:
+    def clear(self, said: requests.Clearing) -> Json:
+        self._require_open(said.image)
+        return self._remember(self.checking.clear(said.image, said.row))
+
+    def undo(self, said: requests.Replay) -> Json:
+        return self._replay(self._change_numbered(said.change).reverse())
+
+    def redo(self, said: requests.Replay) -> Json:
+        return self._replay(self._change_numbered(said.change))
+
+    def _change_numbered(self, number: int) -> Change:
+        if number >= len(self._changes):
+            raise InputError(f"There was no action {number}.")
+        return self._changes[number]
+
+    def _replay(self, change: Change) -> Json:
+        self.checking.make(change)
+        self._uncounted.add(change.image)
+        return {}
+
+    # Mark
+
+    def image_at(self, place: int) -> int:
         if place >= len(self._order):
             raise InputError(f"The random order has no place {place + 1}.")
         return self._order[place]
 
-    def _state_of_sheet(self, place: int) -> Json:
-        image = self._image_at(place)
-        name, sheets = self.names[image], self.sheets
-        state = {"place": place, "image": image, "images": len(self._order), "next": self._next_unsigned(place + 1)}
-        state |= {"done": len(sheets.signed_off), "revision": sheets.revisions[name]}
-        return state | {"signedOff": name in sheets.signed_off, "hasDraft": sheets.has_draft(name)}
+    def _next_unsigned(self, start: int) -> int | None:
+        """The first place from here on, going round, whose image nobody has signed off."""
+        for place in chain(range(start, len(self._order)), range(start)):
+            image = self._order[place]
+            if self._is_offered[image] and self.names[image] not in self.marking.signed_off:
+                return place
+        return None
 
-    def sheet(self, place: int | None) -> Json:
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return {self.names[image]: place for place, image in enumerate(self._order)}
+
+    def _state_of_marking(self, place: int) -> Json:
+        image = self.image_at(place)
+        name = self.names[image]
+        work = self.marking.latest(name)
+        changed = [each for each in self.marking.changed if each in self._place_of]
+        return {
+            "place": place,
+            "image": image,
+            "revision": self.marking.revisions[name],
+            "blind": self.blind and (work is None or work.blind),
+            "otherExperts": self.marking.other_experts(name),
+            "images": len(self._order),
+            "done": len(self.marking.signed_off),
+            "next": self._next_unsigned(place + 1),
+            "changed": [{"name": each, "place": self._place_of[each]} for each in changed],
+        }
+
+    def _drawn(self, objects: list[Correction]) -> list[Json]:
+        figures = image_view.figures_of(self.groups.shape, [each.geometry for each in objects])
+        return [{"figure": figure, "class": each.label} for figure, each in zip(figures, objects, strict=True)]
+
+    def marked_image(self, place: int | None) -> Json:
         """With no place, the first that is not signed off. An untouched image starts empty, or as corrected so far."""
-        place = (self._next_unsigned(0) or 0) if place is None else place
-        image = self._image_at(place)
-        if sheet := self.sheets.latest(self.names[image]):
-            figures = figures_of(self.groups.shape, [each.geometry for each in sheet.objects])
-            pairs = [(figure, each.label) for figure, each in zip(figures, sheet.objects, strict=True)]
+        if place is None:
+            place = self._next_unsigned(0) or 0
+        image = self.image_at(place)
+        work = self.marking.latest(self.names[image])
+        signed_off = self.marking.own_sign_off(self.names[image])
+        if work:
+            objects = self._drawn(work.objects)
         else:
-            shown = self.scene(image, SceneQuery(marks=False, crowd=not self.blind), None)["groups"]
-            objects = (each for each in shown if (each["verdict"] == "yes" if each["verdict"] else each["kept"]))
-            pairs = [(each["figure"], each["class"]) for each in objects]
-        drawn = [{"figure": figure, "class": label} for figure, label in pairs]
-        return self._state_of_sheet(place) | {"objects": drawn, "blind": sheet.blind if sheet else self.blind}
+            groups = self.image(image, requests.ImageQuery(marks=False, crowd=not self.blind), None)["groups"]
+            objects = [
+                {"figure": each["figure"], "class": each["class"]} for each in groups if image_view.is_object(each)
+            ]
+        drawn = {"objects": objects, "signedOff": None if signed_off is None else self._drawn(signed_off)}
+        return self._state_of_marking(place) | drawn
 
-    def change_sheet(self, place: int, change: SheetChange) -> Json:
-        image = self._image_at(place)
-        name, sheets = self.names[image], self.sheets
-        if change.revision != sheets.revisions[name]:
-            raise InputError("Another tab has changed this image. Reload the page to see it as it is now.")
-        geometry = from_figures(self.groups.shape, [each.figure for each in change.objects])
-        drawn = zip(geometry, change.objects, strict=True)
-        earlier = sheets.latest(name)
+    def _objects(self, name: str, drawn: list[requests.Drawn]) -> list[Correction]:
+        geometry = image_view.from_figures(self.groups.shape, [each.figure for each in drawn])
+        return [
+            Correction(name, own, "yes", class_named(each.label)) for own, each in zip(geometry, drawn, strict=True)
+        ]
+
+    def save_marked_image(self, place: int, said: requests.MarkedImage) -> Json:
+        image = self.image_at(place)
+        name = self.names[image]
+        if said.revision != self.marking.revisions[name]:
+            raise InputError("Another tab has changed this image. It is now shown as that left it.")
+        if isinstance(said.signed_off, UnsetType):
+            signed_off = self.marking.own_sign_off(name)
+        elif said.signed_off is None:
+            signed_off = None
+        elif self.blind and self.pictures is None:
+            raise InputError("An image cannot be marked blind without its picture. Give their folder with --images.")
+        else:
+            signed_off = self._objects(name, said.signed_off)
+        earlier = self.marking.latest(name)
         blind = self.blind and (earlier is None or earlier.blind)
-        act = {"draft": sheets.save_draft, "sign-off": sheets.sign_off, "withdraw": sheets.withdraw}[change.action]
-        act(name, Sheet([Correction(name, own, "yes", class_named(each.label)) for own, each in drawn], blind))
-        if change.action != "draft":
-            self._changed.add(image)
-        return self._state_of_sheet(place) | {"blind": blind}
+        self.marking.save(name, Work(self._objects(name, said.objects), blind), signed_off)
+        self._uncounted.add(image)
+        return self._state_of_marking(place)

@@ -1,4 +1,4 @@
-// Text goes into the page only as text, never as markup.
+// Small helpers for the document. Text goes into the page only as text, never as markup.
 
 export const byId = (id) => document.getElementById(id);
 export const amount = (count) => count.toLocaleString("en");
@@ -27,4 +27,10 @@ export function onlyLatest() {
     const answer = await request;
     return latest === request ? answer : null;
   };
+}
+
+/** Scrolls a list just enough to show a row. scrollIntoView would scroll the whole page too. */
+export function scrollWithin(list, row) {
+  const least = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.max(least, Math.min(row.offsetTop, list.scrollTop));
 }

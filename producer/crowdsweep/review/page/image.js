@@ -4,40 +4,47 @@ import { boundsOf, centreOf, distance, distanceToRings, encloses, grown, meet } 
 import { stage } from "./stage/stage.js";
 import { shape, study } from "./study.js";
 
+// Of two items around a click, the smaller is favoured by this share of the difference in their radii.
+const WEIGHT_OF_SIZE = 0.3;
+
 export function itemOf(fields) {
   const rings = shape.rings(fields.figure);
   return { ...fields, rings, bounds: boundsOf(rings.flat()) };
 }
 
 /** The query may ask for only the surroundings of a group (`around`), or for no `marks` or no `crowd` at all. */
-export async function loadScene(image, query) {
-  const scene = await get(`scene/${image}`, query);
-  return { ...scene, marks: scene.marks.map(itemOf), groups: scene.groups.map(itemOf) };
+export async function loadImage(number, query) {
+  const image = await get(`image/${number}`, query);
+  return { ...image, marks: image.marks.map(itemOf), groups: image.groups.map(itemOf) };
 }
 
-/** With the picture's tiles for its frame, so that it shows at once. */
-export async function loadWholeScene(image, query) {
-  const scene = await loadScene(image, query);
-  await stage.prepare(scene, scene.frame);
-  return scene;
+/** With the picture for its frame, so that it shows at once. */
+export async function loadWholeImage(number, query) {
+  const image = await loadImage(number, query);
+  await stage.prepare(image, image.frame);
+  return image;
 }
 
+export const isUnreadable = (image) => study.hasPictures && !image.picture;
 export const isObject = (group) => (group.verdict ? group.verdict === "yes" : group.kept);
 
-/** The item whose line is nearest, within a tolerance; failing that, the smallest around the point. */
+function least(items, measure) {
+  return items.toSorted((a, b) => measure(a) - measure(b))[0] ?? null;
+}
+
+/** Of the items around a point, the one that it is most in the middle of. Failing that, the nearest line in reach. */
 export function itemAt(items, point, tolerance) {
   const reach = grown([...point, ...point], tolerance);
   const near = items.filter((item) => meet(item.bounds, reach));
-  const least = (candidates, measure) => candidates.toSorted((a, b) => measure(a) - measure(b))[0];
+  const around = near.filter((item) => study.hasArea && encloses(item.rings, point));
+  if (around.length) {
+    return least(around, ({ bounds }) => {
+      const centre = centreOf(bounds);
+      const radius = distance(bounds.slice(0, 2), centre);
+      return distance(point, centre) + WEIGHT_OF_SIZE * radius;
+    });
+  }
   const gap = (item) => distanceToRings(item.rings, point);
-  const around = study.hasArea ? near.filter((item) => encloses(item.rings, point)) : [];
-  const size = (item) => distance(item.bounds, centreOf(item.bounds));
-  return (
-    least(
-      near.filter((item) => gap(item) <= tolerance),
-      gap,
-    ) ??
-    least(around, size) ??
-    null
-  );
+  const inReach = near.filter((item) => gap(item) <= tolerance);
+  return least(inReach, gap);
 }

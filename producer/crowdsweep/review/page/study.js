@@ -13,12 +13,23 @@ export const YELLOW = "#f0e442";
 export const WHITE = "#ffffff";
 export const INK = "#10151c";
 const PALETTE = [SKY, ORANGE, GREEN, "#cc79a7", YELLOW, VERMILION, "#0072b2", "#b8a4ff", "#b5835a"];
+// Steps of this many degrees never come back to a hue.
+const GOLDEN_ANGLE = 137.508;
 
-const places = new Map(study.classes.map((name, place) => [name, place]));
+const colours = new Map();
 
 /** `otherwise` is for what has no class. */
 export function colourOf(className, otherwise) {
   if (!className) return otherwise;
-  if (!places.has(className)) places.set(className, places.size);
-  return PALETTE[places.get(className) % PALETTE.length];
+  if (!colours.has(className)) colours.set(className, colourAt(colours.size));
+  return colours.get(className);
 }
+
+function colourAt(place) {
+  if (place < PALETTE.length) return PALETTE[place];
+  const hue = (100 + (place - PALETTE.length) * GOLDEN_ANGLE) % 360;
+  const lightness = place % 2 ? 72 : 58;
+  return `hsl(${hue} 95% ${lightness}%)`;
+}
+
+for (const name of study.classes) colourOf(name);

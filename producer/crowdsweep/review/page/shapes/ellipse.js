@@ -3,7 +3,7 @@ import { angleOf, distance, halfway, minus, oval, plus, turned } from "./plane.j
 
 export { movedCentre as moved } from "./plane.js";
 
-export const advice = "Drag along its length, then set its width by a handle.";
+export const advice = "Drag along its length. In Select, its handles set its width.";
 export const rings = ([x, y, rx, ry, angle]) => [oval([x, y], rx, ry, angle)];
 export const handles = ([x, y, rx, ry, angle]) =>
   [rx, ry, rx, ry].map((radius, quarter) => plus([x, y], turned([radius, 0], angle + 90 * quarter)));

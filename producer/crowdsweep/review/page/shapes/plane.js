@@ -15,6 +15,10 @@ export const corners = ([left, top, right, bottom]) => [
 export const centreOf = ([left, top, right, bottom]) => halfway([left, top], [right, bottom]);
 export const meet = (a, b) => a[0] <= b[2] && b[0] <= a[2] && a[1] <= b[3] && b[1] <= a[3];
 export const grown = ([left, top, right, bottom], by) => [left - by, top - by, right + by, bottom + by];
+export const clamped = ([x, y], [left, top, right, bottom]) => [
+  Math.max(left, Math.min(right, x)),
+  Math.max(top, Math.min(bottom, y)),
+];
 
 /** For shapes whose figure starts with their centre. */
 export const movedCentre = ([x, y, ...rest], [dx, dy]) => [x + dx, y + dy, ...rest];
@@ -43,6 +47,16 @@ export function boundsOf(points) {
     bottom = Math.max(bottom, y);
   }
   return [left, top, right, bottom];
+}
+
+/** How far the points stray from the line between the first and the farthest. It is 0 if they enclose nothing. */
+export function breadthOf(points) {
+  if (points.length < 3) return 0;
+  const [first] = points;
+  const farthest = points.reduce((best, each) => (distance(first, each) > distance(first, best) ? each : best));
+  const angle = angleOf(minus(farthest, first));
+  const [, top, , bottom] = boundsOf(points.map((point) => turned(point, -angle)));
+  return bottom - top;
 }
 
 const edgesOf = (rings) => rings.flatMap((ring) => ring.map((point, at) => [ring[at - 1] ?? point, point]));

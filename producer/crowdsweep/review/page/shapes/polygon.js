@@ -20,7 +20,7 @@ function withCorner(figure, number, change) {
   return partsOf(figure).map((part) => part.map((ring) => ring.flatMap(changed)));
 }
 
-export const advice = "Drag around it, or click its corners and then the first again.";
+export const advice = "Drag around it, or click its corners and then press Enter.";
 export const isTraced = true;
 export const rings = (figure) => partsOf(figure).flat().map(closed);
 export const drawn = (path) => figureOf([[path]]);

@@ -5,7 +5,7 @@ import { angleOf, closed, minus, plus, turned } from "./plane.js";
 
 export { movedCentre as moved } from "./plane.js";
 
-export const advice = "Drag along its length. Corners resize it, and the handles on its ends turn it.";
+export const advice = "Drag along its length. In Select, its corners resize it and its ends turn it.";
 export const rings = (figure) => [closed(handles(figure).slice(0, 4))];
 export const handles = ([x, y, width, height, angle]) =>
   [...box.handles([0, 0, width, height]), [width / 2, 0], [-width / 2, 0]].map((at) => plus([x, y], turned(at, angle)));

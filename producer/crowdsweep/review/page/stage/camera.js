@@ -4,7 +4,10 @@ import { centreOf } from "../shapes/plane.js";
 export class Camera {
   /** `zoom` is in pixels for each unit of the marks. */
   constructor(centre, zoom, [width, height]) {
-    Object.assign(this, { centre, zoom, width, height });
+    this.centre = centre;
+    this.zoom = zoom;
+    this.width = width;
+    this.height = height;
   }
 
   static fitting(bounds, size) {

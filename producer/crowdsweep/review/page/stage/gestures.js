@@ -1,80 +1,127 @@
-// Mouse, pen and fingers. A drag pans, unless the editor takes it; the wheel and two fingers zoom.
+// Mouse, pen and fingers. A drag pans, unless the editor takes it. The wheel and two fingers zoom.
 import { distance, halfway } from "../shapes/plane.js";
 
-// In pixels: how far a tap may slip, and how near it must be to what it means.
-const SLIP = { mouse: 4, other: 9 };
-const TOLERANCE = { mouse: 9, other: 18 };
-const DOUBLE_TAP_MILLISECONDS = 400;
+// In pixels: how far a tap may slip where no editor says, and how close the two taps of a double one are.
+const SLIP = 6;
+const DOUBLE_TAP_GAP = { mouse: 3, finger: 8 };
+const DOUBLE_TAP_MILLISECONDS = 450;
 
-export function listenForGestures(surface, stage) {
-  const pointers = new Map();
-  // The one pointer that may yet be a tap or the editor's drag.
-  let press = null;
-  let lastTap = { time: -Infinity };
+/** A pen is as exact as a mouse. */
+const pointerOf = (event) => (event.pointerType === "touch" ? "finger" : "mouse");
 
-  const kindOf = (event) => (event.pointerType === "mouse" ? "mouse" : "other");
-  const toleranceOf = (event) => TOLERANCE[kindOf(event)] / stage.camera.zoom;
+export class Gestures {
+  #surface;
+  #stage;
+  // The pixel of each pointer that is down, by its id.
+  #pointers = new Map();
+  // The one pointer that may be a tap or the editor's drag: where it went down, on which editor, and what it became.
+  #press = null;
+  #lastTap = null;
+  #isSpaceHeld = false;
 
-  function pixelOf(event) {
-    const { left, top } = surface.getBoundingClientRect();
+  constructor(surface, stage) {
+    this.#surface = surface;
+    this.#stage = stage;
+    surface.onpointerdown = (event) => this.#down(event);
+    surface.onpointermove = (event) => this.#move(event);
+    surface.onpointerup = (event) => this.#up(event);
+    surface.onpointercancel = (event) => {
+      this.#pointers.delete(event.pointerId);
+      this.abandon();
+    };
+    surface.onpointerleave = () => stage.editor?.hover(null);
+    // The other buttons always pan.
+    surface.oncontextmenu = (event) => event.preventDefault();
+    surface.onwheel = (event) => this.#wheel(event);
+    addEventListener("keydown", (event) => this.#noteSpace(event, true));
+    addEventListener("keyup", (event) => this.#noteSpace(event, false));
+    addEventListener("blur", () => {
+      this.#isSpaceHeld = false;
+    });
+  }
+
+  /** Gives up any tap or drag that is under way. */
+  abandon() {
+    this.#press?.editor?.cancelDrag();
+    this.#press = null;
+  }
+
+  #noteSpace(event, isHeld) {
+    if (event.key !== " ") return;
+    this.#isSpaceHeld = isHeld && !event.target.matches("input, button");
+    if (this.#isSpaceHeld) event.preventDefault();
+  }
+
+  #pixelOf(event) {
+    const { left, top } = this.#surface.getBoundingClientRect();
     return [event.clientX - left, event.clientY - top];
   }
 
-  function abandonPress() {
-    press?.drag?.cancel();
-    press = null;
+  #down(event) {
+    document.activeElement.blur();
+    const pixel = this.#pixelOf(event);
+    this.#surface.setPointerCapture(event.pointerId);
+    this.#pointers.set(event.pointerId, pixel);
+    this.abandon();
+    if (this.#pointers.size > 1 || event.button !== 0 || this.#isSpaceHeld) return;
+    const { camera, editor } = this.#stage;
+    const point = camera.pointAt(pixel);
+    const slip = editor?.slipAt(point, pointerOf(event)) ?? SLIP;
+    this.#press = { pixel, point, editor, slip, kind: "tap" };
   }
 
-  surface.onpointerdown = (event) => {
-    surface.setPointerCapture(event.pointerId);
-    pointers.set(event.pointerId, pixelOf(event));
-    abandonPress();
-    if (pointers.size === 1 && event.button === 0) press = { start: pixelOf(event) };
-  };
-
-  surface.onpointermove = (event) => {
-    const pixel = pixelOf(event);
-    const before = pointers.get(event.pointerId);
-    const { camera, view } = stage;
+  #move(event) {
+    const pixel = this.#pixelOf(event);
+    const point = this.#stage.camera.pointAt(pixel);
+    const before = this.#pointers.get(event.pointerId);
+    const press = this.#press;
     if (!before) {
-      surface.style.cursor = view.editor?.hover(camera.pointAt(pixel), toleranceOf(event)) ?? "";
+      this.#surface.style.cursor = this.#stage.editor?.hover(point) ?? "";
       return;
     }
-    if (press && !press.hasMoved) {
-      if (distance(press.start, pixel) < SLIP[kindOf(event)]) return;
-      press = { hasMoved: true, drag: view.editor?.grab(camera.pointAt(press.start), toleranceOf(event)) };
+    if (press?.kind === "tap") {
+      if (distance(press.pixel, pixel) < press.slip) return;
+      press.kind = press.editor?.startDrag(press.point, pointerOf(event)) ? "edit" : "pan";
     }
-    pointers.set(event.pointerId, pixel);
-    const other = [...pointers.values()].find((each) => each !== pixel);
-    if (press?.drag) press.drag.move(camera.pointAt(pixel));
-    else if (!other) stage.carry(before, pixel);
-    else stage.carry(halfway(before, other), halfway(pixel, other), distance(pixel, other) / distance(before, other));
-  };
-
-  surface.onpointerup = (event) => {
-    pointers.delete(event.pointerId);
-    if (press?.hasMoved) press.drag?.drop();
-    else if (press) {
-      const isQuick = event.timeStamp - lastTap.time < DOUBLE_TAP_MILLISECONDS;
-      const isSecond = isQuick && distance(lastTap.pixel, press.start) < TOLERANCE[kindOf(event)];
-      lastTap = { time: event.timeStamp, pixel: press.start };
-      stage.view.editor?.tap(stage.camera.pointAt(press.start), toleranceOf(event), isSecond);
+    this.#pointers.set(event.pointerId, pixel);
+    const other = [...this.#pointers.values()].find((each) => each !== pixel);
+    if (press?.kind === "edit") {
+      press.editor.dragTo(point);
+    } else if (other) {
+      const factor = distance(pixel, other) / distance(before, other);
+      this.#stage.carry(halfway(before, other), halfway(pixel, other), factor);
+    } else {
+      this.#stage.carry(before, pixel);
     }
-    press = null;
-  };
+  }
 
-  surface.onpointercancel = (event) => {
-    pointers.delete(event.pointerId);
-    abandonPress();
-  };
+  #up(event) {
+    const press = this.#press;
+    this.#pointers.delete(event.pointerId);
+    if (press?.editor !== this.#stage.editor) {
+      this.abandon();
+      return;
+    }
+    this.#press = null;
+    if (press?.kind === "edit") press.editor.drop(this.#stage.camera.pointAt(this.#pixelOf(event)));
+    if (press?.kind === "tap") this.#tap(press, event);
+  }
 
-  // The other buttons always pan.
-  surface.oncontextmenu = (event) => event.preventDefault();
+  #tap({ pixel, point, editor }, event) {
+    const pointer = pointerOf(event);
+    const last = this.#lastTap;
+    const isQuick = last !== null && event.timeStamp - last.time < DOUBLE_TAP_MILLISECONDS;
+    const isSecond = isQuick && distance(last.pixel, pixel) <= DOUBLE_TAP_GAP[pointer];
+    this.#lastTap = { time: event.timeStamp, pixel };
+    editor?.tap(point, pointer, isSecond);
+  }
 
-  surface.onwheel = (event) => {
+  #wheel(event) {
     event.preventDefault();
     // A pinch on a touchpad comes as a wheel with Ctrl, in small steps.
     const steps = event.deltaY * (event.ctrlKey ? 0.01 : 0.002);
-    stage.carry(pixelOf(event), pixelOf(event), Math.exp(-Math.max(-0.5, Math.min(0.5, steps))));
-  };
+    const factor = Math.exp(-Math.max(-0.5, Math.min(0.5, steps)));
+    const pixel = this.#pixelOf(event);
+    this.#stage.carry(pixel, pixel, factor);
+  }
 }

@@ -1,6 +1,6 @@
 // Draws items so that they show on any ground: each line lies on a dark one.
 import { corners, grown, meet } from "../shapes/plane.js";
-import { GREEN, INK, VERMILION, WHITE, YELLOW, study } from "../study.js";
+import { GREEN, INK, VERMILION, WHITE, YELLOW, colourOf, study } from "../study.js";
 
 const HALO = "rgb(0 0 0 / 55%)";
 // Each badge's colour, and its sign as an SVG path from its centre.
@@ -13,7 +13,8 @@ export class Pen {
   hasDrawn = false;
 
   constructor(context, camera) {
-    Object.assign(this, { context, camera });
+    this.context = context;
+    this.camera = camera;
     this.view = grown(camera.bounds, 40 / camera.zoom);
     this.radius = ringRadius(camera);
     context.lineJoin = "round";
@@ -36,12 +37,38 @@ export class Pen {
     this.context.setLineDash([]);
   }
 
+  /** An open line through some points. */
+  path(points, colour, options) {
+    if (points.length > 1) this.outline({ rings: [points] }, colour, options);
+  }
+
   /** A volunteer's mark: a dot or a thin line. */
   mark(item, colour, isBold) {
     const [ring] = item.rings;
-    if (ring.length > 1) return this.outline(item, isBold ? colour : `${colour}80`, { width: 1, halo: isBold });
-    const side = Math.min(4, this.radius / 2.5) + (isBold ? 2 : 0);
-    this.#square(this.camera.pixelOf(ring[0]), side, colour);
+    if (ring.length === 1) {
+      const side = Math.min(4, this.radius / 2.5) + (isBold ? 2 : 0);
+      this.#square(this.camera.pixelOf(ring[0]), side, colour);
+      return;
+    }
+    this.context.globalAlpha = isBold ? 1 : 0.5;
+    this.outline(item, colour, { width: 1, halo: isBold });
+    this.context.globalAlpha = 1;
+  }
+
+  /** An item's class by name, above it, as colours alone cannot tell many classes apart. */
+  label(item) {
+    if (!item.class) return;
+    const { context } = this;
+    const [left, top] = this.#surround(item);
+    context.font = "600 12px Inter, system-ui, sans-serif";
+    const width = context.measureText(item.class).width + 22;
+    const x = Math.max(0, Math.min(left, this.camera.width - width));
+    const y = Math.max(0, top - 23);
+    context.fillStyle = INK;
+    context.fillRect(x, y, width, 19);
+    this.#square([x + 9, y + 9.5], 7, colourOf(item.class));
+    context.fillStyle = WHITE;
+    context.fillText(item.class, x + 17, y + 14);
   }
 
   badge(item, verdict) {
@@ -58,9 +85,8 @@ export class Pen {
 
   /** Four corners around an item, clear of it. */
   brackets(item) {
-    const margin = (item.rings[0].length === 1 ? this.radius : 0) + 9;
     const arm = 9;
-    const bounds = grown(this.#pixelBounds(item), margin);
+    const bounds = this.#surround(item);
     const inward = corners([arm, arm, -arm, -arm]);
     const bracket = ([x, y], at) => `M${x + inward[at][0]} ${y} H${x} v${inward[at][1]}`;
     const path = new Path2D(corners(bounds).map(bracket).join(" "));
@@ -87,6 +113,12 @@ export class Pen {
 
   #pixelBounds({ bounds }) {
     return [...this.camera.pixelOf(bounds), ...this.camera.pixelOf(bounds.slice(2))];
+  }
+
+  /** In pixels: bounds that are clear of an item, and of a point's ring. */
+  #surround(item) {
+    const ring = item.rings[0].length === 1 ? this.radius : 0;
+    return grown(this.#pixelBounds(item), ring + 9);
   }
 
   #topRight(item) {

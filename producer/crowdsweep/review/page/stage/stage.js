@@ -1,10 +1,11 @@
 // The stage: a picture, the layers over it, and on top whatever follows the pointer. Each is a canvas.
+import { Refusal, waitFor } from "../api.js";
 import { byId, write } from "../dom.js";
 import { centreOf, meet, plus } from "../shapes/plane.js";
 import { Camera } from "./camera.js";
-import { listenForGestures } from "./gestures.js";
+import { Gestures } from "./gestures.js";
 import { Pen } from "./pen.js";
-import { loadTiles, paintTiles } from "./pyramid.js";
+import { loadPicture, paintPicture } from "./pyramid.js";
 
 // Layers that take longer than this to paint are slid along during a pan or a zoom, and painted when it rests.
 const QUICK_MILLISECONDS = 5;
@@ -12,11 +13,12 @@ const REST_MILLISECONDS = 140;
 // As multiples of the zoom that shows everything.
 const LEAST_ZOOM = 0.25;
 const MOST_ZOOM = 2000;
+const HINT_MILLISECONDS = 3000;
 
 class Stage {
-  scene = null;
+  image = null;
   camera = new Camera([0, 0], 1, [1, 1]);
-  /** The view in use. It has paintLayers(pen) and paintTop(pen), and may have an `editor` and `keys`. */
+  /** The view in use. It has paintLayers(pen), paintTop(pen) and a `history`, and may have an `editor` and `keys`. */
   view = {};
 
   #surface = byId("surface");
@@ -26,10 +28,17 @@ class Stage {
   #painted = null;
   #request = null;
   #rest = null;
+  #hintTimer = null;
+  #gestures = new Gestures(this.#surface, this);
 
   constructor() {
-    listenForGestures(this.#surface, this);
     new ResizeObserver(() => this.#resize()).observe(this.#surface);
+  }
+
+  /** The view's, unless there is nothing to edit, or the view `isBusy` with fetching another image. */
+  get editor() {
+    if (!this.image || this.view.isBusy) return null;
+    return this.view.editor ?? null;
   }
 
   get #size() {
@@ -41,16 +50,25 @@ class Stage {
   }
 
   /** Without `bounds`, the camera stays. */
-  show(scene, bounds) {
-    this.scene = scene;
-    write({ notice: scene?.notice ?? "" });
+  show(image, bounds) {
+    if (bounds || !image) this.#gestures.abandon();
+    this.image = image;
+    write({ notice: image?.notice ?? "" });
     if (bounds) this.fit(bounds);
     this.repaint();
   }
 
   /** Resolves when `show` would have the picture at once. */
-  prepare(scene, bounds) {
-    return loadTiles(scene, Camera.fitting(bounds, this.#size));
+  async prepare(image, bounds) {
+    const hasCome = await waitFor(loadPicture(image, Camera.fitting(bounds, this.#size)));
+    if (!hasCome) throw new Refusal(`The picture of ${image.name} has not come. Is the server still running?`);
+  }
+
+  /** Says for a moment why a gesture did nothing. */
+  hint(text) {
+    write({ hint: text });
+    clearTimeout(this.#hintTimer);
+    this.#hintTimer = setTimeout(() => write({ hint: "" }), HINT_MILLISECONDS);
   }
 
   fit(bounds = this.#home) {
@@ -66,8 +84,8 @@ class Stage {
   }
 
   carry(from, to, factor = 1) {
-    if (!this.scene || !Number.isFinite(factor)) return;
-    const relative = this.camera.zoom / Camera.fitting(this.scene.frame, this.#size).zoom;
+    if (!this.image || !Number.isFinite(factor)) return;
+    const relative = this.camera.zoom / Camera.fitting(this.image.frame, this.#size).zoom;
     const least = Math.min(1, LEAST_ZOOM / relative);
     const most = Math.max(1, MOST_ZOOM / relative);
     this.camera = this.camera.carried(from, to, Math.max(least, Math.min(most, factor)));
@@ -99,7 +117,8 @@ class Stage {
       this.camera = new Camera(this.camera.centre, zoom, this.#size);
     }
     for (const canvas of this.#surface.children) {
-      [canvas.width, canvas.height] = this.#size.map((length) => Math.round(length * devicePixelRatio));
+      canvas.width = Math.round(this.#size[0] * devicePixelRatio);
+      canvas.height = Math.round(this.#size[1] * devicePixelRatio);
     }
     this.#painted = null;
     this.#paint();
@@ -116,8 +135,11 @@ class Stage {
     this.#request = null;
     const picture = this.#cleared("picture");
     const top = new Pen(this.#cleared("top"), this.camera);
-    if (!this.scene) return this.#cleared("layers");
-    paintTiles(picture, this.scene, this.camera, () => this.repaintTop());
+    if (!this.image) {
+      this.#cleared("layers");
+      return;
+    }
+    paintPicture(picture, this.image, this.camera, () => this.repaintTop());
     this.view.paintTop?.(top);
     // Without a graphics card, even an empty canvas slows each frame.
     byId("top").hidden = !top.hasDrawn;

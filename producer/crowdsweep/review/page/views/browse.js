@@ -1,133 +1,153 @@
 // Browse: any image, who marked what on it, and a verdict on anything that catches the eye.
-import { save } from "../api.js";
-import { chip, offerClasses, tallyOfClasses } from "../classes.js";
+import { attempt, save } from "../api.js";
+import { ClassPicker, chip, tallyOfClasses } from "../classes.js";
 import { amount, byId, onlyLatest, setPressed, write } from "../dom.js";
 import { Editor } from "../editor.js";
-import { isShown, paintCrowd, paintGroup, paintMarks } from "../layers.js";
-import { isObject, loadScene, loadWholeScene } from "../image.js";
+import { History } from "../history.js";
+import { isObject, isUnreadable, loadImage, loadWholeImage } from "../image.js";
+import { isShown, paintCrowd, paintGroup, paintMarks, revealObjects } from "../layers.js";
 import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
+import { showTools } from "../tools.js";
 import { ImageList } from "./image-list.js";
 import { standingOf, supportOf } from "./words.js";
 
-let scene = null;
-// The rows that this tab has saved here, for undoing, and the class of the next object added.
-const saved = [];
-let className = study.classes[0] ?? "";
+let image = null;
+let classOfNext = study.classes[0] ?? "";
 
 const latest = onlyLatest();
-const latestRefresh = onlyLatest();
-const list = new ImageList((image) => (location.hash = `browse/${image}`));
-const editor = new Editor({
-  items: () => scene?.groups.filter(isShown) ?? [],
-  select,
-  add: (figure) => judge({ figure, verdict: "yes", class: className }),
+const history = new History(showTools);
+const list = new ImageList((number) => {
+  location.hash = `browse/${number}`;
 });
-const showClass = offerClasses(byId("browse-classes"), (name) => {
-  className = name;
-  if (editor.selected) judgeSelected("yes", name);
-  else showClass(name);
-});
+const editor = new Editor({ items: () => image.groups.filter(isShown), add, refresh: showSelection }, history);
+const classes = new ClassPicker(byId("browse-classes"), chooseClass, () => editor.mode === "add");
 
-const marksOf = (group) => scene.marks.filter((mark) => mark.group === group.id);
+const marksOf = (group) => image.marks.filter((mark) => mark.group === group.id);
 
-function select(group) {
-  editor.selected = group;
+/** The same group in a later description of its image. An added object has no id, and is known by its place. */
+function findAgain(group) {
+  const place = (each) => JSON.stringify(each.figure);
+  return image.groups.find((each) => each.id === group.id && (each.id !== null || place(each) === place(group)));
+}
+
+function showSelection() {
+  const group = editor.selected;
+  const isAdding = editor.mode === "add";
   byId("browse-group").hidden = !group;
+  byId("browse-verdicts").hidden = !group || image.signedOff;
+  byId("browse-classes").hidden = !study.classes.length || image.signedOff || !(group || isAdding);
   byId("browse-hint").hidden = Boolean(group);
-  byId("browse-verdicts").hidden = !group || scene.signedOff;
-  byId("browse-classes").hidden = !study.classes.length || scene.signedOff || !(group || editor.drawing);
-  showClass(group ? group.class : className);
-  stage.repaintTop();
+  write({ "browse-hint": isAdding ? shape.advice : "Click an object or a near miss to see who marked it." });
+  classes.show(group ? group.class : classOfNext);
+  showTools();
   if (!group) return;
-  write({ "browse-standing": standingOf(group), "browse-support": supportOf(group, scene) });
-  for (const verdict of ["yes", "no"]) setPressed(byId(`browse-${verdict}`), group.verdict === verdict);
-  byId("browse-clear").disabled = group.row === null;
+  write({ "browse-standing": standingOf(group), "browse-support": supportOf(group, image) });
+  setPressed(byId("browse-yes"), group.verdict === "yes");
+  setPressed(byId("browse-no"), group.verdict === "no");
   byId("browse-who").replaceChildren(...marksOf(group).map((mark) => chip(mark.class, mark.user || "unknown")));
 }
 
-function show(loaded, bounds, isSelected) {
-  scene = loaded;
-  const objects = scene.groups.filter(isObject);
+/** Without `bounds`, the camera stays. */
+function show(bounds) {
+  const objects = image.groups.filter(isObject);
+  const misses = image.groups.filter((group) => !group.kept && !isObject(group));
   write({
-    "browse-name": scene.name,
+    "browse-name": image.name,
     "browse-objects": amount(objects.length),
-    "browse-misses": amount(scene.groups.filter((group) => !group.kept && !isObject(group)).length),
-    "browse-marks": amount(scene.marks.length),
-    "browse-viewers": scene.viewers ? amount(scene.viewers) : "?",
+    "browse-misses": amount(misses.length),
+    "browse-marks": amount(image.marks.length),
+    "browse-viewers": image.viewers ? amount(image.viewers) : "?",
   });
   byId("browse-tally").replaceChildren(...tallyOfClasses(objects));
-  byId("browse-signed").hidden = !scene.signedOff;
-  byId("browse-add").hidden = !shape.drawn || scene.signedOff;
-  byId("browse-undo").disabled = !saved.length;
-  if (scene.signedOff) setAdding(false);
-  list.setPresent(scene.image, objects.length);
-  stage.show(scene, bounds);
-  select(scene.groups.find(isSelected) ?? null);
+  byId("browse-signed").hidden = !image.signedOff;
+  list.setPresent(image.number, objects.length);
+  stage.show(image, bounds);
 }
 
-/** The marks never change, so they are not asked for again. */
-async function refresh(isSelected) {
-  const loaded = await latestRefresh(loadScene(scene.image, { marks: false }));
-  if (loaded?.image === scene.image && stage.view === browse) show({ ...loaded, marks: scene.marks }, null, isSelected);
+async function open(number = image?.number ?? list.first ?? 0, id = null) {
+  const loaded = await latest(loadWholeImage(number));
+  if (!loaded || stage.view !== browse) return;
+  image = loaded;
+  window.history.replaceState(null, "", `#browse/${number}`);
+  show(image.frame);
+  editor.reset();
+  editor.setMode("select");
+  if (id !== null) editor.select(image.groups.find((group) => group.id === id) ?? null);
 }
 
-async function judge(verdict) {
-  const { image } = scene;
-  const answer = await save("verdict", { image, ...verdict });
-  if (!answer) return;
-  saved.push({ image, row: answer.row });
-  await refresh((group) => group.row === answer.row && !editor.drawing);
+/** Fetches the verdicts again. The marks never change, and a drag that has begun meanwhile goes on. */
+async function refresh() {
+  const loaded = await loadImage(image.number, { marks: false });
+  if (loaded.number !== image.number || stage.view !== browse) return;
+  image = { ...loaded, marks: image.marks };
+  show(null);
+  if (editor.selected) editor.select(findAgain(editor.selected) ?? null);
 }
 
-function judgeSelected(verdict, name = editor.selected.class) {
-  const { id, figure } = editor.selected;
-  return judge(id === null ? { figure, verdict, class: name } : { group: id, verdict, class: name });
+/** Undoes or redoes a change, in sight of the reviewer. */
+async function replay(direction, change, number) {
+  if (!(await save(direction, { change }))) return false;
+  await attempt(number === image.number ? refresh() : open(number));
+  return true;
 }
 
-async function withdraw({ image, row }) {
-  if (!(await save("withdraw", { row }))) return;
-  saved.splice(0, saved.length, ...saved.filter((each) => each.row !== row));
-  const id = editor.selected?.id;
-  if (image === scene.image) await refresh((group) => group.id === id && id !== null);
-  else location.hash = `browse/${image}`;
+/** `request` gives a path and what to send there, or nothing. It is asked once the earlier actions are done. */
+function act(request) {
+  const { number } = image;
+  revealObjects();
+  return history.inTurn(async () => {
+    const [path, fields] = request() ?? [];
+    const answer = path && (await save(path, { image: number, ...fields }));
+    if (!answer) return;
+    const { change } = answer;
+    if (change !== null) {
+      history.record({ undo: () => replay("undo", change, number), redo: () => replay("redo", change, number) });
+    }
+    await refresh();
+  });
 }
 
-function setAdding(isOn) {
-  editor.drawing = isOn ? "new" : null;
-  editor.abandon();
-  setPressed(byId("browse-add"), isOn);
-  write({ "browse-hint": isOn ? shape.advice : "Click an object or a near miss to see who marked it." });
+function add(figure) {
+  const fields = { figure, class: classOfNext };
+  act(() => ["add", fields]);
 }
 
-byId("browse-yes").onclick = () => judgeSelected("yes");
-byId("browse-no").onclick = () => judgeSelected("no");
-byId("browse-clear").onclick = () => withdraw({ image: scene.image, row: editor.selected.row });
-byId("browse-undo").onclick = () => withdraw(saved.at(-1));
-byId("browse-add").onclick = () => {
-  setAdding(!editor.drawing);
-  select(null);
-};
+/** A verdict of "" clears the selected group's. With no class, it keeps the one that it has. */
+function judge(verdict, className = "") {
+  const { selected } = editor;
+  const { number } = image;
+  act(() => {
+    const group = (image.number === number && findAgain(selected)) || selected;
+    if (verdict && group.id !== null) return ["verdict", { group: group.id, verdict, class: className }];
+    if (verdict === "yes") return className ? ["reclassify", { row: group.row, class: className }] : null;
+    return group.verdict ? ["clear", { row: group.row }] : null;
+  });
+}
+
+function chooseClass(name) {
+  if (editor.selected) {
+    judge("yes", name);
+    return;
+  }
+  classOfNext = name;
+  classes.show(name);
+}
+
+byId("browse-yes").onclick = () => judge("yes", classes.takeTyped());
+byId("browse-no").onclick = () => judge("no");
+byId("browse-clear").onclick = () => judge("");
 
 export const browse = {
-  enter: () => list.load(),
-  async open(image = scene?.image ?? list.first ?? 0, group = null) {
-    setAdding(false);
-    const loaded = await latest(loadWholeScene(image));
-    if (loaded && stage.view === browse) show(loaded, loaded.frame, (each) => group !== null && each.id === group);
-  },
-  keys: {
-    ".": () => editor.selectAnother(1),
-    ",": () => editor.selectAnother(-1),
-    "/": () => byId("search").focus(),
-    i: () => shape.drawn && !scene.signedOff && editor.addInMiddle(),
-    escape() {
-      setAdding(false);
-      select(null);
-    },
-  },
   editor,
-  paintLayers: (pen) => paintCrowd(pen, scene.marks, scene.groups),
+  history,
+  get canAdd() {
+    return Boolean(image) && !image.signedOff && !isUnreadable(image);
+  },
+  enter: () => list.load(),
+  open,
+  keys: { "/": () => byId("search").focus() },
+  paintLayers: (pen) => paintCrowd(pen, image.marks, image.groups),
   paintTop(pen) {
     if (editor.selected) {
       paintMarks(pen, marksOf(editor.selected), true);

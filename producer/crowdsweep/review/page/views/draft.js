@@ -1,46 +1,46 @@
-// One image's objects while they are marked. Every change is sent at once; one that is refused is taken back.
+// One image's objects while they are marked. Every change is sent at once, and one that is refused is taken back.
 import { save } from "../api.js";
 import { itemOf } from "../image.js";
 
-export class Sheet {
-  // The objects as the server last had them, the earlier states for undoing, and the requests under way.
+const plain = (objects) => objects.map((each) => ({ figure: each.figure, class: each.class }));
+
+export class Draft {
+  /** What the server last said of the image and of the review. */
+  status;
+  /** Its `objects`, and those that are `signedOff`, or null. A state is never changed, so the history can keep it. */
+  state;
   #saved;
-  #earlier = [];
   #sending = Promise.resolve();
+  #refusals = 0;
+  #owner;
 
-  /** `changed` is called whenever the objects, or the state of the sheet, are others than before. */
-  constructor({ objects, ...state }, changed) {
-    Object.assign(this, state, { changed });
-    this.objects = this.#saved = objects.map(itemOf);
+  /** The owner has changed(draft), for a new state or status, and refused(draft). */
+  constructor({ objects, signedOff, ...status }, owner) {
+    this.status = status;
+    this.state = { objects: objects.map(itemOf), signedOff: signedOff?.map(itemOf) ?? null };
+    this.#saved = this.state;
+    this.#owner = owner;
   }
 
-  get canUndo() {
-    return this.#earlier.length > 0;
+  /** Whether experts.csv has the objects as they are now. */
+  get isSignedOff() {
+    const { objects, signedOff } = this.state;
+    if (signedOff?.length !== objects.length) return false;
+    return objects === signedOff || JSON.stringify(plain(objects)) === JSON.stringify(plain(signedOff));
   }
 
-  set(objects) {
-    this.#earlier.push(this.objects);
-    this.#show(objects);
+  get hasChangedSinceSignOff() {
+    return this.state.signedOff !== null && !this.isSignedOff;
   }
 
-  undo() {
-    this.#show(this.#earlier.pop());
-  }
-
-  #show(objects) {
-    this.objects = objects;
-    this.changed();
-    this.#inTurn(async () => this.objects === this.#saved || this.#send("draft"));
-  }
-
-  /** Gives whether it was saved. A change that was refused just before it stops it too. */
-  signOff() {
-    const meant = this.objects;
-    return this.#inTurn(async () => this.objects === meant && this.#send("sign-off"));
-  }
-
-  withdraw() {
-    return this.#inTurn(() => this.#send("withdraw"));
+  /** Gives whether it was saved. A refusal of an earlier change takes this one back too. */
+  async set(state) {
+    const refusals = this.#refusals;
+    this.state = state;
+    this.#owner.changed(this);
+    this.#sending = this.#sending.then(() => this.#send());
+    await this.#sending;
+    return refusals === this.#refusals;
   }
 
   /** Resolves when nothing is left to send. */
@@ -48,23 +48,21 @@ export class Sheet {
     return this.#sending;
   }
 
-  #inTurn(work) {
-    return (this.#sending = this.#sending.then(work));
-  }
-
-  async #send(action) {
-    const sent = this.objects;
-    const objects = sent.map((each) => ({ figure: each.figure, class: each.class }));
-    const state = await save(`sheet/${this.place}`, { action, revision: this.revision, objects });
-    if (state) {
-      Object.assign(this, state);
+  /** Sends the latest state, so changes that were made while the server was busy go as one. */
+  async #send() {
+    const sent = this.state;
+    if (sent === this.#saved) return;
+    const change = { revision: this.status.revision, objects: plain(sent.objects) };
+    if (sent.signedOff !== this.#saved.signedOff) change.signedOff = sent.signedOff && plain(sent.signedOff);
+    const status = await save(`marking/${this.status.place}`, change);
+    if (status) {
+      this.status = status;
       this.#saved = sent;
     } else {
-      this.objects = this.#saved;
-      const place = this.#earlier.lastIndexOf(this.#saved);
-      if (place >= 0) this.#earlier.length = place;
+      this.#refusals++;
+      this.state = this.#saved;
+      this.#owner.refused(this);
     }
-    this.changed();
-    return Boolean(state);
+    this.#owner.changed(this);
   }
 }

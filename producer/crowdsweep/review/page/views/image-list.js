@@ -1,21 +1,34 @@
 // The list of images in Browse: found by name, ordered, and fetched as it is scrolled.
 import { get } from "../api.js";
-import { amount, byId, counted, element, onlyLatest, write } from "../dom.js";
+import { amount, byId, counted, element, onlyLatest, scrollWithin, write } from "../dom.js";
+
+// Names often differ only at their ends, so a long one is shortened before its last so many characters.
+const KEPT_END = 12;
+
+function nameOf(name) {
+  const characters = [...name];
+  const start = element("span", {}, characters.slice(0, -KEPT_END).join(""));
+  const end = element("span", {}, characters.slice(-KEPT_END).join(""));
+  return element("span", { className: "name" }, start, end);
+}
 
 export class ImageList {
   #rows = byId("images");
   #latest = onlyLatest();
+  #open;
   #present = null;
   #found = 0;
 
+  /** `open` is given the number of an image that is chosen. */
   constructor(open) {
-    this.open = open;
-    byId("search").oninput = byId("order").onchange = () => this.load();
+    this.#open = open;
+    byId("search").oninput = () => this.load();
     byId("search").onkeydown = (event) => {
       if (event.key !== "Enter") return;
-      this.#rows.firstChild?.click();
-      event.target.blur();
+      event.stopPropagation();
+      this.#openBestMatch();
     };
+    byId("order").onchange = () => this.load();
     byId("next-image").onclick = () => this.#step(1);
     byId("previous-image").onclick = () => this.#step(-1);
     this.#rows.onscroll = () => {
@@ -28,27 +41,44 @@ export class ImageList {
     return this.#rows.firstChild ? Number(this.#rows.firstChild.value) : null;
   }
 
-  async load(start = 0) {
-    const found = await this.#latest(get("images", { name: byId("search").value, order: byId("order").value, start }));
+  #fetch(start) {
+    return get("images", { name: byId("search").value, order: byId("order").value, start });
+  }
+
+  async load() {
+    const found = await this.#latest(this.#fetch(0));
     if (!found) return;
-    if (!start) this.#rows.replaceChildren();
-    if (start === this.#rows.children.length) this.#rows.append(...found.images.map((image) => this.#rowOf(image)));
+    this.#rows.replaceChildren(...found.images.map((image) => this.#rowOf(image)));
+    this.#rows.scrollTop = 0;
     this.#found = found.count;
     write({ "images-found": counted(found.count, "image") });
   }
 
   async #loadMore() {
-    if (this.#rows.children.length < this.#found) await this.load(this.#rows.children.length);
+    const last = this.#rows.lastChild;
+    if (this.#rows.children.length >= this.#found) return;
+    const found = await this.#fetch(this.#rows.children.length);
+    if (last === this.#rows.lastChild) this.#rows.append(...found.images.map((image) => this.#rowOf(image)));
+  }
+
+  /** The rows in sight may still be those of an earlier keystroke. */
+  async #openBestMatch() {
+    byId("search").blur();
+    const { images } = await this.#fetch(0);
+    if (images.length) this.#open(images[0].image);
+    else byId("search").focus();
   }
 
   #rowOf({ image, name, objects, doubt, signedOff, lacksPicture }) {
-    const state = signedOff ? "signed off" : lacksPicture ? "no picture" : "";
+    let state = "";
+    if (lacksPicture) state = "no picture";
+    if (signedOff) state = "signed off";
     const bar = element("i", { className: "doubt", title: "Doubt, against the most doubtful image's" });
     bar.style.setProperty("--share", `${100 * doubt}%`);
     return element(
       "button",
-      { value: image, title: name, ariaCurrent: image === this.#present, onclick: () => this.open(image) },
-      element("span", { className: "name" }, name),
+      { value: image, title: name, ariaCurrent: image === this.#present, onclick: () => this.#open(image) },
+      nameOf(name),
       element("small", {}, state),
       element("span", { className: "count", title: "Objects" }, amount(objects)),
       bar,
@@ -64,12 +94,11 @@ export class ImageList {
   setPresent(image, objects) {
     this.#present = image;
     for (const row of this.#rows.children) {
-      row.ariaCurrent = Number(row.value) === image;
-      if (row.ariaCurrent !== "true") continue;
+      const isPresent = Number(row.value) === image;
+      row.ariaCurrent = isPresent;
+      if (!isPresent) continue;
       row.querySelector(".count").textContent = amount(objects);
-      // Not scrollIntoView, which on a narrow screen would scroll the whole page.
-      const least = row.offsetTop + row.offsetHeight - this.#rows.clientHeight;
-      this.#rows.scrollTop = Math.max(least, Math.min(row.offsetTop, this.#rows.scrollTop));
+      scrollWithin(this.#rows, row);
     }
   }
 }
