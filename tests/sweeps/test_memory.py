@@ -6,8 +6,8 @@ import pytest
 
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
-from crowdsweep.sweeps import statistics as experts
-from crowdsweep.sweeps.statistics import class_scores, confusion
+from crowdsweep.sweeps import matches as experts
+from crowdsweep.sweeps.matches import class_scores, confusion
 from crowdsweep_common.evaluator import Scorer, make_objects
 from crowdsweep_common.plan import Plan
 

@@ -11,24 +11,19 @@ from crowdsweep.reading.defaults import choose_reading
 from crowdsweep.reading.options import ExpertOptions, ReadOptions
 from crowdsweep.reading.tables import Source
 from crowdsweep.shared_options import choose_algorithm
-from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.manifest import Manifest
 from crowdsweep.store.review_folder import review_at
+from crowdsweep.sweeps.doubts import TOO_FEW_IMAGES
 from crowdsweep.sweeps.frontier import Ranking
-from crowdsweep.sweeps.loading import folder_of, load_sweep
-from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.loading import load_sweep
 from crowdsweep.sweeps.settings import plan_of, space_of
 from crowdsweep.sweeps.spacing import spacing
-from crowdsweep.sweeps.statistics import Findings, recall
 from crowdsweep.sweeps.viewers import UsualViewers
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.clustering.consensus import CONSENSUS
 from crowdsweep_common.clustering.consensus_learning import obstacle
 from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.errors import InputError, require_number
-from crowdsweep_common.findings import Finding, doubt
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import Finding, doubt, stop_for, warn
 from crowdsweep_common.plan import Plan, Values
 from crowdsweep_common.study.marks import Marks
 
@@ -119,39 +114,39 @@ def _lie_in_piles(marks: Marks) -> bool:
     return bool(apart <= _PILED_DISTANCE * strewn)
 
 
-def _setting_of_sweep(options: CatalogueOptions, sweep: PathLike) -> Setting:
-    (manifest, outcomes, findings), folder = _open(sweep), folder_of(sweep)
-    name, doubts = str(folder.path) if folder else "the sweep", findings.validation["doubts"]
-    if outcomes.version != manifest.scoring_version:
-        log.warning(
+def _setting_of_sweep(options: CatalogueOptions, source: PathLike) -> Setting:
+    sweep = load_sweep(source)
+    manifest = sweep.manifest
+    name = str(sweep.folder or "the sweep")
+    doubts = [
+        doubt(f"The scores of {name} are in doubt. {each.text}")
+        for each in sweep.doubts
+        if each.topic != TOO_FEW_IMAGES
+    ]
+    if doubts and not options.given.get("despite_doubts") and not len(sweep.ranking.passing):
+        stop_for(doubts, despite_doubts=False)  # They are the cause of the poor scores, so they come first.
+    for each in sweep.doubts:
+        if each.topic == TOO_FEW_IMAGES:
+            warn(f"The scores of {name} are unsure. {each.text}")
+    if sweep.is_outdated:
+        warn(
             f"This setting was tuned with another release's {manifest.plan.algorithm}. Today's may find other objects "
             "under it, and score otherwise. To tune it again, run the sweep into a new folder."
         )
-    combination = manifest.grid[_position(Ranking(manifest, outcomes), options.row, name)]
+    combination = manifest.grid[_position(sweep.ranking, options.row, name)]
     columns = {option: column for option, column in vars(manifest.reading).items() if option.endswith("_column")}
+    folder_name = sweep.folder.resolve().name if sweep.folder else None
     return Setting(
         reading=_reading_after(manifest.reading, options),
         plan=replace(manifest.plan, engine=options.engine),
         values={axis: (value,) for axis, value in combination.items()},
-        origin={"folder": folder.path.resolve().name if folder else None, "row": options.row and int(options.row)},
+        origin={"folder": folder_name, "row": options.row and int(options.row)},
         inputs=manifest.inputs,
         inherited=frozenset(column for option, column in columns.items() if column and option not in options.given),
-        viewers=findings.viewers,
-        folds=findings.validation["folds"],
-        doubts=[doubt(f"The scores of {name} are in doubt. {text}") for text in doubts if "too few" not in text],
+        viewers=sweep.usual_viewers,
+        folds=sweep.validation["folds"],
+        doubts=doubts,
     )
-
-
-def _open(sweep: PathLike) -> tuple[Manifest, Outcomes, Findings]:
-    """A folder needs only its manifest and journal. Findings that it lacks are worked out, if it has its study."""
-    if isinstance(sweep, SweepResult):
-        return sweep._sweep.manifest, sweep._sweep.outcomes, sweep._findings
-    folder = SweepFolder(sweep)
-    outcomes = folder.read_finished(manifest := folder.read_manifest())
-    try:
-        return manifest, outcomes, recall(manifest, outcomes, folder.statistics) or load_sweep(sweep)._findings
-    except InputError:
-        return manifest, outcomes, Findings({"doubts": [], "folds": []}, [])
 
 
 def _position(ranking: Ranking, row: int | None, name: str) -> int:
@@ -159,7 +154,7 @@ def _position(ranking: Ranking, row: int | None, name: str) -> int:
     if not len(ranking.passing if row is None else ranking.frontier):
         raise InputError(
             f"No combination in {name} passes its filter: the best {ranking.objective.name} is "
-            f"{ranking.score[ranking.best]:.5f}. To use it all the same, lower --min-f1 with `crowdsweep collect`."
+            f"{ranking.score[ranking.best]:.3f}. To use it all the same, lower --min-f1 with `crowdsweep collect`."
         )
     if row is None:
         return ranking.best

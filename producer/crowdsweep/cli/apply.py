@@ -38,11 +38,11 @@ def apply(**given: Any) -> None:
 @command(EvaluateOptions)
 def evaluate(**given: Any) -> None:
     """Print one combination's scores as CSV, a row for each image."""
-    from crowdsweep.sweeps.tables import score_text
+    from crowdsweep.report.words import score
     from crowdsweep.writing.tables import print_csv
 
     rows = crowdsweep.evaluate(**given)
     print_csv(rows, sys.stdout)
     scores = [name for name in ("F1", "delta", "pair_F", "PQ", "error") if name in rows]
-    log.info("Means: " + ", ".join(f"{name} {score_text(name, rows[name].mean())}" for name in scores))
+    log.info("Means: " + ", ".join(f"{name} {score(rows[name].mean(), name)}" for name in scores))
     suggest_apply(given["volunteers"], *as_flags(given, CatalogueOptions))

@@ -1,7 +1,7 @@
 """Commands that make or finish a sweep folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import crowdsweep
 from crowdsweep.cli.commands import command
@@ -10,25 +10,42 @@ from crowdsweep.efforts.options import EffortOptions
 from crowdsweep.sweeps.options import CollectOptions, ReportOptions, SweepOptions
 from crowdsweep_common.log import log
 
+if TYPE_CHECKING:
+    from crowdsweep import EffortResult, SweepResult
 
-def show_sweep(result: object, folder: Path, volunteers: object = "VOLUNTEERS") -> None:
-    if result is None:  # Detached, which has named its own next step.
+
+def show_sweep(result: "SweepResult | None", folder: Path, volunteers: object = "VOLUNTEERS") -> None:
+    """Print a sweep's summary, and the next step. A detached sweep has no result, and has named its own."""
+    if result is None:
         return
-    print(result, flush=True)
-    report = folder / "report.html"
-    log.info(f"\nThe tables are in {folder}." + (f" The report is {report}" if report.exists() else ""))
-    if not isinstance(result, crowdsweep.SweepResult):
-        step = f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt"
-        summary = result.summary if isinstance(result, crowdsweep.EffortResult) else {}
-        if summary.get("more_would_help"):
-            step = "raise the retirement limit, and ask again once the expert's images have had more viewers"
-        suggest(step)
-    elif result.validation["doubts"]:
+    _print_result(result, folder)
+    if result.doubts:
         suggest("deal with the doubts above, and sweep again")
-    elif not len(result._sweep.ranking.passing):
-        suggest("sweep other values or another algorithm, or accept a lower score", "collect", folder, "--min-f1", 0)
+    elif not len(result.ranking.passing):
+        suggest("look at the worst images in the report, and sweep other values or another algorithm")
     else:
         suggest_apply(volunteers, "--from", folder)
+
+
+def _show_effort(result: "EffortResult | None", folder: Path) -> None:
+    if result is None:
+        return
+    _print_result(result, folder)
+    if result.doubts:
+        suggest("deal with the doubts above, and retire no image until then")
+    elif result.summary["more_would_help"]:
+        suggest("raise the retirement limit, and ask again once the expert's images have had more viewers")
+    else:
+        suggest(f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt")
+
+
+def _print_result(result: object, folder: Path) -> None:
+    print(result, flush=True)
+    report = folder / "report.html"
+    where = f"\nThe tables are in {folder}."
+    if report.exists():
+        where += f" The report is {report}"
+    log.info(where)
 
 
 def suggest_apply(volunteers: object, *setting: object) -> None:
@@ -44,13 +61,17 @@ def sweep(**given: Any) -> None:
 @command(EffortOptions)
 def effort(**given: Any) -> None:
     """Find how many viewers an image needs, and which images need more."""
-    show_sweep(crowdsweep.effort(**given, progress=True), given["out"])
+    _show_effort(crowdsweep.effort(**given, progress=True), given["out"])
 
 
 @command(CollectOptions)
 def collect(**given: Any) -> None:
-    """Finish a detached or interrupted sweep, or make its tables again."""
-    show_sweep(crowdsweep.collect(**given, progress=True), given["folder"])
+    """Finish a detached or interrupted sweep, or rank a finished one anew."""
+    result = crowdsweep.collect(**given, progress=True)
+    if isinstance(result, crowdsweep.EffortResult):
+        _show_effort(result, given["folder"])
+    else:
+        show_sweep(result, given["folder"])
 
 
 @command(ReportOptions)

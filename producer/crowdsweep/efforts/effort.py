@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdsweep.efforts.options import EffortOptions
-from crowdsweep.efforts.result import EffortResult, conclude_effort
+from crowdsweep.efforts.result import EffortResult
 from crowdsweep.executors.executor import Job
 from crowdsweep.options import verb
 from crowdsweep.reading.checks import lacks_blank_rows
@@ -15,9 +15,9 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import EffortFolder
 from crowdsweep.store.manifest import Manifest, Presentation
 from crowdsweep.store.review_folder import scored_against
-from crowdsweep.sweeps.defaults import match_distance, measure_crowd
+from crowdsweep.sweeps.defaults import choose_distance
 from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
-from crowdsweep.sweeps.settings import plan_of, reading_of
+from crowdsweep.sweeps.settings import plan_of
 from crowdsweep_common.clustering.consensus_learning import obstacle
 from crowdsweep_common.effort.replay import Replayer, grid_of, score_for
 from crowdsweep_common.errors import InputError, counted, option_name, require_number
@@ -45,7 +45,7 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
     >>> result.summary["score"], result.summary["all_viewers"]["score"]
     ('agreement', 1.0)
     """
-    reading, out = reading_of(options), options.out
+    reading, out = ReadOptions().with_given(options), options.out
     plan = replace(plan_of(options, reading), algorithm="consensus")
     score = score_for(counts=bool(reading.count_column))
     presentation = Presentation(score.name, report=options.report and out is not None, tolerance=options.tolerance)
@@ -59,7 +59,7 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
     auto = options.auto and matches_by_distance and "max_distance" not in options.given
     if auto:
         aligned = replayer.scored.aligned
-        replayer = Replayer(study, replace(plan, max_distance=match_distance(aligned, measure_crowd(aligned))))
+        replayer = Replayer(study, replace(plan, max_distance=choose_distance(aligned, auto=True)))
         log.info(f"Taken from the study: --max-distance {replayer.plan.max_distance:g}")
     manifest = Manifest(
         **provenance(options.volunteers, experts, study),
@@ -74,7 +74,7 @@ def effort(options: EffortOptions) -> EffortResult | NoneIfDetached:
         auto=("max_distance",) if auto else (),
     )
     with kept_or_temporary(out) as path:
-        result = run_in(EffortFolder(path), Job(manifest, study, replayer), execution, conclude_effort)
+        result = run_in(EffortFolder(path), Job(manifest, study, replayer), execution, EffortResult)
     if result and out is None:
         result.folder = None
     return result

@@ -1,22 +1,23 @@
 """A finished effort's tables and report."""
 
-import html
 import itertools
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from crowdsweep.efforts import summary as effort_words
 from crowdsweep.efforts.statistics import Effort, Standing, find_standing, recall_standing
 from crowdsweep.executors.executor import Job
-from crowdsweep.store.folder import EffortFolder, Kept, SweepFolder
+from crowdsweep.store.folder import EffortFolder, SweepFolder
 from crowdsweep.store.journal import Outcomes, write_sealed
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.sweeps.stored import StoredResult
 from crowdsweep.sweeps.tables import as_frame
-from crowdsweep.writing.files import together, write_json, write_text
+from crowdsweep.writing.files import write_json, write_text
 from crowdsweep.writing.tables import write_columns
 from crowdsweep_common.effort.replay import Replayer
 from crowdsweep_common.errors import InputError, name_some
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import Finding, Severity, doubt, warn
 
 # What a finished effort gives back.
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-class EffortResult(Kept):
+class EffortResult(StoredResult):
     """A finished effort, as `effort`, `collect` and `load` return it. Its tables are those of its folder.
 
     Attributes
@@ -49,6 +50,9 @@ class EffortResult(Kept):
 
     def __init__(self, effort: Effort, folder: Path | None) -> None:
         self._effort, self.folder = effort, folder
+        self.manifest = effort.manifest
+        self.findings = [doubt(text) for text in effort.doubts]
+        self.findings += [Finding(Severity.WARNING, text) for text in effort_words.notes(effort)]
         self.settled = list(itertools.compress(effort.study.volunteers.names, effort.settled))
         self.recommended = effort.row(effort.recommended)
         self.summary: dict[str, Any] = {
@@ -85,15 +89,41 @@ class EffortResult(Kept):
 
         return Figure(curve_figure(self._effort))
 
-    def __str__(self) -> str:
-        return "\n".join(effort_words.summary(self._effort))
+    @classmethod
+    def work_out(cls, folder: SweepFolder, job: Job, outcomes: Outcomes) -> Self:
+        return cls(Effort(job.manifest, job.study, outcomes, _standing(folder, job, outcomes)), folder.path)
 
-    def __repr__(self) -> str:
-        return "\n  ".join(["EffortResult", *effort_words.summary(self._effort)])
+    @classmethod
+    def read(cls, folder: SweepFolder, manifest: Manifest) -> Self | None:
+        outcomes = folder.read_outcomes(manifest)
+        if not outcomes.done.all() or not all(path.exists() for path in folder.tables):
+            return None
+        result = cls.work_out(folder, Job(manifest, folder.read_study(manifest)), outcomes)
+        result.is_whole = folder.statistics.exists()
+        return result
+
+    def write(self, folder: SweepFolder) -> None:
+        own = EffortFolder(folder.path)
+        effort = self._effort
+        if broken := [name for name in self.settled if name.splitlines() != [name]]:
+            warn(f"{own.settled.name} leaves out the names that hold a line break: {name_some(broken)}.")
+        tables = effort.curve_table(), effort.stop_table(), effort.image_table()
+        for path, columns in zip(own.tables, tables, strict=True):
+            write_columns(path, columns)
+        write_text(own.settled, "".join(f"{name}\n" for name in self.settled if name not in broken))
+        write_json(own.summary, self.summary)
+        write_sealed(own.statistics, vars(effort.standing))
+
+    def write_page(self, path: Path) -> None:
+        from crowdsweep.efforts.page import write_effort_page
+
+        write_effort_page(path, self._effort)
+
+    def summary_lines(self) -> list[str]:
+        return effort_words.summary(self._effort)
 
     def _repr_html_(self) -> str:
-        lines = "<br>".join(map(html.escape, effort_words.summary(self._effort) + effort_words.notes(self._effort)))
-        return f"<p>{lines}</p>{self.effort.to_html(index=False)}"
+        return self.html_with(self.effort)
 
 
 def _standing(folder: SweepFolder, job: Job, outcomes: Outcomes) -> Standing:
@@ -107,31 +137,3 @@ def _standing(folder: SweepFolder, job: Job, outcomes: Outcomes) -> Standing:
     replayer = job.answerer()
     assert isinstance(replayer, Replayer)
     return find_standing(job.manifest, replayer)
-
-
-def open_effort(folder: SweepFolder, job: Job, outcomes: Outcomes) -> EffortResult:
-    return EffortResult(Effort(job.manifest, job.study, outcomes, _standing(folder, job, outcomes)), folder.path)
-
-
-def conclude_effort(folder: SweepFolder, job: Job, outcomes: Outcomes) -> EffortResult:
-    result, own = open_effort(folder, job, outcomes), EffortFolder(folder.path)
-    effort = result._effort
-    for note in effort_words.notes(effort):
-        log.warning(note)
-    if effort.doubts:
-        heading = f"This result is in doubt. Deal with that before you retire any image in {own.settled.name}."
-        log.warning("\n".join([heading, *effort.doubts]), extra={"grave": True})
-    if broken := [name for name in result.settled if name.splitlines() != [name]]:
-        log.warning(f"{own.settled.name} leaves out the names that hold a line break: {name_some(broken)}.")
-    tables = effort.curve_table(), effort.stop_table(), effort.image_table()
-    with together([*own.derived, own.statistics]):
-        for path, columns in zip(own.tables, tables, strict=True):
-            write_columns(path, columns)
-        write_text(own.settled, "".join(f"{name}\n" for name in result.settled if name not in broken))
-        write_json(own.summary, result.summary)
-        write_sealed(own.statistics, vars(effort.standing))
-        if job.manifest.presentation.report:
-            from crowdsweep.efforts.page import write_effort_page
-
-            write_effort_page(own.report, effort)
-    return result

@@ -14,7 +14,7 @@ from crowdsweep.shared_options import DEFAULT_MIN_F1
 from crowdsweep.store.journal import Outcomes, read_sealed
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.bootstrap import FEWEST_IMAGES, RESAMPLES, percentile_interval, resample
-from crowdsweep.sweeps.doubts import of_the_match_distance
+from crowdsweep.sweeps.doubts import doubts_about_match_distance
 from crowdsweep.sweeps.tables import SHOWN_DECIMALS, Columns
 from crowdsweep.sweeps.units import widening
 from crowdsweep_common.arrays import Floats
@@ -52,14 +52,16 @@ def recall_standing(manifest: Manifest, version: int, path: Path) -> Standing | 
 
 
 def find_standing(manifest: Manifest, replayer: Replayer) -> Standing:
-    has_marks = replayer.study.counts is None
+    doubts = []
+    if replayer.study.counts is None:
+        doubts = doubts_about_match_distance(replayer.scored, manifest.plan.max_distance, "the objects")
     return Standing(
         stamp=_stamp(manifest, manifest.scoring_version),
         objects=np.diff(replayer.final.starts).tolist(),
         gains=[None if math.isnan(gain) else gain for gain in replayer.gains.now().tolist()],
         stops=[replayer.stops(rule, 1).tolist() for rule in rules_of(manifest.grid) if rule.name == SETTLED],
         split_half=_split_half(replayer),
-        doubts=of_the_match_distance(replayer.scored, manifest.plan.max_distance, "the objects") if has_marks else [],
+        doubts=[each.text for each in doubts],
     )
 
 

@@ -19,7 +19,6 @@ _FILTERS = (
     words.percent,
     words.score,
     words.significant,
-    words.as_in_tables,
 )
 
 

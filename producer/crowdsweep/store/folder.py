@@ -1,4 +1,8 @@
-"""The sweep folder: its files, its lock, and the rules for using it again."""
+"""The folder of a sweep or an effort: its files, its lock, and the rules for using it again.
+
+The manifest, the study and the journal are the work. All the other files are derived from those once the work is
+done, and are from then on read as data.
+"""
 
 import shlex
 from collections.abc import Iterable
@@ -6,7 +10,6 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from crowdsweep.store import migration
 from crowdsweep.store.journal import Outcomes, read_journal
 from crowdsweep.store.manifest import Manifest, read_manifest, write_manifest
 from crowdsweep.writing.files import PathLike, held_alone, replacing, writing_errors
@@ -17,37 +20,8 @@ from crowdsweep_common.log import log
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study, hash_study
 from crowdsweep_common.study.study import Study
 
-# What the results of sweeps and efforts share.
-
-
-class Kept:
-    """A result stands for its folder wherever a path is taken."""
-
-    folder: Path | None
-
-    def __fspath__(self) -> str:
-        if self.folder is None:
-            raise InputError(
-                f"This {type(self).__name__} cannot be used here. It has no folder, as `out` was not given."
-            )
-        return str(self.folder)
-
-
 # Long enough for a collector that has just been cancelled to leave.
 _LOCK_WAIT_SECONDS = 2
-
-
-def locked(path: Path) -> AbstractContextManager[None]:
-    refusal = f"{path} is in use: another crowdsweep process is writing to it."
-    return held_alone(path, refusal, _LOCK_WAIT_SECONDS)
-
-
-def require_unused(path: Path, kind: str, files: Iterable[Path]) -> None:
-    """For a folder that is about to become one of this kind."""
-    if stranger := next((file.name for file in files if file.exists()), None):
-        raise InputError(
-            f"{path} is not a {kind} folder, and its {stranger} would be overwritten. Choose another --out."
-        )
 
 
 class SweepFolder:
@@ -58,24 +32,30 @@ class SweepFolder:
         self.manifest_file = self.path / "sweep.json"
         self.journal = self.path / "journal.jsonl"
         self.snapshot = self.path / "study.npz"
+        self.tables = (self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv")
         self.validation = self.path / "validation.json"
         self.intervals = self.path / "intervals.csv"
-        self.report = self.path / "report.html"
-        self.tables = self.path / "all.csv", self.path / "results.csv", self.path / "pareto.csv"
         self.classes = self.path / "classes.csv"
         self.statistics = self.path / "statistics.json"
-        others = self.validation, self.intervals, self.classes, self.statistics, self.report
-        self.derived: tuple[Path, ...] = *self.tables, *others
+        self.report = self.path / "report.html"
+
+    @property
+    def derived(self) -> tuple[Path, ...]:
+        return *self.tables, self.validation, self.intervals, self.classes, self.statistics, self.report
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return self.manifest_file, self.journal, self.snapshot, self.statistics, *self.derived
+        return self.manifest_file, self.journal, self.snapshot, *self.derived
 
     @property
     def identity(self) -> str:
         """The same after a move within a disk, and another for a copy."""
         status = self.path.stat()
         return f"{status.st_dev:x}-{status.st_ino:x}"
+
+    @property
+    def collect_command(self) -> str:
+        return f"crowdsweep collect {shlex.quote(str(self.path))}"
 
     def locked(self) -> AbstractContextManager[None]:
         return locked(self.path)
@@ -90,39 +70,61 @@ class SweepFolder:
         return manifest
 
     def earlier_manifest(self) -> Manifest | None:
+        """For a command that begins a sweep here, or resumes one. None if the folder holds none."""
         with writing_errors(self.path):
-            return self.read_manifest() if self.manifest_file.exists() else None
+            if not self.manifest_file.exists():
+                return None
+        manifest = self.read_manifest()
+        if manifest.first_format == 1:
+            raise InputError(
+                f"{self.path} holds a sweep that release 1.0 began. Finish or open it with: {self.collect_command}\n"
+                "For a new sweep, choose another --out."
+            )
+        return manifest
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_manifest(self.manifest_file, manifest)
 
-    def read_outcomes(self, manifest: Manifest) -> Outcomes:
-        return read_journal(self.journal, manifest)
+    def read_outcomes(self, manifest: Manifest, *, of_any_version: bool = True) -> Outcomes:
+        return read_journal(self.journal, manifest, of_any_version=of_any_version)
 
     def read_finished(self, manifest: Manifest) -> Outcomes:
         outcomes = self.read_outcomes(manifest)
         if not outcomes.done.all():
             raise IncompleteSweepError(
                 f"The {self.kind.name} in {self.path} is not finished ({outcomes.done.sum():,} of "
-                f"{counted(len(manifest.grid), self.kind.task)}). "
-                f"Finish it with: crowdsweep collect {shlex.quote(str(self.path))}"
+                f"{counted(len(manifest.grid), self.kind.task)}). Finish it with: {self.collect_command}"
             )
         return outcomes
 
     def read_study(self, manifest: Manifest) -> Study:
-        """What another release fitted is fitted again."""
+        """The study, with what the algorithm learned from it. What another release learned is learned again."""
         study = self._stored_study(manifest)
-        return study if study.fitted else replace(study, fitted=fit(study.volunteers, manifest.plan))
+        if study.fitted:
+            return study
+        fitted = fit(study.volunteers, manifest.plan)
+        if fitted and manifest.images_dropped:
+            raise InputError(
+                f"This release's {manifest.plan.algorithm} must learn from all the volunteers' images, and {self.path} "
+                "keeps only the expert's. Run the `crowdsweep sweep` command again."
+            )
+        return replace(study, fitted=fitted)
 
-    def began_with(self, stored: Manifest, study: Study) -> bool:
-        """Whether this is the stored sweep's study, though an earlier release gave it another hash."""
-        study = replace(study, fitted=None)
-        if stored.first_format == 1 and stored.study_hash == migration.hash_as_then(study):
-            return True
+    def began_with(self, stored: Manifest, manifest: Manifest, study: Study) -> bool:
+        """Whether `study`, which is the manifest's, is also the stored sweep's, though their hashes differ.
+
+        An earlier release kept images that no task needs, and its algorithm may have learned something else.
+        """
+        for role, table in manifest.inputs.items():
+            if table["marks_sha256"] != stored.inputs[role]["marks_sha256"]:
+                return False
         try:
-            return hash_study(replace(self._stored_study(stored), fitted=None)) == hash_study(study)
+            then = self._stored_study(stored)
         except InputError:
             return False
+        if then.fitted is None:
+            study = replace(study, fitted=None)
+        return hash_study(self.kind.needs(then)) == hash_study(self.kind.needs(study))
 
     def _stored_study(self, manifest: Manifest) -> Study:
         try:
@@ -137,21 +139,28 @@ class SweepFolder:
         """Make this the folder's sweep in place of the stored one, or refuse and change nothing. Needs the lock."""
         if stored is None:
             require_unused(self.path, "sweep", self.files)
-        elif conflicts := manifest.conflicts(stored):
+            self.write_manifest(manifest)
+            return manifest
+        conflicts = manifest.conflicts(stored)
+        if conflicts:
             raise InputError(
                 f"{self.path} holds a sweep with {'; '.join(conflicts)}. It is left as it is. "
                 "To resume it, give what it was made with; for a new sweep, choose another --out."
             )
-        else:
-            manifest = _continuing(manifest, stored)
-            if manifest.decides_tables != stored.decides_tables:
-                with writing_errors(self.path):
-                    for outdated in self.derived:
-                        outdated.unlink(missing_ok=True)
+        manifest = _continuing(manifest, stored)
+        if manifest.decides_tables != stored.decides_tables:
+            self.remove_derived()
         self.write_manifest(manifest)
         return manifest
 
+    def remove_derived(self) -> None:
+        """Derived files must never stand beside a manifest or rows that they were not made from."""
+        with writing_errors(self.path):
+            for path in self.derived:
+                path.unlink(missing_ok=True)
+
     def keep_snapshot(self, manifest: Manifest, study: Study) -> None:
+        """Store the study, unless the folder has it already."""
         try:
             self._stored_study(manifest)
         except InputError:
@@ -164,27 +173,48 @@ class EffortFolder(SweepFolder):
 
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
-        self.tables = self.path / "effort.csv", self.path / "stops.csv", self.path / "images.csv"
-        self.settled, self.summary = self.path / "settled.txt", self.path / "effort.json"
-        self.derived = *self.tables, self.settled, self.summary, self.report
+        self.tables = (self.path / "effort.csv", self.path / "stops.csv", self.path / "images.csv")
+        self.settled = self.path / "settled.txt"
+        self.summary = self.path / "effort.json"
+
+    @property
+    def derived(self) -> tuple[Path, ...]:
+        return *self.tables, self.settled, self.summary, self.statistics, self.report
 
     def read_study(self, manifest: Manifest) -> Study:
-        """Each replay is fitted by itself."""
+        """Nothing is learned from the whole study: each replay learns from its own viewers."""
         return self._stored_study(manifest)
 
 
 def open_folder(path: PathLike) -> SweepFolder:
-    """Of the kind that is there."""
+    """A SweepFolder or an EffortFolder, whichever is there."""
     with suppress(InputError):
         if read_manifest(SweepFolder(path).manifest_file).kind is EFFORT:
             return EffortFolder(path)
     return SweepFolder(path)
 
 
+def locked(path: Path) -> AbstractContextManager[None]:
+    """Keeps other crowdsweep processes from writing to a folder."""
+    refusal = f"{path} is in use: another crowdsweep process is writing to it."
+    return held_alone(path, refusal, _LOCK_WAIT_SECONDS)
+
+
+def require_unused(path: Path, kind: str, files: Iterable[Path]) -> None:
+    """Refuse to make this a folder of that kind if any of its files would overwrite one of the user's."""
+    for file in files:
+        if file.exists():
+            raise InputError(
+                f"{path} is not a {kind} folder, and its {file.name} would be overwritten. Choose another --out."
+            )
+
+
 def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:
-    """What a sweep inherits from its folder."""
-    before, now = stored.presentation, manifest.presentation
-    if not set(manifest.yardstick.objectives[now.objective].needs) <= set(stored.sums):
+    """The manifest, with what a sweep inherits from the folder that it resumes."""
+    before = stored.presentation
+    now = manifest.presentation
+    needed_sums = manifest.yardstick.objectives[now.objective].needs
+    if not set(needed_sums) <= set(stored.sums):
         raise InputError(f"This folder is older than the score {now.objective}. To rank by it, choose another --out.")
     if before.objective != now.objective:
         log.info(f"The objective changes from {before.objective} to {now.objective} (--objective).")
@@ -192,7 +222,7 @@ def _continuing(manifest: Manifest, stored: Manifest) -> Manifest:
         manifest,
         sums=stored.sums,
         extract=manifest.extract or stored.extract,
-        first_format=stored.first_format,
+        chosen=stored.chosen | manifest.chosen,
         presentation=replace(now, images=now.images or before.images),
         dispatch=replace(manifest.dispatch, sweep_id=stored.dispatch.sweep_id, sender=stored.dispatch.sender),
     )

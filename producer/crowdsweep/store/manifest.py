@@ -1,18 +1,24 @@
-"""sweep.json. A key that is absent has its default, so a new option harms no folder."""
+"""The manifest says what the sweep or effort in a folder is: its study, its grid and its settings.
+
+It is stored as sweep.json. A key that is absent there has its default, so a new option harms no folder.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from crowdsweep.reading.options import ExpertOptions, GroupingOptions, ReadOptions, StoredMarkOptions
 from crowdsweep.shared_options import DEFAULT_MIN_F1, DEFAULT_TIME_LIMIT
-from crowdsweep.store import migration
+from crowdsweep.store.migration import migrate_manifest
 from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
 from crowdsweep_common.effort.replay import Rule, grid_of
 from crowdsweep_common.errors import InputError, option_name, require_choice, require_number
+from crowdsweep_common.findings import Finding
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.kinds import KINDS, SWEEP, Kind
 from crowdsweep_common.plan import Plan, Space, decode_plan
@@ -20,19 +26,14 @@ from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
 from crowdsweep_common.shapes.registry import find_shape
 
-# What a folder's sweep is.
-
 FORMAT_VERSION = 2
-# Added to the algorithm's version where scores depend on the vote for a class, which in release 1.1 counted marks.
+# The version of the vote for a class. It is added to the algorithm's version where the scores depend on that vote.
 VOTE_VERSION = 1000
-
-# The reader's options that make another study of the same files, rather than say how they are written.
-_MEANING = [each.name for group in (StoredMarkOptions, ExpertOptions, GroupingOptions) for each in fields(group)]
 
 
 @dataclass(frozen=True)
 class Presentation:
-    """How finished rows are ranked and shown. It may change at any time, at no cost in work."""
+    """How finished rows are ranked and shown. It may change at any time, and no row is then computed again."""
 
     objective: str
     min_f1: float = DEFAULT_MIN_F1
@@ -66,9 +67,12 @@ class Dispatch:
 
     def find_broker(self, given: str | None = None) -> Broker | None:
         """The broker given, or else the sweep's own, for which the environment may hold the password."""
-        if given or not self.broker:
-            return Broker.parse(given) if given else None
-        stored, from_environment = Broker.parse(self.broker), Broker.from_environment()
+        if given:
+            return Broker.parse(given)
+        if not self.broker:
+            return None
+        stored = Broker.parse(self.broker)
+        from_environment = Broker.from_environment()
         return from_environment if from_environment == stored else stored
 
 
@@ -77,6 +81,7 @@ class Manifest:
     # For "volunteers" and "experts": the file's name and sha256, and the hash of the marks as read.
     inputs: dict[str, dict[str, Any]]
     reading: ReadOptions
+    # Of the study that the folder keeps.
     study_hash: str
     plan: Plan
     grid: Grid
@@ -89,9 +94,15 @@ class Manifest:
     dispatch: Dispatch
     # The content of the extract.json that came with the tables.
     extract: dict[str, Any] | None = None
-    # The options that --auto took from the study.
+    # The value of each option that was left out, as the user would type it. The folder resumes under these.
+    chosen: dict[str, Any] = field(default_factory=dict)
+    # Those options whose values were measured in the study.
     auto: tuple[str, ...] = ()
-    # A folder keeps the meaning of the format that it began in.
+    # What was noticed while the tables were read.
+    findings: tuple[Finding, ...] = ()
+    # How many of the volunteers' images the folder does not keep, as no expert saw them.
+    images_dropped: int = 0
+    # The format that the folder began in.
     first_format: int = FORMAT_VERSION
     crowdsweep_version: str = __version__
     kind: Kind = SWEEP
@@ -102,10 +113,12 @@ class Manifest:
 
     @property
     def scoring_version(self) -> int:
-        """That of the rows which this release computes."""
-        reading = self.reading
-        votes = bool(reading.class_column and not reading.count_column) and self.plan.classes == "vote"
-        return self.kind.version(self.plan.algorithm) + VOTE_VERSION * votes
+        """The version of the rows that this release computes."""
+        version = self.kind.version(self.plan.algorithm)
+        scores_classes = self.reading.class_column and not self.reading.count_column
+        if scores_classes and self.plan.classes == "vote":
+            version += VOTE_VERSION
+        return version
 
     @property
     def cached_by(self) -> tuple[str, ...]:
@@ -119,20 +132,29 @@ class Manifest:
 
     def conflicts(self, stored: "Manifest") -> list[str]:
         """Why the stored sweep's rows would be wrong for this one."""
-        found = _differences(stored.plan, self.plan, [each.name for each in fields(Plan) if each.name != "engine"])
+        of_plan = _differences(stored.plan, self.plan, [name for name in _names_in(Plan) if name != "engine"])
         if self.study_hash == stored.study_hash:
-            return found
-        other_marks = [
+            return of_plan
+        # These make another study of the same files. The reader's other options only say how the files are written.
+        meaningful = _names_in(StoredMarkOptions, ExpertOptions, GroupingOptions)
+        of_study = _differences(stored.reading, self.reading, meaningful) or self._other_marks(stored)
+        if not of_study and not of_plan:
+            return ["other data: the marks are the same, but not the viewers, their order, names, groups or counts"]
+        return of_study + of_plan
+
+    def _other_marks(self, stored: "Manifest") -> list[str]:
+        return [
             f"other data: the {role}' marks differ from those read from {stored.inputs[role]['name']!r}"
             for role in self.inputs
             if self.inputs[role]["marks_sha256"] != stored.inputs[role]["marks_sha256"]
         ]
-        if not (causes := (_differences(stored.reading, self.reading, _MEANING) or other_marks) + found):
-            return ["other data: the marks are the same, but not the viewers, their order, names, groups or counts"]
-        return causes
 
 
-def _differences(then: object, now: object, names: list[str]) -> list[str]:
+def _names_in(*groups: type) -> list[str]:
+    return [each.name for group in groups for each in fields(group)]
+
+
+def _differences(then: object, now: object, names: Iterable[str]) -> list[str]:
     return [
         f"{name} ({option_name(name)}) {getattr(then, name)}, not {getattr(now, name)}"
         for name in names
@@ -140,54 +162,59 @@ def _differences(then: object, now: object, names: list[str]) -> list[str]:
     ]
 
 
-# These stand under "settings", beside the plan's.
-_READING, _PRESENTATION = ([each.name for each in fields(kind)] for kind in (ReadOptions, Presentation))
-# These stand at the top.
-_FACTS = "inputs", "study_hash", "folds_made", "extract", "first_format", "crowdsweep_version"
-_DISPATCH = "broker", "sweep_id", "sender"
+class _ManifestFile(msgspec.Struct, kw_only=True):
+    """The keys of sweep.json, in their order. Most are the Manifest's fields of the same name."""
+
+    format_version: int = FORMAT_VERSION
+    kind: str = SWEEP.name
+    grid: dict[str, list[Any]]
+    # The plan, the reading, the presentation and the time limit, side by side under their options' names.
+    settings: dict[str, Any]
+    chosen: dict[str, Any]
+    auto: tuple[str, ...] = ()
+    sums: tuple[str, ...]
+    scoring_version: int | None = None
+    inputs: dict[str, dict[str, Any]]
+    study_hash: str
+    images_dropped: int = 0
+    folds_made: int
+    extract: dict[str, Any] | None = None
+    findings: tuple[Finding, ...] = ()
+    first_format: int = FORMAT_VERSION
+    crowdsweep_version: str
+    broker: str | None = None
+    sweep_id: str | None = None
+    sender: str | None = None
 
 
-def _values(owner: object, keys: Iterable[str]) -> dict[str, Any]:
-    return {key: getattr(owner, key) for key in keys}
-
-
-def _present(stored: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    return {key: stored[key] for key in keys if key in stored}
+_STORED_AS_THEY_ARE = [
+    name for name in _names_in(Manifest) if name in _ManifestFile.__struct_fields__ and name not in ("kind", "grid")
+]
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
-    settings = asdict(manifest.plan) | asdict(manifest.reading)
-    settings |= asdict(manifest.presentation) | {"time_limit": manifest.dispatch.time_limit}
-    content: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": manifest.kind.name}
-    content |= {"grid": manifest.grid.axes, "settings": settings}
-    content |= {"auto": manifest.auto, "sums": manifest.sums, "scoring_version": manifest.scoring_version}
-    write_json(path, content | _values(manifest, _FACTS) | _values(manifest.dispatch, _DISPATCH))
-
-
-def _decode(stored: dict[str, Any]) -> Manifest:
-    settings = stored["settings"]
-    plan, reading = decode_plan(settings), ReadOptions.of(**_present(settings, _READING))
-    space = Space(plan.algorithm, find_shape(reading.shape))
-    kind, axes = KINDS[stored.get("kind", SWEEP.name)], stored["grid"]
-    return Manifest(
-        kind=kind,
-        reading=reading,
-        plan=plan,
-        grid=space.grid(space.parse(axes)) if kind is SWEEP else grid_of(axes["order"], map(Rule.parse, axes["rule"])),
-        sums=tuple(stored["sums"]),
-        presentation=Presentation(**_present(settings, _PRESENTATION)),
-        dispatch=Dispatch(**_present(stored, _DISPATCH), **_present(settings, ["time_limit"])),
-        auto=tuple(stored.get("auto", ())),
-        **_present(stored, _FACTS),
+    dispatch = manifest.dispatch
+    settings = asdict(manifest.plan) | asdict(manifest.reading) | asdict(manifest.presentation)
+    content = _ManifestFile(
+        kind=manifest.kind.name,
+        grid={name: list(values) for name, values in manifest.grid.axes.items()},
+        settings=settings | {"time_limit": dispatch.time_limit},
+        scoring_version=manifest.scoring_version,
+        broker=dispatch.broker,
+        sweep_id=dispatch.sweep_id,
+        sender=dispatch.sender,
+        **{name: getattr(manifest, name) for name in _STORED_AS_THEY_ARE},
     )
+    write_json(path, msgspec.to_builtins(content))
 
 
 def read_manifest(path: Path) -> Manifest:
+    """From a sweep.json of this release, or of any earlier one."""
     try:
         stored = json.loads(path.read_bytes())
         version = stored["format_version"]
         if version <= FORMAT_VERSION:
-            return _decode(migration.migrate_manifest(stored) if version == 1 else stored)
+            return _decode(msgspec.convert(migrate_manifest(stored), _ManifestFile))
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{path.parent} is not a sweep folder: it has no {path.name}.") from None
     except InputError as error:
@@ -198,3 +225,28 @@ def read_manifest(path: Path) -> Manifest:
         f"{path.parent} has format version {version}, from a later release; crowdsweep {__version__} reads "
         f"up to version {FORMAT_VERSION}. Upgrade crowdsweep."
     )
+
+
+def _decode(stored: _ManifestFile) -> Manifest:
+    kind = KINDS[stored.kind]
+    plan = decode_plan(stored.settings)
+    reading = ReadOptions.of(**_settings_for(ReadOptions, stored.settings))
+    if kind is SWEEP:
+        space = Space(plan.algorithm, find_shape(reading.shape))
+        grid = space.grid(space.parse(stored.grid))
+    else:
+        grid = grid_of(stored.grid["order"], map(Rule.parse, stored.grid["rule"]))
+    time_limit = stored.settings.get("time_limit", DEFAULT_TIME_LIMIT)
+    return Manifest(
+        kind=kind,
+        reading=reading,
+        plan=plan,
+        grid=grid,
+        presentation=Presentation(**_settings_for(Presentation, stored.settings)),
+        dispatch=Dispatch(stored.broker, time_limit, stored.sweep_id, stored.sender),
+        **{name: getattr(stored, name) for name in _STORED_AS_THEY_ARE},
+    )
+
+
+def _settings_for(group: type, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: settings[name] for name in _names_in(group) if name in settings}

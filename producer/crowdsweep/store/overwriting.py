@@ -11,17 +11,21 @@ from crowdsweep_common.errors import InputError
 
 
 def check_outputs(sources: list[object], outputs: list[Path], swept: dict[str, dict[str, Any]] | None = None) -> None:
-    """Refuse to write over an input, a file of any sweep folder, or a table that the sweep in use was made from."""
+    """Refuse to write over an input, a file of any sweep or review, or a table that the sweep in use was made from.
+
+    `swept` is that sweep's `Manifest.inputs`.
+    """
     require_distinct(sources, outputs)
-    tables = {table["sha256"] for table in (swept or {}).values()}
+    swept_hashes = {table["sha256"] for table in (swept or {}).values()}
     for output in map(Path.resolve, outputs):
-        home = open_folder(output.parent)
+        sweep = open_folder(output.parent)
+        review = ReviewFolder(output.parent)
         with writing_errors(output):
-            if output in home.files and home.manifest_file.exists():
+            if output in sweep.files and sweep.manifest_file.exists():
                 raise InputError(
                     f"{output} belongs to a sweep folder, and would overwrite its results. Choose another name."
                 )
-            if output in (review := ReviewFolder(output.parent)).files and review.record_file.exists():
+            if output in review.files and review.record_file.exists():
                 raise InputError(f"{output} belongs to a review, and would overwrite its work. Choose another name.")
-            if swept and output.is_file() and identify(output)["sha256"] in tables:
+            if swept_hashes and output.is_file() and identify(output)["sha256"] in swept_hashes:
                 raise InputError(f"{output} would overwrite a table that the sweep was made from. Choose another name.")

@@ -1,27 +1,81 @@
-"""`collect`: finish the sweep in a folder."""
+"""`collect` and `write_report`: the verbs that take up the folder of a sweep or an effort, and write to it."""
 
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
-from crowdsweep.efforts.page import write_effort_page
-from crowdsweep.efforts.result import EffortResult, conclude_effort
 from crowdsweep.executors.executor import Job
 from crowdsweep.options import verb
 from crowdsweep.shared_options import RankingOptions
-from crowdsweep.store.folder import Kept, SweepFolder, open_folder
-from crowdsweep.sweeps.finished import FinishedSweep
-from crowdsweep.sweeps.loading import OrAnEffort, finished_sweep, folder_of, load
+from crowdsweep.store.folder import SweepFolder, open_folder
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.sweeps.loading import OrAnEffort, folder_of, load, result_type_of
 from crowdsweep.sweeps.options import CollectOptions, ReportOptions
-from crowdsweep.sweeps.page import write_page
-from crowdsweep.sweeps.result import SweepResult, conclude_sweep, write_outputs
-from crowdsweep.sweeps.running import Execution, complete, withdraw_abandoned
+from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.running import Execution, complete, find_progress, hand_over, withdraw_abandoned
 from crowdsweep.sweeps.settings import picture_folder, presentation_of
-from crowdsweep.writing.files import PathLike, require_distinct
-from crowdsweep_common import __version__
+from crowdsweep.sweeps.stored import StoredResult
+from crowdsweep.writing.files import require_distinct
 from crowdsweep_common.errors import InputError, option_name
-from crowdsweep_common.kinds import EFFORT, SWEEP
+from crowdsweep_common.kinds import EFFORT
+from crowdsweep_common.queue.broker import Broker
 
-# `write_report`: the page of a finished sweep.
+
+@verb(CollectOptions)
+def collect(options: CollectOptions) -> SweepResult | OrAnEffort:
+    """Finish the sweep in a folder, or rank a finished one anew, as `crowdsweep collect` does.
+
+    `objective`, `min_f1` and `report` keep the values that the folder has, unless they are given. If neither of the
+    first two changes, a finished folder gives its stored result.
+
+    Returns
+    -------
+    SweepResult
+        For the folder of an effort, its EffortResult.
+
+    Examples
+    --------
+    >>> _ = crowdsweep.sweep(volunteers, experts, out="run", shape_weight=1, report=False)
+    >>> crowdsweep.collect("run", objective="pooled_F1").validation["objective"]
+    'pooled_F1'
+    """
+    folder = open_folder(options.folder)
+    folder.read_manifest()  # Before the lock, which would create a mistyped folder.
+    ranking_options = options.among(RankingOptions)
+    if folder.kind is EFFORT and ranking_options:
+        raise InputError(f"{option_name(min(ranking_options))} concerns a sweep, and {folder.path} holds an effort.")
+    result_type = result_type_of(folder)
+
+    with folder.locked():
+        earlier = folder.read_manifest()
+        manifest = replace(earlier, presentation=presentation_of(options, earlier.reading, earlier.presentation))
+        recompute = options.recompute or manifest.decides_tables != earlier.decides_tables
+        outcomes, stored = find_progress(folder, manifest, result_type, recompute=recompute)
+        if stored:
+            withdraw_abandoned(folder, earlier, None)
+            return hand_over(folder, stored)
+
+        study = folder.read_study(manifest)
+        broker = None
+        if not outcomes.done.all() and not options.local:
+            broker = _reachable_broker(manifest, options.broker)
+        if broker:
+            manifest = replace(manifest, dispatch=replace(manifest.dispatch, broker=broker.url()))
+        execution = Execution(broker, options.jobs, progress=options.progress)
+        manifest = folder.adopt(manifest, earlier)
+        withdraw_abandoned(folder, earlier, broker)
+        return complete(folder, Job(manifest, study), outcomes, execution, result_type)
+
+
+def _reachable_broker(manifest: Manifest, given: str | None) -> Broker | None:
+    broker = manifest.dispatch.find_broker(given)
+    if broker is None:
+        return None
+    try:
+        broker.check()
+    except InputError as error:
+        raise InputError(f"{error} With --local, the rest is computed here instead.") from None
+    return broker
 
 
 @verb(ReportOptions)
@@ -39,81 +93,39 @@ def write_report(options: ReportOptions) -> Path:
     >>> crowdsweep.write_report(result, "report.html").exists()
     True
     """
-    given, out = options.sweep, options.out
-    folder, pictures = folder_of(given), picture_folder(options.images)
-    if out is None and folder and folder.kind is SWEEP and not isinstance(given, Kept):
+    source = options.sweep
+    folder = folder_of(source)
+    pictures = picture_folder(options.images)
+    if folder and options.out is None and not isinstance(source, StoredResult):
         return _write_into(folder, pictures)
-    page, result = _page_for(folder, out), given if isinstance(given, SweepResult | EffortResult) else load(given)
-    if isinstance(result, EffortResult):
-        write_effort_page(page, result._effort)
+
+    if options.out is not None:
+        page = Path(options.out)
+    elif folder:
+        page = folder.report
     else:
-        write_page(page, _with_report(finished_sweep(result), pictures), result._findings)
-    return page
-
-
-def _page_for(folder: SweepFolder | None, out: PathLike | None) -> Path:
-    if out is None and folder is None:
         raise InputError("This sweep has no folder, so name the page to write: write_report(result, 'report.html').")
-    page = folder.report if folder and out is None else Path(str(out))
-    require_distinct([file for file in folder.files if file != folder.report] if folder else [], [page])
+    if folder:
+        require_distinct([file for file in folder.files if file != folder.report], [page])
+    result = source if isinstance(source, StoredResult) else load(source)
+    _with_report(result, pictures).write_page(page)
     return page
 
 
 def _write_into(folder: SweepFolder, pictures: str | None) -> Path:
-    """The folder then keeps its report and its pictures up to date."""
+    """Write the folder's own report. From then on the folder keeps it up to date, with these pictures."""
     folder.read_manifest()  # Before the lock, which would create a mistyped folder.
     with folder.locked():
-        sweep = _with_report(finished_sweep(folder.path), pictures)
-        write_outputs(folder, sweep)
-        folder.write_manifest(sweep.manifest)
+        result = _with_report(load(folder.path), pictures)
+        result.write_page(folder.report)
+        folder.write_manifest(result.manifest)
     return folder.report
 
 
-def _with_report(sweep: FinishedSweep, pictures: str | None) -> FinishedSweep:
-    shown = sweep.manifest.presentation
+def _with_report(result: StoredResult, pictures: str | None) -> StoredResult:
+    """A copy of the result, whose manifest asks for a report on these pictures."""
+    shown = result.manifest.presentation
     shown = replace(shown, report=True, images=pictures or shown.images)
-    return replace(sweep, manifest=replace(sweep.manifest, presentation=shown))
-
-
-@verb(CollectOptions)
-def collect(options: CollectOptions) -> SweepResult | OrAnEffort:
-    """Finish the sweep in a folder, or write a finished one's tables again, as `crowdsweep collect` does.
-
-    `objective`, `min_f1` and `report` keep the values that the folder has, unless they are given.
-
-    Returns
-    -------
-    SweepResult
-        For the folder of an effort, its EffortResult.
-
-    Examples
-    --------
-    >>> _ = crowdsweep.sweep(volunteers, experts, out="run", shape_weight=1, report=False)
-    >>> crowdsweep.collect("run", objective="pooled_F1").validation["objective"]
-    'pooled_F1'
-    """
-    sweep_folder = open_folder(options.folder)
-    is_effort = sweep_folder.read_manifest().kind is EFFORT  # Before the lock, which would create a mistyped folder.
-    if is_effort and (ranking := options.among(RankingOptions)):
-        raise InputError(f"{option_name(min(ranking))} concerns a sweep, and {sweep_folder.path} holds an effort.")
-    with sweep_folder.locked():
-        earlier = sweep_folder.read_manifest()
-        manifest = replace(earlier, presentation=presentation_of(options, earlier.reading, earlier.presentation))
-        study, outcomes = sweep_folder.read_study(manifest), sweep_folder.read_outcomes(manifest)
-        address = None
-        if not outcomes.done.all():
-            manifest = replace(manifest, crowdsweep_version=__version__)
-            if not options.local and (address := manifest.dispatch.find_broker(options.broker)):
-                try:
-                    address.check()
-                except InputError as error:
-                    raise InputError(f"{error} With --local, the rest is computed here instead.") from None
-                manifest = replace(manifest, dispatch=replace(manifest.dispatch, broker=address.url()))
-        execution = Execution(address, options.jobs, progress=options.progress)
-        manifest = sweep_folder.adopt(manifest, earlier)
-        withdraw_abandoned(sweep_folder, earlier, address)
-        result = complete(
-            sweep_folder, Job(manifest, study), outcomes, execution, conclude_effort if is_effort else conclude_sweep
-        )
-        assert result is not None
-        return result
+    result = copy(result)
+    result.manifest = replace(result.manifest, presentation=shown)
+    return result

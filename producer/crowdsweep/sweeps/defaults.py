@@ -1,68 +1,188 @@
-"""`--auto`: what a study says of the match distance and of the grid."""
+"""What a sweep chooses for the options that were left out: the match distance, the grid and the objective.
 
-from dataclasses import replace
-from typing import NamedTuple
+The usual values, a distance of 100 and each axis's default, were made for marks like the Mars cloud study's. They stay
+where they suit the study. Elsewhere, and under --auto, the values are measured in it, in whatever unit it has.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from crowdsweep.sweeps.spacing import expert_spacing, neighbours, sample_rows
-from crowdsweep_common.errors import InputError, option_name
+from crowdsweep.store.manifest import Manifest
+from crowdsweep.sweeps.settings import values_as_text
+from crowdsweep.sweeps.spacing import dwarfs_the_spacing, expert_spacing, neighbours, sample_rows
+from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Crowd, Grid, two_digits
 from crowdsweep_common.plan import Plan, Space, Values
+from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE
+from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
 from crowdsweep_common.study.study import Study
 
 _MOST_PAIRS = 400_000
 # Stray marks are far from their neighbours and may be many, so a typical mark stands below the median.
 _TYPICAL = 0.4
-# A match may be this many spreads long, but no longer than this share of the way to the expert's next mark.
-_SPREADS, _OF_THE_SPACING = 5, 0.5
+# A measured match may be this many spreads long, but no longer than this share of the way to the expert's next mark.
+_SPREADS = 5
+_OF_THE_SPACING = 0.5
+# So many expert marks show how large the images are.
+_FEWEST_FOR_A_SPAN = 20
+
+# The crowds that the usual grid suits. The benchmark `defaults` shows what it loses beyond them.
+_SUITED_SPREADS = (4, 16)
+_SUITED_MARKS_PER_OBJECT = (6, 40)
+_LEAST_SUITED_EVEN_WEIGHT = 0.8
+
+# An empty image has an F1 of 0 whatever the crowd does. Beyond this share of them, the mean F1 misleads.
+_MOST_EMPTY = 0.05
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True)
+class Choice:
     plan: Plan
     grid: Grid
-    # The options that were taken from the study.
-    chosen: Values
-
-    def __str__(self) -> str:
-        options = (
-            f"{option_name(name)} {','.join(np.format_float_positional(value, trim='-') for value in values)}"
-            for name, values in self.chosen.items()
-        )
-        return f"Taken from the study: {' '.join(options)}"
+    objective: str
+    # The value of each option that was left out, as the user would type it.
+    chosen: dict[str, Any]
+    # Those of them that were measured in the study.
+    measured: tuple[str, ...]
 
 
-def measure_crowd(study: Study) -> Crowd:
-    """Takes an aligned study. It needs no users, and of the reference only the number of objects."""
+def choose_for_sweep(
+    study: Study, plan: Plan, given_axes: Values, given: Mapping[str, Any], earlier: Manifest | None
+) -> Choice:
+    """Takes an aligned study, the options that were `given`, and the manifest of a folder that is being resumed."""
+    auto = bool(given.get("auto"))
+    space = Space(plan.algorithm, study.volunteers.shape)
+    kept = _kept_choices(earlier, auto)
+    crowd = _require_crowd(study) if auto else measure_crowd(study)
+    chosen: dict[str, Any] = {}
+    measured = []
+
+    if matches_by_distance(study) and "max_distance" not in given:
+        distance = kept.get("max_distance", _distance_for(study, crowd, auto))
+        plan = replace(plan, max_distance=distance)
+        chosen["max_distance"] = distance
+        if auto or distance != DEFAULT_MAX_DISTANCE:
+            measured.append("max_distance")
+
+    measures_axes = crowd is not None and (auto or not _usual_grid_suits(study, crowd))
+    kept_axes = space.parse({name: kept.get(name) for name in space.axes})
+    grid = space.with_defaults({**kept_axes, **given_axes}, study.fitted, crowd if measures_axes else None)
+    for name, values in grid.axes.items():
+        if name in given_axes:
+            continue
+        chosen[name] = values_as_text(values)
+        if name not in kept_axes and measures_axes:
+            measured.append(name)
+        if name in kept_axes and earlier and name in earlier.auto:
+            measured.append(name)
+
+    objective = given.get("objective")
+    if objective is None:
+        objective = kept.get("objective", _objective_for(study))
+        chosen["objective"] = objective
+    return Choice(plan, grid, objective, chosen, tuple(measured))
+
+
+def _kept_choices(earlier: Manifest | None, auto: bool) -> dict[str, Any]:
+    """A folder resumes under the choices that it began with, but --auto overrules those that were not measured."""
+    if earlier is None:
+        return {}
+    if not auto:
+        return earlier.chosen
+    return {name: value for name, value in earlier.chosen.items() if name in (*earlier.auto, "objective")}
+
+
+def matches_by_distance(study: Study) -> bool:
+    """Shapes with an area match by their overlap instead, and counts do not match at all."""
+    return study.counts is None and not study.volunteers.shape.has_area
+
+
+def choose_distance(study: Study, auto: bool = False) -> float:
+    """--max-distance, where it was left out. Takes an aligned study that `matches_by_distance`."""
+    crowd = _require_crowd(study) if auto else measure_crowd(study)
+    return _distance_for(study, crowd, auto)
+
+
+def _distance_for(study: Study, crowd: Crowd | None, auto: bool) -> float:
+    if not auto and _usual_distance_suits(study, crowd):
+        return float(DEFAULT_MAX_DISTANCE)
+    limits = [_OF_THE_SPACING * (expert_spacing(study) or np.inf), MAX_COORDINATE]
+    if crowd:
+        limits.append(_SPREADS * crowd.spread)
+    return two_digits(min(limits))
+
+
+def _usual_distance_suits(study: Study, crowd: Crowd | None) -> bool:
+    if dwarfs_the_spacing(DEFAULT_MAX_DISTANCE, expert_spacing(study)):
+        return False
+    if crowd is None:
+        return True
+    # Marks that are alone on their image have no spacing. They can still be in a small unit, such as degrees.
+    if len(study.experts) >= _FEWEST_FOR_A_SPAN:
+        span = float(np.ptp(study.experts.xy, axis=0).max())
+        if dwarfs_the_spacing(DEFAULT_MAX_DISTANCE, span):
+            return False
+    return crowd.spread <= DEFAULT_MAX_DISTANCE
+
+
+def _usual_grid_suits(study: Study, crowd: Crowd) -> bool:
+    """Its epsilon is in pixels, its min_samples is for some 20 marks an object, and its shape_weight favours x."""
+    if study.volunteers.shape.has_area:
+        return False
+    if study.counts is None and not _usual_distance_suits(study, crowd):
+        return False
+    least_spread, most_spread = _SUITED_SPREADS
+    fewest_marks, most_marks = _SUITED_MARKS_PER_OBJECT
+    return (
+        least_spread <= crowd.spread <= most_spread
+        and fewest_marks <= crowd.marks_per_object <= most_marks
+        and crowd.even_weight >= _LEAST_SUITED_EVEN_WEIGHT
+    )
+
+
+def _objective_for(study: Study) -> str:
+    if study.counts is not None:
+        return yardstick_for(counts=True).usual_objective.name
+    usual = study.volunteers.shape.objective
+    if usual == "F1" and np.mean(study.experts.sizes == 0) > _MOST_EMPTY:
+        return "pooled_F1"
+    return usual
+
+
+def measure_crowd(study: Study) -> Crowd | None:
+    """How many marks an object has, and how they scatter. None if they are alone, or all in one place.
+
+    Takes an aligned study. It needs no users, and of the expert's answers only the number of objects.
+    """
     marks = study.volunteers
-    found = study.experts.sizes / np.bincount(study.references.images) if study.counts is None else study.counts
-    telling = (found > 0) & (marks.sizes > 0)
-    if not telling.any():
-        raise InputError("--auto needs an image on which both the volunteers and the expert found something.")
-    marks_per_object = float(np.median(marks.sizes[telling] / found[telling]))
+    marks_per_expert = study.experts.sizes / np.bincount(study.references.images)
+    objects = marks_per_expert if study.counts is None else study.counts
+    has_both = (objects > 0) & (marks.sizes > 0)
+    if not has_both.any():
+        return None
+    marks_per_object = float(np.median(marks.sizes[has_both] / objects[has_both]))
+
     pairs = neighbours(marks, sample_rows(marks, marks, _MOST_PAIRS))
-    distances = pairs.ranked(max(round(marks_per_object / 2), 1))
-    if not len(apart := distances[(distances > 0) & np.isfinite(distances)]):
+    distances = pairs.distances
+    to_half_the_object = pairs.ranked(max(round(marks_per_object / 2), 1), distances)
+    usable = to_half_the_object[(to_half_the_object > 0) & np.isfinite(to_half_the_object)]
+    if not len(usable):
+        return None
+    spread = float(np.quantile(usable, _TYPICAL, method="lower"))
+
+    across, down = np.abs(pairs.own - pairs.other)[distances <= 2 * spread].sum(axis=0)
+    return Crowd(spread, marks_per_object, even_weight=float(2 * down / (across + down)))
+
+
+def _require_crowd(study: Study) -> Crowd:
+    crowd = measure_crowd(study)
+    if crowd is None:
         raise InputError(
-            "--auto measures how far apart the marks on one object lie, and these are alone or all in one place. "
-            "Give the grid and the match distance instead."
+            "--auto measures how far apart the marks on one of the expert's objects lie, and these are alone or all "
+            "in one place. Give the grid and the match distance instead."
         )
-    spread = float(np.quantile(apart, _TYPICAL, method="lower"))
-    across, down = np.abs(pairs.own - pairs.other)[pairs.distances <= 2 * spread].sum(axis=0)
-    return Crowd(spread, marks_per_object, float(2 * down / (across + down)))
-
-
-def match_distance(study: Study, crowd: Crowd) -> float:
-    spacing = expert_spacing(study) or np.inf
-    return two_digits(min(_SPREADS * crowd.spread, _OF_THE_SPACING * spacing, MAX_COORDINATE))
-
-
-def choose_from_study(study: Study, plan: Plan, given: Values, distance_given: bool) -> Choice:
-    crowd, shape = measure_crowd(study.aligned), study.volunteers.shape
-    grid = Space(plan.algorithm, shape).with_defaults(given, study.fitted, crowd)
-    chosen = {name: values for name, values in grid.axes.items() if name not in given}
-    if not shape.has_area and study.counts is None and not distance_given:
-        plan = replace(plan, max_distance=match_distance(study.aligned, crowd))
-        chosen = {"max_distance": (plan.max_distance,)} | chosen
-    return Choice(plan, grid, chosen)
+    return crowd

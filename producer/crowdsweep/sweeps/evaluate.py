@@ -1,4 +1,4 @@
-"""`evaluate`: one combination, image by image."""
+"""`evaluate`: one combination's scores, image by image or match by match."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,65 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdsweep.options import verb
+from crowdsweep.options import say_chosen, verb
+from crowdsweep.reading.defaults import choose_reading
 from crowdsweep.reading.study import describe_study, read_study
+from crowdsweep.shared_options import choose_algorithm
 from crowdsweep.store.overwriting import check_outputs
-from crowdsweep.store.review_folder import scored_against
+from crowdsweep.store.review_folder import evenly_drawn, scored_against
+from crowdsweep.sweeps.defaults import choose_distance, matches_by_distance
 from crowdsweep.sweeps.matches import NONE, find_matches
 from crowdsweep.sweeps.options import EvaluateOptions
-from crowdsweep.sweeps.settings import plan_of, reading_of, space_of
+from crowdsweep.sweeps.settings import plan_of, space_of
 from crowdsweep.sweeps.tables import named
 from crowdsweep.writing.tables import table_paths, write_table
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.errors import InputError, require_choice
 from crowdsweep_common.evaluator import Evaluator, Scorer
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.scoring.objects import Objects
-
-# The tables of `evaluate`: a row for each image, or for each match.
-
-
-def image_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
-    study, sums = scorer.study, scorer(objects)
-    found = {"marks": study.volunteers.sizes, "clusters": np.diff(objects.starts)}
-    if study.counts is not None:
-        columns = found | {"count": study.counts, "error": sums["error"].astype(int)}
-    else:
-        scores = scorer.yardstick.finish(sums)
-        kind = float if study.has_several_experts else int  # They are then means over the experts.
-        shown = "F1", "delta", "pair_F", objects.marks.shape.objective
-        columns = {name: scores[name] for name in shown} | found
-        columns |= {name: sums[name].astype(kind) for name in ("experts", "matches")}
-    return pd.DataFrame({"file_rad": study.experts.names} | columns)
-
-
-def match_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
-    study, matches = scorer.study, find_matches(scorer, objects)
-    references, shape = study.references, objects.marks.shape
-    columns: dict[str, Any] = {"file_rad": named(study.experts.names, references.images[matches.references])}
-    if study.has_several_experts:
-        columns["expert"] = named(study.experts.user_names, study.expert_of_reference[matches.references])
-    columns["outcome"] = np.select([matches.objects == NONE, matches.experts == NONE], ["missed", "false"], "match")
-    numbers = np.append(objects.numbers, NONE)[matches.objects]
-    columns["cluster"] = pd.arrays.IntegerArray(numbers, numbers == NONE)
-
-    geometries = []
-    for prefix, geometry, classes, names, rows in (
-        ("", objects.geometry, objects.classes, study.class_names, matches.objects),
-        ("expert_", references.marks.geometry, references.marks.classes, study.experts.class_names, matches.experts),
-    ):
-        geometries.append(np.vstack([geometry, shape.blanks(1)])[rows])
-        columns |= {prefix + name: values for name, values in shape.cells(geometries[-1]).items()}
-        if classes is not None:
-            columns[f"{prefix}class"] = named(names, np.append(classes, NONE)[rows])
-    return pd.DataFrame(columns | {"distance": shape.distance(geometries[0], geometries[1])})
+from crowdsweep_common.shapes.shape import Geometry, Shape
 
 
 @verb(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     """One combination's scores, image by image, as `crowdsweep evaluate` prints them.
 
-    Give one value for each of the algorithm's axes. `shape_weight` is 1 unless given, and consensus needs none.
+    With no setting, the objects are those of consensus, as `apply` finds them. Another algorithm needs one value for
+    each of its axes, of which `shape_weight` is 1 unless given.
 
     Returns
     -------
@@ -79,25 +47,85 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     >>> evaluate(marks, expert, min_samples=3, epsilon=2)[["F1", "delta"]].to_numpy().tolist()
     [[1.0, 5.0]]
     """
-    volunteers, experts = options.volunteers, scored_against(options.experts)
-    matches, returns = options.matches, options.returns
-    reading = reading_of(options)
-    plan = plan_of(options, reading)
-    space = space_of(plan, reading)
-    given = space.parse(options.axes)
-    space.require_one_each(given)
-    require_choice("returns", returns, ("images", "matches"))
-    if reading.count_column and returns == "matches":
+    experts = scored_against(options.experts)
+    require_choice("returns", options.returns, ("images", "matches"))
+    if options.count_column and options.returns == "matches":
         raise InputError("There are no matches to return: with count_column, the experts gave no marks.")
-    check_outputs([volunteers, experts], table_paths(matches))
+    check_outputs([options.volunteers, experts], table_paths(options.matches))
+    reading, chosen = choose_reading(options, options.volunteers, experts)
+    chosen |= choose_algorithm(options)
+    plan = plan_of(options.choosing(chosen), reading)
+    space = space_of(plan, reading)
+    given_axes = space.parse(options.axes)
+    space.require_one_each(given_axes)
 
-    study = read_study(volunteers, experts, reading)
+    study = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
     study = replace(study, fitted=fit(study.volunteers, plan))
-    combination = space.combination(given, study.fitted)
+    if matches_by_distance(study) and options.max_distance is None:
+        chosen["max_distance"] = choose_distance(study.aligned)
+        plan = replace(plan, max_distance=chosen["max_distance"])
+    combination = space.combination(given_axes, study.fitted)
     describe_fit(study.volunteers, plan, ranges_of(combination), study.fitted)
     evaluator = Evaluator(study.aligned, plan, ranges_of(combination))
     describe_study(study)
+    say_chosen(chosen)
+
     objects = evaluator.objects(combination)
-    if matches is not None:
-        write_table(match_table(evaluator.score, objects), matches)
-    return (match_table if returns == "matches" else image_table)(evaluator.score, objects)
+    if options.matches is not None:
+        write_table(match_table(evaluator.score, objects), options.matches)
+    if options.returns == "matches":
+        return match_table(evaluator.score, objects)
+    return image_table(evaluator.score, objects)
+
+
+def image_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
+    """A row for each of the expert's images."""
+    study = scorer.study
+    sums = scorer(objects)
+    images = {"file_rad": study.experts.names}
+    found = {"marks": study.volunteers.sizes, "clusters": np.diff(objects.starts)}
+    if study.counts is not None:
+        return pd.DataFrame(images | found | {"count": study.counts, "error": sums["error"].astype(int)})
+
+    every_score = scorer.yardstick.finish(sums)
+    scores = {name: every_score[name] for name in ("F1", "delta", "pair_F", objects.marks.shape.objective)}
+    count_type = float if study.has_several_experts else int  # They are then means over the experts.
+    counts = {name: sums[name].astype(count_type) for name in ("experts", "matches")}
+    return pd.DataFrame(images | scores | found | counts)
+
+
+def match_table(scorer: Scorer, objects: Objects) -> pd.DataFrame:
+    """A row for each match, false object and missed expert mark."""
+    study = scorer.study
+    shape = objects.marks.shape
+    matches = find_matches(scorer, objects)
+    columns: dict[str, Any] = {"file_rad": named(study.experts.names, study.references.images[matches.references])}
+    if study.has_several_experts:
+        columns["expert"] = named(study.experts.user_names, study.expert_of_reference[matches.references])
+    columns["outcome"] = np.select([matches.objects == NONE, matches.experts == NONE], ["missed", "false"], "match")
+    numbers = _numbers_at(objects.numbers, matches.objects)
+    columns["cluster"] = pd.arrays.IntegerArray(numbers, numbers == NONE)
+
+    of_crowd = _geometry_at(shape, objects.geometry, matches.objects)
+    columns |= shape.cells(of_crowd)
+    if objects.classes is not None:
+        columns["class"] = named(study.class_names, _numbers_at(objects.classes, matches.objects))
+
+    expert_marks = study.references.marks
+    of_expert = _geometry_at(shape, expert_marks.geometry, matches.experts)
+    columns |= {f"expert_{name}": values for name, values in shape.cells(of_expert).items()}
+    if expert_marks.classes is not None:
+        columns["expert_class"] = named(study.experts.class_names, _numbers_at(expert_marks.classes, matches.experts))
+
+    columns["distance"] = shape.distance(of_crowd, of_expert)
+    return pd.DataFrame(columns)
+
+
+def _numbers_at(numbers: Integers, rows: Integers) -> Integers:
+    """The row NONE gives NONE."""
+    return np.append(numbers, NONE)[rows]
+
+
+def _geometry_at(shape: Shape, geometry: Geometry, rows: Integers) -> Geometry:
+    """The row NONE gives a blank."""
+    return np.vstack([geometry, shape.blanks(1)])[rows]

@@ -1,4 +1,4 @@
-"""The plain facts of a finished sweep, none of which needs anything clustered again."""
+"""A sweep whose every combination is in, with its study: what its statistics and its report are made from."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep.store.journal import Outcomes
-from crowdsweep.store.manifest import VOTE_VERSION, Manifest
+from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.frontier import Ranking
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.evaluator import Evaluator
@@ -19,21 +19,21 @@ from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.scoring.sums import Sums, assign_folds
 from crowdsweep_common.study.study import Study
 
-# A sweep whose every combination is in.
-
 
 @dataclass(frozen=True)
 class FinishedSweep:
+    """The journal has only each fold's sums. Whatever needs more clusters a combination again, and is cached here."""
+
     manifest: Manifest
-    # With all the volunteers' images. The scores are those of `study.aligned`.
+    # As the folder keeps it. The scores are those of `study.aligned`.
     study: Study
     outcomes: Outcomes
-    # The sweep's own, if it has just run: its last indexes need not be built again.
+    # The sweep's own evaluator, if it has just run: its last indexes need not be built again.
     warm: Evaluator | None = None
 
     @cached_property
     def ranking(self) -> Ranking:
-        return Ranking(self.manifest, self.outcomes)
+        return Ranking.of_rows(self.manifest, self.outcomes)
 
     @property
     def best(self) -> Combination:
@@ -41,7 +41,7 @@ class FinishedSweep:
 
     @cached_property
     def folds(self) -> Integers:
-        """Each scored image's."""
+        """Each scored image's fold."""
         return assign_folds(self.study, self.manifest.plan.folds, self.manifest.plan.seed)
 
     @cached_property
@@ -55,13 +55,10 @@ class FinishedSweep:
     def unit_count(self) -> int:
         return int(self.units.max()) + 1
 
-    @cached_property
+    @property
     def is_outdated(self) -> bool:
         """Whether the algorithm has been corrected since these rows were computed."""
-        behind = self.manifest.scoring_version - self.outcomes.version
-        if behind == VOTE_VERSION:  # In most studies, that correction changes no object's class.
-            return not math.isclose(self.best_sums["matches"].sum(), self.outcomes.totals["matches"][self.ranking.best])
-        return behind != 0
+        return self.outcomes.version != self.manifest.scoring_version
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -76,18 +73,22 @@ class FinishedSweep:
 
     @cached_property
     def best_sums(self) -> Sums:
+        """Each image's sums under the best combination."""
         return self.evaluator.score(self.best_objects)
 
     def image_sums(self, positions: Iterable[int]) -> Mapping[int, Sums]:
         """Each image's sums for the objective and the error, under each of these combinations."""
-        ranking, found = self.ranking, {}
-        for at in in_working_order(self.manifest.plan.algorithm, ranking.grid, set(positions)):
-            sums = self.best_sums if at == ranking.best else self.evaluator.image_sums(ranking.grid[at])
-            found[at] = {name: sums[name].copy() for name in (*ranking.objective.needs, *ranking.error.needs)}
+        ranking = self.ranking
+        needed = (*ranking.objective.needs, *ranking.error.needs)
+        found = {}
+        for position in in_working_order(self.manifest.plan.algorithm, ranking.grid, set(positions)):
+            is_best = position == ranking.best
+            sums = self.best_sums if is_best else self.evaluator.image_sums(ranking.grid[position])
+            found[position] = {name: sums[name].copy() for name in needed}
         return found
 
 
-class Spread(NamedTuple):
+class ViewerRange(NamedTuple):
     least: int
     median: float
     most: int
@@ -95,12 +96,14 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
+    """The plain facts of a sweep, for its report. None of them needs anything clustered again."""
+
     # The images that are scored, those of them that the experts found empty, and those that no expert saw.
     images: int
     empty_images: int
     left_out: int
     # Over the scored images that volunteers saw; None unless the viewers are known.
-    viewers: Spread | None
+    viewers: ViewerRange | None
     # The scored images that only the experts saw.
     unseen: int
     # Of the best row.
@@ -115,19 +118,35 @@ class Overview:
 
 
 def overview(sweep: FinishedSweep) -> Overview:
-    study, best = sweep.study.aligned, sweep.ranking.best
+    study = sweep.study
+    best = sweep.ranking.best
     totals = {name: float(values[best]) for name, values in sweep.outcomes.totals.items()}
-    to_find = study.experts.sizes if study.counts is None else study.counts
-    expected = totals["experts"] if study.counts is None else float(to_find.sum())
-    viewers = study.volunteers.viewers.counts[study.volunteers.viewers.counts > 0]
-    known = viewers.any() and (sweep.manifest.reading.viewers_column or not study.volunteers.without_user)
+    if study.counts is None:
+        to_find = study.experts.sizes
+        expected = totals["experts"]
+        found = totals["clusters"]
+    else:
+        to_find = study.counts
+        expected = float(to_find.sum())
+        found = expected + totals["error"]
+    of_volunteers = set(study.volunteers.names)
+    of_experts = set(study.experts.names)
     return Overview(
         images=len(to_find),
         empty_images=int(np.count_nonzero(to_find == 0)),
-        left_out=len(set(sweep.study.volunteers.names).difference(study.experts.names)),
-        viewers=Spread(int(viewers.min()), float(np.median(viewers)), int(viewers.max())) if known else None,
-        unseen=len(set(study.experts.names).difference(sweep.study.volunteers.names)),
+        left_out=sweep.manifest.images_dropped + len(of_volunteers - of_experts),
+        viewers=_viewer_range(sweep),
+        unseen=len(of_experts - of_volunteers),
         scores={name: float(values[best]) for name, values in sweep.ranking.scores.items()},
-        objects=round(totals["clusters"] if study.counts is None else expected + totals["error"]),
+        objects=round(found),
         expected=expected,
     )
+
+
+def _viewer_range(sweep: FinishedSweep) -> ViewerRange | None:
+    marks = sweep.study.aligned.volunteers
+    counts = marks.viewers.counts[marks.viewers.counts > 0]
+    some_are_unknown = marks.without_user and not sweep.manifest.reading.viewers_column
+    if some_are_unknown or not len(counts):
+        return None
+    return ViewerRange(int(counts.min()), float(np.median(counts)), int(counts.max()))

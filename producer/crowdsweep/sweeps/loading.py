@@ -1,24 +1,23 @@
-"""`load`: open a finished sweep."""
+"""`load`: open the result of a finished sweep or effort, and write nothing."""
 
-from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from crowdsweep.efforts.result import open_effort
-from crowdsweep.executors.executor import Job
-from crowdsweep.store.folder import Kept, SweepFolder, open_folder
+from crowdsweep.efforts.result import EffortResult
+from crowdsweep.store.folder import SweepFolder, open_folder
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.result import SweepResult
-from crowdsweep.sweeps.statistics import recall_or_analyse
+from crowdsweep.sweeps.stored import StoredResult
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.kinds import EFFORT
-from crowdsweep_common.log import log
 
+Result = TypeVar("Result", bound=StoredResult)
 # Not EffortResult itself, which would make the editor of everyone who opens a sweep ask for a check.
 OrAnEffort: TypeAlias = Any
 
 
 def load(folder: PathLike) -> SweepResult | OrAnEffort:
-    """Open the finished sweep in a folder. Nothing is written, so the folder may be read-only.
+    """Open the finished sweep in a folder, as it was stored. Nothing is written, so the folder may be read-only.
 
     Parameters
     ----------
@@ -40,33 +39,44 @@ def load(folder: PathLike) -> SweepResult | OrAnEffort:
     >>> crowdsweep.load("run").best == result.best
     True
     """
-    stored = open_folder(folder)
-    if stored.kind is EFFORT:
-        manifest = stored.read_manifest()
-        return open_effort(stored, Job(manifest, stored.read_study(manifest)), stored.read_finished(manifest))
-    return load_sweep(folder)
+    opened = open_folder(folder)
+    if opened.kind is EFFORT:
+        return _read(opened, EffortResult)
+    return load_sweep(opened.path)
 
 
 def load_sweep(source: PathLike) -> SweepResult:
+    """The result of a sweep, from its folder or from that result itself. An effort's folder is refused."""
     if isinstance(source, SweepResult):
         return source
-    stored, sweep = SweepFolder(source), finished_sweep(source)
-    return SweepResult(sweep, recall_or_analyse(sweep, stored.statistics), stored.path)
+    result = _read(SweepFolder(source), SweepResult)
+    result.add_missing_statistics()
+    return result
 
 
 def finished_sweep(source: PathLike) -> FinishedSweep:
-    if isinstance(source, SweepResult):
-        return replace(source._sweep)  # What the caller caches in it goes with the copy.
-    folder = SweepFolder(source)
-    manifest = folder.read_manifest()
-    outcomes = folder.read_finished(manifest)
-    return FinishedSweep(manifest, folder.read_study(manifest), outcomes)
+    """A sweep's study and rows, for work that needs its objects again."""
+    return load_sweep(source).reopen()
 
 
 def folder_of(source: PathLike) -> SweepFolder | None:
-    return None if isinstance(source, Kept) and source.folder is None else open_folder(source)
+    """None for a result that was not kept."""
+    if isinstance(source, StoredResult) and source.folder is None:
+        return None
+    return open_folder(source)
 
 
-def warn_of_doubts(name: object, doubts: list[str]) -> None:
-    if doubts:
-        log.warning(f"The scores of {name} are in doubt. {' '.join(doubts)}")
+def result_type_of(folder: SweepFolder) -> type[StoredResult]:
+    return EffortResult if folder.kind is EFFORT else SweepResult
+
+
+def _read(folder: SweepFolder, result_type: type[Result]) -> Result:
+    manifest = folder.read_manifest()
+    result = result_type.read(folder, manifest)
+    if result is None:
+        folder.read_finished(manifest)  # Says how far the work is, if that is the cause.
+        raise IncompleteSweepError(
+            f"The results in {folder.path} are missing, or were changed. "
+            f"Write them again with: {folder.collect_command}"
+        )
+    return result

@@ -1,19 +1,18 @@
-"""The methods paragraph. Each function gives the sentences on one subject that are true of this sweep."""
+"""A sweep's methods paragraph, for a paper. Each function gives the sentences on one subject that are true of it."""
 
-import itertools
-from collections.abc import Iterator
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 
 from crowdsweep.reading.extract_record import exclusions_in_words
 from crowdsweep.reading.study import crowd_in_words, expert_marks_in_words
-from crowdsweep.report.words import amount, fixed, interval, listed, percent
-from crowdsweep.sweeps import chance
-from crowdsweep.sweeps import validation as held_out
+from crowdsweep.report.words import amount, fixed, interval, listed, percent, score
+from crowdsweep.sweeps import chance, validation
 from crowdsweep.sweeps.bootstrap import RESAMPLES
-from crowdsweep.sweeps.finished import FinishedSweep, Overview
-from crowdsweep.sweeps.statistics import Findings
+from crowdsweep.sweeps.finished import FinishedSweep, Overview, ViewerRange
+from crowdsweep.sweeps.settings import even_step
+from crowdsweep.sweeps.statistics import Statistics
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import counted
+from crowdsweep_common.findings import Severity, texts_of
 from crowdsweep_common.grid import describe
 from crowdsweep_common.scoring.filters import FILTERS
 
@@ -28,44 +27,53 @@ _CLASS_MODES = {
 }
 
 
-def methods_paragraph(sweep: FinishedSweep, findings: Findings, facts: Overview) -> str:
+def methods_paragraph(sweep: FinishedSweep, statistics: Statistics, facts: Overview) -> str:
+    """What was done, and then what came of it. A sweep that is in doubt gives its doubts, and no result."""
     done = [*_study(sweep, facts), *_clustering(sweep), *_matching(sweep, facts), *_search(sweep)]
-    if doubts := findings.validation["doubts"]:
-        return " ".join(["The scores of this sweep are in doubt, and are not fit to publish.", *doubts, *done])
-    return " ".join(
-        [*done, *_best(sweep, findings), *_totals(facts), *_yardsticks(sweep, findings), *_held_out(sweep, findings)]
-    )
+    if statistics.doubts:
+        sentences = ["The scores of this sweep are in doubt, and are not fit to publish.", *statistics.doubts, *done]
+    else:
+        results = [*_best(sweep, statistics), *_totals(facts), *_yardsticks(sweep, statistics)]
+        sentences = [*done, *results, *_held_out(sweep, statistics)]
+    return " ".join([*sentences, *_other_findings(statistics)])
 
 
 def _study(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
-    manifest, study = sweep.manifest, sweep.study.aligned
-    marks, reading = study.volunteers, manifest.reading
+    manifest = sweep.manifest
+    study = sweep.study.aligned
     if manifest.extract:
         yield exclusions_in_words(manifest.extract)
     reference = expert_marks_in_words(study.experts)
     if study.counts is not None:
         reference = f"an expert's counts ({counted(int(facts.expected), 'object')} in all)"
     yield (
-        f"We tuned the clustering of {crowd_in_words(marks)} against {reference} "
+        f"We tuned the clustering of {crowd_in_words(study.volunteers)} against {reference} "
         f"on {counted(facts.images, 'image')}, using crowdsweep {manifest.crowdsweep_version}."
     )
     if facts.left_out:
         yield f"We left out {counted(facts.left_out, 'other image')}, for which there was no reference."
     if facts.unseen:
         yield f"On {counted(facts.unseen, 'scored image')} that no volunteer saw, the crowd was taken to find nothing."
-    if viewers := facts.viewers:
-        spread = f"from {viewers.least:,} to {viewers.most:,} viewers (median {amount(viewers.median)})"
+    if facts.viewers:
         each = "Each other image" if facts.unseen else "Each image"
-        yield f"{each} had {counted(viewers.most, 'viewer') if viewers.least == viewers.most else spread}."
-    if reading.only_class is not None:
-        yield f"Only the class “{reading.only_class}” was used."
-    if reading.shift:
-        dx, dy = reading.shift
+        yield f"{each} had {_viewers_in_words(facts.viewers)}."
+    if manifest.reading.only_class is not None:
+        yield f"Only the class “{manifest.reading.only_class}” was used."
+    if manifest.reading.shift:
+        dx, dy = manifest.reading.shift
         yield f"Every volunteer's mark was first shifted by {dx:.12g} in x and {dy:.12g} in y."
 
 
+def _viewers_in_words(viewers: ViewerRange) -> str:
+    if viewers.least == viewers.most:
+        return counted(viewers.most, "viewer")
+    return f"from {viewers.least:,} to {viewers.most:,} viewers (median {amount(viewers.median)})"
+
+
 def _clustering(sweep: FinishedSweep) -> Iterator[str]:
-    plan, axes, marks = sweep.manifest.plan, sweep.manifest.grid.axes, sweep.study.volunteers
+    plan = sweep.manifest.plan
+    axes = sweep.manifest.grid.axes
+    marks = sweep.study.volunteers
     algorithm = find_algorithm(plan.algorithm)
     method = algorithm.method(marks.shape, axes) if callable(algorithm.method) else algorithm.method
     yield f"Each image's marks were clustered with {method}."
@@ -83,14 +91,22 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
 
 
 def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
-    plan, study = sweep.manifest.plan, sweep.study.aligned
+    plan = sweep.manifest.plan
+    study = sweep.study.aligned
+    shape = study.volunteers.shape
     if study.counts is not None:
         return
-    limit = f"up to a {'Euclidean ' * study.volunteers.shape.is_position}distance of {plan.max_distance:.12g}"
-    if study.volunteers.shape.has_area:
+    if shape.has_area:
         limit = f"at an IoU of {plan.min_iou:.12g} or more"
-    alike = " of their own class" if study.scores_classes and len(study.class_names) > 1 else ""
-    yield f"Objects were matched one to one with expert marks{alike}, {_MATCHINGS[plan.matching]}, {limit}."
+    elif shape.is_position:
+        limit = f"up to a Euclidean distance of {plan.max_distance:.12g}"
+    else:
+        limit = f"up to a distance of {plan.max_distance:.12g}"
+    partners = "expert marks"
+    if study.scores_classes and len(study.class_names) > 1:
+        partners += " of their own class"
+    yield f"Objects were matched one to one with {partners}, {_MATCHINGS[plan.matching]}, {limit}."
+
     if study.volunteers.classes is not None and not study.scores_classes:
         yield "The expert marks had no classes, so the scores take no notice of class."
     if study.has_several_experts:
@@ -105,11 +121,13 @@ def _matching(sweep: FinishedSweep, facts: Overview) -> Iterator[str]:
 
 
 def _search(sweep: FinishedSweep) -> Iterator[str]:
-    grid, objective, error = sweep.manifest.grid, sweep.ranking.objective, sweep.ranking.error
-    axes = "; ".join(_axis_in_words(name, values) for name, values in grid.axes.items())
+    grid = sweep.manifest.grid
+    objective = sweep.ranking.objective
+    error = sweep.ranking.error
     if len(grid) == 1:
         yield f"We evaluated 1 combination by {objective.meaning}."
     else:
+        axes = "; ".join(_axis_in_words(name, values) for name, values in grid.axes.items())
         tie_break = error.name if objective.high_is_good else f"the size of {error.name}"
         yield (
             f"We evaluated {len(grid):,} combinations ({axes}) and ranked them by {objective.meaning}, "
@@ -119,51 +137,70 @@ def _search(sweep: FinishedSweep) -> Iterator[str]:
         yield f"The values of {listed(sweep.manifest.auto)} were derived from the study's own marks."
 
 
-def _axis_in_words(name: str, values: tuple[float, ...]) -> str:
-    steps = {Decimal(str(high)) - Decimal(str(low)) for low, high in itertools.pairwise(values)}
-    if len(values) > 2 and len(steps) == 1:
-        return f"{name} from {values[0]} to {values[-1]} in steps of {steps.pop().normalize():f}"
+def _axis_in_words(name: str, values: Sequence[object]) -> str:
+    step = even_step(values)
+    if step is not None:
+        return f"{name} from {values[0]} to {values[-1]} in steps of {step:f}"
     if len(values) > _MOST_LISTED:
         return f"{len(values):,} values of {name} from {values[0]} to {values[-1]}"
     return f"{name} {', '.join(map(str, values))}"
 
 
-def _best(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
-    ranking, within = sweep.ranking, ""
-    if findings.uncertainty:
-        units = "the groups, widened for their number" if sweep.study.groups else "the images"
-        ends = interval(findings.uncertainty.score[0])
-        within = f" (95% percentile bootstrap interval {ends}; {RESAMPLES:,} resamples of {units})"
+def _best(sweep: FinishedSweep, statistics: Statistics) -> Iterator[str]:
+    ranking = sweep.ranking
+    name = ranking.objective.name
     which = "The best combination" if len(ranking.grid) > 1 else "That combination"
-    yield f"{which} ({describe(sweep.best)}) scored {fixed(ranking.score[ranking.best])}{within}."
-    if findings.ties > 1:
-        yield f"It tied with {counted(findings.ties - 1, 'other')} on that score."
+    sentence = f"{which} ({describe(sweep.best)}) scored {score(ranking.score[ranking.best], name)}"
+    if statistics.uncertainty:
+        units = "the groups, widened for their number" if sweep.study.groups else "the images"
+        ends = interval(statistics.uncertainty.score[0], name)
+        sentence += f" (95% percentile bootstrap interval {ends}; {RESAMPLES:,} resamples of {units})"
+    yield f"{sentence}."
+    if len(ranking.tied) > 1:
+        yield f"It tied with {counted(len(ranking.tied) - 1, 'other')} on that score."
 
 
 def _totals(facts: Overview) -> Iterator[str]:
     bias = f", a count bias of {percent(facts.relative_bias)}" if facts.expected else ""
     yield f"It found {counted(facts.objects, 'object')} where the reference has {amount(facts.expected)}{bias}."
     if "precision" in facts.scores:
-        precision, recall = (fixed(facts.scores[name]) for name in ("precision", "recall"))
+        precision = fixed(facts.scores["precision"])
+        recall = fixed(facts.scores["recall"])
         yield f"Pooled over the images, its precision was {precision} and its recall {recall}."
 
 
-def _yardsticks(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
-    if (by_chance := findings.validation["chance"]) is not None:
-        yield f"By chance, {chance.method(sweep.study)}, the same objects scored {fixed(by_chance)}."
-    if (agreement := findings.validation.get("expert_agreement")) is not None:
+def _yardsticks(sweep: FinishedSweep, statistics: Statistics) -> Iterator[str]:
+    by_chance = statistics.validation.get("chance")
+    if by_chance is not None:
+        scored = score(by_chance, sweep.ranking.objective.name)
+        yield f"By chance, {chance.method(sweep.study)}, the same objects scored {scored}."
+    agreement = statistics.validation.get("expert_agreement")
+    if agreement is not None:
         yield f"The mean F1 of one expert's marks against another's was {fixed(agreement)}."
 
 
-def _held_out(sweep: FinishedSweep, findings: Findings) -> Iterator[str]:
-    manifest, validation = sweep.manifest, findings.validation
-    if validation["held_out"] is not None and len(manifest.grid) > 1:  # With one, nothing was chosen.
-        group_by, ends = manifest.reading.group_by, validation["held_out_interval"]
-        grouped = f", keeping images of the same {group_by} together" if group_by else ""
-        within = f" (95% interval {interval(ends)}, {held_out.METHOD})" if ends else ""
-        yield (
-            "Since the best score comes from the images used to choose the combination, we also ran "
-            f"{manifest.folds_made}-fold cross-validation (seed {manifest.plan.seed}{grouped}): with each fold scored "
-            f"under the combination that was best on the others, the held-out score was "
-            f"{fixed(validation['held_out'])}{within}."
-        )
+def _held_out(sweep: FinishedSweep, statistics: Statistics) -> Iterator[str]:
+    manifest = sweep.manifest
+    held_out = statistics.validation["held_out"]
+    if held_out is None or len(manifest.grid) == 1:  # With one combination, nothing was chosen.
+        return
+    name = sweep.ranking.objective.name
+    folds = f"seed {manifest.plan.seed}"
+    if manifest.reading.group_by:
+        folds += f", keeping images of the same {manifest.reading.group_by} together"
+    result = score(held_out, name)
+    ends = statistics.validation.get("held_out_interval")
+    if ends:
+        result += f" (95% interval {interval(ends, name)}, {validation.METHOD})"
+    yield (
+        "Since the best score comes from the images used to choose the combination, we also ran "
+        f"{manifest.folds_made}-fold cross-validation ({folds}): with each fold scored under the combination that was "
+        f"best on the others, the held-out score was {result}."
+    )
+
+
+def _other_findings(statistics: Statistics) -> Iterator[str]:
+    """Quoted, as they speak to the user. An author keeps those that the paper's reader should know."""
+    texts = texts_of(statistics.findings, Severity.WARNING, Severity.NOTE)
+    if texts:
+        yield "crowdsweep also reported: " + " ".join(f"“{text}”" for text in texts)

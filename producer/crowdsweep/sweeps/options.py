@@ -1,4 +1,4 @@
-"""The options of `sweep`, and of the verbs that take up its folder."""
+"""The options of `sweep` and `evaluate`, and of the verbs that take up a sweep's folder."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,20 +16,10 @@ from crowdsweep.shared_options import (
 )
 from crowdsweep.writing.files import PathLike
 
-# The options of `evaluate`.
-
-
-@group()
-class EvaluateOptions(OnStudy, SettingOptions, MatchingOptions, MarkOptions, ColumnOptions, EngineOptions):
-    matches: Annotated[
-        PathLike | None, Option("Also write each match, false object and missed expert mark.", "FILE")
-    ] = None
-    returns: Annotated[Literal["images", "matches"], Option("Which table to return.", python_only=True)] = "images"
-
-
 if TYPE_CHECKING:
     from crowdsweep.sweeps.result import SweepResult
 
+_OUT = Option("The folder that keeps the work, and resumes it.", "DIR", required=True)
 _REPORT = Option("Write report.html.", flag="--no-report")
 
 
@@ -40,9 +30,7 @@ class PictureOptions:
 
 @group()
 class FolderOptions:
-    out: Annotated[PathLike | None, Option("The folder that keeps the work, and resumes it.", "DIR", required=True)] = (
-        None
-    )
+    out: Annotated[PathLike | None, _OUT] = None
     report: Annotated[bool, _REPORT] = True
 
 
@@ -60,7 +48,17 @@ class SweepOptions(
     EngineOptions,
     ColumnOptions,
 ):
-    auto: Annotated[bool, Option("Take --max-distance and the grid, where not given, from the study.")] = False
+    auto: Annotated[
+        bool, Option("Measure --max-distance and the grid in the study, even where the usual ones suit it.")
+    ] = False
+
+
+@group()
+class EvaluateOptions(OnStudy, SettingOptions, MatchingOptions, MarkOptions, ColumnOptions, EngineOptions):
+    matches: Annotated[
+        PathLike | None, Option("Also write each match, false object and missed expert mark.", "FILE")
+    ] = None
+    returns: Annotated[Literal["images", "matches"], Option("Which table to return.", python_only=True)] = "images"
 
 
 @arguments
@@ -78,6 +76,7 @@ class OtherBrokerOptions(OnFolder):
 @group()
 class CollectOptions(RankingOptions, LocalOptions, OtherBrokerOptions):
     local: Annotated[bool, Option("Compute what is missing here, and not on the sweep's fleet.")] = False
+    recompute: Annotated[bool, Option("Replace a finished folder's stored results with this release's.")] = False
     report: Annotated[bool | None, _REPORT] = None
 
 

@@ -1,4 +1,4 @@
-"""A sweep's report.html."""
+"""A sweep's report.html. Each section's content comes from `sections/`, and its words from `templates/`."""
 
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ from crowdsweep.sweeps.sections.examples import examples
 from crowdsweep.sweeps.sections.reliability import reliability
 from crowdsweep.sweeps.sections.search import frontier, heat_maps, trade_off
 from crowdsweep.sweeps.sections.volunteers import volunteers
-from crowdsweep.sweeps.statistics import Findings
+from crowdsweep.sweeps.statistics import Statistics
 from crowdsweep_common.clustering.registry import find_algorithm
 
 
-def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
-    ranking, facts = sweep.ranking, overview(sweep)
+def write_page(path: Path, sweep: FinishedSweep, statistics: Statistics) -> None:
+    ranking = sweep.ranking
+    facts = overview(sweep)
     write_html(
         path,
         "sweeps/templates/page.html",
@@ -29,26 +30,27 @@ def write_page(path: Path, sweep: FinishedSweep, findings: Findings) -> None:
         best=sweep.best,
         is_outdated=sweep.is_outdated,
         facts=facts,
-        findings=findings,
-        validation=findings.validation,
-        sections=_sections(sweep, findings),
-        methods=methods_paragraph(sweep, findings, facts),
+        statistics=statistics,
+        validation=statistics.validation,
+        sections=_sections(sweep, statistics),
+        methods=methods_paragraph(sweep, statistics, facts),
     )
 
 
-def _sections(sweep: FinishedSweep, findings: Findings) -> dict[str, Any]:
+def _sections(sweep: FinishedSweep, statistics: Statistics) -> dict[str, Any]:
+    """Each section's content, by the name of its template. A section with nothing to show has None."""
     sections = {
         "trade_off": trade_off(sweep.ranking),
-        "frontier": frontier(sweep.ranking, findings.uncertainty),
+        "frontier": frontier(sweep.ranking, statistics.uncertainty),
         "heat_maps": heat_maps(sweep.ranking),
     }
     if sweep.is_outdated:  # Today's objects are not those that its rows scored.
         return sections
     return sections | {
         "counts": counts(sweep),
-        "classes": classes(sweep, findings),
-        "offsets": offsets(sweep, findings.offset),
-        "reliability": reliability(sweep, findings),
+        "classes": classes(sweep, statistics),
+        "offsets": offsets(sweep, statistics.offset),
+        "reliability": reliability(sweep, statistics),
         "volunteers": volunteers(sweep),
         "examples": examples(sweep),
     }

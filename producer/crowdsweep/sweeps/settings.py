@@ -1,6 +1,9 @@
 """From a verb's options to the settings that a sweep stores, checked against each other."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
 from crowdsweep.options import Options
@@ -13,16 +16,14 @@ from crowdsweep_common.plan import Plan, Space
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
 
-_ABOUT_MATCHES = "matching", "max_distance", "min_iou", "min_f1", "matches"
-
-
-def reading_of(options: Options, inherited: ReadOptions | None = None) -> ReadOptions:
-    return replace(inherited or ReadOptions(), **options.among(ReadOptions))
+_ABOUT_MATCHES = ("matching", "max_distance", "min_iou", "min_f1", "matches")
 
 
 def plan_of(options: Options, reading: ReadOptions) -> Plan:
-    plan, shape = Plan(**options.among(Plan)), find_shape(reading.shape)
-    _refuse_with_counts(options, reading)
+    """How objects are found and matched."""
+    plan = Plan(**options.among(Plan))
+    shape = find_shape(reading.shape)
+    _refuse_matching_counts(options, reading)
     if plan.classes == "separate" and not reading.class_column:
         raise InputError("--classes separate needs --class-column, to say where the classes are.")
     if reading.score_column and plan.algorithm != GIVEN.name:
@@ -36,38 +37,53 @@ def plan_of(options: Options, reading: ReadOptions) -> Plan:
     return plan
 
 
+def space_of(plan: Plan, reading: ReadOptions) -> Space:
+    """The axes that the plan's algorithm has for these marks."""
+    return Space(plan.algorithm, find_shape(reading.shape))
+
+
+def usual_objective(reading: ReadOptions) -> str:
+    if reading.count_column:
+        return yardstick_for(counts=True).usual_objective.name
+    return find_shape(reading.shape).objective
+
+
 def presentation_of(options: Options, reading: ReadOptions, inherited: Presentation | None = None) -> Presentation:
-    _refuse_with_counts(options, reading)
+    """How rows are ranked and shown. What is not given is `inherited` from a folder, or else is the usual."""
+    _refuse_matching_counts(options, reading)
+    inherited = inherited or Presentation(usual_objective(reading))
+    _check_objective(options.given.get("objective", inherited.objective), reading)
+    pictures = picture_folder(options.given.get("images")) or inherited.images
+    presentation = replace(inherited, **options.among(Presentation))
+    return replace(presentation, images=pictures)
+
+
+def _check_objective(objective: str, reading: ReadOptions) -> None:
     shape = find_shape(reading.shape)
     yardstick = yardstick_for(counts=reading.count_column is not None, shape=shape)
-    inherited = inherited or Presentation(yardstick.usual_objective.name if reading.count_column else shape.objective)
-    objective = options.given.get("objective", inherited.objective)
     if objective == "PQ" and not shape.has_area:
         raise InputError(f"--objective PQ measures overlap, and {shape.plural} have no area.")
-    if objective in OBJECTIVES.keys() - yardstick.objectives.keys():
+    if objective in OBJECTIVES and objective not in yardstick.objectives:
         having = "With" if reading.count_column else "Without"
         raise InputError(
             f"--objective {objective} cannot be worked out from the experts' {yardstick.reference}. "
             f"{having} --count-column, it must be one of {', '.join(yardstick.objectives)}."
         )
     require_choice("--objective", objective, yardstick.objectives)
-    pictures = picture_folder(options.given.get("images")) or inherited.images
-    return replace(replace(inherited, **options.among(Presentation)), images=pictures)
 
 
-def _refuse_with_counts(options: Options, reading: ReadOptions) -> None:
-    if reading.count_column and (senseless := [name for name in _ABOUT_MATCHES if name in options.given]):
-        raise InputError(
-            f"{option_name(senseless[0])} concerns matches with the experts' marks, and with --count-column "
-            "there are none."
-        )
-
-
-def space_of(plan: Plan, reading: ReadOptions) -> Space:
-    return Space(plan.algorithm, find_shape(reading.shape))
+def _refuse_matching_counts(options: Options, reading: ReadOptions) -> None:
+    if not reading.count_column:
+        return
+    for name in _ABOUT_MATCHES:
+        if name in options.given:
+            raise InputError(
+                f"{option_name(name)} concerns matches with the experts' marks, and with --count-column there are none."
+            )
 
 
 def picture_folder(images: PathLike | None) -> str | None:
+    """The full path of the folder that --images names, which must be readable."""
     if images is None:
         return None
     try:
@@ -77,3 +93,21 @@ def picture_folder(images: PathLike | None) -> str | None:
     except OSError as error:
         raise InputError(f"--images: cannot read {images}: {error.strerror or error}.") from None
     return str(Path(images).resolve())
+
+
+def even_step(values: Sequence[object]) -> Decimal | None:
+    """The step between an axis's values, if they are three or more numbers at even steps."""
+    if len(values) < 3 or any(isinstance(value, str | bool) for value in values):
+        return None
+    steps = {Decimal(str(high)) - Decimal(str(low)) for low, high in itertools.pairwise(values)}
+    return steps.pop().normalize() if len(steps) == 1 else None
+
+
+def values_as_text(values: Sequence[float | Decimal]) -> str:
+    """An axis's rising numbers as its option takes them, such as 4:24:2 or 2,3,5."""
+    numbers = [f"{Decimal(str(value)).normalize():f}" for value in values]
+    step = even_step(values)
+    if step is None:
+        return ",".join(numbers)
+    span = f"{numbers[0]}:{numbers[-1]}"
+    return span if step == 1 else f"{span}:{step:f}"

@@ -1,6 +1,7 @@
-"""Distances from a sample of marks to others on their image. The sample is even, so nothing here is random."""
+"""How far apart marks lie, from a sample of them. The sample is even, so nothing here is random."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,29 +10,16 @@ from crowdsweep_common.shapes.point import point_distance
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
-_MOST_SAMPLED, _FEWEST_SAMPLED = 1000, 20
+_MOST_SAMPLED = 1000
+_FEWEST_SAMPLED = 20
 _MOST_PAIRS = 60_000
-
-
-def sample_rows(marks: Marks, others: Marks, most_pairs: int = _MOST_PAIRS) -> Integers:
-    """Rows of `marks` on the images that have `others`: so few that pairing them with all of those is cheap."""
-    sizes = np.where(others.sizes > 0, marks.sizes, 0)
-    if not (total := int(sizes.sum())):
-        return np.empty(0, np.int64)
-    affordable = most_pairs * total // int((sizes * others.sizes).sum())
-    count = min(total, _MOST_SAMPLED, max(affordable, _FEWEST_SAMPLED))
-    places, ends = (2 * np.arange(count) + 1) * total // (2 * count), sizes.cumsum()
-    images = np.searchsorted(ends, places, side="right")
-    return np.asarray(marks.starts[images + 1] - (ends[images] - places))
-
-
-def images_of(marks: Marks, rows: Integers) -> Integers:
-    return np.searchsorted(marks.starts, rows, side="right") - 1
+# Under a match distance of more spacings than this, an object can match any of several marks.
+_MOST_SPACINGS = 3
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Each of some marks with every one of `others` on a given image, which must have some."""
+    """Some marks, each paired with every one of the other marks on an image, which must have some."""
 
     # Mark i has the pairs starts[i]:starts[i + 1].
     starts: Integers
@@ -41,7 +29,8 @@ class Pairs:
     other: Floats
 
     @classmethod
-    def between(cls, centres: Floats, others: Marks, images: Integers) -> "Pairs":
+    def between(cls, centres: Floats, others: Marks, images: Integers) -> Self:
+        """Each of the centres, with the marks of its image among `others`."""
         starts, rows = take_runs(others.starts, images)
         return cls(starts, rows, centres[run_of_item(starts)], others.xy[rows])
 
@@ -49,13 +38,34 @@ class Pairs:
     def distances(self) -> Floats:
         return np.asarray(point_distance(*self.own.T, *self.other.T))
 
-    def ranked(self, rank: int, distances: Floats | None = None) -> Floats:
-        """Each mark's distance to its nearest other (rank 0), or to a later one; infinite if it has too few."""
-        distances, firsts = self.distances if distances is None else distances, self.starts[:-1]
-        if not rank:
-            return np.minimum.reduceat(distances, firsts)
+    def nearest(self) -> Floats:
+        """Each mark's distance to its nearest other."""
+        return np.minimum.reduceat(self.distances, self.starts[:-1])
+
+    def ranked(self, rank: int, distances: Floats) -> Floats:
+        """For each mark, the one of its pairs' distances that has this rank, from 0. Infinite if it has too few."""
         rising = distances[np.lexsort((distances, run_of_item(self.starts)))]
-        return np.where(np.diff(self.starts) > rank, rising.take(firsts + rank, mode="clip"), np.inf)
+        has_enough = np.diff(self.starts) > rank
+        return np.where(has_enough, rising.take(self.starts[:-1] + rank, mode="clip"), np.inf)
+
+
+def sample_rows(marks: Marks, others: Marks, most_pairs: int = _MOST_PAIRS) -> Integers:
+    """Rows of `marks` on the images that have `others`: so few that pairing them with all of those is cheap."""
+    sizes = np.where(others.sizes > 0, marks.sizes, 0)
+    total = int(sizes.sum())
+    if not total:
+        return np.empty(0, np.int64)
+    affordable = most_pairs * total // int((sizes * others.sizes).sum())
+    count = min(total, _MOST_SAMPLED, max(affordable, _FEWEST_SAMPLED))
+    # The middles of `count` equal stretches of those marks.
+    places = (2 * np.arange(count) + 1) * total // (2 * count)
+    ends = sizes.cumsum()
+    images = np.searchsorted(ends, places, side="right")
+    return np.asarray(marks.starts[images + 1] - (ends[images] - places))
+
+
+def images_of(marks: Marks, rows: Integers) -> Integers:
+    return np.searchsorted(marks.starts, rows, side="right") - 1
 
 
 def neighbours(marks: Marks, rows: Integers) -> Pairs:
@@ -63,16 +73,23 @@ def neighbours(marks: Marks, rows: Integers) -> Pairs:
     return Pairs.between(marks.xy[rows], marks, images_of(marks, rows))
 
 
-def expert_spacing(study: Study) -> float:
-    """The median distance from an expert's mark to the next that could take its match. Infinite if most are alone."""
-    return spacing(study.references.marks, study.reference_classes)
-
-
 def spacing(marks: Marks, classes: Integers | None) -> float:
-    """The median distance from a mark to the next of its class."""
+    """The median distance from a mark to the next of its class. Infinite if most are alone on their image."""
     if not len(marks):
         return np.inf
     rivals = marks if classes is None else marks.split(classes).marks
-    pairs = neighbours(rivals, rows := sample_rows(rivals, rivals, _MOST_PAIRS // 3))
-    own, other = rivals.geometry[rows[run_of_item(pairs.starts)]], rivals.geometry[pairs.rows]
-    return float(np.median(pairs.ranked(1, marks.shape.distance(own, other))))
+    rows = sample_rows(rivals, rivals, _MOST_PAIRS // 3)
+    pairs = neighbours(rivals, rows)
+    own = rivals.geometry[rows[run_of_item(pairs.starts)]]
+    distances = marks.shape.distance(own, rivals.geometry[pairs.rows])
+    return float(np.median(pairs.ranked(1, distances)))
+
+
+def expert_spacing(study: Study) -> float:
+    """The median distance from an expert's mark to the next that could take its match."""
+    return spacing(study.references.marks, study.reference_classes)
+
+
+def dwarfs_the_spacing(match_distance: float, expert_spacing: float) -> bool:
+    """A spacing of 0 is that of repeated marks, and says nothing of the objects."""
+    return 0 < _MOST_SPACINGS * expert_spacing < match_distance

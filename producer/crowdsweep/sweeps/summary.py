@@ -1,93 +1,104 @@
-"""A finished sweep in a few lines of text."""
+"""A finished sweep in a few lines of text. The number to publish comes first, unless there is a doubt."""
 
-import math
 from collections.abc import Iterable
-from typing import Any
 
-from crowdsweep.sweeps.finished import FinishedSweep
-from crowdsweep.sweeps.statistics import Findings
-from crowdsweep.sweeps.tables import ranked_table, score_text
+import numpy as np
+
+from crowdsweep.report import words
+from crowdsweep.sweeps.frontier import Ranking
+from crowdsweep.sweeps.statistics import Statistics
 from crowdsweep_common.arrays import Floats
-from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.errors import counted
 from crowdsweep_common.grid import describe
 
-_FRONTIER_ROWS_SHOWN = 30
+_FRONTIER_ROWS_SHOWN = 5
 
 
-def _range_line(name: str, values: Floats) -> str:
-    known = [value for value in values.tolist() if not math.isnan(value)]
-    span = f"{score_text(name, min(known))} to {score_text(name, max(known))}" if known else "none, as nothing matched"
-    return f"{name} range: {span}"
+def summary_lines(ranking: Ranking, statistics: Statistics) -> list[str]:
+    lines = []
+    if statistics.doubts:
+        lines.append("Do not rely on these scores. No setting is recommended.")
+        lines += [f"- {doubt}" for doubt in statistics.doubts]
+        lines.append("")
+    return lines + _score_lines(ranking, statistics) + _grid_lines(ranking)
 
 
-def summary_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
-    ranking, validation = sweep.ranking, findings.validation
-    name, passing = ranking.objective.name, ranking.passing
-    lines = [*_doubt_lines(validation["doubts"]), f"Combinations: {len(ranking.grid):,}"]
-    if ranking.min_f1 is not None:
-        lines.append(f"With {name} > {ranking.min_f1:g}: {len(passing):,}")
-    if len(passing):
-        lines += [_range_line(each, ranking.scores[each][passing]) for each in (name, ranking.error.name)]
-    else:
-        lines.append("No combination passes the filter. A lower --min-f1 shows the best of them.")
-    setting = ", which is in doubt" if validation["doubts"] else f", at {describe(sweep.best)}"
-    lines.append(f"Best {name}: {ranking.score[ranking.best]:.5f}{setting}")
-    return lines + _validation_lines(name, validation) + _suggestions(sweep, findings)
-
-
-def _doubt_lines(doubts: list[str]) -> list[str]:
-    if not doubts:
-        return []
-    return ["Do not rely on these scores. No setting is recommended.", *(f"- {doubt}" for doubt in doubts), ""]
-
-
-def _validation_lines(name: str, validation: dict[str, Any]) -> list[str]:
+def _score_lines(ranking: Ranking, statistics: Statistics) -> list[str]:
+    name = ranking.objective.name
+    validation = statistics.validation
     lines = []
     if validation["held_out"] is not None:
-        ends = validation["held_out_interval"]
-        interval = f", 95% interval {ends[0]:.3f} to {ends[1]:.3f}" if ends else ""
-        lines.append(f"Held-out {name}: {validation['held_out']:.5f} ({len(validation['folds'])} folds){interval}")
-    if validation["chance"] is not None:
-        lines.append(f"{name} by chance: {validation['chance']:.5f}")
+        line = f"Held-out {name}: {words.score(validation['held_out'], name)} ({len(validation['folds'])} folds)"
+        if validation.get("held_out_interval"):
+            line += f", 95% interval {words.interval(validation['held_out_interval'], name)}"
+        if not statistics.doubts and len(ranking.passing):
+            line += ". This is the score to publish."
+        lines.append(line)
+
+    best = f"Best {name}: {words.score(ranking.score[ranking.best], name)}"
+    if statistics.doubts:
+        lines.append(f"{best}, which is in doubt")
+    else:
+        lines.append(f"{best}, at {describe(ranking.grid[ranking.best])}")
+    if validation.get("chance") is not None:
+        lines.append(f"{name} by chance: {words.score(validation['chance'], name)}")
     if "expert_agreement" in validation:
-        lines.append(f"The experts' F1 against each other: {validation['expert_agreement']:.5f}")
+        lines.append(f"The experts' F1 against each other: {words.fixed(validation['expert_agreement'])}")
     return lines
 
 
-def _suggestions(sweep: FinishedSweep, findings: Findings) -> list[str]:
-    if findings.validation["doubts"]:
-        return []
-    lines = [findings.offset.advice] if findings.offset and findings.offset.advice else []
-    used = ALGORITHMS[sweep.manifest.plan.algorithm]
-    for other in ALGORITHMS.values():
-        if used.merges and other is not used and other.appeal and (reason := other.appeal(sweep.study.volunteers)):
-            lines.append(f"Also try --algorithm {other.name}, which {reason}.")
+def _grid_lines(ranking: Ranking) -> list[str]:
+    lines = [f"Combinations: {len(ranking.grid):,}"]
+    if ranking.min_f1 is not None:
+        lines.append(f"With {ranking.objective.name} > {ranking.min_f1:g}: {len(ranking.passing):,}")
+    if not len(ranking.passing):
+        return [*lines, "No combination passes the filter. all.csv has every one."]
+    for name in (ranking.objective.name, ranking.error.name):
+        lines.append(f"{name} range: {_span(name, ranking.scores[name][ranking.passing])}")
     return lines
 
 
-def frontier_lines(sweep: FinishedSweep, findings: Findings) -> list[str]:
-    ranking, uncertainty = sweep.ranking, findings.uncertainty
-    shown = ranking.frontier[:_FRONTIER_ROWS_SHOWN]
-    if not len(shown):
+def _span(name: str, values: Floats) -> str:
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return "none, as nothing matched"
+    return words.interval([known.min(), known.max()], name)
+
+
+def frontier_lines(ranking: Ranking, statistics: Statistics) -> list[str]:
+    """The first rows of the frontier, as a table."""
+    shown = ranking.frontier[:_FRONTIER_ROWS_SHOWN].tolist()
+    if not shown or statistics.doubts:
         return []
     columns = {"row": [str(row + 1) for row in range(len(shown))]}
-    for name, values in ranked_table(ranking, shown).items():
-        columns[name] = [score_text(name, value) if name in ranking.scores else str(value) for value in values]
-    if uncertainty:
-        columns |= uncertainty_columns(uncertainty.score[: len(shown)], uncertainty.like_best[: len(shown)])
+    for name in (ranking.objective.name, ranking.error.name):
+        columns[name] = [words.score(value, name) for value in ranking.scores[name][shown]]
+    for name in ranking.grid.axes:
+        columns[name] = [str(ranking.grid[position][name]) for position in shown]
+    if statistics.uncertainty:
+        intervals = statistics.uncertainty.score[: len(shown)]
+        like_best = statistics.uncertainty.like_best[: len(shown)]
+        columns |= uncertainty_columns(intervals, like_best, ranking.objective.name)
     lines = ["", "Pareto frontier:", *table_lines(columns)]
-    if more := len(ranking.frontier) - len(shown):
-        lines.append(f"... and {more:,} more, in pareto.csv")
+    more = len(ranking.frontier) - len(shown)
+    if more:
+        lines.append(f"... and {counted(more, 'more row')}, in pareto.csv")
     return lines
 
 
-def uncertainty_columns(intervals: Iterable[Iterable[float]], like_best: Iterable[bool]) -> dict[str, list[str]]:
+def uncertainty_columns(
+    intervals: Iterable[Iterable[float]], like_best: Iterable[bool], objective: str
+) -> dict[str, list[str]]:
     return {
-        "95% interval": [f"{low:.3f} to {high:.3f}" for low, high in intervals],
-        "like the best": ["yes" if like else "no" for like in like_best],
+        "95% interval": [words.interval(ends, objective) for ends in intervals],
+        "like the best": ["yes" if is_like else "no" for is_like in like_best],
     }
 
 
 def table_lines(columns: dict[str, list[str]]) -> list[str]:
-    padded = [[cell.rjust(max(map(len, [name, *cells]))) for cell in [name, *cells]] for name, cells in columns.items()]
+    """A table for the terminal, with its heading and its columns aligned to the right."""
+    padded = []
+    for name, cells in columns.items():
+        width = max(map(len, [name, *cells]))
+        padded.append([cell.rjust(width) for cell in [name, *cells]])
     return ["  ".join(row) for row in zip(*padded, strict=True)]

@@ -1,25 +1,23 @@
-"""`sweep`: score every combination of a grid."""
+"""`sweep`: score every combination of a grid against the experts."""
 
 from dataclasses import replace
 
 from crowdsweep.executors.executor import Job
-from crowdsweep.options import verb
+from crowdsweep.options import say_chosen, verb
 from crowdsweep.reading.checks import note_unknown_viewers
-from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.defaults import choose_reading
 from crowdsweep.reading.study import describe_study, read_study
-from crowdsweep.reading.tables import Source
-from crowdsweep.store import migration
 from crowdsweep.store.folder import SweepFolder
-from crowdsweep.store.manifest import Manifest
-from crowdsweep.store.review_folder import scored_against
-from crowdsweep.sweeps.defaults import Choice, choose_from_study
+from crowdsweep.store.manifest import Dispatch, Manifest
+from crowdsweep.store.review_folder import evenly_drawn, scored_against
+from crowdsweep.sweeps.defaults import choose_for_sweep
 from crowdsweep.sweeps.options import SweepOptions
-from crowdsweep.sweeps.result import SweepResult, conclude_sweep
-from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, run_in, where_it_runs
-from crowdsweep.sweeps.settings import plan_of, presentation_of, reading_of, space_of
+from crowdsweep.sweeps.result import SweepResult
+from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, resume_study, run_in, where_it_runs
+from crowdsweep.sweeps.settings import plan_of, presentation_of, space_of
 from crowdsweep_common.clustering.labelling import describe_fit, fit
 from crowdsweep_common.evaluator import check_work
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import gathering
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.scoring.sums import possible_folds
@@ -30,8 +28,8 @@ from crowdsweep_common.study.study import Study
 def sweep(options: SweepOptions) -> SweepResult | NoneIfDetached:
     """Score every combination of a grid against the experts, as `crowdsweep sweep` does.
 
-    Tables are paths or DataFrames. An axis is a number, numbers, or text such as "4:24:2". Without `out`, nothing
-    is kept.
+    Tables are paths or DataFrames. An axis is a number, numbers, or text such as "4:24:2". What is left out is chosen
+    from the study. Without `out`, nothing is kept.
 
     Returns
     -------
@@ -51,62 +49,66 @@ def sweep(options: SweepOptions) -> SweepResult | NoneIfDetached:
     >>> len(result.all), list(result.pareto)
     (6, ['F1', 'delta', 'min_samples', 'epsilon', 'shape_weight'])
     """
-    volunteers, experts, out = options.volunteers, scored_against(options.experts), options.out
-    reading = reading_of(options)
-    plan = plan_of(options, reading)
-    space = space_of(plan, reading)
-    given = space.parse(options.axes)
-    presentation = replace(presentation_of(options, reading), report=options.report and out is not None)
-    execution, dispatch = where_it_runs(options, [volunteers, experts], out)
-
-    with kept_or_temporary(out) as path:
+    execution, dispatch = where_it_runs(options, [options.volunteers, options.experts], options.out)
+    with kept_or_temporary(options.out) as path:
         folder = SweepFolder(path)
-        reading, study = _read_for(folder, volunteers, experts, reading)
-        study = replace(study, fitted=fit(study.volunteers, plan))
-        if options.auto:
-            choice = choose_from_study(study, plan, given, distance_given=options.max_distance is not None)
-        else:
-            choice = Choice(plan, space.with_defaults(given, study.fitted), {})
-        check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
-        _announce(study, choice, reading)
-        manifest = Manifest(
-            **provenance(volunteers, experts, study),
-            reading=reading,
-            plan=choice.plan,
-            grid=choice.grid,
-            folds_made=possible_folds(study, choice.plan.folds),
-            sums=yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape).sums,
-            presentation=presentation,
-            dispatch=dispatch,
-            auto=tuple(choice.chosen),
-        )
-        result = run_in(folder, Job(manifest, study), execution, conclude_sweep)
-    if result and out is None:
+        with gathering() as findings:
+            job = _prepare(options, dispatch, folder)
+        job = replace(job, manifest=replace(job.manifest, findings=tuple(findings)))
+        result = run_in(folder, job, execution, SweepResult)
+    if result and options.out is None:
         result.folder = None
     return result
 
 
-def _read_for(
-    folder: SweepFolder, volunteers: Source, experts: Source, reading: ReadOptions
-) -> tuple[ReadOptions, Study]:
-    """The study, read as it was when the folder began."""
+def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> Job:
+    """Read the study, and choose what was left out."""
     earlier = folder.earlier_manifest()
-    if earlier is None or earlier.first_format != 1 or reading.count_column:
-        return reading, read_study(volunteers, experts, reading)
-    log.info(f"{folder.path} began in format 1, so any several experts of an image stay pooled.")
-    reading = replace(reading, pool_experts=True)
-    study = read_study(volunteers, experts, reading)
-    if earlier.inputs["volunteers"]["marks_sha256"] != study.volunteers.content_hash:
-        then = folder.read_study(earlier).volunteers
-        if migration.differs_by_blank_users(study.volunteers, then):
-            study = replace(study, volunteers=then)
-    return reading, study
+    experts = scored_against(options.experts)
+    reading, chosen = choose_reading(options, options.volunteers, experts, earlier.reading if earlier else None)
+    plan = plan_of(options, reading)
+    given_axes = space_of(plan, reading).parse(options.axes)
+    presentation = presentation_of(options, reading)
+
+    resumed = earlier and resume_study(folder, earlier, options.volunteers, experts, reading, plan)
+    if resumed:
+        study, origin = resumed
+        whole = study
+    else:
+        whole = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
+        study = replace(_scored_part(whole), fitted=fit(whole.volunteers, plan))
+        origin = provenance(options.volunteers, experts, whole, kept=study)
+
+    choice = choose_for_sweep(study.aligned, plan, given_axes, options.given, earlier)
+    chosen |= choice.chosen
+    check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
+    if not resumed:
+        describe_fit(whole.volunteers, choice.plan, choice.grid.ranges, study.fitted)
+        describe_study(whole, pooled=choice.objective != "F1")
+        if MIN_SHARE.axis.name in choice.grid.ranges:
+            note_unknown_viewers(whole.volunteers, reading)
+    say_chosen(chosen)
+
+    has_report = options.report and options.out is not None
+    manifest = Manifest(
+        **origin,
+        reading=reading,
+        plan=choice.plan,
+        grid=choice.grid,
+        folds_made=possible_folds(study, choice.plan.folds),
+        sums=yardstick_for(counts=study.counts is not None, shape=study.volunteers.shape).sums,
+        presentation=replace(presentation, objective=choice.objective, report=has_report),
+        dispatch=dispatch,
+        chosen=chosen,
+        auto=choice.measured,
+    )
+    return Job(manifest, study)
 
 
-def _announce(study: Study, choice: Choice, reading: ReadOptions) -> None:
-    describe_fit(study.volunteers, choice.plan, choice.grid.ranges, study.fitted)
-    describe_study(study)
-    if choice.chosen:
-        log.info(str(choice))
-    if MIN_SHARE.axis.name in choice.grid.ranges:
-        note_unknown_viewers(study.volunteers, reading)
+def _scored_part(study: Study) -> Study:
+    """Without the images that no expert saw. They may be nearly all of a very large table, and no task needs them."""
+    of_experts = set(study.experts.names)
+    scored = [name for name in study.volunteers.names if name in of_experts]
+    if len(scored) == len(study.volunteers.names):
+        return study
+    return replace(study, volunteers=study.volunteers.select(scored))

@@ -1,13 +1,17 @@
-"""The sweep's tables, as columns of the very values that their files show."""
+"""A sweep's tables, as columns of the very values that their files show."""
 
+import csv
+import io
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.bootstrap import Uncertainty
 from crowdsweep.sweeps.frontier import Ranking
+from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
 
@@ -20,46 +24,66 @@ _DIGITS_OF_A_SMALL_DELTA = 4
 Columns = dict[str, list[Any]]
 
 
-def shown_decimals(name: str, value: float) -> int:
-    """delta is in the unit of the marks, which may be a small one, such as degrees."""
-    if name != "delta" or not value > 0:
-        return SHOWN_DECIMALS
-    return max(SHOWN_DECIMALS, _DIGITS_OF_A_SMALL_DELTA - 1 - math.floor(math.log10(value)))
+def all_table(ranking: Ranking) -> Columns:
+    """all.csv: every combination in grid order, unrounded. The axes stand after the first two scores."""
+    scores = [(name, values.tolist()) for name, values in ranking.scores.items()]
+    axes = _axis_columns(ranking.grid, np.arange(len(ranking.grid)))
+    return dict(scores[:2]) | axes | dict(scores[2:])
 
 
-def score_text(name: str, value: float) -> str:
-    return f"{value:.{shown_decimals(name, value)}f}"
+def ranking_from_table(manifest: Manifest, content: bytes) -> Ranking | None:
+    """From a stored all.csv. None if it no longer has a row for each combination in turn, as after a sort."""
+    grid = manifest.grid
+    try:
+        header, *rows = csv.reader(io.StringIO(content.decode(), newline=""))
+        cells = dict(zip(header, zip(*rows, strict=True), strict=True))
+        for name, values in _axis_columns(grid, np.arange(len(grid))).items():
+            if [unprotect(cell) for cell in cells.pop(name)] != [str(value) for value in values]:
+                return None
+        scores = {name: np.array([float(cell or "nan") for cell in column]) for name, column in cells.items()}
+        return Ranking(manifest, scores)
+    except (ValueError, KeyError, csv.Error):
+        return None
 
 
-def _shown(name: str, values: Floats) -> list[float]:
-    return [round(value, shown_decimals(name, value)) for value in values.tolist()]
+def ranked_table(ranking: Ranking, positions: Integers) -> Columns:
+    """results.csv or pareto.csv: the objective, the error and the axes of these rows."""
+    names = (ranking.objective.name, ranking.error.name)
+    scores = {name: _rounded(name, ranking.scores[name][positions]) for name in names}
+    return scores | _axis_columns(ranking.grid, positions)
+
+
+def interval_table(ranking: Ranking, uncertainty: Uncertainty) -> Columns:
+    """intervals.csv: the frontier's rows, with the ends of their intervals."""
+    columns = ranked_table(ranking, uncertainty.positions)
+    intervals = {ranking.objective.name: uncertainty.score, ranking.error.name: uncertainty.error}
+    for name, ends in intervals.items():
+        columns[f"{name}_low"] = _rounded(name, ends[:, 0])
+        columns[f"{name}_high"] = _rounded(name, ends[:, 1])
+    columns["like_best"] = uncertainty.like_best.tolist()
+    return columns
 
 
 def _axis_columns(grid: Grid, positions: Integers) -> Columns:
-    steps = np.unravel_index(positions, grid.shape) if grid.axes else ()
+    if not grid.axes:
+        return {}
+    steps = np.unravel_index(positions, grid.shape)
+    # As objects, each value keeps its own type: 8 stays 8 beside 12.5, and a word stays a word.
     return {
         name: np.array(values, dtype=object)[step].tolist()
         for (name, values), step in zip(grid.axes.items(), steps, strict=True)
     }
 
 
-def all_table(ranking: Ranking) -> Columns:
-    scores = [(name, values.tolist()) for name, values in ranking.scores.items()]
-    return dict(scores[:2]) | _axis_columns(ranking.grid, np.arange(len(ranking.grid))) | dict(scores[2:])
+def _rounded(name: str, values: Floats) -> list[float]:
+    return [round(value, _decimals(name, value)) for value in values.tolist()]
 
 
-def ranked_table(ranking: Ranking, positions: Integers) -> Columns:
-    names = ranking.objective.name, ranking.error.name
-    scores = {name: _shown(name, ranking.scores[name][positions]) for name in names}
-    return scores | _axis_columns(ranking.grid, positions)
-
-
-def interval_table(ranking: Ranking, uncertainty: Uncertainty) -> Columns:
-    columns = ranked_table(ranking, uncertainty.positions)
-    for name, intervals in ((ranking.objective.name, uncertainty.score), (ranking.error.name, uncertainty.error)):
-        for end, values in zip(("low", "high"), intervals.T, strict=True):
-            columns[f"{name}_{end}"] = _shown(name, values)
-    return columns | {"like_best": uncertainty.like_best.tolist()}
+def _decimals(name: str, value: float) -> int:
+    """delta is in the unit of the marks, which may be a small one, such as degrees."""
+    if name != "delta" or not value > 0:
+        return SHOWN_DECIMALS
+    return max(SHOWN_DECIMALS, _DIGITS_OF_A_SMALL_DELTA - 1 - math.floor(math.log10(value)))
 
 
 def as_frame(columns: Columns) -> "pd.DataFrame":
@@ -69,7 +93,7 @@ def as_frame(columns: Columns) -> "pd.DataFrame":
 
 
 def named(names: Sequence[str], numbers: Integers) -> Any:
-    """A column of text. The number -1 is a blank."""
+    """A DataFrame's column of text, from places among `names`. The number -1 is a blank."""
     import pandas as pd
 
     return pd.array([*names, ""], dtype="str").take(numbers)

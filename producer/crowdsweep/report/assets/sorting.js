@@ -1,14 +1,26 @@
-function makeSortable(table) {
-  const headings = [...table.tHead.rows[0].cells];
-  const number = text => parseFloat(text.replaceAll(",", ""));
-  const order = (a, b) => number(a) - number(b) || a.localeCompare(b);
-  headings.forEach((heading, column) => heading.onclick = () => {
-    const direction = heading.ariaSort === "ascending" ? -1 : 1;
-    headings.forEach(other => other.ariaSort = null);
-    heading.ariaSort = direction > 0 ? "ascending" : "descending";
-    const text = row => row.cells[column].textContent;
-    table.tBodies[0].append(...[...table.tBodies[0].rows].sort((a, b) => direction * order(text(a), text(b))));
-  });
+// A click on a heading sorts its table by that column, and a second click reverses the order.
+
+function asNumber(text) {
+  return parseFloat(text.replaceAll(",", ""));
 }
 
-document.querySelectorAll(".sortable").forEach(makeSortable);
+// As numbers where both are, and otherwise as text.
+function compareCells(first, second) {
+  return asNumber(first) - asNumber(second) || first.localeCompare(second);
+}
+
+function sortTable(table, heading) {
+  const ascending = heading.ariaSort !== "ascending";
+  for (const other of heading.parentElement.cells) other.ariaSort = null;
+  heading.ariaSort = ascending ? "ascending" : "descending";
+
+  const body = table.tBodies[0];
+  const direction = ascending ? 1 : -1;
+  const textOf = row => row.cells[heading.cellIndex].textContent;
+  const rows = [...body.rows].sort((first, second) => direction * compareCells(textOf(first), textOf(second)));
+  body.append(...rows);
+}
+
+for (const table of document.querySelectorAll(".sortable")) {
+  for (const heading of table.tHead.rows[0].cells) heading.onclick = () => sortTable(table, heading);
+}

@@ -1,7 +1,7 @@
-"""The worst images under the best combination, and some typical ones."""
+"""The section that shows how the best combination does on single images: the worst, and some typical ones."""
 
 import math
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,97 +9,119 @@ import numpy as np
 
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.report.figures import every_nth
-from crowdsweep.report.panel import Drawn, Scene, embed, panel_figure
+from crowdsweep.report.image import Drawings, ImageContents
 from crowdsweep.sweeps.finished import FinishedSweep
 from crowdsweep.sweeps.matches import NONE
+from crowdsweep.sweeps.sections.panel import Panel, embed
 from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.study.marks import Marks
 
-# The images that show best how the best combination does: the worst, and some typical ones.
-
-_WORST, _TYPICAL = 6, 4
-
-
-def choose_examples(sweep: FinishedSweep) -> dict[str, Integers]:
-    """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
-    study, sums, objective = sweep.study.aligned, sweep.best_sums, sweep.ranking.objective
-    found, expected = np.diff(sweep.best_objects.starts), sums["experts"] if study.counts is None else study.counts
-    errors = found + expected - 2 * sums.get("matches", np.minimum(found, expected))
-    losses = objective.loss(objective.of(sums))
-    ranked = np.lexsort((-errors, -losses))
-    ranked = ranked[((study.volunteers.sizes > 0) & (found + expected > 0))[ranked]]
-    worst = ranked[: min(_WORST, math.ceil(len(ranked) / 2))]
-    return {
-        "worst": worst,
-        "typical": _typical(ranked[expected[ranked] > 0], losses, np.asarray(expected, float), worst),
-    }
-
-
-def _typical(images: Integers, losses: Floats, expected: Floats, worst: Integers) -> Integers:
-    """Those of `images` that are nearest the middle, both in their score and in their number of objects."""
-    off = _from_middle(losses[images]) ** 2 + _from_middle(expected[images]) ** 2
-    nearest = np.argsort(off, kind="stable")
-    return images[np.sort(nearest[~np.isin(images[nearest], worst)][:_TYPICAL])]
-
-
-def _from_middle(values: Floats) -> Integers:
-    """How many more of the values lie below each than above it."""
-    ordered = np.sort(values)
-    return np.asarray(np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") - len(values))
-
-
-# Of the span of most of the study's marks.
+_WORST = 6
+_TYPICAL = 4
+# A panel is at least this share as wide as the span of most of the study's marks.
 _LEAST_SHARE_SHOWN = 0.06
 _MOST_SAMPLED = 10_000
 
 
 def examples(sweep: FinishedSweep) -> dict[str, list[dict[str, Any]]]:
-    look, chosen = _CloseLook(sweep), choose_examples(sweep)
-    return {kind: [look.panel(image) for image in images.tolist()] for kind, images in chosen.items() if len(images)}
+    """The panels of the "worst" images and of "typical" ones, each with what its caption says."""
+    chosen = {kind: images for kind, images in choose_examples(sweep).items() if len(images)}
+    if not chosen:
+        return {}
+    gallery = _Gallery(sweep)
+    return {kind: [gallery.example(image) for image in images.tolist()] for kind, images in chosen.items()}
 
 
-class _CloseLook:
+def choose_examples(sweep: FinishedSweep) -> dict[str, Integers]:
+    """Only images on which a setting can be wrong: with volunteer marks, and something to find or found."""
+    study = sweep.study.aligned
+    sums = sweep.best_sums
+    found = np.diff(sweep.best_objects.starts)
+    if study.counts is None:
+        expected = sums["experts"]
+        right = sums["matches"]
+    else:
+        expected = study.counts.astype(float)
+        right = np.minimum(found, expected)
+    objective = sweep.ranking.objective
+    losses = objective.loss(objective.of(sums))
+    errors = found + expected - 2 * right
+
+    worst_first = np.lexsort((-errors, -losses))
+    can_be_wrong = (study.volunteers.sizes > 0) & (found + expected > 0)
+    worst_first = worst_first[can_be_wrong[worst_first]]
+    worst = worst_first[: min(_WORST, math.ceil(len(worst_first) / 2))]
+    with_objects = worst_first[expected[worst_first] > 0]
+    return {"worst": worst, "typical": _typical(with_objects, losses, expected, worst)}
+
+
+def _typical(images: Integers, losses: Floats, expected: Floats, worst: Integers) -> Integers:
+    """Those of `images` that are nearest the middle, both in their score and in their number of objects."""
+    distances = _from_middle(losses[images]) ** 2 + _from_middle(expected[images]) ** 2
+    nearest_first = np.argsort(distances, kind="stable")
+    not_shown_yet = nearest_first[~np.isin(images[nearest_first], worst)]
+    return images[np.sort(not_shown_yet[:_TYPICAL])]
+
+
+def _from_middle(values: Floats) -> Integers:
+    """How many more of the values lie below each than above it."""
+    ordered = np.sort(values)
+    below = np.searchsorted(ordered, values)
+    above = len(values) - np.searchsorted(ordered, values, "right")
+    return np.asarray(below - above)
+
+
+class _Gallery:
+    """What all the examples of one sweep share."""
+
     def __init__(self, sweep: FinishedSweep) -> None:
-        self._study, self._objects = sweep.study.aligned, sweep.best_objects
-        self._scores, folder = sweep.ranking.objective.of(sweep.best_sums), sweep.manifest.presentation.images
+        self._study = sweep.study.aligned
+        self._objects = sweep.best_objects
+        self._scores = sweep.ranking.objective.of(sweep.best_sums)
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
+        folder = sweep.manifest.presentation.images
         self._pictures = Pictures(Path(folder)) if folder else None
+        self._least_width = _LEAST_SHARE_SHOWN * _span_of_most(self._study.volunteers)
 
-    @cached_property
-    def _least_width(self) -> float:
-        xy = self._study.volunteers.xy
-        low, high = np.percentile(xy[every_nth(len(xy), _MOST_SAMPLED)], [5, 95], axis=0)
-        return _LEAST_SHARE_SHOWN * float((high - low).max())
+    def example(self, image: int) -> dict[str, Any]:
+        contents = ImageContents.of(self._objects, image)
+        if contents.class_names:  # The expert may have further classes.
+            contents = replace(contents, class_names=self._study.class_names)
+        picture = None
+        if self._pictures:
+            picture = embed(self._pictures, contents.name, contents.shape.centres(contents.marks.geometry))
+        experts, partners, about_the_expert = self._answer_of_the_expert(image)
+        panel = Panel(contents, experts, partners, picture, self._least_width)
+        return about_the_expert | {
+            "name": contents.name,
+            "score": self._scores[image],
+            "objects": len(contents.objects.geometry),
+            "thinned": panel.is_thinned,
+            "picture": picture,
+            "figure": panel.figure(),
+        }
 
-    def panel(self, image: int) -> dict[str, Any]:
-        objects, marks = self._objects, self._objects.marks
-        name, own = marks.names[image], slice(*objects.starts[image : image + 2])
-        experts, partners, caption = self._reference(image)
-        scene = Scene(
-            shape=marks.shape,
-            class_names=self._study.class_names if marks.classes is not None else (),
-            marks=Drawn.of(marks.geometry, marks.classes, marks.rows(image)),
-            labels=objects.labels[marks.rows(image)],
-            objects=Drawn.of(objects.geometry, objects.classes, own),
-            experts=experts,
-            partners=partners,
-            picture=embed(self._pictures, name, marks.xy[marks.rows(image)]) if self._pictures else None,
-            least_width=self._least_width,
-        )
-        caption |= {"name": name, "score": self._scores[image], "objects": len(scene.objects.geometry)}
-        return caption | {"thinned": scene.is_thinned, "picture": scene.picture, "figure": panel_figure(scene)}
+    def _answer_of_the_expert(self, image: int) -> tuple[Drawings | None, Integers, dict[str, Any]]:
+        """The expert's marks, each one's object, and the caption's facts.
 
-    def _reference(self, image: int) -> tuple[Drawn | None, Integers, dict[str, Any]]:
-        """Of several experts, the one with whom the crowd agrees least."""
+        Of several experts, it is the one with whom the crowd agrees least.
+        """
         study = self._study
         if self._matched is None:
             assert study.counts is not None
             return None, np.empty(0, int), {"count": study.counts[image]}
         references = study.references
         own = np.flatnonzero(references.images == image)
-        chosen = int(own[self._matched.sums["f1"][own].argmin()])
-        rows = references.marks.rows(chosen)
+        least_alike = int(own[self._matched.sums["f1"][own].argmin()])
+        rows = references.marks.rows(least_alike)
         partners = self._matched.partners[rows]
-        caption = {"experts": len(partners), "matches": np.count_nonzero(partners != NONE)}
+        facts: dict[str, Any] = {"experts": len(partners), "matches": np.count_nonzero(partners != NONE)}
         if len(own) > 1:
-            caption["expert"] = study.experts.user_names[references.keys[chosen]]
-        return Drawn.of(references.marks.geometry, study.reference_classes, rows), partners, caption
+            facts["expert"] = study.experts.user_names[references.keys[least_alike]]
+        return Drawings.of(references.marks.geometry, study.reference_classes, rows), partners, facts
+
+
+def _span_of_most(marks: Marks) -> float:
+    sample = marks.xy[every_nth(len(marks), _MOST_SAMPLED)]
+    low, high = np.percentile(sample, [5, 95], axis=0)
+    return float((high - low).max())

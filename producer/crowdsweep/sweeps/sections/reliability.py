@@ -7,15 +7,15 @@ import numpy as np
 from crowdsweep.report.figures import BLUE, Figure, axis, diagonal, dot_sizes, dots, every_nth, figure
 from crowdsweep.sweeps.confidence import PurityCurve, best_forecasts
 from crowdsweep.sweeps.finished import FinishedSweep
-from crowdsweep.sweeps.statistics import Findings
+from crowdsweep.sweeps.statistics import Statistics
 
 # The share in a smaller bin is mostly luck, so the line passes it by.
 _FEWEST_ON_THE_CURVE = 10
 _PURITIES, _MOST_CUTS = (0.9, 0.95, 0.99), 200
 
 
-def reliability(sweep: FinishedSweep, findings: Findings) -> dict[str, Any] | None:
-    forecasts = None if findings.validation["doubts"] else best_forecasts(sweep)
+def reliability(sweep: FinishedSweep, statistics: Statistics) -> dict[str, Any] | None:
+    forecasts = None if statistics.doubts else best_forecasts(sweep)
     if forecasts is None:
         return None
     found = forecasts.calibration()
