@@ -15,7 +15,20 @@ x-crowdsweep: &crowdsweep
 services:
   redis:
     image: redis:7
-    command: ["redis-server", "--requirepass", "${REDIS_PASSWORD}", "--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction", "--dir", "/data"]
+    user: redis
+    # Redis reads the password from its input, as `ps` would show it on a command line.
+    command:
+      - sh
+      - -c
+      - |
+        exec redis-server - "$$@" <<END
+        requirepass $$REDISCLI_AUTH
+        appendonly yes
+        save ""
+        maxmemory-policy noeviction
+        dir /data
+        END
+      - sh
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
     ports: ["${REDIS_ADDRESS:-127.0.0.1}:6379:6379"]

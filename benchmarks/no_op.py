@@ -6,7 +6,7 @@ from celery import Celery
 
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX, celery_settings
-from crowdsweep_common.queue.timers import QUEUE
+from crowdsweep_common.queue.lanes import QUEUE
 from tests.support.processes import wait_until
 
 _NAME = "no_op"

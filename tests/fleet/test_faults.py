@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
+from crowdsweep_common.queue.lanes import REGISTER
 from tests.support.processes import wait_until
 from tests.support.studies import journal_lines
 
@@ -35,7 +36,7 @@ def test_a_message_vanishes_with_a_stopped_worker(fleet, scene):
     scene.sweep(fleet, "--detach", "--shape-weight", 1).ends_with(0)
     (lane,) = fleet.lanes()
     client.rename(lane, "aside")
-    (sweep_id,) = client.hkeys("crowdsweep:sweeps")
+    (sweep_id,) = client.hkeys(REGISTER)
     client.set(b"crowdsweep:collector:" + sweep_id, 1)  # Or the worker would strike off the empty sweep.
     (stopped,) = fleet.workers()
 

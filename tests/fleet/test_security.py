@@ -16,7 +16,7 @@ import pytest
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
 from crowdsweep_common.study.codec import DamagedStudyError, decode_study, encode_study
-from tests.support.processes import Fleet, free_port, listens, wait_until
+from tests.support.processes import Fleet, flower_url, free_port, listens, wait_until
 from tests.support.studies import simulated, tables_of
 
 PASSWORD, IN_URL = "s3cr3t/@:x", "s3cr3t%2F%40%3Ax"
@@ -66,7 +66,7 @@ def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undistur
 
     def page_showing(path, proof):
         with contextlib.suppress(urllib.error.HTTPError):
-            text = urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read().decode()
+            text = urllib.request.urlopen(flower_url(flower) + path).read().decode()
             return proof in text and text
 
     wait_until(lambda: listens(port))

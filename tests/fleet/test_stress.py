@@ -11,6 +11,7 @@ from celery import Celery
 
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import celery_settings
+from crowdsweep_common.queue.lanes import REGISTER
 from crowdsweep_common.queue.presence import live_workers
 from tests.support.network import DistantRedis
 from tests.support.processes import wait_until
@@ -58,7 +59,7 @@ def test_the_tasks_that_share_an_index_meet_in_few_processes(fleet, scene):
 
 def test_three_sweeps_take_whole_turns_in_one_process(fleet, scene, tmp_path):
     sweeps = [scene.sweep(fleet, "--seed", seed, "--out", tmp_path / str(seed)) for seed in range(3)]
-    wait_until(lambda: len(fleet.queued()) == 3 * 60 and fleet.client.hlen("crowdsweep:sweeps") == 3)
+    wait_until(lambda: len(fleet.queued()) == 3 * 60 and fleet.client.hlen(REGISTER) == 3)
     fleet.workers(turn=30)
     for sweep in sweeps:
         sweep.ends_with(0)

@@ -8,6 +8,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep_common.queue.celery_internals import RESULT_PREFIX
+from crowdsweep_common.queue.lanes import REGISTER
 from tests.support.processes import wait_until
 from tests.support.studies import (
     EXPECTED_TABLES,
@@ -60,7 +61,7 @@ def test_one_readable_task_a_combination_and_nothing_left_behind(cli, lab, fleet
     lasting = [key for key in fleet.client.keys("*") if fleet.client.ttl(key) == -1]
     assert [key for key in lasting if not key.startswith(b"_kombu.binding")] == []
     assert fleet.client.keys(RESULT_PREFIX + "*") == fleet.client.keys("crowdsweep:finished:*") == []
-    wait_until(lambda: not fleet.client.exists("crowdsweep:sweeps"))
+    wait_until(lambda: not fleet.client.exists(REGISTER))
 
 
 @pytest.mark.parametrize(
@@ -178,11 +179,11 @@ def test_an_answer_for_another_task_is_refused(cli, lab, fleet, scene, small_swe
     assert len(scene.starts()) == 62
 
 
-def test_a_worker_of_another_version_is_named_and_costs_no_attempts(fleet, scene):
+def test_a_worker_of_another_version_is_named_and_takes_no_task(fleet, scene):
     fleet.workers(name="outdated", scoring_version=0)
     sweep = scene.sweep(fleet)
     sweep.says("Worker outdated@test refuses this sweep's tasks")
-    assert scene.starts() == []
+    assert len(fleet.queued()) == 60
     fleet.workers()
     scene.finishes(sweep)
 

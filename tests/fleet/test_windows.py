@@ -35,8 +35,8 @@ def test_only_the_services_name_anything_posix_without_asking_whether_it_is_ther
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 used |= {getattr(node, "module", None), *(each.name for each in node.names)} & (POSIX_MODULES | names)
         if used and not any(f', "{name}")' in text for name in used):
-            found[file.parent.name] = used
-    assert list(found) == ["services"], found
+            found[file.name] = used
+    assert list(found) == ["services.py"], found
 
 
 def test_a_sweep_needs_none_of_them(cli, small_sweep, out, undisturbed, monkeypatch):

@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import runpy
 import signal
 import socket
@@ -49,6 +50,12 @@ def free_port():
 def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def flower_url(process):
+    """The address that `crowdsweep fleet` or `crowdsweep flower` has printed."""
+    process.says("Flower: ")
+    return re.search(r"Flower: (\S+)", process.output)[1]
 
 
 class Process:
@@ -192,7 +199,7 @@ class Fleet:
         return started
 
     def lanes(self):
-        """The lanes that hold tasks, with the former ones."""
+        """The lanes that hold tasks."""
         return [key for key in self.client.scan_iter(_type="list") if not key.startswith(b"crowdsweep:finished:")]
 
     def queued(self):

@@ -1,11 +1,12 @@
-"""Keeps the worker's presence in Redis fresh, and its router informed."""
+"""Keeps the worker's presence in Redis fresh, and its router informed of the sweeps on offer."""
 
-import contextlib
+import math
 import os
 import signal
 import threading
 import time
 import uuid
+from contextlib import suppress
 from typing import Any
 
 import redis
@@ -13,9 +14,9 @@ import redis
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import held_tasks
 from crowdsweep_common.queue.lanes import lengths_of, registered
-from crowdsweep_common.queue.messages import MESSAGE_FORMAT
-from crowdsweep_common.queue.presence import Presence, announce, depart, live_workers
-from crowdsweep_common.queue.timers import LOOK_SECONDS, SUPERVISOR_VARIABLE, Timer
+from crowdsweep_common.queue.messages import MESSAGE_FORMAT, objection_to
+from crowdsweep_common.queue.presence import SUPERVISOR_VARIABLE, Presence, announce, depart, live_workers
+from crowdsweep_common.queue.timers import LOOK_SECONDS, Timer
 from crowdsweep_worker.router import Router
 
 
@@ -23,14 +24,20 @@ class Heartbeat:
     """A thread, since Celery's timers stand still while it reconnects or waits for its last tasks."""
 
     def __init__(self, broker: Broker, router: Router) -> None:
-        self._broker, self._router = broker, router
+        self._broker = broker
+        self._router = router
+        self._identity = ""
+        self._processes = 0
+        self._round_trip = math.inf
+        self._objections: dict[str, str] = {}
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
-        self._round_trip = float("inf")
 
     def start(self, sender: Any, **_: object) -> None:
         self._router.name = sender.hostname
-        self._thread = threading.Thread(target=self._run, args=(sender.controller.concurrency,), daemon=True)
+        self._identity = uuid.uuid4().hex  # Names need not be unique.
+        self._processes = sender.controller.concurrency
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def stop(self, **_: object) -> None:
@@ -38,35 +45,61 @@ class Heartbeat:
         if self._thread:
             self._thread.join(Timer.BEAT.seconds)
 
-    def _run(self, processes: int) -> None:
-        identity, client = uuid.uuid4().hex, self._broker.client()  # Names need not be unique.
+    def _run(self) -> None:
+        client = self._broker.client()
         next_beat = 0.0
         while not self._stopped.is_set():
             _leave_if_orphaned()
-            with contextlib.suppress(redis.RedisError):
-                asked = time.monotonic()
-                self._router.offered = registered(client)
-                self._round_trip = min(self._round_trip, time.monotonic() - asked)
-                self._router.saw(lengths_of(client, self._router.offered))
-                if asked >= next_beat and self._is_live():
-                    next_beat = asked + Timer.BEAT.seconds - LOOK_SECONDS / 2
-                    self._beat(client, identity, processes)
+            now = time.monotonic()
+            with suppress(redis.RedisError):
+                self._read_the_register(client)
+                if now >= next_beat and self._is_live():
+                    next_beat = now + Timer.BEAT.seconds - LOOK_SECONDS / 2
+                    self._beat(client)
             self._stopped.wait(LOOK_SECONDS)
-        with contextlib.suppress(redis.RedisError):
-            depart(client, identity)
+        with suppress(redis.RedisError):
+            depart(client, self._identity)
+
+    def _read_the_register(self, client: redis.Redis) -> None:
+        """Offer the router the sweeps that this worker can do. The tasks of the rest wait for other workers."""
+        asked = time.monotonic()
+        sweeps = registered(client)
+        self._round_trip = min(self._round_trip, time.monotonic() - asked)
+        accepted = []
+        self._objections = {}
+        for lanes in sweeps:
+            objection = objection_to(lanes.description)
+            if objection:
+                self._objections[lanes.sweep_id] = objection
+            else:
+                accepted.append(lanes)
+        self._router.offered = accepted
+        self._router.saw(lengths_of(client, accepted))
 
     def _is_live(self) -> bool:
         """A worker that can neither take a task nor finish one is of no use, however well it reaches Redis."""
         return bool(held_tasks()) or time.monotonic() - self._router.polled_at < Timer.ALIVE.seconds
 
-    def _beat(self, client: redis.Redis, identity: str, processes: int) -> None:
-        router, failing = self._router, self._router.failing()
-        presence = Presence(router.name, processes, held_tasks(), MESSAGE_FORMAT, self._round_trip, failing)
-        announce(client, identity, presence)
-        peers = [each for each in live_workers(client) if each.message_format == MESSAGE_FORMAT] if failing else []
-        router.failed_by_all = [sweep for sweep in failing if all(sweep in worker.failing for worker in peers)]
-        for lanes in router.offered:
+    def _beat(self, client: redis.Redis) -> None:
+        failing = self._router.failing()
+        presence = Presence(
+            name=self._router.name,
+            processes=self._processes,
+            tasks=held_tasks(),
+            message_format=MESSAGE_FORMAT,
+            round_trip=self._round_trip,
+            failing=failing,
+            objections=self._objections,
+        )
+        announce(client, self._identity, presence)
+        self._router.failed_by_all = [sweep_id for sweep_id in failing if _all_workers_fail(client, sweep_id)]
+        for lanes in self._router.offered:
             lanes.strike_off_if_idle(client)
+
+
+def _all_workers_fail(client: redis.Redis, sweep_id: str) -> bool:
+    willing = [worker for worker in live_workers(client) if not worker.objection_to(sweep_id)]
+    return all(sweep_id in worker.failing for worker in willing)
 
 
 def _leave_if_orphaned() -> None:

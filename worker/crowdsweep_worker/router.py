@@ -1,11 +1,12 @@
 """Which lane a worker takes its next task from."""
 
+import math
 import random
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from crowdsweep_common.queue.lanes import FORMER_LANES, Lanes, sweep_of
+from crowdsweep_common.queue.lanes import Lanes, sweep_of
 from crowdsweep_common.queue.timers import Timer
 
 # Sweeps take turns. A change may cost a study and an index, which is as much as some dozens of tasks.
@@ -17,8 +18,10 @@ TOO_FEW_TO_JOIN = 20
 
 @dataclass
 class _Sweep:
+    """How this worker stands with one sweep."""
+
     lanes: Lanes
-    own: str
+    own_lane: str
     # The one in use comes first. The rest are in an order of this worker's own, so that ties spread workers out.
     numbered: list[str]
     taken_in_turn: int = 0
@@ -38,7 +41,7 @@ class Router:
         self.offered: Iterable[Lanes] = ()
         # Where no other worker does better, the combinations are to blame, and to rest would only delay their end.
         self.failed_by_all: Collection[str] = ()
-        self.polled_at = float("-inf")
+        self.polled_at = -math.inf
         # The one whose turn it is comes first.
         self._sweeps: dict[str, _Sweep] = {}
         self._lengths: dict[str, int] = {}
@@ -55,11 +58,17 @@ class Router:
         self.polled_at = time.monotonic()
 
     def keys(self) -> list[str]:
+        """The lanes to ask Redis for a task, in order of preference."""
         self._follow_the_register()
-        sweeps, now = self._sweeps.values(), time.monotonic()
-        served = [each for each in sweeps if now >= each.resting_until or each.lanes.sweep_id in self.failed_by_all]
-        first = [each.own for each in sweeps] + [each.lanes.urgent for each in served]
-        return [*first, *(lane for each in served for lane in self._worth_taking(each)), *FORMER_LANES]
+        served = [sweep for sweep in self._sweeps.values() if not self._is_resting(sweep)]
+        lanes = [sweep.own_lane for sweep in self._sweeps.values()]
+        lanes += [sweep.lanes.urgent for sweep in served]
+        for sweep in served:
+            lanes += self._worth_taking(sweep)
+        return lanes
+
+    def _is_resting(self, sweep: _Sweep) -> bool:
+        return time.monotonic() < sweep.resting_until and sweep.lanes.sweep_id not in self.failed_by_all
 
     def _worth_taking(self, sweep: _Sweep) -> list[str]:
         in_use, *others = sweep.numbered
@@ -68,25 +77,36 @@ class Router:
 
     def _follow_the_register(self) -> None:
         offered = {lanes.sweep_id: lanes for lanes in self.offered}
-        kept = {name: sweep for name, sweep in self._sweeps.items() if offered.get(name) == sweep.lanes}
-        for name, lanes in offered.items():
-            if name not in kept:
-                kept[name] = _Sweep(lanes, lanes.of_worker(self.name), random.sample(lanes.numbered, lanes.count))
+        kept = {sweep_id: sweep for sweep_id, sweep in self._sweeps.items() if offered.get(sweep_id) == sweep.lanes}
+        for sweep_id, lanes in offered.items():
+            if sweep_id not in kept:
+                kept[sweep_id] = _Sweep(lanes, lanes.of_worker(self.name), random.sample(lanes.numbered, lanes.count))
         self._sweeps = kept
 
     def took(self, task_id: str, lane: str) -> None:
-        name = sweep_of(task_id)
-        if (sweep := self._sweeps.get(name)) and lane in sweep.numbered:
-            sweep.numbered.sort(key=lane.__ne__)
-            sweep.taken_in_turn = (sweep.taken_in_turn + 1) % TASKS_IN_A_TURN
-            others = {other: each for other, each in self._sweeps.items() if other != name}
-            self._sweeps = {name: sweep} | others if sweep.taken_in_turn else others | {name: sweep}
+        """Stay with this lane, and with this sweep until its turn is over."""
+        sweep_id = sweep_of(task_id)
+        sweep = self._sweeps.get(sweep_id)
+        if sweep is None or lane not in sweep.numbered:
+            return
+        sweep.numbered.remove(lane)
+        sweep.numbered.insert(0, lane)
+        sweep.taken_in_turn += 1
+        others = {other: each for other, each in self._sweeps.items() if other != sweep_id}
+        if sweep.taken_in_turn < TASKS_IN_A_TURN:
+            self._sweeps = {sweep_id: sweep} | others
+        else:
+            sweep.taken_in_turn = 0
+            self._sweeps = others | {sweep_id: sweep}
 
     def finished(self, task_id: str, failed: bool) -> None:
-        if not (sweep := self._sweeps.get(sweep_of(task_id))):
+        sweep = self._sweeps.get(sweep_of(task_id))
+        if sweep is None:
             return
         if not failed:
-            sweep.failures_in_a_row = sweep.rests = sweep.resting_until = 0
+            sweep.failures_in_a_row = 0
+            sweep.rests = 0
+            sweep.resting_until = 0
             return
         sweep.failures_in_a_row += 1
         if sweep.failures_in_a_row >= FAILURES_IN_A_ROW and time.monotonic() >= sweep.resting_until:
@@ -96,4 +116,5 @@ class Router:
             sweep.numbered.append(sweep.numbered.pop(0))
 
     def failing(self) -> list[str]:
-        return [name for name, sweep in self._sweeps.items() if sweep.failures_in_a_row >= FAILURES_IN_A_ROW]
+        """The ids of the sweeps whose latest tasks have all failed here."""
+        return [sweep_id for sweep_id, sweep in self._sweeps.items() if sweep.failures_in_a_row >= FAILURES_IN_A_ROW]

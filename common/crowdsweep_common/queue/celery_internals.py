@@ -1,12 +1,15 @@
-"""All that crowdsweep knows of Celery and kombu beyond their documentation. Check it at each new release."""
+"""Celery's settings, and all that crowdsweep knows of Celery and kombu beyond their documentation.
+
+Check it at each new release of either. docs/reference/fleet.md gives the reasoning as a whole.
+"""
 
 import importlib
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import billiard  # type: ignore[import-untyped]
+import msgspec
 from celery import Celery, bootsteps, states
 from celery.backends.redis import RedisBackend
 from celery.loaders.app import AppLoader
@@ -16,14 +19,19 @@ from kombu.exceptions import KombuError
 from kombu.utils.scheduling import round_robin_cycle
 
 from crowdsweep_common.queue.broker import Broker
-from crowdsweep_common.queue.lanes import finished_key, sweep_of
-from crowdsweep_common.queue.timers import KEEP_SECONDS, LOOK_SECONDS, QUEUE, SEPARATOR, Timer
+from crowdsweep_common.queue.lanes import QUEUE, SEPARATOR, finished_key, sweep_of
+from crowdsweep_common.queue.timers import KEEP_SECONDS, LOOK_SECONDS, Timer
 
-# Celery's settings. docs/reference/architecture.md gives the reasoning as a whole.
+# Where the Redis backend keeps results. Reading them by MGET is ten times cheaper than its API.
+RESULT_PREFIX = "celery-task-meta-"
+TransportError: type[Exception] = KombuError
+
+_EVENTS_SECONDS = 0.5
 
 
 def celery_settings(broker: Broker) -> dict[str, Any]:
-    url = broker.url(with_password=True, with_query=False)
+    """The same for producer, worker and Flower."""
+    url = broker.celery_url()
     return {
         "broker_url": url,
         "result_backend": url,
@@ -65,15 +73,8 @@ def celery_settings(broker: Broker) -> dict[str, Any]:
         "result_backend_transport_options": {"additional_connection_errors": ["redis.OutOfMemoryError"]},
         "redis_socket_timeout": Timer.SOCKET.seconds,
         "redis_socket_connect_timeout": Timer.CONNECT.seconds,
-        "redis_socket_keepalive": True,
+        "redis_socket_keepalive": not broker.socket,
     }
-
-
-# Where the Redis backend keeps results. Reading them by MGET is ten times cheaper than its API.
-RESULT_PREFIX = "celery-task-meta-"
-TransportError: type[Exception] = KombuError
-
-_EVENTS_SECONDS = 0.5
 
 
 class InstalledOnlyLoader(AppLoader):  # type: ignore[misc]
@@ -84,12 +85,15 @@ class InstalledOnlyLoader(AppLoader):  # type: ignore[misc]
 
 
 class Task(NamedTuple):
+    """One message, ready to be published."""
+
     id: str
     queue: str
-    arguments: Mapping[str, Any]
-    # What Flower shows as its keyword arguments, and as its other arguments.
-    shown: str
-    place: str = ""
+    arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any]
+    # What Flower shows in their place.
+    shown_arguments: str
+    shown_keywords: str
 
 
 class Publisher:
@@ -98,24 +102,21 @@ class Publisher:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._url = settings["broker_url"]
         self._app = Celery(QUEUE, config_source=settings, set_as_current=False, fixups=[])
-        self._producer = None
+        self._producer: Any = None
 
     def publish(self, name: str, tasks: Iterable[Task], time_limit: float) -> None:
         amqp = self._app.amqp
         try:
-            # The URL is given again, or a CELERY_BROKER_URL meant for another project would win.
-            producer = self._producer or amqp.Producer(
-                self._app.connection_for_write(self._url, transport_options={"max_retries": 0}), auto_declare=False
-            )
-            self._producer = producer
+            producer = self._connected_producer()
             with producer.batch():
                 for task in tasks:
                     message = amqp.create_task_message(
                         task.id,
                         name,
-                        kwargs=task.arguments,
-                        argsrepr=task.place,
-                        kwargsrepr=task.shown,
+                        args=task.arguments,
+                        kwargs=task.keywords,
+                        argsrepr=task.shown_arguments,
+                        kwargsrepr=task.shown_keywords,
                         time_limit=time_limit,
                     )
                     amqp.send_task_message(producer, name, message, queue=task.queue, declare=[], retry=False)
@@ -123,8 +124,16 @@ class Publisher:
             self.close()
             raise
 
+    def _connected_producer(self) -> Any:
+        if self._producer is None:
+            # The URL is given again, or a CELERY_BROKER_URL meant for another project would win.
+            connection = self._app.connection_for_write(self._url, transport_options={"max_retries": 0})
+            self._producer = self._app.amqp.Producer(connection, auto_declare=False)
+        return self._producer
+
     def close(self) -> None:
-        producer, self._producer = self._producer, None
+        producer = self._producer
+        self._producer = None
         if producer is not None:
             producer.connection.collect()
 
@@ -134,28 +143,51 @@ def id_pattern(prefix: str) -> re.Pattern[bytes]:
     return re.compile(f'"({re.escape(prefix)}[^"]*)"'.encode())
 
 
-class Record(NamedTuple):
-    """What is stored for a task."""
+class Failure(NamedTuple):
+    """The exception that a task raised."""
 
-    finished: bool
-    worker: str
-    answer: dict[str, Any]
-    # The module and class of what it raised, and the message.
-    error: tuple[str, str, str] | None
+    module: str
+    kind: str
+    message: str
+
+
+class Record(msgspec.Struct):
+    """What is stored for a task that has started."""
+
+    status: str
+    # The task's reply, or Celery's form of an exception.
+    result: dict[str, Any]
+    traceback: str | None = None
+    worker: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.status != states.STARTED)
+
+    @property
+    def has_answer(self) -> bool:
+        return "aggregate" in self.result
+
+    @property
+    def worker_name(self) -> str:
+        return self.worker or "unknown"
+
+    @property
+    def failure(self) -> Failure | None:
+        if "exc_type" not in self.result:
+            return None
+        words = self.result.get("exc_message")
+        if not isinstance(words, list):
+            words = [words]
+        return Failure(str(self.result.get("exc_module")), str(self.result["exc_type"]), " ".join(map(str, words)))
 
 
 def parse_record(stored: bytes | str | None) -> Record | None:
+    """None for anything that is not a record."""
     try:
-        record = json.loads(stored or "")
-        status, result = record["status"], record["result"] if isinstance(record["result"], dict) else {}
-    except (ValueError, KeyError, TypeError):
+        return msgspec.json.decode(stored or b"", type=Record)
+    except msgspec.DecodeError:
         return None
-    worker, error = str(record.get("worker") or result.get("hostname") or "unknown"), None
-    if "exc_type" in result:
-        message = result.get("exc_message")
-        words = message if isinstance(message, list) else [message]
-        error = str(result.get("exc_module")), str(result["exc_type"]), " ".join(map(str, words))
-    return Record(status != states.STARTED, worker, result, error)
 
 
 class OneTripBackend(RedisBackend):  # type: ignore[misc]
@@ -164,17 +196,18 @@ class OneTripBackend(RedisBackend):  # type: ignore[misc]
     def _store_result(
         self, task_id: str, result: Any, state: str, traceback: Any = None, request: Any = None, **_: object
     ) -> Any:
-        key, started = RESULT_PREFIX + task_id, state == states.STARTED
-        computed = state == states.SUCCESS and "aggregate" in result
-        if not (started or computed):
-            stored = parse_record(self.client.get(key))
-            if stored and "aggregate" in stored.answer:
+        key = RESULT_PREFIX + task_id
+        record = Record(state, result, traceback, getattr(request, "hostname", None))
+        if record.finished and not record.has_answer:
+            earlier = parse_record(self.client.get(key))
+            if earlier and earlier.has_answer:
                 return result
-        record = {"status": state, "result": result, "traceback": traceback, "worker": request and request.hostname}
-        commands = self.client.pipeline(transaction=False).set(key, json.dumps(record), ex=KEEP_SECONDS, nx=started)
-        if not started:
+        commands = self.client.pipeline(transaction=False)
+        commands.set(key, msgspec.json.encode(record), ex=KEEP_SECONDS, nx=not record.finished)
+        if record.finished:
             finished = finished_key(sweep_of(task_id))
-            commands.rpush(finished, task_id).expire(finished, KEEP_SECONDS)
+            commands.rpush(finished, task_id)
+            commands.expire(finished, KEEP_SECONDS)
         commands.execute()
         return result
 
@@ -201,6 +234,7 @@ def queue_order(keys: Callable[[], list[str]], on_polled: Callable[[], None]) ->
 
 
 def queue_of(request: Any) -> str:
+    """The queue that a worker took this task from."""
     return str(request.delivery_info.get("routing_key"))
 
 
@@ -220,7 +254,9 @@ def reporting_request(on_finished: Callable[[str, bool], None]) -> type:
         def send_event(self, type: str, **fields: Any) -> None:
             """Flower is shown an answer's scores, and not the raw sums that follow them."""
             scores, sums, _ = str(fields.get("result")).partition(", 'aggregate'")
-            super().send_event(type, **fields | ({"result": scores + "}"} if sums else {}))
+            if sums:
+                fields["result"] = scores + "}"
+            super().send_event(type, **fields)
 
         def acknowledge(self) -> None:
             on_finished(self.id, self.failed)
@@ -236,7 +272,8 @@ class BatchedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def __init__(self, consumer: Any, **options: Any) -> None:
         super().__init__(consumer, **options)
-        consumer.on_send_event_buffered = self._timer = None
+        consumer.on_send_event_buffered = None
+        self._timer: Any = None
 
     def start(self, consumer: Any) -> None:
         self._timer = consumer.timer.call_repeatedly(_EVENTS_SECONDS, consumer._flush_events)
@@ -247,6 +284,15 @@ class BatchedEvents(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def shutdown(self, consumer: Any) -> None:
         consumer._flush_events()
+
+
+class MaskedBroker(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Replaces what a worker tells Flower of its broker, as Celery leaves the password in a socket's address."""
+
+    requires = ("celery.worker.consumer.connection:Connection",)
+
+    def info(self, consumer: Any) -> dict[str, Any]:
+        return {"broker": {"address": consumer.conninfo.as_uri()}}
 
 
 def held_tasks() -> list[str]:

@@ -1,4 +1,4 @@
-"""A sweep's Celery queues, its lanes, and the register from which workers learn of them.
+"""A sweep's Celery queues, called its lanes, and the register from which workers learn of them.
 
 Tasks that share a cache share a numbered lane. The urgent lane is for tasks that were lost, and each
 worker has a lane of its own, for tasks that failed on another.
@@ -6,22 +6,26 @@ worker has a lane of its own, for tasks that failed on another.
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import cast
 
+import msgspec
 import redis
 
-from crowdsweep_common.queue.timers import KEEP_SECONDS, QUEUE, SEPARATOR, Timer
+from crowdsweep_common.queue.timers import KEEP_SECONDS, Timer
 
+# The one queue that Celery knows of. Every lane's name starts with it.
+QUEUE = "crowdsweep"
+# Between QUEUE and the rest of a lane's name, in which it never occurs.
+SEPARATOR = ":"
 # A worker names every lane whenever it asks for a task. Past this many, a lane holds several caches' tasks in turn.
 MOST_LANES = 32
-# Message format 1 had these two for all sweeps.
-FORMER_LANES = QUEUE, f"{QUEUE}{SEPARATOR}1"
 
-_REGISTER = "crowdsweep:sweeps"
+REGISTER = "crowdsweep:register"
 _STRIKE_OFF_IF_GONE = "if redis.call('EXISTS', unpack(KEYS, 2)) == 0 then redis.call('HDEL', KEYS[1], ARGV[1]) end"
 
 
 def sweep_of(task_id: str) -> str:
+    """A task's id starts with its sweep's."""
     return task_id.partition("_")[0]
 
 
@@ -30,10 +34,13 @@ def finished_key(sweep_id: str) -> str:
     return f"crowdsweep:finished:{sweep_id}"
 
 
-@dataclass(frozen=True)
-class Lanes:
+class Lanes(msgspec.Struct, frozen=True):
+    """One sweep's entry in the register."""
+
     sweep_id: str
     count: int
+    # The sweep's `Description`, by which a worker that cannot do its tasks knows to leave them to others.
+    description: str = ""
 
     def lane(self, name: int | str) -> str:
         return f"{QUEUE}{SEPARATOR}{self.sweep_id}.{name}"
@@ -54,26 +61,33 @@ class Lanes:
         return f"crowdsweep:collector:{self.sweep_id}"
 
     def register(self, client: redis.Redis, renewed: Iterable[str]) -> None:
-        """Raises at maxmemory, when workers cannot announce themselves and would be taken for dead."""
+        """Offer the sweep to the workers, and put off the expiry of the `renewed` lanes.
+
+        This raises at maxmemory, when workers cannot announce themselves and would be taken for dead.
+        """
         commands = client.pipeline(transaction=False)
         commands.set(self._collector_key, 1, px=Timer.ALIVE.milliseconds)
-        commands.hset(_REGISTER, self.sweep_id, str(self.count))
-        for key in (_REGISTER, *renewed):
+        commands.hset(REGISTER, self.sweep_id, msgspec.json.encode(self).decode())
+        for key in (REGISTER, *renewed):
             commands.expire(key, KEEP_SECONDS)
         commands.execute()
 
     def strike_off_if_idle(self, client: redis.Redis) -> None:
         """A sweep with neither tasks nor a collector would only lengthen every worker's request."""
-        keys = _REGISTER, self._collector_key, self.urgent, *self.numbered
+        keys = [REGISTER, self._collector_key, self.urgent, *self.numbered]
         client.eval(_STRIKE_OFF_IF_GONE, len(keys), *keys, self.sweep_id)
 
 
 def registered(client: redis.Redis) -> list[Lanes]:
-    return [Lanes(sweep_id.decode(), int(count)) for sweep_id, count in client.hgetall(_REGISTER).items()]  # type: ignore[union-attr]
+    """The sweeps that are on offer."""
+    entries = cast(list[bytes], client.hvals(REGISTER))
+    return [msgspec.json.decode(entry, type=Lanes) for entry in entries]
 
 
 def lengths_of(client: redis.Redis, sweeps: Iterable[Lanes]) -> dict[str, int]:
-    names, commands = [lane for lanes in sweeps for lane in lanes.numbered], client.pipeline(transaction=False)
+    """The number of tasks in each numbered lane."""
+    names = [lane for lanes in sweeps for lane in lanes.numbered]
+    commands = client.pipeline(transaction=False)
     for name in names:
         commands.llen(name)
     return dict(zip(names, commands.execute(), strict=True))

@@ -1,72 +1,129 @@
-"""What a task says and what a worker answers, in plain JSON.
+"""What a task says, and what a worker answers. Both are plain JSON.
 
-A task's keyword arguments are the combination and `sweep`. The answer is either the scores, "aggregate", "asked",
-"version" and "seconds" or, for what is no fault of the combination, {"refused", "needed", "detail"}.
+A task's one positional argument is its sweep's `Description`, as text, and its keyword arguments are the combination.
+The reply is an `Answer` or, for what is no fault of the combination, a `Refusal`.
 """
 
 import hashlib
-import json
 import math
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Mapping
 from enum import StrEnum
+from functools import cached_property, lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from crowdsweep_common.clustering.registry import ALGORITHMS
-from crowdsweep_common.grid import Combination, Ranges
-from crowdsweep_common.kinds import KINDS, Kind
+from crowdsweep_common.grid import Combination
+from crowdsweep_common.kinds import KINDS
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.scores import AGAINST_COUNTS, yardstick_for
 from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.shapes.registry import SHAPES
 
 TASK_NAME = "crowdsweep.evaluate"
-MESSAGE_FORMAT = 3
+MESSAGE_FORMAT = 4
 # A process ends itself with this signal when its task passes the time limit.
 OVERTIME_SIGNAL = "SIGALRM"
 
 _SHOWN_DECIMALS = 4
+_REMEMBERED_SWEEPS = 256
 
 
-class Refusal(StrEnum):
-    VERSION = "version"
+class Description(msgspec.Struct, frozen=True, dict=True):
+    """All that a worker needs to know of a sweep."""
+
+    # The `installed_versions` of the machine that sent it.
+    versions: dict[str, Any]
+    kind: str
+    study_hash: str
+    shape: str
+    plan: Plan
+    ranges: dict[str, list[Any]]
+    objective: str
+    time_limit: float
+
+    @cached_property
+    def text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def fingerprint(self, combination: Combination) -> str:
+        """A digest of all that decides a combination's answer."""
+        return hashlib.sha256(f"{self._decisive}{sorted(combination.items())}".encode()).hexdigest()[:20]
+
+    @cached_property
+    def _decisive(self) -> str:
+        """The engine and the grid's ranges do not change an answer."""
+        plan = msgspec.to_builtins(self.plan) | {"engine": None}
+        return msgspec.json.encode([self.versions, self.kind, self.study_hash, plan], order="sorted").decode()
+
+
+def installed_versions(kind: str, shape: str, plan: Plan) -> dict[str, Any]:
+    """What must be alike on two machines for their answers to be the same, bit for bit."""
+    return {
+        "message_format": MESSAGE_FORMAT,
+        "scoring_version": KINDS[kind].version(plan.algorithm),
+        "libraries": SHAPES[shape].libraries(),
+    }
+
+
+@lru_cache(_REMEMBERED_SWEEPS)
+def read_description(text: str) -> Description:
+    return msgspec.json.decode(text, type=Description)
+
+
+@lru_cache(_REMEMBERED_SWEEPS)
+def objection_to(text: str) -> str | None:
+    """Why this process cannot work for the sweep with this description, and the remedy. None if it can."""
+    remedy = "Install the same crowdsweep and libraries there"
+    try:
+        sweep = read_description(text)
+        installed = installed_versions(sweep.kind, sweep.shape, sweep.plan)
+    except (msgspec.DecodeError, KeyError) as error:
+        return f"it does not understand them ({error}). {remedy}"
+    if installed != sweep.versions:
+        return f"it has {installed}, and they need {sweep.versions}. {remedy}"
+    return None
+
+
+class Answer(msgspec.Struct, frozen=True):
+    aggregate: Aggregate
+    # The fingerprint of the combination that it answers.
+    asked: str
+    seconds: float
+
+
+class Cause(StrEnum):
+    """Whose fault a refusal is."""
+
+    WORKER = "worker"
     STUDY = "study"
 
 
-def versions(sweep: dict[str, Any]) -> dict[str, Any]:
-    """This installation's, for the sweep of a task from any release."""
-    kind, algorithm = KINDS.get(sweep.get("kind", "")), sweep.get("plan", {}).get("algorithm")
-    scoring = kind.version(algorithm) if kind and algorithm in ALGORITHMS else None
-    libraries = shape.libraries() if (shape := SHAPES.get(sweep.get("shape", ""))) else None
-    return {"message_format": MESSAGE_FORMAT, "scoring_version": scoring, "libraries": libraries}
+class Refusal(msgspec.Struct, frozen=True):
+    refused: Cause
+    detail: str
 
 
-def describe_sweep(kind: Kind, study_hash: str, shape: str, plan: Plan, ranges: Ranges) -> dict[str, Any]:
-    work = {"kind": kind.name, "study": study_hash, "shape": shape, "plan": asdict(plan), "ranges": ranges}
-    return {"versions": versions(work), **work}
+def write_answer(sweep: Description, answer: Answer) -> dict[str, Any]:
+    """The answer, after its rounded scores, which are for people who watch in Flower."""
+    yardstick = yardstick_for(counts=sweep.objective in AGAINST_COUNTS.objectives, shape=SHAPES[sweep.shape])
+    over_all_images = {name: np.array(sums[0]) for name, sums in answer.aggregate.items()}
+    scores = yardstick.finish(over_all_images)
+    reply: dict[str, Any] = {}
+    for name in (sweep.objective, yardstick.error.name, *scores):
+        if name in scores:
+            score = float(scores[name])
+            reply[name] = None if math.isnan(score) else round(score, _SHOWN_DECIMALS)
+    reply.update(msgspec.to_builtins(answer))
+    return reply
 
 
-def fingerprints(sweep: dict[str, Any]) -> Callable[[Combination], str]:
-    """From a combination to a digest of all that decides its answer. The engine and the grid's ranges do not."""
-    shared = json.dumps(
-        [sweep["versions"], sweep["kind"], sweep["study"], sweep["plan"] | {"engine": None}], sort_keys=True
-    )
-    return lambda combination: hashlib.sha256(f"{shared}{sorted(combination.items())}".encode()).hexdigest()[:20]
-
-
-def answer(sweep: dict[str, Any], combination: Combination, aggregate: Aggregate, seconds: float) -> dict[str, Any]:
-    """The scores are rounded, for people, with the objective and the error first."""
-    yardstick = yardstick_for(counts=sweep["objective"] in AGAINST_COUNTS.objectives, shape=SHAPES[sweep["shape"]])
-    scores = yardstick.finish({name: np.array(values[0]) for name, values in aggregate.items()})
-    values = {
-        name: float(scores[name]) for name in (sweep["objective"], yardstick.error.name, *scores) if name in scores
-    }
-    shown = {name: None if math.isnan(value) else round(value, _SHOWN_DECIMALS) for name, value in values.items()}
-    asked, version = fingerprints(sweep)(combination), sweep["version"]
-    return shown | {"aggregate": aggregate, "asked": asked, "version": version, "seconds": seconds}
-
-
-def refuse(reason: Refusal, sweep: dict[str, Any], detail: str) -> dict[str, Any]:
-    return {"refused": reason.value, "needed": sweep.get("versions"), "detail": detail}
+def read_reply(reply: Mapping[str, Any]) -> Answer | Refusal | None:
+    """None if it is neither."""
+    try:
+        if "refused" in reply:
+            return msgspec.convert(reply, Refusal)
+        return msgspec.convert(reply, Answer)
+    except msgspec.ValidationError:
+        return None

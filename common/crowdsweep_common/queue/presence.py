@@ -1,26 +1,37 @@
 """Which workers are alive, and which tasks each holds. This tells a dead worker from a slow task."""
 
-import json
-from dataclasses import asdict, dataclass, field, fields
-
+import msgspec
 import redis
 
+from crowdsweep_common.queue.messages import MESSAGE_FORMAT
 from crowdsweep_common.queue.timers import Timer
+
+# Holds the id of the process that started a worker, which the worker does not outlive.
+SUPERVISOR_VARIABLE = "CROWDSWEEP_SUPERVISOR"
 
 _ROSTER = "crowdsweep:workers"
 
 
-@dataclass(frozen=True)
-class Presence:
+class Presence(msgspec.Struct, frozen=True):
+    """What a worker says of itself, about once a second."""
+
     name: str
     processes: int
     # The ids of the tasks that run or wait in this worker.
     tasks: list[str]
-    message_format: int = 1
-    # The least that it has seen, to Redis, in seconds.
+    message_format: int | None = None
+    # The shortest round trip to Redis that it has seen, in seconds.
     round_trip: float = 0
-    # The sweeps whose latest tasks it has all failed.
-    failing: list[str] = field(default_factory=list)
+    # The ids of the sweeps whose latest tasks it has all failed.
+    failing: list[str] = msgspec.field(default_factory=list)
+    # For each sweep whose tasks it leaves to others, the reason.
+    objections: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def objection_to(self, sweep_id: str) -> str | None:
+        """Why it takes none of this sweep's tasks, if it does not."""
+        if self.message_format != MESSAGE_FORMAT:
+            return "it runs another release of crowdsweep. Install the same one there"
+        return self.objections.get(sweep_id)
 
 
 def _key(identity: str) -> str:
@@ -29,7 +40,7 @@ def _key(identity: str) -> str:
 
 def announce(client: redis.Redis, identity: str, presence: Presence) -> None:
     commands = client.pipeline()
-    commands.set(_key(identity), json.dumps(asdict(presence)), px=Timer.ALIVE.milliseconds)
+    commands.set(_key(identity), msgspec.json.encode(presence), px=Timer.ALIVE.milliseconds)
     commands.sadd(_ROSTER, _key(identity))
     commands.pexpire(_ROSTER, Timer.ALIVE.milliseconds)
     commands.execute()
@@ -40,12 +51,14 @@ def depart(client: redis.Redis, identity: str) -> None:
 
 
 def live_workers(client: redis.Redis) -> list[Presence]:
+    """In the order of their names. Those whose reports have expired are taken off the roster."""
     keys = list(client.smembers(_ROSTER))
-    reports = dict(zip(keys, client.mget(keys) if keys else [], strict=True))
-    if gone := [key for key, report in reports.items() if report is None]:
-        client.srem(_ROSTER, *gone)
-    # Only the fields known here are read, as a worker of a later release may send more.
-    live = (json.loads(report) for report in reports.values() if report is not None)
-    known = {each.name for each in fields(Presence)}
-    workers = (Presence(**{name: each[name] for name in known & each.keys()}) for each in live)
+    if not keys:
+        return []
+    workers = []
+    for key, report in zip(keys, client.mget(keys), strict=True):
+        if report is None:
+            client.srem(_ROSTER, key)
+        else:
+            workers.append(msgspec.json.decode(report, type=Presence))
     return sorted(workers, key=lambda worker: worker.name)

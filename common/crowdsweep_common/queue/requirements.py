@@ -7,8 +7,9 @@ from contextlib import suppress
 
 import redis
 
-from crowdsweep_common.log import log
-from crowdsweep_common.queue.timers import QUEUE, Timer
+from crowdsweep_common.findings import warn
+from crowdsweep_common.queue.lanes import QUEUE
+from crowdsweep_common.queue.timers import Timer
 
 _PASSING = redis.OutOfMemoryError, redis.ReadOnlyError, redis.exceptions.MasterDownError
 # Within the reply, where a transaction or a script passes it on.
@@ -22,9 +23,11 @@ def lasting_cause(error: BaseException | None) -> redis.RedisError | None:
     """The refusal behind an error, unless it is one that passes, such as an outage or a spell at maxmemory."""
     while error and not isinstance(error, redis.RedisError):
         error = error.__cause__
-    if error is None or isinstance(error, _PASSING) or any(code in reply_of(error) for code in _PASSING_CODES):
+    if not isinstance(error, redis.ResponseError | redis.AuthenticationError):
         return None
-    return error if isinstance(error, redis.ResponseError | redis.AuthenticationError) else None
+    if isinstance(error, _PASSING) or any(code in reply_of(error) for code in _PASSING_CODES):
+        return None
+    return error
 
 
 def unmet_requirement(client: redis.Redis, user: str, database: int) -> str | None:
@@ -83,17 +86,20 @@ def _is_cluster(error: redis.ResponseError) -> bool:
 
 
 def reply_of(error: BaseException) -> str:
-    """Without the command, which a pipeline quotes with all its data."""
+    """What Redis replied, without the command, which a pipeline quotes with all its data."""
     return str(error).rpartition("caused error: ")[2][-200:].rstrip(".")
 
 
 def free_bytes(client: redis.Redis, beside_its_data: bool) -> float:
-    """Infinite where Redis sets no limit, or does not tell it."""
+    """The room that Redis has. It is infinite where Redis sets no limit, or does not tell it."""
     try:
         memory = client.info("memory")
     except redis.ResponseError as error:
-        remedy = _GRANT.format(user=client.get_connection_kwargs().get("username") or "default") + "+info"
-        log.warning(f"Redis does not tell whether it has room for the study ({reply_of(error)}). {remedy}")
+        user = client.get_connection_kwargs().get("username") or "default"
+        remedy = _GRANT.format(user=user) + "+info"
+        warn(f"Redis does not tell whether it has room for the study ({reply_of(error)}). {remedy}")
         return math.inf
-    keeps_its_data = beside_its_data and memory.get("maxmemory_policy") == "noeviction"
-    return (memory.get("maxmemory") or math.inf) - (int(memory["used_memory"]) if keeps_its_data else 0)
+    room: float = memory.get("maxmemory") or math.inf
+    if beside_its_data and memory.get("maxmemory_policy") == "noeviction":
+        room -= memory["used_memory"]
+    return room

@@ -1,25 +1,20 @@
-"""The fleet's timers, in seconds. Tests shorten them all alike, in every process, through one variable."""
+"""How long the parts of a fleet wait for each other, and how long Redis keeps things."""
 
 import os
 from enum import Enum
 
-# Names and spans that producer and worker share.
-
-QUEUE = "crowdsweep"
-# Between QUEUE and the rest of a lane's name, in which it never occurs.
-SEPARATOR = ":"
 # How often a worker looks for new sweeps, and how long it waits at the lanes that it knows.
 LOOK_SECONDS = 0.2
-# Holds the id of the process that started a worker, which the worker does not outlive.
-SUPERVISOR_VARIABLE = "CROWDSWEEP_SUPERVISOR"
 # Long enough for a detached sweep to outlast a long weekend.
 KEEP_SECONDS = 7 * 24 * 3600
 
-
+# Tests shorten all the timers alike, in every process, through this variable.
 SCALE_VARIABLE = "CROWDSWEEP_TIMER_SCALE"
 
 
 class Timer(Enum):
+    """A span in seconds, and what it is for."""
+
     # Without timeouts, a connection whose packets are dropped would hang for a quarter of an hour.
     CONNECT = 3, "for Redis to accept a connection"
     SOCKET = 8, "for Redis to answer"

@@ -1,8 +1,8 @@
-"""Commands that run or watch a fleet."""
+"""Commands that run or watch a fleet. Each imports Celery and Redis itself, so that other commands are spared."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -11,10 +11,7 @@ from crowdsweep.cli.messages import suggest
 from crowdsweep.sweeps.options import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.log import log
-
-if TYPE_CHECKING:
-    from crowdsweep_common.queue.broker import Broker
-
+from crowdsweep_common.queue.broker import LOOPBACK, Broker
 
 _FLOWER_PORT = 5555
 # Flower spends about 5 KB on each.
@@ -32,9 +29,7 @@ def _require_posix(name: str) -> None:
         raise InputError(f"`crowdsweep {name}` does not run on Windows itself: use WSL, or Docker Compose.")
 
 
-def _reachable(url: str | None) -> "Broker":
-    from crowdsweep_common.queue.broker import Broker
-
+def _reachable(url: str | None) -> Broker:
     if not url:
         raise InputError("Name the broker with --broker redis://HOST:PORT, or in CROWDSWEEP_BROKER.")
     broker = Broker.parse(url)
@@ -51,14 +46,15 @@ def worker(
     from crowdsweep.executors.fleet.services import run_workers
     from crowdsweep.executors.local import all_cores
 
-    address, processes = _reachable(broker), concurrency or all_cores()
+    address = _reachable(broker)
+    processes = concurrency or all_cores()
     log.info(f"Working for {address}, with concurrency {processes}. Ctrl-C stops it.")
     run_workers(address, processes)
 
 
 def flower(
     port: FlowerPort = _FLOWER_PORT,
-    address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = "127.0.0.1",
+    address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = LOOPBACK,
     login: Annotated[
         str | None, Option(metavar="USER:PASSWORD", help="Asked of each visitor.", envvar="CROWDSWEEP_FLOWER_LOGIN")
     ] = None,
@@ -67,11 +63,11 @@ def flower(
 ) -> None:
     """Serve Flower, the fleet's monitor."""
     _require_posix("flower")
-    from crowdsweep.executors.fleet.services import check_flower_access, flower_launch
+    from crowdsweep.executors.fleet.services import Flower
 
-    check_flower_access(address, login)
-    launch = flower_launch(_reachable(broker), address, port, login, max_tasks)
-    print(f"Flower: http://{address}:{port}")
+    monitor = Flower(address, port, max_tasks, login)
+    launch = monitor.launch(_reachable(broker))
+    print(f"Flower: {monitor.url}")
     launch.replace_this_process()
 
 
@@ -82,17 +78,19 @@ def fleet(
     max_tasks: MaxTasks = _FLOWER_TASKS,
     data: Annotated[Path, Option(metavar="DIR", help="For Redis's data and the logs.")] = Path(".crowdsweep-fleet"),
 ) -> None:
-    """Run Redis, workers and Flower on this machine, until Ctrl-C."""
+    """Run Redis, workers and Flower on this machine, for you alone, until Ctrl-C."""
     _require_posix("fleet")
-    from crowdsweep.executors.fleet.services import run_fleet
+    from crowdsweep.executors.fleet.services import Flower, run_fleet
     from crowdsweep.executors.local import all_cores
 
-    def announce(broker: "Broker") -> None:
-        print(f"Broker: {broker}\nFlower: http://{broker.host}:{flower_port}", flush=True)
+    monitor = Flower(LOOPBACK, flower_port, max_tasks)
+
+    def announce(broker: Broker) -> None:
+        print(f"Broker: {broker}\nFlower: {monitor.url}", flush=True)
         log.info(f"In another terminal: crowdsweep sweep VOLUNTEERS EXPERTS --out DIR --broker {broker}")
         log.info("Ctrl-C stops the fleet.")
 
-    run_fleet(workers or all_cores(), port, flower_port, max_tasks, data, announce)
+    run_fleet(workers or all_cores(), port, monitor, data, announce)
 
 
 @command(OtherBrokerOptions)

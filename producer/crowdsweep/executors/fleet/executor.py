@@ -11,14 +11,12 @@ from contextlib import suppress
 import redis
 
 from crowdsweep.executors.executor import Collector, Job
-from crowdsweep.executors.fleet.answers import Answers, Notices
-from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, TaskSender, chunks
+from crowdsweep.executors.fleet.answers import Answers, FleetNews
+from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, TaskSender, chunks, description_of
 from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
-from crowdsweep.store import former_ids
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import TransportError
-from crowdsweep_common.queue.messages import MESSAGE_FORMAT
 from crowdsweep_common.queue.presence import live_workers
 from crowdsweep_common.queue.requirements import lasting_cause, reply_of
 from crowdsweep_common.queue.study_store import publish_study
@@ -30,6 +28,8 @@ _POLL_SECONDS = 0.04
 # Tasks in flight: enough to feed the fleet between polls, few enough to keep Redis small.
 _LEAST_WINDOW = 512
 _WINDOW_PER_PROCESS = 64
+# A detached sweep's queue can be long, and reading it must not become the main work.
+_PAUSE_PER_SECOND_OF_AUDIT = 9
 _CANCELLED = "The sweep was cancelled. Finished work is kept; the same command resumes."
 
 
@@ -38,33 +38,51 @@ class FleetExecutor:
 
     def __init__(self, job: Job, pending: list[int], broker: Broker, name: str, resumed: bool) -> None:
         """Flower shows the `name`. `resumed` says that an earlier run may have left tasks or results in Redis."""
-        self._broker, self._study, self._study_hash = broker, job.needed, hash_study(job.needed)
-        self._redis = SweepInRedis(broker, job.manifest)
-        self._sender = TaskSender(broker, self._study_hash, job.manifest, name)
+        self.warm = job.warm
+        self._broker = broker
+        self._study = job.needed
+        self._study_hash = hash_study(self._study)
+        description = description_of(job.manifest, self._study_hash)
+        self._redis = SweepInRedis(broker, job.manifest, description.text)
+        self._sender = TaskSender(broker, description, job.manifest.grid, name)
         self._ledger = TaskLedger(pending, self._redis.task_id, self._redis.lane_of)
-        self._notices, self.warm = Notices(broker), job.warm
-        self._answers = Answers(job.manifest, self._study_hash, self._ledger, self._notices)
-        self._resumed, self._begun = resumed, False
-        self._upgraded = former_ids.were_sent(job.manifest)
-        # Of each live worker that can read this release's tasks.
+        self._news = FleetNews(broker)
+        self._answers = Answers(job.manifest, description, self._ledger, self._news)
+        self._resumed = resumed
+        self._begun = False
+        # Of each live worker that takes this sweep's tasks.
         self._processes: dict[str, int] = {}
         self._lanes_used: set[str] = set()
-        self._next_audit = self._next_republish = 0.0
+        self._next_audit = 0.0
+        self._next_republish = 0.0
 
     def close(self) -> None:
         self._sender.close()
         self._redis.client.close()
 
+    def run(self, collector: Collector) -> None:
+        while self._ledger:
+            try:
+                self._step(collector)
+            except _REDIS_ERRORS as error:
+                self._news.outage(self._passing_cause(error))
+                self._ledger.forget_sightings()
+                self._next_audit = 0
+                collector.flush()
+                time.sleep(Timer.OUTAGE_PAUSE.seconds)
+        with suppress(*_REDIS_ERRORS):
+            self._redis.withdraw(self._lanes_used)  # Copies of finished tasks.
+
     def enqueue_all(self) -> int:
-        """For --detach: returns the number of tasks sent."""
+        """For --detach: send every task that is not under way, and return their number."""
         try:
             self._begin()
             self._call_the_roll()
-            unseen = self._unrecorded(self._elsewhere())
-            if unseen and self._processes:
+            missing = self._missing()
+            if missing and self._processes:  # They may be on their way from the queue to a worker.
                 time.sleep(Timer.LOST.seconds)
-                unseen = self._unrecorded(self._elsewhere())
-            self._ledger.put_back(unseen)
+                missing = self._missing()
+            self._ledger.put_back(missing)
             tasks = self._ledger.take_unsent()
             for task_ids in chunks(list(tasks)):
                 self._send({task_id: tasks[task_id] for task_id in task_ids})
@@ -79,28 +97,36 @@ class FleetExecutor:
             ) from None
         return len(tasks)
 
-    def run(self, collector: Collector) -> None:
-        while self._ledger:
-            try:
-                self._step(collector)
-            except _REDIS_ERRORS as error:
-                self._notices.outage(self._passing_cause(error))
-                self._ledger.forget_sightings()
-                self._next_audit = 0
-                collector.flush()
-                time.sleep(Timer.OUTAGE_PAUSE.seconds)
-        with suppress(*_REDIS_ERRORS):
-            self._redis.withdraw(self._lanes_used)  # Copies of finished tasks, and tasks of an earlier grid.
-
     def _passing_cause(self, error: BaseException) -> str:
         """Raises InputError for what waiting cannot mend."""
-        if refusal := lasting_cause(error):
+        refusal = lasting_cause(error)
+        if refusal:
             self._broker.check()  # It may know the remedy.
             raise InputError(
                 f"Redis at {self._broker} refuses this sweep ({reply_of(refusal)}). Finished work is kept: "
                 "mend that and run the same command, or finish with `crowdsweep collect --local`."
             ) from None
         return reply_of(error.__cause__ or error)
+
+    def _begin(self) -> None:
+        was_cancelled = self._redis.clear_cancellation()
+        # What fills Redis may be this sweep's own results, which are about to be taken out.
+        publish_study(self._redis.client, self._study, self._study_hash, must_fit="at all" if self._resumed else "now")
+        if self._resumed:
+            self._take_over(was_cancelled)
+        self._begun = True
+
+    def _take_over(self, was_cancelled: bool) -> None:
+        """Start from what an earlier run has left in Redis."""
+        self._ledger.take_unsent()  # As far as anyone knows, all are in flight.
+        workers = live_workers(self._redis.client)
+        # Those of an earlier grid, release or code would only keep the workers from today's.
+        has_stale_tasks = not self._redis.queued(workers) <= self._ledger.in_flight.keys()
+        if has_stale_tasks:
+            self._redis.withdraw()
+        # With no task on its way from the queue to a worker, there is no need to look twice.
+        if was_cancelled or has_stale_tasks or not workers:
+            self._ledger.put_back(self._missing())
 
     def _step(self, collector: Collector) -> None:
         if not self._begun:
@@ -109,70 +135,53 @@ class FleetExecutor:
             self._gather(self._elsewhere(), collector)
             self._redis.withdraw(self._lanes_used)
             raise IncompleteSweepError(_CANCELLED)
+
         # Gathering comes first: it only reads and deletes, which Redis allows even when it is full.
         finished = self._redis.newly_finished()
         self._gather([task_id for task_id in dict.fromkeys(finished) if task_id in self._ledger.in_flight], collector)
-        if (started := time.monotonic()) >= self._next_audit or not self._ledger:
+
+        now = time.monotonic()
+        if now >= self._next_audit or not self._ledger:
             self._audit(collector)
-            # A detached sweep's queue can be long, and reading it must not become the main work.
-            self._next_audit = time.monotonic() + max(Timer.AUDIT.seconds, 9 * (time.monotonic() - started))
+            pause = max(Timer.AUDIT.seconds, _PAUSE_PER_SECOND_OF_AUDIT * (time.monotonic() - now))
+            self._next_audit = time.monotonic() + pause
+
         for worker, tasks in self._ledger.take_failed().items():
             self._send(tasks, self._redis.lanes.of_worker(worker))
-        self._send(self._ledger.take_unsent(self._window))
+        window = max(_LEAST_WINDOW, _WINDOW_PER_PROCESS * sum(self._processes.values()))
+        self._send(self._ledger.take_unsent(window))
         if len(finished) < CHUNK and self._ledger:
             time.sleep(_POLL_SECONDS)
-
-    @property
-    def _window(self) -> int:
-        return max(_LEAST_WINDOW, _WINDOW_PER_PROCESS * sum(self._processes.values()))
-
-    def _begin(self) -> None:
-        was_cancelled = self._redis.clear_cancellation()
-        # What fills Redis may be this sweep's own results, which are about to be taken out.
-        publish_study(self._redis.client, self._study, self._study_hash, must_fit="at all" if self._resumed else "now")
-        if self._resumed:
-            # Today's workers would only refuse the tasks of an earlier release.
-            was_withdrawn = (self._upgraded and self._redis.withdraw()) or was_cancelled
-            self._ledger.take_unsent()  # As far as anyone knows, all are in flight.
-            # With no task on its way from the queue to a worker, there is no need to look twice.
-            if was_withdrawn or not live_workers(self._redis.client):
-                self._ledger.put_back(self._unrecorded(self._elsewhere()))
-        self._begun = True
 
     def _send(self, tasks: dict[str, int], lane: str | None = None) -> None:
         """Each to its own lane, unless one is given. Whether they arrive is for the audit to find."""
         for task_ids in chunks(list(tasks)):
-            lanes = [lane or self._redis.lane_of(tasks[task_id]) for task_id in task_ids]
-            self._lanes_used.update(lanes)
+            lanes = {task_id: lane or self._redis.lane_of(tasks[task_id]) for task_id in task_ids}
+            self._lanes_used.update(lanes.values())
             self._redis.forget(task_ids)  # Or an earlier attempt's record would pass for this one's.
-            self._sender.send(zip(task_ids, map(tasks.__getitem__, task_ids), lanes, strict=True))
-            self._redis.lanes.register(self._redis.client, set(lanes))
+            self._sender.send(tasks, lanes)
+            self._redis.lanes.register(self._redis.client, set(lanes.values()))
 
-    def _elsewhere(self) -> list[str]:
-        """The tasks in flight that are neither queued nor held. Tasks only move in this order."""
-        placed = self._redis.queued(live_workers(self._redis.client))
-        placed.update(task_id for worker in live_workers(self._redis.client) for task_id in worker.tasks)
-        return [task_id for task_id in self._ledger.in_flight if task_id not in placed]
-
-    def _unrecorded(self, task_ids: list[str]) -> list[str]:
-        recorded = {task_id for task_id, _ in self._redis.stored(task_ids)}
-        return [task_id for task_id in task_ids if task_id not in recorded]
-
-    def _call_the_roll(self) -> None:
-        workers = live_workers(self._redis.client)
-        self._notices.roll_call(workers)
-        self._processes = {each.name: each.processes for each in workers if each.message_format == MESSAGE_FORMAT}
-        self._ledger.review(self._processes)
+    def _gather(self, task_ids: Sequence[str], collector: Collector) -> dict[str, str]:
+        """Deliver what has finished. Returns the workers that started the others."""
+        finished = []
+        started_on = {}
+        for task_id, record in self._redis.stored(task_ids):
+            if record.finished:
+                self._answers.take(task_id, record, collector)
+                finished.append(task_id)
+            else:
+                started_on[task_id] = record.worker_name
+        collector.flush()
+        self._redis.forget(finished)  # Only now that the journal has them.
+        return started_on
 
     def _audit(self, collector: Collector) -> None:
+        """Account for every task in flight, and send again those that are lost."""
         elsewhere = self._elsewhere()
         started_on = self._gather(elsewhere, collector)
         self._redis.lanes.register(self._redis.client, self._lanes_used)
-        republish = self._answers.study_is_damaged and time.monotonic() >= self._next_republish
-        publish_study(self._redis.client, self._study, self._study_hash, replace=republish)
-        self._answers.study_is_damaged = False
-        if republish:
-            self._next_republish = time.monotonic() + Timer.REPUBLISH.seconds
+        self._keep_study_published()
         self._call_the_roll()
 
         unseen = [task_id for task_id in elsewhere if task_id in self._ledger.in_flight]
@@ -187,17 +196,36 @@ class FleetExecutor:
             for task_id in never_started:
                 self._ledger.retry(task_id)
         self._send(self._ledger.take_urgent(), self._redis.lanes.urgent)
-        self._notices.outage_is_over()
+        self._news.outage_is_over()
 
-    def _gather(self, task_ids: Sequence[str], collector: Collector) -> dict[str, str]:
-        """Deliver what has finished. Returns the workers that started the others."""
-        finished, started_on = [], {}
-        for task_id, record in self._redis.stored(task_ids):
-            if record.finished:
-                self._answers.take(task_id, record, collector)
-                finished.append(task_id)
+    def _keep_study_published(self) -> None:
+        replace = self._answers.study_is_damaged and time.monotonic() >= self._next_republish
+        publish_study(self._redis.client, self._study, self._study_hash, replace=replace)
+        self._answers.study_is_damaged = False
+        if replace:
+            self._next_republish = time.monotonic() + Timer.REPUBLISH.seconds
+
+    def _call_the_roll(self) -> None:
+        workers = live_workers(self._redis.client)
+        self._news.roll_call(workers)
+        self._processes = {}
+        for worker in workers:
+            objection = worker.objection_to(self._redis.sweep_id)
+            if objection:
+                self._news.objection(worker.name, objection)
             else:
-                started_on[task_id] = record.worker
-        collector.flush()
-        self._redis.forget(finished)  # Only now that the journal has them.
-        return started_on
+                self._processes[worker.name] = worker.processes
+        self._ledger.review(self._processes)
+
+    def _elsewhere(self) -> list[str]:
+        """The tasks in flight that are neither queued nor held. Tasks only move in this order."""
+        placed = self._redis.queued(live_workers(self._redis.client))
+        for worker in live_workers(self._redis.client):
+            placed.update(worker.tasks)
+        return [task_id for task_id in self._ledger.in_flight if task_id not in placed]
+
+    def _missing(self) -> list[str]:
+        """The tasks in flight that are not queued, not held, and have no record either."""
+        elsewhere = self._elsewhere()
+        recorded = {task_id for task_id, _ in self._redis.stored(elsewhere)}
+        return [task_id for task_id in elsewhere if task_id not in recorded]

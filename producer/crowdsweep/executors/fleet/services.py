@@ -1,4 +1,8 @@
-"""Redis, workers and Flower on this machine, until a signal ends them all."""
+"""Redis, workers and Flower as processes on this machine, which are started again when they die.
+
+By default they are the user's alone. Secrets travel in the environment or in private files, never on a command line,
+which `ps` shows to everyone.
+"""
 
 import ipaddress
 import os
@@ -17,21 +21,27 @@ from typing import NamedTuple, NoReturn
 
 import redis
 
-from crowdsweep.writing.files import held_alone
-from crowdsweep_common.errors import InputError, WorkStoppedError
+from crowdsweep.writing.files import held_alone, writing_errors
+from crowdsweep_common.errors import InputError, WorkStoppedError, counted
 from crowdsweep_common.log import log
-from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
-from crowdsweep_common.queue.presence import live_workers
-from crowdsweep_common.queue.timers import SUPERVISOR_VARIABLE, Timer
-
-# The command lines of a worker and of Flower. Secrets travel in the environment, where `ps` does not show them.
+from crowdsweep_common.queue import private_fleet
+from crowdsweep_common.queue.broker import LOOPBACK, Broker
+from crowdsweep_common.queue.presence import SUPERVISOR_VARIABLE, live_workers
+from crowdsweep_common.queue.timers import Timer
 
 # Under -P, a file such as numbers.py in the working directory is not taken for a library.
 _CELERY = [sys.executable, "-P", "-m", "crowdsweep_worker", "--quiet"]
+# Those of another project's Celery or Flower, which would override the settings.
 _FOREIGN_VARIABLES = "CELERY_", "FLOWER_", "BROKER_URL", "RESULT_BACKEND", "LOADER", "CONFIG_MODULE"
+# How the names of a fleet's files start.
+_FLEET_FILES = ".lock", "appendonly", "temp-", "redis.log", "flower.log", "worker-"
+_CHECK_SECONDS = 0.1
+_STOP_SECONDS = 8
 
 
 class Launch(NamedTuple):
+    """How to start a program."""
+
     command: list[str]
     environment: dict[str, str]
 
@@ -41,71 +51,19 @@ class Launch(NamedTuple):
         os.execve(self.command[0], self.command, self.environment)
 
 
-def _environment(broker: Broker) -> dict[str, str]:
-    """Variables meant for another project's Celery or Flower would override the settings."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN_VARIABLES)}
-    # Celery's warning about root is about pickle, which is never accepted here.
-    return inherited | {BROKER_VARIABLE: broker.url(with_password=True), "C_FORCE_ROOT": "1"}
-
-
-def worker_launch(broker: Broker) -> Launch:
-    name = f"worker-{secrets.token_hex(3)}@%h"
-    options = ["--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"]
-    # One core for each process: a library's own threads would only compete with the others.
-    return Launch([*_CELERY, "worker", *options], {"OMP_NUM_THREADS": "1"} | _environment(broker))
-
-
-def check_flower_access(address: str, login: str | None) -> None:
-    if login is not None and ("," in login or not all(login.partition(":"))):
-        raise InputError("Flower's login must be USER:PASSWORD, with no comma.")
-    if not login and not _is_loopback(address):
-        raise InputError(
-            f"Flower will not listen on {address!r} without a login. "
-            "Set CROWDSWEEP_FLOWER_LOGIN=USER:PASSWORD, or give --login."
-        )
-
-
-def flower_launch(broker: Broker, address: str, port: int, login: str | None, max_tasks: int) -> Launch:
-    require_free_port(address, port, "Flower")
-    options = [f"--address={address}", f"--port={port}", f"--max_tasks={max_tasks}", "--read_only", "--logging=warning"]
-    options.append("--tasks_columns=state,args,kwargs,result,worker,runtime,uuid")
-    options.append(f"--conf={os.devnull}")  # Or a flowerconfig.py in the working directory could lift the login.
-    return Launch(
-        [*_CELERY, "flower", *options], _environment(broker) | ({"FLOWER_BASIC_AUTH": login} if login else {})
-    )
-
-
-def _is_loopback(address: str) -> bool:
-    try:
-        return address == "localhost" or ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return False
-
-
-def require_free_port(address: str, port: int, purpose: str) -> None:
-    try:
-        socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise InputError(
-            f"{purpose} cannot listen on port {port} of {address}: {cause}. Choose another port."
-        ) from None
-
-
-# Processes that are started again when they die, until a signal ends them all.
-
-_CHECK_SECONDS = 0.1
-
-
 class Service:
-    """With a log file it has a session of its own. Without, it shares this process's terminal and signals."""
+    """A program that is kept running.
+
+    With a log file it has a session of its own. Without, it shares this process's terminal and signals.
+    """
 
     def __init__(self, name: str, launch: Launch, log_file: Path | None = None) -> None:
-        self.name, self._launch, self._log_file = name, launch, log_file
-        self.hint = f"; see {log_file}" if log_file else ""
-        self.start()
+        self.name = name
+        self._launch = launch
+        self._log_file = log_file
+        self._start()
 
-    def start(self) -> None:
+    def _start(self) -> None:
         with self._log_file.open("ab") if self._log_file else nullcontext() as output:
             self.process = subprocess.Popen(
                 self._launch.command,
@@ -115,9 +73,21 @@ class Service:
                 stderr=output,
                 start_new_session=bool(self._log_file),
             )
-        self.started = time.monotonic()
+        self._started_at = time.monotonic()
+
+    def revive(self) -> None:
+        """Start it again if it has died, unless it had only just started."""
+        if self.process.poll() is None:
+            return
+        hint = f"; see {self._log_file}" if self._log_file else ""
+        if time.monotonic() - self._started_at < Timer.SETTLED.seconds:
+            raise WorkStoppedError(f"{self.name} stopped as it started{hint}.")
+        log.warning(f"{self.name} stopped, and is started again{hint}.")
+        self.finish(0)
+        self._start()
 
     def finish(self, seconds: float | None) -> None:
+        """Wait so long for it to end, then kill what is left of its session."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
         if self._log_file:
@@ -126,104 +96,188 @@ class Service:
         self.process.wait()
 
 
-def stop(services: list[Service], seconds: float | None = None) -> None:
+def _stop(services: list[Service], seconds: float | None = None) -> None:
     """Ask them all to end. Those that have not within `seconds` are killed."""
     asked = time.monotonic()
     for service in services:
         service.process.terminate()
     for service in services:
-        service.finish(seconds and max(0, asked + seconds - time.monotonic()))
+        service.finish(None if seconds is None else max(0, asked + seconds - time.monotonic()))
 
 
-def set_by_signals() -> threading.Event:
+def _set_by_signals() -> threading.Event:
     stopping = threading.Event()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: stopping.set())
     return stopping
 
 
-def watch(services: list[Service], stopping: threading.Event, until: Callable[[], bool] = lambda: False) -> bool:
+def _watch(services: list[Service], stopping: threading.Event, until: Callable[[], bool] = lambda: False) -> bool:
     """Start again what dies. True once `until` holds; False if a signal came first."""
     while not stopping.wait(_CHECK_SECONDS):
         for service in services:
-            if service.process.poll() is not None:
-                if time.monotonic() - service.started < Timer.SETTLED.seconds:
-                    raise WorkStoppedError(f"{service.name} stopped as it started{service.hint}.")
-                log.warning(f"{service.name} stopped, and is started again{service.hint}.")
-                service.finish(0)
-                service.start()
+            service.revive()
         with suppress(redis.RedisError, OSError):
             if until():
                 return True
     return False
 
 
-# `crowdsweep worker`: a Celery worker for each process.
-#
-# Celery routes tasks to workers, and a worker deals them to whichever of its processes is free. So only with
-# one process each do the tasks that share a cache meet in one process.
+def _celery_environment(broker: Broker) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN_VARIABLES)}
+    # Celery's warning about root is about pickle, which is never accepted here.
+    return inherited | broker.environment() | {"C_FORCE_ROOT": "1"}
+
+
+def _worker_launch(broker: Broker) -> Launch:
+    name = f"worker-{secrets.token_hex(3)}@%h"
+    options = ["--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"]
+    # One core for each process: a library's own threads would only compete with the others.
+    return Launch([*_CELERY, "worker", *options], {"OMP_NUM_THREADS": "1"} | _celery_environment(broker))
 
 
 def run_workers(broker: Broker, count: int) -> None:
+    """`crowdsweep worker`: a Celery worker for each process.
+
+    Celery routes tasks to workers, and a worker deals them to whichever of its processes is free. So only with
+    one process each do the tasks that share a cache meet in one process.
+    """
     if count == 1:
-        worker_launch(broker).replace_this_process()
-    stopping, services = set_by_signals(), list[Service]()
+        _worker_launch(broker).replace_this_process()
+    stopping = _set_by_signals()
+    services = []
     try:
-        services.extend(Service(f"Worker {number}", worker_launch(broker)) for number in range(1, count + 1))
-        watch(services, stopping)
+        for number in range(1, count + 1):
+            services.append(Service(f"Worker {number}", _worker_launch(broker)))
+        _watch(services, stopping)
     finally:
-        stop(services)
+        _stop(services)
 
 
-LOOPBACK = "127.0.0.1"
+class Flower:
+    """The fleet's monitor. It asks for the login if there is one, and otherwise serves only under a secret path."""
 
-_STOP_SECONDS = 8
+    def __init__(self, address: str, port: int, max_tasks: int, login: str | None = None) -> None:
+        if login is not None and ("," in login or not all(login.partition(":"))):
+            raise InputError("Flower's login must be USER:PASSWORD, with no comma.")
+        if not login and not _is_loopback(address):
+            raise InputError(
+                f"Flower will not listen on {address!r} without a login. Set CROWDSWEEP_FLOWER_LOGIN=USER:PASSWORD."
+            )
+        self._address = address
+        self.port = port
+        self._max_tasks = max_tasks
+        host = f"[{address}]" if ":" in address else address
+        self.url = f"http://{host}:{port}/"
+        if login:
+            self._guard = {"FLOWER_BASIC_AUTH": login}
+        else:
+            secret = secrets.token_hex(16)
+            self._guard = {"FLOWER_URL_PREFIX": secret}
+            self.url += f"{secret}/"
+
+    def launch(self, broker: Broker) -> Launch:
+        _require_free_port(self._address, self.port, "Flower")
+        options = [
+            f"--address={self._address}",
+            f"--port={self.port}",
+            f"--max_tasks={self._max_tasks}",
+            "--read_only",
+            "--logging=warning",
+            # With the column `received`, Flower lists the newest task first.
+            "--tasks_columns=received,state,args,kwargs,result,worker,runtime,uuid",
+            "--natural_time",
+            f"--conf={os.devnull}",  # Or a flowerconfig.py in the working directory could lift the login.
+        ]
+        return Launch([*_CELERY, "flower", *options], _celery_environment(broker) | self._guard)
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return address == "localhost" or ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return False
+
+
+def _require_free_port(address: str, port: int, purpose: str) -> None:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    try:
+        socket.create_server((address, port), family=family).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise InputError(
+            f"{purpose} cannot listen on port {port} of {address}: {cause}. Choose another port."
+        ) from None
 
 
 def find_redis_server() -> str:
-    if server := shutil.which("redis-server") or shutil.which("valkey-server"):
-        return server
-    command = "brew install redis" if sys.platform == "darwin" else "sudo apt-get install redis-server"
-    raise InputError(f"Neither redis-server nor valkey-server is on PATH. Install one with: {command}")
+    server = shutil.which("redis-server") or shutil.which("valkey-server")
+    if not server:
+        command = "brew install redis" if sys.platform == "darwin" else "sudo apt-get install redis-server"
+        raise InputError(f"Neither redis-server nor valkey-server is on PATH. Install one with: {command}")
+    return server
 
 
-def run_fleet(
-    workers: int, port: int, flower_port: int, max_tasks: int, data: Path, on_ready: Callable[[Broker], None]
-) -> None:
-    server, broker = find_redis_server(), Broker(LOOPBACK, port)
-    if port == flower_port:
-        raise InputError("--port and --flower-port must differ.")
-    require_free_port(LOOPBACK, port, "Redis (--port)")
-    flower = flower_launch(broker, LOOPBACK, flower_port, None, max_tasks)
+def _redis_launch(server: str, key: private_fleet.Key, port: int, data: Path) -> Launch:
+    password_file = Path(key.folder, f"{port}.conf")
+    with writing_errors(password_file):
+        password_file.write_text(f"requirepass {key.password}\n")
     options = {
         "bind": LOOPBACK,
         "port": port,
+        "unixsocket": key.socket_for(port),
         "dir": data,
         "appendonly": "yes",
         "save": "",
         "maxmemory-policy": "noeviction",
     }
-    command = [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
-    stopping = set_by_signals()
-    services: list[Service] = []
+    command = [server, str(password_file)]
+    for name, value in options.items():
+        command += [f"--{name}", str(value)]
+    return Launch(command, dict(os.environ))
+
+
+def _make_private(data: Path) -> None:
+    """Close the fleet's folder to other users, as Redis keeps the studies there. One with other uses is refused."""
+    with writing_errors(data):
+        data.mkdir(private_fleet.OWNER_ONLY, parents=True, exist_ok=True)
+        if all(file.name.startswith(_FLEET_FILES) for file in data.iterdir()):
+            data.chmod(private_fleet.OWNER_ONLY)
+    if not private_fleet.is_private(data.resolve()):
+        raise InputError(f"Other users could read the studies in {data}. Give the fleet a new folder with --data.")
+
+
+def run_fleet(workers: int, port: int, flower: Flower, data: Path, on_ready: Callable[[Broker], None]) -> None:
+    """`crowdsweep fleet`: Redis, workers and Flower, until a signal ends them all."""
+    server = find_redis_server()
+    if port == flower.port:
+        raise InputError("--port and --flower-port must differ.")
+    _require_free_port(LOOPBACK, port, "Redis (--port)")
+    with writing_errors(private_fleet.key_file()):
+        key = private_fleet.make_key()
+    broker = Broker(LOOPBACK, port).opened_with(key)
+    flower_launch = flower.launch(broker)
+    _make_private(data)
     client = broker.client()
 
-    def ready() -> bool:
-        socket.create_connection((LOOPBACK, flower_port)).close()
+    def all_are_ready() -> bool:
+        socket.create_connection((LOOPBACK, flower.port)).close()
         return len(live_workers(client)) >= workers
 
+    stopping = _set_by_signals()
+    services: list[Service] = []
     with held_alone(data, f"Another fleet is using {data}. Give this one its own with --data."):
         try:
-            services.append(Service("Redis", Launch(command, dict(os.environ)), data / "redis.log"))
-            if not watch(services, stopping, lambda: bool(client.ping())):
+            services.append(Service("Redis", _redis_launch(server, key, port, data), data / "redis.log"))
+            if not _watch(services, stopping, lambda: bool(client.ping())):
                 return
-            log.info(f"Starting {workers} workers and Flower. Redis's data and all logs are in {data}.")
-            services.append(Service("Flower", flower, data / "flower.log"))
+            log.info(f"Starting {counted(workers, 'worker')} and Flower. Redis's data and all logs are in {data}.")
+            services.append(Service("Flower", flower_launch, data / "flower.log"))
             for number in range(1, workers + 1):
-                services.append(Service(f"Worker {number}", worker_launch(broker), data / f"worker-{number}.log"))
-            if watch(services, stopping, ready):
+                services.append(Service(f"Worker {number}", _worker_launch(broker), data / f"worker-{number}.log"))
+            if _watch(services, stopping, all_are_ready):
                 on_ready(broker)
-                watch(services, stopping)
+                _watch(services, stopping)
         finally:
-            stop(services[1:], _STOP_SECONDS)
-            stop(services[:1], _STOP_SECONDS)  # Redis last: the workers hand their tasks back to it.
+            _stop(services[1:], _STOP_SECONDS)
+            _stop(services[:1], _STOP_SECONDS)  # Redis last: the workers hand their tasks back to it.

@@ -15,11 +15,18 @@ _RETRIES_PER_PROCESS = 4
 
 
 class TaskLedger:
+    """A combination is known by its position in the grid and, while it is in flight, by its task's id.
+
+    The `take_` methods put waiting combinations in flight, and return the position of each by its id.
+    """
+
     def __init__(self, pending: Iterable[int], task_id: Callable[[int], str], lane_of: Callable[[int], str]) -> None:
-        self._task_id, self._lane_of = task_id, lane_of
+        self._task_id = task_id
+        self._lane_of = lane_of
+        # For each position, the workers of its failed attempts.
         self.failed_on: defaultdict[int, list[str]] = defaultdict(list)
         self._failures: Counter[str] = Counter()
-        # Workers of another version, which are given no retries.
+        # Workers that have refused a task, and so are given no retries.
         self.unfit: set[str] = set()
         self.in_flight: dict[str, int] = {}
         self._in_lane: Counter[str] = Counter()
@@ -28,16 +35,16 @@ class TaskLedger:
         self._given_to: dict[str, str] = {}
         # The processes of each live worker that is fit.
         self._fit: dict[str, int] = {}
-        # What waits: for its lane; for any worker, ahead of the lanes; for a chosen worker; for an idle fleet.
-        self._unsent: defaultdict[str, deque[int]] = defaultdict(deque)
-        self._again: list[int] = []
-        self._failed: deque[int] = deque()
-        self._alone: deque[int] = deque()
+        self._unsent: defaultdict[str, deque[int]] = defaultdict(deque)  # These wait for their lane,
+        self._again: list[int] = []  # these for any worker, ahead of the lanes,
+        self._failed: deque[int] = deque()  # these for a chosen worker,
+        self._alone: deque[int] = deque()  # and these for an idle fleet.
         self._given_up: list[int] = []
         for position in pending:
             self._unsent[lane_of(position)].append(position)
 
     def __bool__(self) -> bool:
+        """Whether any work is left."""
         return self._is_busy() or bool(self._alone)
 
     def _is_busy(self) -> bool:
@@ -48,24 +55,27 @@ class TaskLedger:
         waiting = {lane: unsent for lane, unsent in self._unsent.items() if unsent}
         taken = []
         for lane, unsent in waiting.items():
-            share = None if window is None else max(_LEAST_IN_A_LANE, window // len(waiting))
-            room = len(unsent) if share is None else min(len(unsent), share - self._in_lane[lane])
+            room = len(unsent)
+            if window is not None:
+                share = max(_LEAST_IN_A_LANE, window // len(waiting))
+                room = min(room, share - self._in_lane[lane])
             taken.append([unsent.popleft() for _ in range(room)])
-        return self._launch(each for turn in itertools.zip_longest(*taken) for each in turn if each is not None)
+        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*taken))
+        return self._launch(position for position in in_turn if position is not None)
 
     def take_urgent(self) -> dict[str, int]:
-        again, self._again = self._again, []
-        return self._launch(again)
+        tasks = self._launch(self._again)
+        self._again.clear()
+        return tasks
 
     def take_failed(self) -> dict[str, dict[str, int]]:
         """The tasks for each worker."""
         if self._alone and not self._is_busy():
             self._failed.append(self._alone.popleft())
-        given, load = defaultdict[str, dict[str, int]](dict), Counter(self._given_to.values())
+        given: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        load = Counter(self._given_to.values())
         while self._failed and self._fit:
-            # Of the workers that have failed this task least, one that has failed least of all.
-            tried = self.failed_on[self._failed[0]]
-            worker = min(self._fit, key=lambda w: (tried.count(w), self._failures[w], load[w] / self._fit[w]))
+            worker = self._likeliest_worker(self._failed[0], load)
             if load[worker] >= _RETRIES_PER_PROCESS * self._fit[worker]:
                 break
             task = self._launch([self._failed.popleft()])
@@ -74,6 +84,15 @@ class TaskLedger:
             load[worker] += 1
         return given
 
+    def _likeliest_worker(self, position: int, load: Counter[str]) -> str:
+        """Of the workers that have failed this task least, one that has failed least of all; then the least busy."""
+        tried = self.failed_on[position]
+
+        def unlikeliness(worker: str) -> tuple[int, int, float]:
+            return tried.count(worker), self._failures[worker], load[worker] / self._fit[worker]
+
+        return min(self._fit, key=unlikeliness)
+
     def _launch(self, positions: Iterable[int]) -> dict[str, int]:
         launched = {self._task_id(position): position for position in positions}
         self.in_flight |= launched
@@ -81,6 +100,7 @@ class TaskLedger:
         return launched
 
     def settle(self, task_id: str) -> int:
+        """Take a task out of flight, and return its position."""
         self._unseen_since.pop(task_id, None)
         self._given_to.pop(task_id, None)
         position = self.in_flight.pop(task_id)
@@ -106,10 +126,12 @@ class TaskLedger:
         if not attempts_left:
             self._given_up.append(position)
             return position
-        if died:  # A task can die of its neighbour's fault, so the last attempt has the fleet to itself.
-            (self._alone if attempts_left == 1 else self._again).append(position)
-        else:
+        if not died:
             self._failed.append(position)
+        elif attempts_left > 1:
+            self._again.append(position)
+        else:  # A task can die of its neighbour's fault, so the last attempt has the fleet to itself.
+            self._alone.append(position)
         return None
 
     def _attempts_left(self, position: int) -> int:
@@ -121,9 +143,8 @@ class TaskLedger:
     def review(self, processes: Mapping[str, int]) -> None:
         """Take note of the live workers, and take up again what only one worker has failed."""
         self._fit = {worker: count for worker, count in processes.items() if worker not in self.unfit}
-        given_up, self._given_up = self._given_up, []
-        for position in given_up:
-            (self._failed if self._attempts_left(position) else self._given_up).append(position)
+        self._failed.extend(position for position in self._given_up if self._attempts_left(position))
+        self._given_up = [position for position in self._given_up if not self._attempts_left(position)]
 
     def lost(self, unseen: Collection[str], now: float) -> list[str]:
         """Given the tasks that are nowhere to be found now, those that have been so for long enough."""
@@ -132,4 +153,5 @@ class TaskLedger:
         return [task_id for task_id, since in self._unseen_since.items() if now - since >= longest]
 
     def forget_sightings(self) -> None:
+        """After an outage, in which no worker could report, no task has been unseen for long."""
         self._unseen_since.clear()
