@@ -3,14 +3,16 @@
 from typing import TYPE_CHECKING, Annotated
 
 from crowdsweep.options import Option, arguments, group
-from crowdsweep.reading.options import ColumnOptions, MarkOptions, OnVolunteers
+from crowdsweep.reading.options import ColumnOptions, CrowdMarkOptions, NoClassOptions, OnVolunteers
 from crowdsweep.shared_options import ClassOptions, EngineOptions, ExecutorOptions, MatchingOptions, ValidationOptions
 from crowdsweep.sweeps.options import FolderOptions
 
 if TYPE_CHECKING:
     from crowdsweep.reading.tables import Source
 
-TOLERANCE, TOLERANCE_OF_COUNTS = 0.01, 0.05
+# In F1, and as a share of the error of counts.
+TOLERANCE = 0.01
+TOLERANCE_OF_COUNTS = 0.05
 
 
 @arguments
@@ -26,7 +28,8 @@ class EffortOptions(
     FolderOptions,
     ClassOptions,
     MatchingOptions,
-    MarkOptions,
+    CrowdMarkOptions,
+    NoClassOptions,
     ValidationOptions,
     ExecutorOptions,
     EngineOptions,
@@ -41,4 +44,4 @@ class EffortOptions(
             otherwise=f"{TOLERANCE}; for counts, {TOLERANCE_OF_COUNTS:.0%} of that score",
         ),
     ] = None
-    auto: Annotated[bool, Option("Take --max-distance, if not given, from the study.")] = False
+    auto: Annotated[bool, Option("Measure --max-distance in the study even where 100 would suit it.")] = False

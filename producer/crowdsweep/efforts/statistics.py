@@ -19,8 +19,8 @@ from crowdsweep.sweeps.tables import SHOWN_DECIMALS, Columns
 from crowdsweep.sweeps.units import widening
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.clustering.labelling import fit
-from crowdsweep_common.effort.gain import as_reference, catalogue, own_setting, same_thing
-from crowdsweep_common.effort.replay import FIXED, SETTLED, Replayer, Rule, rules_of, score_for
+from crowdsweep_common.effort.gain import as_reference, matching_by_radius, own_setting
+from crowdsweep_common.effort.replay import FIXED, SETTLED, Replayer, Rule, catalogue, rules_of, score_for
 from crowdsweep_common.errors import counted
 from crowdsweep_common.evaluator import Scorer
 from crowdsweep_common.scoring.scores import Score
@@ -69,7 +69,7 @@ def _split_half(replayer: Replayer) -> float:
     """The halves are drawn at random. With an odd number of viewers, one is in neither."""
     marks, plan, turns = replayer.study.volunteers, replayer.plan, replayer.turns(2)
     if replayer.study.counts is not None:  # The user has named no match.
-        plan = same_thing(plan, own_setting(marks.shape, plan, fit(marks, plan))["radius"])
+        plan = matching_by_radius(plan, own_setting(marks.shape, plan, fit(marks, plan))["radius"])
     backwards = np.repeat(replayer.viewers, np.diff(marks.viewers.starts)) - 1 - turns
     one, other = (catalogue(first_viewers(marks, each, replayer.viewers // 2), plan) for each in (turns, backwards))
     sums = Scorer(Study(one.marks, as_reference(other)), plan)(one)

@@ -33,8 +33,8 @@ class OnStudy(OnVolunteers):
 
 
 @group("The marks")
-class StoredMarkOptions:
-    """Those that a sweep stores, once any that were left out have been chosen."""
+class CrowdMarkOptions:
+    """Those that concern people's marks. Another program's may also have scores."""
 
     shape: Annotated[str | None, Option("What each mark is.", choices=SHAPES, otherwise="what the table holds")] = None
     class_column: Annotated[
@@ -42,14 +42,25 @@ class StoredMarkOptions:
     ] = None
     only_class: Annotated[str | None, Option("Keep this class's marks alone.")] = None
     blank_class: Annotated[Repeated, Option("A row of this class means that its user looked and marked nothing.")] = ()
-    score_column: Annotated[str | None, Option("The column with a number for each mark, such as a model's.")] = None
     viewers_column: Annotated[str | None, Option("The column that says how many people saw the image.")] = None
     shift: Annotated[str | tuple[float, float] | None, Option("Add this to every volunteer's mark.", "DX,DY")] = None
 
 
 @group("The marks")
-class MarkOptions(StoredMarkOptions):
+class StoredMarkOptions(CrowdMarkOptions):
+    """Those that a sweep stores, once any that were left out have been chosen."""
+
+    score_column: Annotated[str | None, Option("The column with a number for each mark, such as a model's.")] = None
+
+
+@group("The marks")
+class NoClassOptions:
     ignore_classes: Annotated[bool, Option("Read no classes, whatever the table has.")] = False
+
+
+@group("The marks")
+class MarkOptions(StoredMarkOptions, NoClassOptions):
+    pass
 
 
 @group("The experts")

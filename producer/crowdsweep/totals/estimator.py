@@ -97,7 +97,7 @@ class Design:
 
     def sum_unchecked(self, values: Floats | float) -> Floats:
         """Over the unchecked images of each group, and last over all of them."""
-        return _with_sum(np.bincount(self.groups, values * self.is_unchecked))
+        return _with_sum(np.asarray(np.bincount(self.groups, values * self.is_unchecked)))
 
 
 class Prediction(NamedTuple):
