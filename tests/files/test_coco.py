@@ -172,8 +172,8 @@ def test_a_segmentation_is_a_polygon_and_a_mask_is_counted(tmp_path, caplog):
     outlines = [[[0, 0, 4, 0, 4, 3], [10, 0, 14, 0, 14, 3]], {"counts": [0], "size": [1, 1]}, []]
     annotations = [each | {"segmentation": own} for each, own in zip(DOCUMENT["annotations"], outlines, strict=True)]
     marks = read_marks(save(tmp_path / "a.json", annotations=annotations), ReadOptions(shape="polygon")).by_image()
-    assert [each.area for each in marks.geometry[:, 0]] == [12]
-    assert "mask (1), box (1)" in caplog.text
+    assert [each.area for each in marks.geometry[:, 0]] == [12, 12]
+    assert "dropped: mask (1)." in caplog.text
 
 
 def test_label_studio_lists_an_image_for_each_viewer(tmp_path):

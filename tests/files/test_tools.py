@@ -206,7 +206,9 @@ def test_each_shape_takes_its_own_marks_and_everyone_stays_a_viewer(saved, scene
         marks = read_marks(saved(files), options, of_experts=of_experts).by_image()
         found = marks.geometry.tolist()
         if shape == "polygon":
-            found = [[*shapely.get_coordinates(each.centroid)[0], each.area] for (each,) in found]
+            # The other shapes with an area are outlines too, and have many vertices or four.
+            triangles = [each for (each,) in found if len(each.exterior.coords) == 4]
+            found = [[*shapely.get_coordinates(each.centroid)[0], each.area] for each in triangles]
         assert found == [pytest.approx(each, abs=0.02) for each in right[shape]]
         assert (marks.names[0], marks.user_names, marks.class_names) == ("a.png", viewers, ("gull",))
         assert marks.viewers.counts.tolist() == [len(viewers)] * (2 if scene == "cvat" else 1)
@@ -220,7 +222,8 @@ def test_each_shape_takes_its_own_marks_and_everyone_stays_a_viewer(saved, scene
         ("label_studio", "tasks that nobody did (1)"),
         ("label_studio", "point (1), ellipse (1), polygon (1), brush (1)"),
         ("turk", "rejected assignments (1)"),
-        ("cvat", "point (2), ellipse (1), polygon (1), line (1), polyline (1), tag (1)"),
+        ("cvat", "point (2), ellipse (1), polygon (1), line (1), polyline (1)"),
+        ("cvat", "tags of whole images (1)"),
         ("cvat", "1 rotated box. Each is read as the upright box around it; --shape rotated-box"),
         ("biigle", "Those who marked nothing on an image are unknown"),
     ],
@@ -336,12 +339,12 @@ ENTITY = '<!DOCTYPE annotation [<!ENTITY a "a.png">]><annotation><filename>&a;</
         ({"a.zip": "PK"}, "not a readable zip"),
         ({"a.xml": "<svg/>"}, "not the XML of CVAT or Pascal VOC"),
         ({"a.xml": ENTITY}, "DOCTYPE"),
-        ({"a.xml": "<a>" * 101}, "nested past the limit of 100"),
+        ({"a.xml": cvat("<skeleton>" * 5000 + "</skeleton>" * 5000)}, "not as CVAT writes it"),
         ({"a.json": "[" * 100_000}, "not valid JSON"),
         ({"a.xml": voc((1, 1))[:-9]}, "not valid XML"),
         ({"a.xml": voc((1, 1)).replace("xmax", "right")}, "image 'a.png': .*it lacks 'xmax'"),
         ({"a.xml": cvat('<box xtl="nan" ytl="nan" xbr="nan" ybr="nan"/>')}, "finite numbers"),
-        ({"a.xml": cvat("<tag/>" * 2 + '<box xtl="1" ytl="1" xbr="1" ybr="2"/>')}, "'a.png', mark 3, column 'width'"),
+        ({"a.xml": cvat("<mask/>" * 2 + '<box xtl="1" ytl="1" xbr="1" ybr="2"/>')}, "'a.png', mark 3, column 'width'"),
         ({"a.xml": cvat("").replace("b.png", "a.png")}, "two images named 'a.png'"),
         ({"a.xml": cvat('<points points="1,1"/>')}, r"holds no boxes.*point \(1\).*--shape point"),
         ({"u1/a.xml": voc(), "u1/b.xml": voc()}, "both of the image 'a.png'"),

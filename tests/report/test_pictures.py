@@ -3,11 +3,15 @@
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
+from astropy.io import fits
 from PIL import Image
 
-from crowdsweep.reading.pictures import Pictures
+from crowdsweep.reading.notes import ImageFacts
+from crowdsweep.reading.pictures import NoPictureError, Pictures
 from tests.report.pages import ONE_SETTING, Page, report_of
 from tests.support.studies import flags, table, write_study
 
@@ -34,7 +38,7 @@ def write_deep_png(path, colours):
 
 
 def shown(folder):
-    return np.asarray(Pictures(folder).read("a"))
+    return np.asarray(Pictures(folder, ["a"]).read("a"))
 
 
 @pytest.mark.parametrize(
@@ -49,6 +53,98 @@ def shown(folder):
 def test_dim_colour_of_many_bits_keeps_its_shades(tmp_path, write):
     write(tmp_path, np.dstack([RAMP, RAMP[:, ::-1], RAMP]))
     assert shown(tmp_path)[20, 50::50] == pytest.approx(np.array([[64, 191, 64], [128] * 3, [192, 63, 192]]), abs=6)
+
+
+def with_a_spot(dtype=np.uint8, ground=20, spot=250):
+    """200 by 120, and bright around 50,40."""
+    picture = np.full((120, 200), ground, dtype)
+    picture[36:45, 46:55] = spot
+    return picture
+
+
+def spot_in(picture):
+    grey = np.asarray(picture.convert("L"))
+    return np.argwhere(grey > 200).mean(axis=0)[::-1].round().tolist()
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "jpeg"])
+@pytest.mark.parametrize("colours", [1, 3])
+def test_a_tiff_is_turned_by_its_tag(tmp_path, compression, colours):
+    samples = np.dstack([with_a_spot()] * colours).squeeze()
+    tifffile.imwrite(tmp_path / "a.tif", samples, compression=compression, extratags=[(274, "H", 1, 6)])
+    assert spot_in(Pictures(tmp_path, ["a"]).read("a")) == [79, 50]
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "LA", "RGBA", "CMYK"])
+def test_other_kinds_of_tiff(tmp_path, mode):
+    Image.fromarray(with_a_spot(ground=0, spot=255)).convert("RGB").convert(mode).save(tmp_path / "a.tif")
+    assert spot_in(Pictures(tmp_path, ["a"]).read("a")) == [50, 40]
+
+
+def test_a_tiff_with_its_colours_apart_or_white_as_zero(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([with_a_spot()] * 3), photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "b.tif", 255 - with_a_spot(), photometric="miniswhite")
+    assert [spot_in(Pictures(tmp_path, ["a", "b"]).read(name)) for name in "ab"] == [[50, 40]] * 2
+
+
+@pytest.mark.parametrize(
+    ("facts", "spot"),
+    [
+        (ImageFacts(), [79, 50]),
+        (ImageFacts(sizes={"a": (120, 200)}), [79, 50]),
+        (ImageFacts(sizes={"a": (200, 120)}), [50, 40]),
+        (ImageFacts(ignores_exif=True), [50, 40]),
+    ],
+)
+def test_a_photograph_is_turned_only_if_its_tool_turned_it(tmp_path, facts, spot):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(with_a_spot()).save(tmp_path / "a.jpg", exif=exif)
+    assert spot_in(Pictures(tmp_path, ["a"], facts).read("a")) == spot
+
+
+@pytest.mark.parametrize(("dtype", "sky", "star"), [(np.uint16, 900, 60_000), (np.int16, -300, 9000), (">f4", 0, 1e-9)])
+def test_a_star_in_fits_is_bright_to_its_core(tmp_path, dtype, sky, star):
+    data = with_a_spot(dtype, sky, star)[::-1]
+    fits.PrimaryHDU(data).writeto(tmp_path / "a.fits")
+    fits.HDUList([fits.PrimaryHDU(), fits.ImageHDU(np.stack([data, data * 0]))]).writeto(tmp_path / "b.fit")
+    for name in "ab":
+        picture = Pictures(tmp_path, ["a", "b"]).read(name)
+        assert (spot_in(picture), picture.getpixel((50, 40))) == ([50, 40], (255, 255, 255))
+
+
+def test_deep_grey_with_alpha(tmp_path):
+    samples = np.dstack([RAMP, np.full_like(RAMP, 65_535)])
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(samples))
+    tifffile.imwrite(tmp_path / "b.tif", samples, photometric="minisblack", extrasamples=["unassalpha"])
+    for name in "ab":
+        grey = np.asarray(Pictures(tmp_path, ["a", "b"]).read(name))[20, 50::50, 0]
+        assert grey == pytest.approx([64, 128, 192], abs=4)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.fits"])
+def test_a_damaged_file_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("not a picture")
+    with pytest.raises(NoPictureError, match="Cannot read the picture"):
+        shown(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("files", "image", "found"),
+    [
+        (["beach.png", "0a1b2c3d-beach.png"], "https://example.org/p/beach.png", 0),
+        (["beach.png"], "/data/upload/1/0a1b2c3d-beach.png", 0),
+        (["1/0a1b2c3d-beach.png", "1/4e5f6a7b-beach.png"], "/data/upload/1/4e5f6a7b-beach.png", 1),
+        (["north/1.png", "south/1.png"], "survey/south/1.png", 1),
+        (["north/1.png", "south/1.png"], "1.png", None),
+    ],
+)
+def test_a_picture_is_found_under_any_spelling(tmp_path, files, image, found):
+    for number, file in enumerate(files):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        Image.new("L", (1, 1), number).save(tmp_path / file)
+    pictures = Pictures(tmp_path, [image])
+    assert (pictures.read(image).getpixel((0, 0))[0] if image in pictures else None) == found
 
 
 def test_floats_may_be_tiny_hot_or_missing(tmp_path):

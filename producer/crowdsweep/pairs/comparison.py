@@ -7,7 +7,7 @@ from typing import Any
 
 from crowdsweep.pairs.clusterings import Cluster, is_noise_label
 from crowdsweep.pairs.counting import count_pairs, f_measure
-from crowdsweep.reading.formats.documents import load_document
+from crowdsweep.reading.formats.documents import load_json
 from crowdsweep.reading.sheets import as_text
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
@@ -38,7 +38,7 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
 
 
 def _read_json(path: Path, encoding: str | None) -> list[Cluster]:
-    entries = load_document(path, encoding)
+    entries = load_json(path, encoding)
     if not isinstance(entries, list):
         raise InputError(f'{path} must hold a list of clusters, as in [{{"members": [1, 2]}}].')
     return [_cluster(entry, f"{path}, cluster {position}") for position, entry in enumerate(entries)]

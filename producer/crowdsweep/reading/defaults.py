@@ -128,7 +128,7 @@ def _choose_shape(survey: "_Survey", of_experts: set[str], allowed: Sequence[str
     if shapes == ["point"]:
         return "point"
 
-    reason = _reason_for_points(shapes, of_experts, given)
+    reason = None if survey.has_few_points else _reason_for_points(shapes, of_experts, given)
     if reason and "point" in allowed:
         plurals = " and ".join(SHAPES[name].plural for name in shapes)
         note(f"{survey.source} holds {plurals}, and is read as points, since {reason}. --shape chooses otherwise.")
@@ -172,6 +172,7 @@ class _Survey:
         self._wants_classes = wants_classes
         # For each kind of drawing in a tool's files, their classes.
         self.drawings: defaultdict[str, set[str]] = defaultdict(set)
+        self._drawn: Counter[str] = Counter()
 
         # The rest is of plain tables, and all but the classes of their first marks alone.
         self._classes = Names(MISSING)
@@ -228,6 +229,11 @@ class _Survey:
         return found
 
     @property
+    def has_few_points(self) -> bool:
+        """Whether a tool's files would lose most of their drawings, if they were read as points."""
+        return 0 < self._drawn["point"] < self._drawn.total() / 2
+
+    @property
     def may_be_lines_or_boxes(self) -> bool:
         return bool(self._rows_of["line"]) and not self._has_lines
 
@@ -258,6 +264,7 @@ class _Survey:
         with suppress(EmptyTableError, UnknownFormatError), open_marks(source, file) as tables:
             for kind, classes in file.notes.held.items():
                 self.drawings[kind] |= classes
+            self._drawn += file.notes.drawn
             if not file.notes.held:
                 for table in tables:
                     self._add_table(table, file.request)

@@ -22,7 +22,7 @@ from urllib.parse import unquote
 
 # Those of cameras and browsers, telescopes, and microscopes and slide scanners.
 _SUFFIX = re.compile(
-    r"(\.ome)?\.(png|jpe?g|gif|bmp|webp|avif|heic|jp2|p[gpn]m|tiff?|fits?|fts"
+    r"(\.ome)?\.(png|jpe?g|jfif|gif|bmp|tga|webp|avif|heic|jp2|p[bgpn]m|tiff?|fits?|fts"
     r"|svs|ndpi|mrxs|scn|bif|qptiff|vsi|czi|nd2|lif|lsm|oib|ims|dcm|zarr)$",
     re.IGNORECASE,
 )
@@ -127,8 +127,13 @@ def _sets_that_agree(spellings: dict[str, Spelling]) -> list[list[str]]:
 
 
 def _fullest(names: list[str], spellings: dict[str, Spelling]) -> str:
-    """The spelling that says the most. An upload's random digits say nothing."""
+    """The spelling that says the most."""
     name = max(sorted(names), key=lambda name: (bool(spellings[name].suffix), len(spellings[name].folders)))
+    return plain_name(name)
+
+
+def plain_name(name: str) -> str:
+    """Without the folder and the random digits of an upload to Label Studio."""
     return _UPLOAD.sub("", name)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.cells import NO_NAME
+from crowdsweep.reading.notes import ImageFacts
 from crowdsweep.writing.coco import CocoIds
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.errors import InputError
@@ -57,6 +58,8 @@ class MarkTable:
     other_columns: dict[str, Any] = field(default_factory=dict)
     # The ids and sizes in the COCO files that were read, if any.
     coco: CocoIds = field(default_factory=CocoIds)
+    # What a tool's files say of the images, such as their sizes.
+    facts: ImageFacts = field(default_factory=ImageFacts)
 
     @property
     def marked(self) -> Flags:

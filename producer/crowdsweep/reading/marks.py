@@ -162,14 +162,18 @@ class _Reader:
 
     def finish(self) -> MarkTable:
         if not self._collection.rows:
-            self._notes.report(self._name, self._request.shape, has_marks=False)
+            self._notes.report(self._name, self._request.shape, has_marks=False, skip_bad_rows=False)
             self._skipped.report()
             rows = "good rows" if self._skipped.count else "rows"
             raise InputError(f"{self._name} is empty: it has a header, and no {rows}.")
         table = self._collection.finish(self._name, self._header, self._lacks)
-        table = replace(table, coco=self._notes.coco)
+        table = replace(table, coco=self._notes.coco, facts=self._notes.facts)
         self._skipped.report()
-        self._notes.report(self._name, table.shape, self._request.is_of_counts or bool(table.marked.any()))
+        has_marks = self._request.is_of_counts or bool(table.marked.any())
+        self._notes.report(self._name, table.shape, has_marks, self._request.options.skip_bad_rows)
+        longer_names = self._notes.new_names()
+        if longer_names:
+            table = _renamed(table, longer_names)
         if len(self._file_starts) > 1:
             table = _with_one_name_each(table, self._file_starts)
         if self._keep_columns:
@@ -197,5 +201,10 @@ def _with_one_name_each(table: MarkTable, file_starts: Sequence[int]) -> MarkTab
         f"The files of {table.source} spell {counted(len(set(new_names.values())), 'image')} in several ways: "
         f"{spelling!r} is taken as {new_names[spelling]!r}."
     )
+    return _renamed(table, new_names)
+
+
+def _renamed(table: MarkTable, new_names: dict[str, str]) -> MarkTable:
     table.coco.rename_images(new_names)
+    table.facts.rename(new_names)
     return table.renamed(new_names)

@@ -67,7 +67,7 @@ def _catalogue(options: ReviewOptions) -> Catalogue:
 
 
 def _pictures(path: Path, names: tuple[str, ...]) -> Pictures:
-    pictures = Pictures(path)
+    pictures = Pictures(path, names)
     lacking = [name for name in names if name not in pictures]
     if len(lacking) == len(names):
         raise InputError(

@@ -1,4 +1,4 @@
-"""A catalogue as COCO JSON."""
+"""A catalogue as COCO JSON, under the ids of any COCO that was read, so that it can be scored against that."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -7,12 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from crowdsweep.writing.geojson import rows_and_geometry
 from crowdsweep_common import __version__
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import note, warn
 from crowdsweep_common.study.marks import Marks
 
-# The images and categories of the COCO files that were read, so that a catalogue can be scored against them.
+if TYPE_CHECKING:
+    import pandas as pd
 
+# An image, a category or an annotation.
 Entry = dict[str, Any]
+
+_ONLY_CATEGORY = "object"
+# The first of these columns that the catalogue has is an annotation's score.
+_SCORES = ("confidence", "score", "share", "fraction")
 
 
 @dataclass
@@ -20,16 +26,19 @@ class Listed:
     """The entries of one list, such as `images`, by name."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
+    # Whether every file that has a name gives it the same id.
     ids_agree: bool = True
 
     def add(self, name: str, entry: Entry) -> None:
-        self.ids_agree &= self.entries.setdefault(name, entry)["id"] == entry["id"]
+        first = self.entries.setdefault(name, entry)
+        self.ids_agree &= first["id"] == entry["id"]
 
-    def numbered(self, names: Sequence[str], kind: str) -> dict[str, Entry]:
+    def numbered(self, names: Sequence[str], plural: str) -> dict[str, Entry]:
         """With an entry for each of `names` too. New ids follow the others, in the order of the names."""
         entries = self.entries
-        if not self.ids_agree or len({entry["id"] for entry in entries.values()}) < len(entries):
-            log.warning(f"The COCO that was read does not agree on the ids of its {kind}, so they get new ones.")
+        ids_differ = len({entry["id"] for entry in entries.values()}) == len(entries)
+        if not (self.ids_agree and ids_differ):
+            warn(f"The COCO that was read does not agree on the ids of its {plural}, so they get new ones.")
             entries = {name: entries[name] | {"id": number} for number, name in enumerate(sorted(entries), 1)}
         last = max((entry["id"] for entry in entries.values() if not isinstance(entry["id"], str)), default=0)
         new = (name for name in names if name not in entries)
@@ -38,6 +47,8 @@ class Listed:
 
 @dataclass
 class CocoIds:
+    """The images and categories of the COCO files that were read."""
+
     images: Listed = field(default_factory=Listed)
     categories: Listed = field(default_factory=Listed)
     # The names of the categories that some annotation has.
@@ -50,31 +61,33 @@ class CocoIds:
             self.images.add(new_names.get(name, name), entry)
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-_ONLY_CATEGORY = "object"
-# The first of these columns that the catalogue has is an annotation's score.
-_SCORES = ("confidence", "score", "share", "fraction")
-
-
-def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str, Any]:
-    """Every image of `marks` is listed, and every class, with or without objects, under the ids that were read."""
-    unclassed = next(iter(read.used)) if len(read.used) == 1 else _ONLY_CATEGORY
-    if len(read.used) > 1 and marks.classes is None:
-        log.warning(f"Objects get the category {unclassed!r}. To keep those that were read, give --class-column class.")
+def as_coco(
+    catalogue: "pd.DataFrame", marks: Marks, read: CocoIds, sizes: Mapping[str, tuple[int, int]] = {}
+) -> dict[str, Any]:
+    """Every image of `marks` is listed, with its size if that is known, and every class, with or without objects."""
     images = read.images.numbered(marks.names, "images")
-    categories = read.categories.numbered(marks.class_names or [unclassed], "categories")
+    for name in images.keys() & sizes.keys():
+        width, height = sizes[name]
+        images[name] = images[name] | {"width": width, "height": height}
+    if marks.shape.name not in _OWN_FORMS and not all("width" in image for image in images.values()):
+        note("The marks do not give every image's size, which pycocotools needs in order to score outlines.")
+
+    unclassed = min(read.used) if len(read.used) == 1 else _ONLY_CATEGORY
+    class_names = list(marks.class_names)
+    if "class" not in catalogue or catalogue["class"].isna().any():
+        class_names.append(unclassed)
+    categories = read.categories.numbered(class_names, "categories")
     keypoints = {"keypoints": ["centre"], "skeleton": []} if marks.shape.is_position else {}
+
+    annotations = []
     own_form = _OWN_FORMS.get(marks.shape.name)
-    annotations, (rows, geometry) = [], rows_and_geometry(catalogue, marks.shape)
+    rows, geometry = rows_and_geometry(catalogue, marks.shape)
     for number, (row, outline) in enumerate(zip(rows, marks.shape.as_geojson(geometry), strict=True), 1):
-        ids = {"id": number, "image_id": images[row.pop("file_rad")]["id"]}
-        ids["category_id"] = categories[row.pop("class", unclassed)]["id"]
-        score = 1.0 if row.get("checked") else next((row[name] for name in _SCORES if name in row), 1.0)
-        drawn = own_form(row) if own_form else _traced(outline)
-        annotations.append(ids | drawn | {"iscrowd": 0, "score": score, "attributes": row})
+        image = images[row.pop("file_rad")]
+        category = categories[row.pop("class", None) or unclassed]
+        annotation = {"id": number, "image_id": image["id"], "category_id": category["id"]}
+        annotation |= own_form(row) if own_form else _traced(outline)
+        annotations.append(annotation | {"iscrowd": 0, "score": _score(row), "attributes": row})
     return {
         "info": {"description": f"A catalogue of {marks.shape.plural}, made by crowdsweep {__version__}"},
         "licenses": [],
@@ -82,6 +95,12 @@ def as_coco(catalogue: "pd.DataFrame", marks: Marks, read: CocoIds) -> dict[str,
         "categories": [{"id": entry["id"], "name": name} | entry | keypoints for name, entry in categories.items()],
         "annotations": annotations,
     }
+
+
+def _score(row: Entry) -> Any:
+    if row.get("checked"):
+        return 1.0
+    return next((row[name] for name in _SCORES if name in row), 1.0)
 
 
 def _bbox(row: Entry, width: float, height: float) -> Entry:
@@ -94,8 +113,9 @@ def _point(row: Entry) -> Entry:
 
 
 def _box(row: Entry) -> Entry:
-    """As CVAT writes one that is turned: the box before its rotation."""
-    width, height = row.pop("width"), row.pop("height")
+    """One that is turned is written as CVAT does: the box before its rotation."""
+    width = row.pop("width")
+    height = row.pop("height")
     if "angle" in row:
         row["rotation"] = row.pop("angle")
     return _bbox(row, width, height) | {"area": width * height, "segmentation": []}

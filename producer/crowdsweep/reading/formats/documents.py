@@ -4,8 +4,9 @@ import io
 import json
 from pathlib import Path
 from typing import IO, Any
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from crowdsweep.reading import sheets
 from crowdsweep.reading.formats.text import unpacked
@@ -13,34 +14,40 @@ from crowdsweep.reading.sheets import open_bytes, open_text, reading_errors, req
 from crowdsweep_common.errors import InputError
 
 
-def load_document(path: Path, encoding: str | None, raw: IO[bytes] | None = None, *, xml: bool = False) -> Any:
-    """`raw` is the content of a path that lies in an archive."""
-    limit, data = sheets.MAX_XML_BYTES if xml else sheets.MAX_JSON_BYTES, io.BytesIO()
-    with reading_errors(str(path), encoding), raw or open_bytes(path) as file, unpacked(file) as binary:
-        require_at_most(path, 0 if raw else path.stat().st_size, limit, "bytes", advice="")
-        while data.write(binary.read(2**16)):
-            require_at_most(path, data.tell(), limit, "bytes", advice="")
-        data.seek(0)
-        # XML names its own encoding.
-        content = data.getvalue() if xml and not encoding else open_text(data, encoding).read()
+def load_json(path: Path, encoding: str | None, raw: IO[bytes] | None = None) -> Any:
+    """`raw` is the content of a path that lies in an archive.
+
+    Python's own parser reads all of users' JSON, as it takes the NaN that QuPath and Python programs write.
+    """
+    with reading_errors(str(path), encoding):
+        text = open_text(_content(path, raw, sheets.MAX_JSON_BYTES), encoding).read()
     try:
-        return _parse_xml(content) if xml else json.loads(content)
-    except (ValueError, LookupError, RecursionError, expat.ExpatError) as error:
-        raise InputError(f"{path} is not valid {'XML' if xml else 'JSON'}: {error}.") from None
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
-def _parse_xml(content: str | bytes) -> Element:
-    builder, parser, open_tags = TreeBuilder(), expat.ParserCreate(), []
+def load_xml(path: Path, encoding: str | None, raw: IO[bytes] | None = None) -> Element:
+    """The root. XML names its own encoding, so one is needed only where it does not."""
+    with reading_errors(str(path), encoding):
+        content = _content(path, raw, sheets.MAX_XML_BYTES)
+        source = open_text(content, encoding).read() if encoding else content.getvalue()
+    try:
+        root: Element = ElementTree.fromstring(source)
+    except DefusedXmlException:
+        raise InputError(f"{path} declares entities in a DOCTYPE, which are not read. Remove that.") from None
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not valid XML: {error}.") from None
+    return root
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        open_tags.append(builder.start(tag, attributes))
-        if len(open_tags) > sheets.MAX_XML_DEPTH:
-            raise ValueError(f"it is nested past the limit of {sheets.MAX_XML_DEPTH} levels")
 
-    def refuse(*declaration: object) -> None:
-        raise ValueError("it has a DOCTYPE, which could declare entities. Remove that")
-
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: builder.end(open_tags.pop().tag)
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse
-    parser.Parse(content, True)
-    return builder.close()
+def _content(path: Path, raw: IO[bytes] | None, limit: int) -> io.BytesIO:
+    """Unpacked a piece at a time, since a small file can unpack to any size."""
+    content = io.BytesIO()
+    with raw or open_bytes(path) as file, unpacked(file) as binary:
+        if raw is None:
+            require_at_most(path, path.stat().st_size, limit, "bytes", advice="")
+        while content.write(binary.read(2**16)):
+            require_at_most(path, content.tell(), limit, "bytes", advice="")
+    content.seek(0)
+    return content

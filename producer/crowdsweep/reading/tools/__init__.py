@@ -1,1 +1,5 @@
-"""What labelling tools write. An adapter for each gives looks and drawings, of which `tabulating` makes a table."""
+"""What labelling tools write.
+
+`exports` recognises a file, and hands it to that tool's adapter, which gives looks and `drawings`. `identity` settles
+who is one person and what is one image or object, and `tabulating` makes a table of the result.
+"""

@@ -2,14 +2,18 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 from crowdsweep.reading.tables import Table
 from crowdsweep.reading.tools import drawings
-from crowdsweep.reading.tools.drawings import Drawing, Fields, Look
+from crowdsweep.reading.tools.drawings import Drawing, Fields, Look, joined_labels
 from crowdsweep.reading.tools.tabulating import File, Format
 
-_READ = ("filename", "user_id", "label_name", "shape_name", "points")
+_NEEDED = ("filename", "user_id", "label_name", "shape_name", "points")
+_OPTIONAL = ("label_hierarchy", "annotation_id", "image_id", "attributes")
 
 
 def _looks(table: Table, file: File) -> Iterator[Look]:
@@ -18,13 +22,48 @@ def _looks(table: Table, file: File) -> Iterator[Look]:
             "is a BIIGLE report, which records no looks. Those who marked nothing on an image are unknown, so shares "
             "may be too high."
         )
-    fields = [name for name in ("label_hierarchy", "annotation_id") if table.column(name) is not None]
-    for line, row in table.records([*_READ, *fields]):
-        yield Look(table.sheet.place(line), row["filename"], row["user_id"], _drawings(row, fields))
+    file.notes.facts.ignores_exif = True
+    for line, rows in _rows_of_marks(table):
+        first = rows[0]
+        yield Look(
+            table.sheet.place(line),
+            first["filename"],
+            first["user_id"],
+            _drawings(rows),
+            size=_size_in(first.get("attributes", "")),
+            image_id=first.get("image_id"),
+            serial=first.get("annotation_id") and (first.get("image_id"), first["annotation_id"]),
+            revision=first["points"],
+        )
 
 
-def _drawings(row: Fields, fields: list[str]) -> Iterator[Drawing]:
-    yield _geometry(row).named(row["label_name"], {name: row[name] for name in fields})
+def _rows_of_marks(table: Table) -> list[tuple[int, list[Fields]]]:
+    """All the labels that one person gave to one shape are one mark. Gives the first line of each, and its rows."""
+    columns = [*_NEEDED, *(name for name in _OPTIONAL if table.column(name) is not None)]
+    rows_of_mark: defaultdict[object, list[Fields]] = defaultdict(list)
+    first_line: dict[object, int] = {}
+    for line, row in table.records(columns):
+        mark: object = line
+        if row.get("annotation_id"):
+            mark = (row["annotation_id"], row["user_id"], row["filename"], row["points"])
+        first_line.setdefault(mark, line)
+        rows_of_mark[mark].append(row)
+    return [(first_line[mark], rows) for mark, rows in rows_of_mark.items()]
+
+
+@lru_cache(maxsize=256)
+def _size_in(attributes: str) -> tuple[Any, Any] | None:
+    try:
+        found = json.loads(attributes)
+        return found["width"], found["height"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def _drawings(rows: list[Fields]) -> Iterator[Drawing]:
+    kept = [name for name in ("label_hierarchy", "annotation_id") if name in rows[0]]
+    fields = {name: joined_labels(row[name] for row in rows) for name in kept}
+    yield _geometry(rows[0]).named(joined_labels(row["label_name"] for row in rows), fields)
 
 
 def _geometry(row: Fields) -> Drawing:
@@ -37,10 +76,7 @@ def _geometry(row: Fields) -> Drawing:
         case "rectangle":
             return drawings.box_of_corners(drawings.pairs(numbers))
         case "ellipse":
-            # The ends of its axes, in order around it.
-            start, side, end, other_side = drawings.pairs(numbers)
-            radii = math.dist(start, end) / 2, math.dist(side, other_side) / 2
-            return drawings.ellipse(sum(numbers[::2]) / 4, sum(numbers[1::2]) / 4, *radii, drawings.bearing(start, end))
+            return _ellipse(numbers)
         case "polygon":
             return drawings.polygon([drawings.pairs(numbers)])
         case "linestring":
@@ -48,4 +84,14 @@ def _geometry(row: Fields) -> Drawing:
     return Drawing(row["shape_name"])
 
 
-BIIGLE = Format("BIIGLE", (" ".join(_READ),), _looks)
+def _ellipse(numbers: list[float]) -> Drawing:
+    """From the ends of its axes, in order around it."""
+    start, side, end, other_side = drawings.pairs(numbers)
+    x = sum(numbers[::2]) / 4
+    y = sum(numbers[1::2]) / 4
+    rx = math.dist(start, end) / 2
+    ry = math.dist(side, other_side) / 2
+    return drawings.ellipse(x, y, rx, ry, drawings.bearing(start, end))
+
+
+BIIGLE = Format("BIIGLE", (" ".join(_NEEDED),), _looks)

@@ -10,18 +10,23 @@ from crowdsweep.reading.tools.tabulating import File, Format
 
 
 def _looks(document: Fields, file: File) -> Iterator[Look]:
-    found = (each.named(shape["label"], _fields(shape)) for shape in document["shapes"] for each in _geometry(shape))
-    yield file.only_look(PureWindowsPath(document["imagePath"]).name, found, document.get("flags") or {})
+    image = PureWindowsPath(document["imagePath"]).name
+    size = (document.get("imageWidth"), document.get("imageHeight"))
+    yield file.only_look(image, _drawings(document["shapes"]), document.get("flags") or {}, size)
 
 
-def _fields(shape: Fields) -> Fields:
-    return {key: shape[key] for key in ("group_id", "description") if key in shape} | (shape.get("flags") or {})
+def _drawings(shapes: list[Fields]) -> Iterator[Drawing]:
+    for shape in shapes:
+        fields = {key: shape[key] for key in ("group_id", "description") if key in shape}
+        fields |= shape.get("flags") or {}
+        for drawing in _geometry(shape):
+            yield drawing.named(shape["label"], fields, shape.get("group_id"))
 
 
 def _geometry(shape: Fields) -> list[Drawing]:
     points = shape["points"]
-    # The first versions drew polygons alone.
-    match kind := shape.get("shape_type") or "polygon":
+    kind = shape.get("shape_type") or "polygon"  # The first versions drew polygons alone.
+    match kind:
         case "point" | "points":
             return [drawings.point(*each) for each in points]
         case "rectangle":

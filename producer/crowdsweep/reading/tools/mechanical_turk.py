@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from crowdsweep.reading.tables import Table, header_key
+from crowdsweep.reading.sheets import Asked
+from crowdsweep.reading.tables import BLANKS, Table, header_key
 from crowdsweep.reading.tools.drawings import (
     Drawing,
     Fields,
@@ -38,45 +39,90 @@ _KINDS = {
 }
 # A form that is not flattened has all its answers in this one.
 _ALL_ANSWERS = "taskAnswers"
-_STARTS = ("input.", "answer.")
+_SIDES = ("inputimageproperties.width", "inputimageproperties.height")
 
 
 def _looks(table: Table, file: File) -> Iterator[Look]:
-    inputs, answers = ([name for name in table.header if header_key(name).startswith(start)] for start in _STARTS)
-    ends = {header_key(end): end for end in (*_KINDS, _ALL_ANSWERS)}
-    drawn = {name: ends[end] for name in answers if (end := header_key(name).split(".")[-1]) in ends}
-    status = ["AssignmentStatus"] if table.column("AssignmentStatus") is not None else []
-    key, has_marks = None, False
-
-    def drawings(row: Fields) -> Iterator[Drawing]:
-        nonlocal has_marks
-        found = [each for name, end in drawn.items() for each in _answers(end, json.loads(row[name] or "[]"))]
-        if len(dict(found)) < len(found):
-            raise UnreadableError("it has marks on several images, and a task must show one")
-        has_marks = has_marks or bool(found)
-        yield from (_KINDS[kind](mark).named(mark.get("label")) for kind, marks in found for mark in marks)
-
-    for number, row in table.records(["WorkerId", *status, *inputs, *answers]):
-        if row.get("AssignmentStatus", "").casefold() == "rejected":
+    inputs = [name for name in table.header if header_key(name).startswith("input.")]
+    answers = [name for name in table.header if header_key(name).startswith("answer.")]
+    kind_of_answer = _answers_with_marks(answers)
+    size_columns = [name for side in _SIDES for name in answers if header_key(name).endswith(side)]
+    image_key = None
+    # The kinds of marks that any answer has held so far.
+    kinds_found: set[str] = set()
+    for number, row in _records(table, ["WorkerId", *inputs, *answers]):
+        if _is_rejected(row):
             file.notes.dropped["rejected assignments"] += 1
             continue
-        key = key or file.image_key({name: row[name] for name in inputs})
-        fields = {name.strip(): row[name] for name in (*inputs, *answers) if name not in drawn}
-        yield Look(table.sheet.place(number), row[key], row["WorkerId"], drawings(row), fields)
-    if key and not has_marks:
+        image_key = image_key or file.image_key({name: row[name] for name in inputs})
+        yield Look(
+            table.sheet.place(number),
+            row[image_key],
+            row["WorkerId"],
+            _drawings(row, kind_of_answer, kinds_found),
+            {name.strip(): row[name] for name in (*inputs, *answers) if name not in kind_of_answer},
+            size=(row[size_columns[0]], row[size_columns[1]]) if len(size_columns) == 2 else None,
+            serial=row.get("AssignmentId"),
+        )
+    if image_key and not kinds_found:
         raise InputError(
             f"{file.name} holds Mechanical Turk's results, but no answer of the elements crowd-bounding-box, "
             "crowd-keypoint, crowd-polygon or crowd-line. Make a table of its marks, with file_rad, user, x and y."
         )
 
 
-def _answers(key: str, answer: Any) -> Iterator[tuple[str, Any]]:
-    """Each list of marks, however deep it lies, with its kind."""
+def _records(table: Table, needed: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """A batch's rows end before its last two columns, Approve and Reject, until the requester fills those in."""
+    columns = {name: table.required_column(name, True) for name in needed}
+    optional = {name: table.column(name) for name in ("AssignmentId", "AssignmentStatus", "Reject")}
+    present = {name: at for name, at in optional.items() if at is not None}
+    for rows in table.read(Asked(list(columns.values()), [], list(present.values()), lambda: None)):
+        for row, number in enumerate(rows.lines.tolist()):
+            record = {name: table.text(rows.texts[at].cell(row)) for name, at in (columns | present).items()}
+            if any(record.values()):
+                yield number, record
+
+
+def _is_rejected(row: Fields) -> bool:
+    """The requester rejects an assignment by writing the reason in the column Reject."""
+    return bool(
+        row.get("AssignmentStatus", "").casefold() == "rejected" or row.get("Reject", "").casefold() not in BLANKS
+    )
+
+
+def _answers_with_marks(answers: list[str]) -> dict[str, str]:
+    """The columns that may hold marks, each with the last part of its name."""
+    kind_of_end = {header_key(kind): kind for kind in (*_KINDS, _ALL_ANSWERS)}
+    ends = {name: header_key(name).split(".")[-1] for name in answers}
+    return {name: kind_of_end[end] for name, end in ends.items() if end in kind_of_end}
+
+
+def _drawings(row: Fields, kind_of_answer: dict[str, str], kinds_found: set[str]) -> Iterator[Drawing]:
+    lists = []
+    for name, kind in kind_of_answer.items():
+        lists += _lists_of_marks(kind, json.loads(row[name] or "[]"))
+    kinds = [kind for kind, _ in lists]
+    if len(set(kinds)) < len(kinds):
+        raise UnreadableError("it has marks on several images, and a task must show one")
+    kinds_found.update(kinds)
+    for kind, marks in lists:
+        for mark in marks:
+            yield _KINDS[kind](mark).named(mark.get("label"))
+
+
+def _lists_of_marks(key: str, answer: Any) -> list[tuple[str, Any]]:
+    """Each list of marks in an answer, however deep it lies, with its kind."""
     if key in _KINDS:
-        yield key, json.loads(answer or "[]") if isinstance(answer, str) else answer
-    elif isinstance(answer, list | dict):
-        for name, inner in answer.items() if isinstance(answer, dict) else ((key, each) for each in answer):
-            yield from _answers(name, inner)
+        marks = json.loads(answer or "[]") if isinstance(answer, str) else answer
+        return [(key, marks)]
+    found = []
+    if isinstance(answer, dict):
+        for name, inner in answer.items():
+            found += _lists_of_marks(name, inner)
+    elif isinstance(answer, list):
+        for inner in answer:
+            found += _lists_of_marks(key, inner)
+    return found
 
 
 MECHANICAL_TURK = Format("Mechanical Turk", ("WorkerId AssignmentStatus", "WorkerId Input.image_url"), _looks)

@@ -80,7 +80,7 @@ class _Gallery:
         self._scores = sweep.ranking.objective.of(sweep.best_sums)
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
         folder = sweep.manifest.presentation.images
-        self._pictures = Pictures(Path(folder)) if folder else None
+        self._pictures = Pictures(Path(folder), self._study.volunteers.names) if folder else None
         self._least_width = _LEAST_SHARE_SHOWN * _span_of_most(self._study.volunteers)
 
     def example(self, image: int) -> dict[str, Any]:
