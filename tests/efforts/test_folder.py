@@ -1,5 +1,6 @@
 """An effort is a sweep: its folder, its executors and its page."""
 
+import copy
 import shutil
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep_common.effort import gain
+from crowdsweep_common.findings import Finding, Severity
 from tests.support.efforts import FILES, OPTIONS, files_of
 from tests.support.processes import SHORT_TIMERS
 from tests.support.studies import CHECKOUT, contents, flags, journal_lines
@@ -32,6 +34,7 @@ def test_the_result_has_its_folder_s_tables_and_opens_again(result):
 def test_it_resumes_and_takes_a_further_order_or_another_tolerance(cli, files, result, kept):
     journal, rows = kept / "journal.jsonl", len(result.effort)
     journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:-2]))
+    (kept / "effort.json").unlink()
     assert f"Replays: {rows}\nDone: {rows - 2}\n" in cli("status", kept).out
     assert "effort in" in cli("report", kept, status=1).err
     assert f"{rows - 2} of {rows} replays are already finished" in cli("collect", kept).err
@@ -111,3 +114,17 @@ def test_the_page_draws_both_curves(page, result):
     assert page.locator("#rules tbody tr").count() == len(result.effort)
     assert "within a distance of 15" in page.inner_text("#methods")
     assert page.problems == []
+
+
+def test_the_first_screen_has_the_row_to_follow_the_fixed_number_and_the_warnings(page, result, tmp_path):
+    rows = result.effort.to_dict("records")
+    shown = copy.copy(result)
+    shown.findings = [Finding(Severity.WARNING, "Nobody has a blank row.")]
+    shown.recommended = rows[-1]
+    shown.summary = result.summary | {"doubts": [], "recommended": rows[-1], "fewest_fixed": rows[2] | {"limit": 3}}
+    shown.write_page(tmp_path / "report.html")
+    page.set_viewport_size({"width": 1280, "height": 600})
+    page.goto((tmp_path / "report.html").as_uri())
+    for words in f"gain below {rows[-1]['limit']:g}", "A fixed number would need 3 viewers", "Nobody has a blank row":
+        box = page.locator("header").get_by_text(words).last.bounding_box()
+        assert box["y"] + box["height"] < 600

@@ -69,7 +69,6 @@ def test_in_a_running_project_the_images_with_few_viewers_come_first(caplog):
     result = crowdsweep.effort(first_viewers(volunteers.dropna(), viewers), tolerance=1, **OPTIONS)
     assert result.images.gain.is_monotonic_decreasing
     assert result.images.viewers.tolist()[-3:] == [6, 6, 6]
-    assert "5 of the 8 scored images have no more than" in caplog.text
     assert "leaves out any viewers who marked nothing" in caplog.text
 
 

@@ -35,8 +35,12 @@ def _show_effort(result: "EffortResult | None", folder: Path) -> None:
         suggest("deal with the doubts above, and retire no image until then")
     elif result.summary["more_would_help"]:
         suggest("raise the retirement limit, and ask again once the expert's images have had more viewers")
+    elif len(result.settled) == len(result.images):
+        suggest("use that rule in the next season: every image of this one has had enough viewers")
+    elif result.settled:
+        suggest(f"retire the images in {folder / 'settled.txt'}, and get more views of the first in images.csv")
     else:
-        suggest(f"get more views of the first images in {folder / 'images.csv'}, and retire any in settled.txt")
+        suggest(f"get more views of the first images in {folder / 'images.csv'}")
 
 
 def _print_result(result: object, folder: Path) -> None:
