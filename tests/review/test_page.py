@@ -148,7 +148,7 @@ def test_each_shape_is_drawn_moved_resized_and_added(shape, user, tmp_path, monk
         user.page.goto(server.url + "#mark")
         has_objects(user, 1)
         if shape != "point":
-            assert user.colour_at("#layers", (60, 40))[3] > 0
+            assert user.colour_at("#layers", (59.8, 40))[3] > 0
         user.presses(".", "x", "u")
         user.drags((40, 40), (50, 40))
         if pull:
