@@ -64,12 +64,13 @@ class Names:
         pieces = np.array_split(numbers, len(numbers) // _ROWS_AT_A_TIME + 1)
         is_used = np.zeros(len(met) + 1, bool)  # The last entry is that of NO_NAME.
         for piece in pieces:
-            is_used[piece] = True
+            is_used[piece.astype(np.intp)] = True
         order = sorted(np.flatnonzero(is_used[:-1]).tolist(), key=met.__getitem__)
         places = np.full(len(met) + 1, NO_NAME, np.int32)
         places[order] = np.arange(len(order))
-        for piece in pieces:
-            piece[:] = places.take(piece)
+        if order != list(range(len(order))):
+            for piece in pieces:
+                piece[:] = places.take(piece)
         return tuple(met[number] for number in order)
 
 

@@ -30,6 +30,7 @@ from crowdsweep_common.errors import InputError, counted, name_some
 from crowdsweep_common.findings import note, warn
 
 _USUAL = ReadOptions()
+_MANY_ROWS = 1_000_000
 
 
 def read_marks(
@@ -166,6 +167,10 @@ class _Reader:
             self._skipped.report()
             rows = "good rows" if self._skipped.count else "rows"
             raise InputError(f"{self._name} is empty: it has a header, and no {rows}.")
+        if self._collection.rows > _MANY_ROWS:
+            from crowdsweep.reading.formats.arrow import release_memory
+
+            release_memory()
         table = self._collection.finish(self._name, self._header, self._lacks)
         table = replace(table, coco=self._notes.coco, facts=self._notes.facts)
         self._skipped.report()

@@ -31,7 +31,7 @@ class Typed(Sheet):
     def __init__(self, names: list[str], length: int, column: Callable[[int], Any], places: Sequence[str] = ()) -> None:
         self.head = [names]
         self.column = column
-        self._length = length
+        self.length = length
         self._places = places
 
     def place(self, line: int) -> str:
@@ -59,8 +59,8 @@ class Typed(Sheet):
     def _batches(self, positions: Sequence[int]) -> Iterator[_Batch]:
         columns = {at: self.column(at) for at in positions}
         start = 0
-        while start < self._length:
-            end = min(start + _batch_rows(start), self._length)
+        while start < self.length:
+            end = min(start + _batch_rows(start), self.length)
             yield end - start, {at: getattr(column, "iloc", column)[start:end] for at, column in columns.items()}
             start = end
 
@@ -68,21 +68,24 @@ class Typed(Sheet):
 class _Parquet(Typed):
     """A Parquet file, which is read a batch at a time."""
 
-    def __init__(self, file: Any, constants: Mapping[str, str]) -> None:
-        self._file = file
-        self._stored: list[str] = file.schema_arrow.names
+    def __init__(self, raw: IO[bytes], constants: Mapping[str, str]) -> None:
+        import pyarrow.parquet
+
+        self._raw = raw
+        self._file = pyarrow.parquet.ParquetFile(raw)
+        self._stored: list[str] = self._file.schema_arrow.names
         self._constants = constants
         names = [*self._stored, *(name for name in constants if name not in self._stored)]
-        super().__init__(names, file.metadata.num_rows, self._whole_column)
+        super().__init__(names, self._file.metadata.num_rows, self._whole_column)
 
     def with_constants(self, constants: Mapping[str, str]) -> Typed:
         """With a column for each name that it lacks, as the folders of partitioned Parquet give them."""
-        return _Parquet(self._file, constants)
+        return _Parquet(self._raw, constants)
 
     def _whole_column(self, at: int) -> Any:
         name = self.head[0][at]
         if name not in self._stored:
-            return [self._constants[name]] * self._length
+            return [self._constants[name]] * self.length
         return self._file.read([name])[0]
 
     def _batches(self, positions: Sequence[int]) -> Iterator[_Batch]:
@@ -101,16 +104,23 @@ class _Parquet(Typed):
 
     def _tables(self, names: list[str]) -> Iterator[Any]:
         """The file's own batches end with each of its row groups, so they are gathered into ones of our size."""
-        import pyarrow
+        import pyarrow.parquet
 
+        # Names stay coded as they are stored, and are not spelt out for each row.
+        coded = [field.name for field in self._file.schema_arrow if str(field.type) in ("string", "large_string")]
+        file = pyarrow.parquet.ParquetFile(self._raw, read_dictionary=coded, pre_buffer=False, buffer_size=2**20)
         gathered = []
         done = 0
-        for batch in self._file.iter_batches(_batch_rows(0), columns=names):
+        for batch in file.iter_batches(BATCH_ROWS, columns=names):
             gathered.append(batch)
             rows = sum(map(len, gathered))
-            if rows >= _batch_rows(done) or done + rows == self._length:
-                yield pyarrow.Table.from_batches(gathered)
+            if rows >= _batch_rows(done) or done + rows == self.length:
+                table = pyarrow.Table.from_batches(gathered)
                 gathered = []
+                if not done and rows > FIRST_BATCH_ROWS:
+                    yield table[:FIRST_BATCH_ROWS]
+                    table = table[FIRST_BATCH_ROWS:]
+                yield table
                 done += rows
 
 
@@ -157,12 +167,12 @@ def open_frame(frame: Any) -> Typed:
 
 @contextmanager
 def open_parquet(path: Path, raw: IO[bytes], limited: bool) -> Iterator[_Parquet]:
-    import pyarrow.parquet
+    import pyarrow
 
     try:
-        file = pyarrow.parquet.ParquetFile(raw, pre_buffer=False)
+        sheet = _Parquet(raw, {})
         if limited:
-            require_at_most(path, file.metadata.num_rows, sheets.MAX_ROWS, "rows")
-        yield _Parquet(file, {})
+            require_at_most(path, sheet.length, sheets.MAX_ROWS, "rows")
+        yield sheet
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
