@@ -28,6 +28,7 @@ from benchmarks import (
     scale,
     scaling,
     shapes,
+    sweep_defaults,
     viewers,
 )
 from benchmarks.workloads import load_workloads
@@ -55,6 +56,8 @@ PARTS = {
     "cores": fleet.measure_two_cores,
     "long": fleet.measure_long_sweep,
     "coverage": coverage.measure,
+    "defaults": sweep_defaults.measure_defaults,
+    "doubts": sweep_defaults.measure_doubts,
     "pairs": pairs.measure,
     "extract": extract.measure,
     "reading": reading.measure,

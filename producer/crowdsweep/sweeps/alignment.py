@@ -72,11 +72,6 @@ class Alignment:
         self._gaps_on_wrong_images = Pairs.between(marks.xy[rows], experts, wrong_images).nearest()
 
     @property
-    def gap(self) -> float:
-        """The median distance from a volunteer's mark to the nearest expert mark."""
-        return float(np.median(self._gaps))
-
-    @property
     def other_images_fit_as_well(self) -> bool:
         """A sign test of whether marks are nearer to their own image's expert marks than to a wrong image's."""
         signs = np.sign(self._gaps_on_wrong_images - self._gaps)

@@ -27,13 +27,18 @@ _TYPICAL = 0.4
 # A measured match may be this many spreads long, but no longer than this share of the way to the expert's next mark.
 _SPREADS = 5
 _OF_THE_SPACING = 0.5
-# So many expert marks show how large the images are.
+# Where so many expert marks all lie within this span, the usual distance reaches from any one to most others.
 _FEWEST_FOR_A_SPAN = 20
+_LEAST_SPAN = 2 * DEFAULT_MAX_DISTANCE
 
-# The crowds that the usual grid suits. The benchmark `defaults` shows what it loses beyond them.
-_SUITED_SPREADS = (4, 16)
-_SUITED_MARKS_PER_OBJECT = (6, 40)
-_LEAST_SUITED_EVEN_WEIGHT = 0.8
+# The crowds that the usual grid suits. On real studies within these limits it loses under 0.02 of F1 to a measured one.
+_LEAST_SPREAD = 4
+_MOST_SPREAD = 24
+_FEWEST_MARKS_PER_OBJECT = 6.5
+_MOST_MARKS_PER_OBJECT = 36
+_LEAST_EVEN_WEIGHT = 0.9
+# With fewer marks than this, epsilon must span a whole object, which takes twice its spread.
+_MARKS_THAT_CHAIN = 12
 
 # An empty image has an F1 of 0 whatever the crowd does. Beyond this share of them, the mean F1 misleads.
 _MOST_EMPTY = 0.05
@@ -121,10 +126,10 @@ def _usual_distance_suits(study: Study, crowd: Crowd | None) -> bool:
         return False
     if crowd is None:
         return True
-    # Marks that are alone on their image have no spacing. They can still be in a small unit, such as degrees.
+    # Marks that are alone on their image have no spacing. They can still be on small images, or in degrees.
     if len(study.experts) >= _FEWEST_FOR_A_SPAN:
         span = float(np.ptp(study.experts.xy, axis=0).max())
-        if dwarfs_the_spacing(DEFAULT_MAX_DISTANCE, span):
+        if span < _LEAST_SPAN:
             return False
     return crowd.spread <= DEFAULT_MAX_DISTANCE
 
@@ -135,12 +140,13 @@ def _usual_grid_suits(study: Study, crowd: Crowd) -> bool:
         return False
     if study.counts is None and not _usual_distance_suits(study, crowd):
         return False
-    least_spread, most_spread = _SUITED_SPREADS
-    fewest_marks, most_marks = _SUITED_MARKS_PER_OBJECT
+    most_spread = _MOST_SPREAD
+    if crowd.marks_per_object < _MARKS_THAT_CHAIN:
+        most_spread //= 2
     return (
-        least_spread <= crowd.spread <= most_spread
-        and fewest_marks <= crowd.marks_per_object <= most_marks
-        and crowd.even_weight >= _LEAST_SUITED_EVEN_WEIGHT
+        _LEAST_SPREAD <= crowd.spread <= most_spread
+        and _FEWEST_MARKS_PER_OBJECT <= crowd.marks_per_object <= _MOST_MARKS_PER_OBJECT
+        and crowd.even_weight >= _LEAST_EVEN_WEIGHT
     )
 
 

@@ -4,7 +4,7 @@ A doubt stops `apply --from` and `total --from`, so a sound study must raise non
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ from crowdsweep.report import words
 from crowdsweep.sweeps.alignment import Alignment, Shift
 from crowdsweep.sweeps.chance import Chance, by_chance
 from crowdsweep.sweeps.finished import FinishedSweep
-from crowdsweep.sweeps.spacing import dwarfs_the_spacing, expert_spacing
+from crowdsweep.sweeps.spacing import Pairs, dwarfs_the_spacing, expert_spacing
 from crowdsweep.sweeps.units import t_quantile
-from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.errors import counted, name_some
 from crowdsweep_common.evaluator import Scorer
-from crowdsweep_common.findings import Finding, doubt
+from crowdsweep_common.findings import Finding, Severity, doubt
 from crowdsweep_common.grid import two_digits
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Objects
@@ -48,9 +48,16 @@ _FAR_OFF = 3
 # A count's error is clearly below chance at this share of it; or at the second, if that is beyond luck.
 _SURELY_LESS_ERROR = 0.5
 _LESS_ERROR = 0.9
+# An error within this share of the mean count is good, however little the counts vary.
+_SMALL_ERROR = 0.1
+# With fewer counts, or fewer possible matches, a sound study often cannot be told from chance.
+_FEWEST_COUNTS = 12
+_FEWEST_MATCHES = 20
+_NEARLY_ALL = 0.9
 # The expert's marks may lie this many times as far from the volunteers' as those do from their own objects.
 _WITHIN_THE_CROWD = 3
 _MARKS_FOR_THE_SCATTER = 10_000
+_OBJECTS_FOR_THE_GAP = 300
 # For a score from 0 to 1. A count's error may be as unsure as chance's is large. Half as wide is good enough.
 _WIDEST_INTERVAL = 0.45
 # A wide interval that lies above this score still shows that the setting works.
@@ -61,7 +68,8 @@ def doubts_about_tables(study: Study, objects: Objects, plan: Plan, shift: Shift
     """The doubts that a sweep would have if these objects were its best. Takes an aligned study."""
     scorer = Scorer(study, plan)
     objective = scorer.yardstick.objectives.get("pooled_F1", scorer.yardstick.usual_objective)
-    return BestObjects(scorer, objects, plan, objective).doubts(shift)
+    findings = BestObjects(scorer, objects, plan, objective).findings(shift)
+    return [finding for finding in findings if finding.severity is Severity.DOUBT]
 
 
 def doubts_about_match_distance(study: Study, distance: float, marks: str = "the expert's marks") -> list[Finding]:
@@ -129,7 +137,20 @@ class BestObjects:
     def chance(self) -> Chance:
         return by_chance(self.study, self.plan, self.objects, self.objective)
 
-    def doubts(self, shift: Shift | None, held_out: float | None = None) -> list[Finding]:
+    @cached_property
+    def tally(self) -> "_Tally":
+        most = np.minimum(self.sums["clusters"], self.sums["experts"])
+        return _Tally(self.sums["matches"], self.chance.image_sums["matches"], most)
+
+    @cached_property
+    def _without_classes(self) -> "BestObjects":
+        """The same objects, matched by place alone."""
+        if not self.study.scores_classes:
+            return self
+        study = replace(self.study, experts=replace(self.study.experts, classes=None))
+        return replace(self, scorer=Scorer(study, self.plan))
+
+    def findings(self, shift: Shift | None, held_out: float | None = None) -> list[Finding]:
         """`shift` was added to the volunteers' marks. Without a held-out score, the objects' own is judged."""
         name = self.objective.name
         if held_out is None:
@@ -139,66 +160,104 @@ class BestObjects:
             score = held_out
             subject = f"The held-out {name}, {words.score(score, name)},"
         if self.study.counts is not None:
-            return self._doubts_about_counts(score, subject)
-        return self._doubts_about_marks(score, subject, shift)
+            return self._judge_counts(score, subject)
+        return self._judge_marks(subject, shift)
 
-    def _doubts_about_counts(self, error: float, subject: str) -> list[Finding]:
-        if self._counts_beat_chance(error):
+    def _judge_counts(self, error: float, subject: str) -> list[Finding]:
+        counts = self.study.counts
+        assert counts is not None
+        if self._counts_beat_chance(error, counts):
             return []
         text = (
             f"{subject} is not clearly below the {words.significant(self.chance.score)} that the same objects get by "
-            "chance, against the counts of other images. Check that both tables name the images alike, and that the "
-            "grid suits the marks."
+            "chance, against the counts of other images."
         )
-        return [doubt(text)]
+        # So few images allow few shuffles, one of which is the right one.
+        if len(counts) < _FEWEST_COUNTS and error <= counts.mean():
+            return [doubt(f"{text} There are too few images to tell.", TOO_FEW_IMAGES)]
+        return [doubt(f"{text} Check that both tables name the images alike, and that the grid suits the marks.")]
 
-    def _counts_beat_chance(self, error: float) -> bool:
-        counts = self.study.counts
-        assert counts is not None
+    def _counts_beat_chance(self, error: float, counts: Integers) -> bool:
         if counts.min() == counts.max():  # No shuffle changes anything, so the rival is to find nothing at all.
             return bool(error <= _SURELY_LESS_ERROR * counts.max())
         chance = self.chance.score
-        if error <= _SURELY_LESS_ERROR * chance:
+        if error <= max(_SURELY_LESS_ERROR * chance, _SMALL_ERROR * counts.mean()):
             return True
-        beyond_luck = chance - _STANDARD_ERRORS * float(self.chance.scores.std())
-        return error <= min(_LESS_ERROR * chance, beyond_luck)
+        luck = _STANDARD_ERRORS * float(self.chance.scores.std())
+        return error <= min(_LESS_ERROR * chance, chance - luck)
 
-    def _doubts_about_marks(self, score: float, subject: str, shift: Shift | None) -> list[Finding]:
+    def _judge_marks(self, subject: str, shift: Shift | None) -> list[Finding]:
         """First what is seen in the scores, and then its likely cause."""
         study = self.study
         if not (study.volunteers.sizes * study.experts.sizes).any():
             return [doubt("No image has marks in both tables, so nothing could match.")]
-        most = np.minimum(self.sums["clusters"], self.sums["experts"])
-        tally = _Tally(self.sums["matches"], self.chance.image_sums["matches"], most)
-        if score > self.chance.score and tally.beats_chance():
-            symptoms = _images_at_chance(study, tally)
-        else:
+        beats_chance = self.tally.total.beats_chance()
+        # An image on which the crowd mistook a whole flock for another species is in the right place all the same.
+        symptoms = _images_at_chance(study, self.tally) if beats_chance else []
+        if symptoms:
+            symptoms = _images_at_chance(study, self._without_classes.tally)
+        causes = doubts_about_match_distance(study, self.plan.max_distance)
+        causes += self._misalignment(shift, has_symptoms=bool(symptoms) or not beats_chance)
+        if not beats_chance:
             text = (
                 f"{subject} is not clearly above the {self.chance.score:.3f} that the same objects get by chance, "
                 "against expert marks moved at random."
             )
+            excuse = None if causes else self._why_the_test_is_weak(text)
+            if excuse:
+                return [excuse]
             symptoms = [doubt(text)]
-        causes = doubts_about_match_distance(study, self.plan.max_distance)
-        causes += self._misalignment(shift, has_symptoms=bool(symptoms))
         if symptoms and not causes:
             causes = [doubt(self._what_to_check())]
         return symptoms + causes
 
+    def _why_the_test_is_weak(self, text: str) -> Finding | None:
+        """Sound objects fail to beat chance where they are very few, or where nearly any place would match."""
+        total = self.tally.total
+        if not total.matches:
+            return None
+        if total.most < _FEWEST_MATCHES and total.matches - total.lucky >= _LEAST_HEADWAY * total.room:
+            return doubt(f"{text} There are too few objects to tell.", TOO_FEW_IMAGES)
+        if total.matches < _NEARLY_ALL * total.most or self._gap > self._near:
+            return None
+        remedy = "--min-iou" if self.study.experts.shape.has_area else "--max-distance"
+        text += (
+            " The objects do lie on the expert's marks, but those are so alike that nearly any place would match. "
+            f"A stricter {remedy} tells more."
+        )
+        return Finding(Severity.WARNING, text)
+
     def _misalignment(self, shift: Shift | None, has_symptoms: bool) -> list[Finding]:
         alignment = Alignment(self.study, shift)
-        near = _WITHIN_THE_CROWD * self._scatter()
-        move = alignment.better_move(near)
+        move = alignment.better_move(self._near)
         if move and (has_symptoms or not move.is_shift):
             return [doubt(f"The two tables' marks do not line up. The likely cause is that {move.cause}.")]
-        if not near and not has_symptoms:  # Objects of one mark each show no scatter to judge by.
+        if not self._near and not has_symptoms:  # Objects of one mark each show no scatter to judge by.
             return []
-        if alignment.other_images_fit_as_well and alignment.gap > near:
+        if alignment.other_images_fit_as_well and self._gap > self._near:
             text = (
                 "The volunteers' marks are no nearer to the expert's marks on their own image than to those on "
                 "another. Check that both tables name the images alike."
             )
             return [doubt(text)]
         return []
+
+    @cached_property
+    def _gap(self) -> float:
+        """The median distance from an object to the nearest expert mark. Stray marks, however many, have no say."""
+        objects = self.objects
+        experts = self.study.experts
+        rows = np.flatnonzero(experts.sizes[objects.images] > 0)
+        if not len(rows):
+            return math.inf
+        rows = rows[:: math.ceil(len(rows) / _OBJECTS_FOR_THE_GAP)]
+        centres = objects.marks.shape.centres(objects.geometry[rows])
+        return float(np.median(Pairs.between(centres, experts, objects.images[rows]).nearest()))
+
+    @cached_property
+    def _near(self) -> float:
+        """How far from an expert's mark a mark may lie, and be on the same thing."""
+        return _WITHIN_THE_CROWD * self._scatter()
 
     def _scatter(self) -> float:
         """The typical distance from a mark to its object's centre, on the first marks that have one."""
@@ -211,6 +270,11 @@ class BestObjects:
         return math.sqrt(np.median((offsets * offsets).sum(axis=1)))
 
     def _what_to_check(self) -> str:
+        if not self.tally.total.beats_chance() and self._without_classes.tally.total.beats_chance():
+            return (
+                "By place alone they do match, so it is their classes that differ. Check that both tables name the "
+                "classes alike, or give --ignore-classes."
+            )
         objects = round(self.sums["clusters"].sum())
         marks = round(self.sums["experts"].sum())
         if marks / _FAR_OFF <= objects <= marks * _FAR_OFF:
@@ -242,16 +306,20 @@ class _Tally(NamedTuple):
         standard_error = np.sqrt(self.lucky * self.room / np.maximum(self.most, 1))
         return np.asarray(self.matches > self.lucky + _STANDARD_ERRORS * standard_error)
 
-    def beats_chance(self) -> bool:
+    @property
+    def total(self) -> "_Tally":
         """Over all the images."""
-        total = _Tally(*(values.sum() for values in self))
-        if not total.is_beyond_luck:
+        return _Tally(*(values.sum() for values in self))
+
+    def beats_chance(self) -> bool:
+        """Of a total."""
+        if not self.is_beyond_luck:
             return False
-        lead = total.matches - total.lucky
-        if lead >= _LEAST_HEADWAY * total.room and total.matches > _LEAST_RATIO * total.lucky:
+        lead = self.matches - self.lucky
+        if lead >= _LEAST_HEADWAY * self.room and self.matches > _LEAST_RATIO * self.lucky:
             return True
-        least_lead = max(_HARD_TASK_HEADWAY * float(total.room), _HARD_TASK_LEAD)
-        return bool(lead >= least_lead and total.matches >= _HARD_TASK_RATIO * total.lucky)
+        least_lead = max(_HARD_TASK_HEADWAY * float(self.room), _HARD_TASK_LEAD)
+        return bool(lead >= least_lead and self.matches >= _HARD_TASK_RATIO * self.lucky)
 
 
 def _images_at_chance(study: Study, tally: _Tally) -> list[Finding]:

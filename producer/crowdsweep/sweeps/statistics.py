@@ -54,16 +54,17 @@ def analyse(sweep: FinishedSweep) -> Statistics:
 
     best = BestObjects(sweep.evaluator.score, sweep.best_objects, sweep.evaluator.plan, sweep.ranking.objective)
     chance = best.chance.score
-    doubts = best.doubts(sweep.manifest.reading.shift, validation["held_out"])
+    findings = best.findings(sweep.manifest.reading.shift, validation["held_out"])
     if interval:
-        doubts += doubts_about_sample_size(sweep, chance, interval)
+        findings += doubts_about_sample_size(sweep, chance, interval)
+    is_doubted = bool(texts_of(findings, Severity.DOUBT))
 
-    offset = find_offset(sweep, is_doubted=bool(doubts))
-    findings = [*doubts, *sweep.manifest.findings]
+    offset = find_offset(sweep, is_doubted=is_doubted)
+    findings += sweep.manifest.findings
     for text in (validation.get("note"), _why_no_intervals(study)):
         if text:
             findings.append(Finding(Severity.WARNING, text))
-    findings += advice_on(sweep, offset, is_doubted=bool(doubts))
+    findings += advice_on(sweep, offset, is_doubted=is_doubted)
 
     validation["held_out_interval"] = interval
     validation["chance"] = None if math.isnan(chance) else chance

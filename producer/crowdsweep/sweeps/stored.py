@@ -95,13 +95,19 @@ def read_files(paths: Iterable[Path]) -> dict[str, bytes]:
 
 def parse_table(content: bytes, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
     """A table that crowdsweep wrote, with every number to its last digit. Users' names are in `text_columns`."""
-    import pandas as pd
+    import pyarrow as pa
+    from pyarrow import csv
 
-    table = pd.read_csv(
+    types = dict.fromkeys(text_columns, pa.string())
+    table = csv.read_csv(
         io.BytesIO(content),
-        converters=dict.fromkeys(text_columns, unprotect),
-        float_precision="round_trip",
-        keep_default_na=False,
-        na_values=[""],
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types=types, null_values=[""]),
     )
-    return table.astype(float) if table.empty else table
+    frame: pd.DataFrame = table.to_pandas()
+    for column in table.schema:
+        if column.name in types:
+            frame[column.name] = frame[column.name].map(unprotect)
+        elif pa.types.is_null(column.type):  # It has no row, or only blanks.
+            frame[column.name] = frame[column.name].astype(float)
+    return frame
