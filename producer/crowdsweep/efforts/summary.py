@@ -41,7 +41,7 @@ def _enough(curve: Curve) -> str:
     else:
         enough = f"{rule.limit:,} viewers an image are enough"
     saving = 1 - views / curve.views[curve.everyone]
-    cost = fixed(curve.costs[row]) if curve.costs[row] > 0 else "nothing"
+    cost = fixed(curve.costs[row]) if round(curve.costs[row], 3) > 0 else "nothing"
     return (
         f"{enough}: that saves {saving:.0%} of the views, and costs {cost} in {curve.score_name} "
         f"({fixed(curve.scores[row])}, against {_with_all(curve)})."

@@ -73,9 +73,10 @@ def _totals_figure(table: pd.DataFrame, label: str) -> Figure | None:
         dot = {"color": BLUE, "size": 8}
         traces.append(dots("total", totals, dot, says, error_x=bars, customdata=estimates, text=names))
     ticks = [escaped(_shortened(name)) for name in table[label]]
-    down = axis("", tickvals=places.tolist(), ticktext=ticks, range=[len(table) - 0.5, -0.5])
-    across = axis("objects", rangemode="tozero", mirror="allticks")
-    return figure(traces, 120 + _ROW_HEIGHT * len(table), xaxis=across, yaxis=down)
+    down = axis("", tickvals=places.tolist(), ticktext=ticks, range=[len(table) - 0.5, -0.5], ticklabelstandoff=6)
+    across = axis("objects", rangemode="tozero", side="top")  # A long figure is read from its top.
+    legend = {"orientation": "h", "x": 0, "y": 0, "yanchor": "top"}
+    return figure(traces, 120 + _ROW_HEIGHT * len(table), xaxis=across, yaxis=down, legend=legend)
 
 
 def _shortened(name: str) -> str:
