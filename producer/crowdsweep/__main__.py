@@ -15,7 +15,7 @@ def run(arguments: list[str] | None = None) -> None:
         from crowdsweep.cli.main import main
 
         main(arguments)
-    except KeyboardInterrupt:  # While the libraries load, before typer can catch it.
+    except KeyboardInterrupt:  # While the libraries load, before click can catch it.
         sys.exit(130)
 
 

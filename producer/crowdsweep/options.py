@@ -1,36 +1,23 @@
-"""A verb's Python keywords, and their documentation, from its declared options."""
+"""Options: each is declared once, as a field of a group, and its flag, its keyword and its help all follow from that.
+
+A verb's own class of options inherits from the groups that it takes. A command passes on what was typed as keywords,
+and the verb turns those into one value of that class.
+"""
 
 import inspect
 import shlex
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from inspect import Parameter
-from typing import (
-    Any,
-    ClassVar,
-    ForwardRef,
-    NamedTuple,
-    ParamSpec,
-    Self,
-    TypeAlias,
-    TypeVar,
-    cast,
-    dataclass_transform,
-    get_args,
-)
+from typing import Any, ClassVar, ForwardRef, ParamSpec, Self, TypeAlias, TypeVar, cast, dataclass_transform, get_args
 
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.log import log
 
-# How an option is declared: as a field of a group, whose annotation says what it means.
-
-Group = TypeVar("Group")
 # The type of an option that may be repeated. A caller gives one value or several, and the verb finds a tuple of text.
 Repeated: TypeAlias = tuple[str, ...] | Any
-# Every command declares all the groups, and would wait for their methods to be generated.
-_FIELDS_ONLY = {"frozen": True, "init": False, "repr": False, "eq": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +28,49 @@ class Option:
     choices: Collection[str] = ()
     # What applies when it is not given, where the field's own default does not say.
     otherwise: object = None
-    # The rest concern the command line. A flag that starts with --no- gives False.
+    # These concern the command line. A flag that starts with --no- gives False.
     flag: str | None = None
     required: bool = False
     variable: str | None = None
     python_only: bool = False
+    # The least and the greatest whole number that a command takes, where no verb checks it.
+    limits: tuple[int, int | None] | None = None
+    # `options_in` takes the rest from the field that declares the option.
+    hint: Any = None
+    default: Any = Parameter.empty
+    heading: str | None = None
+    positional: bool = False
+
+    @property
+    def kind(self) -> type:
+        """Of its value: bool, int, float, tuple or, for all else, str."""
+        if self.hint == Repeated:
+            return tuple
+        for kind in (bool, int, float):
+            if self.hint in (kind, kind | None):
+                return kind
+        return str
+
+    @property
+    def help(self) -> str:
+        text = self.meaning
+        if self.choices:
+            text += f" One of {', '.join(self.choices)}."
+        if self.kind is tuple:
+            text += " May be repeated."
+        return text
+
+    @property
+    def shown_default(self) -> str | None:
+        default = self.otherwise or self.default
+        if default in (None, Parameter.empty) or self.kind in (bool, tuple):
+            return None
+        return str(default)
+
+
+Group = TypeVar("Group")
+# Every command declares all the groups, and would wait for their methods to be generated.
+_FIELDS_ONLY = {"frozen": True, "init": False, "repr": False, "eq": False}
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -68,43 +93,19 @@ def arguments(kind: type[Group]) -> type[Group]:
     return dataclass(**_FIELDS_ONLY)(kind)
 
 
-class Declared(NamedTuple):
-    """All that is known of one option."""
-
-    hint: Any
-    option: Option
-    heading: str | None
-    # `inspect.Parameter.empty` if there is none.
-    default: Any
-    positional: bool
-
-    @property
-    def kind(self) -> type:
-        """Of its value: bool, int, float, tuple or, for all else, str."""
-        members = set(get_args(self.hint) or [self.hint]) - {type(None)}
-        return tuple if self.hint == Repeated else next((one for one in (bool, int, float) if members == {one}), str)
-
-    @property
-    def help(self) -> str:
-        choices = f" One of {', '.join(self.option.choices)}." if self.option.choices else ""
-        return self.option.meaning + choices + (" May be repeated." if self.kind is tuple else "")
-
-    @property
-    def shown_default(self) -> str | None:
-        default = self.option.otherwise or self.default
-        return None if default in (None, inspect.Parameter.empty) or self.kind in (bool, tuple) else str(default)
-
-
-def declared_in(kind: type) -> dict[str, Declared]:
-    """The arguments, then the class's own options, then those of its groups in their order."""
-    positional = [each.name for each in fields(kind) if not each.kw_only]
-    found: dict[str, Declared] = {}
+def options_in(kind: type) -> Mapping[str, Option]:
+    """By name: the arguments, then the class's own options, then those of its groups in their order."""
+    positional = [field.name for field in fields(kind) if not field.kw_only]
+    found: dict[str, Option] = {}
     for owner in kind.__mro__:
         for name, annotation in inspect.get_annotations(owner).items():
             if name not in found and hasattr(annotation, "__metadata__"):
                 hint, option = get_args(annotation)
-                default = vars(owner).get(name, inspect.Parameter.empty)
-                found[name] = Declared(hint, option, vars(owner).get("_heading"), default, name in positional)
+                default = vars(owner).get(name, Parameter.empty)
+                heading = vars(owner).get("_heading")
+                found[name] = replace(
+                    option, hint=hint, default=default, heading=heading, positional=name in positional
+                )
     return {name: found[name] for name in positional} | found
 
 
@@ -121,13 +122,15 @@ class Options:
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """A keyword that is None is not given, unless it turns off what is on by default."""
-        declared = declared_in(cls)
-        keywords |= {name: bool(value) for name, value in keywords.items() if declared[name].default is True}
-        given = {name: _plain(value, declared[name].kind) for name, value in keywords.items() if value is not None}
+        declared = options_in(cls)
+        given = {}
+        for name, value in keywords.items():
+            if value is not None or declared[name].default is True:
+                given[name] = _as_kind(value, declared[name].kind)
         if missing := [name for name in declared if name not in given and not hasattr(cls, name)]:
             raise InputError(f"Give {' and '.join(missing)}.")
         options = cls(**given)
-        object.__setattr__(options, "given", given)
+        object.__setattr__(options, "given", given)  # The class is frozen.
         return options
 
     def choosing(self, chosen: Mapping[str, Any]) -> Self:
@@ -136,14 +139,17 @@ class Options:
 
     def among(self, kind: type) -> dict[str, Any]:
         """The given options that are fields of this dataclass."""
-        return {each.name: self.given[each.name] for each in fields(kind) if each.name in self.given}
+        return {field.name: self.given[field.name] for field in fields(kind) if field.name in self.given}
 
 
-def _plain(value: Any, kind: type) -> Any:
-    if kind is tuple:
-        several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return tuple(dict.fromkeys(map(str, several)))
-    return bool(value) if kind is bool else value
+def _as_kind(value: Any, kind: type) -> Any:
+    if kind is bool:
+        return bool(value)
+    if kind is not tuple:
+        return value
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (str(value),)
+    return tuple(dict.fromkeys(map(str, value)))
 
 
 Keywords = ParamSpec("Keywords")
@@ -154,13 +160,9 @@ Result = TypeVar("Result")
 def verb(kind: Callable[Keywords, Own]) -> Callable[[Callable[[Own], Result]], Callable[Keywords, Result]]:
     """Turns a function of one `kind` of options into a function of each, for callers, editors and `help()`."""
     options = cast(type[Own], kind)
-    declared = declared_in(options)
-    inherited = {name for each in options.inherited for name in declared_in(each)}
-    parameters = [_parameter(name, each, name in inherited) for name, each in declared.items()]
-    explained = "Parameters\n----------\n" + "\n".join(_explain(name, each) for name, each in declared.items())
 
     def publish(function: Callable[[Own], Result]) -> Callable[Keywords, Result]:
-        signature = inspect.signature(function).replace(parameters=parameters)
+        signature = inspect.signature(function).replace(parameters=_parameters(options))
 
         @wraps(function)
         def public(*arguments: Any, **keywords: Any) -> Result:
@@ -171,32 +173,39 @@ def verb(kind: Callable[Keywords, Own]) -> Callable[[Callable[[Own], Result]], C
             return function(options.of(**given))
 
         vars(public)["__signature__"] = signature
-        public.__annotations__ = {each.name: each.annotation for each in parameters}
-        public.__doc__ = (inspect.getdoc(function) or "").replace("\nReturns\n", f"\n{explained}\n\nReturns\n", 1)
+        public.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+        public.__doc__ = (inspect.getdoc(function) or "").replace("\nReturns\n", f"\n{_explained(options)}\nReturns\n")
         return public
 
     return publish
 
 
-def _parameter(name: str, each: Declared, inherited: bool) -> Parameter:
-    return Parameter(
-        name,
-        Parameter.POSITIONAL_OR_KEYWORD if each.positional else Parameter.KEYWORD_ONLY,
-        default=None if inherited or each.kind is tuple else each.default,
-        annotation=each.hint.__forward_arg__ if isinstance(each.hint, ForwardRef) else each.hint,
-    )
+def _parameters(options: type[Options]) -> list[Parameter]:
+    inherited = {name for each in options.inherited for name in options_in(each)}
+    parameters = []
+    for name, option in options_in(options).items():
+        kind = Parameter.POSITIONAL_OR_KEYWORD if option.positional else Parameter.KEYWORD_ONLY
+        default = None if name in inherited or option.kind is tuple else option.default
+        hint = option.hint.__forward_arg__ if isinstance(option.hint, ForwardRef) else option.hint
+        parameters.append(Parameter(name, kind, default=default, annotation=hint))
+    return parameters
 
 
-def _explain(name: str, each: Declared) -> str:
-    default = f" : default {each.shown_default}" if each.shown_default else ""
-    return f"{name}{default}\n" + textwrap.indent(textwrap.fill(each.help, 100), "    ")
+def _explained(options: type[Options]) -> str:
+    """The section of a docstring that lists the parameters."""
+    lines = ["Parameters", "----------"]
+    for name, option in options_in(options).items():
+        lines.append(f"{name} : default {option.shown_default}" if option.shown_default else name)
+        lines.append(textwrap.indent(textwrap.fill(option.help, 100), "    "))
+    return "\n".join(lines) + "\n"
 
 
 def say_chosen(chosen: Mapping[str, object]) -> None:
     """Say in one line what was chosen for the options that were left out, as the user would have typed it."""
     words = []
     for name, value in chosen.items():
-        for each in value if isinstance(value, tuple) else [value]:  # A tuple is an option that is repeated.
+        repeats = value if isinstance(value, tuple) else [value]
+        for each in repeats:
             words.append(option_name(name))
             if each is not True:
                 words.append(f"{each:g}" if isinstance(each, float) else str(each))

@@ -6,10 +6,9 @@ import re
 
 import pandas as pd
 import pytest
-from typer.main import get_command
 
 import crowdsweep
-from crowdsweep.cli.main import make_app
+from crowdsweep.cli.main import COMMANDS
 from crowdsweep_common.evaluator import ObjectFinder
 from tests.support.studies import SMALL_GRID, contents, simulated, table
 
@@ -75,7 +74,7 @@ def test_evaluate_image_takes_the_frame_s_own_id_and_names_an_unknown_one():
 @pytest.mark.parametrize("verb", ["sweep", "evaluate", "apply"])
 def test_every_option_of_a_command_is_a_typed_parameter_of_its_verb(verb):
     parameters = inspect.signature(getattr(crowdsweep, verb)).parameters
-    options = {option.name for option in get_command(make_app([verb])).commands[verb].params}
+    options = set(COMMANDS[verb].options)
     assert options <= parameters.keys()
     assert all(parameter.annotation is not parameter.empty for parameter in parameters.values())
 

@@ -185,7 +185,7 @@ def _corrected(groups: Groups, rulings: Mapping[int, Sequence[Ruling]]) -> _Corr
     # The added objects go after the rest at first, and are sorted into their images at the end.
     row_of_group = np.cumsum(kept) - 1
     confirmed = {int(row_of_group[group]): row for group, row in judged.items() if kept[group]}
-    added_images = []
+    added_images: list[int] = []
     for image, own in rulings.items():
         for row, group in own:
             if group == NONE and row.verdict == "yes":

@@ -13,9 +13,9 @@ from crowdsweep_common.errors import counted
 from crowdsweep_common.log import log
 
 
-@command(ApplyOptions)
+@command(ApplyOptions, usual="out counts corrections from_sweep shape min_share")
 def apply(**given: Any) -> None:
-    """Find every image's objects under one setting, and write the catalogue."""
+    """Merge the volunteers' marks into a catalogue of objects."""
     catalogue, out = crowdsweep.apply(**given, progress=True), given["out"]
     print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
     volunteers, setting = given["volunteers"], as_flags(given, CatalogueOptions)
@@ -35,7 +35,7 @@ def apply(**given: Any) -> None:
         suggest("see it on the pictures, and check the closest calls", "review", *words)
 
 
-@command(EvaluateOptions)
+@command(EvaluateOptions, usual="matches algorithm min_samples epsilon max_distance min_iou")
 def evaluate(**given: Any) -> None:
     """Print one combination's scores as CSV, a row for each image."""
     from crowdsweep.report.words import score

@@ -6,15 +6,21 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import crowdsweep
+from crowdsweep.cli.commands import command
 from crowdsweep.cli.sweep import show_sweep
 from crowdsweep.demo.simulator import as_csv, simulate_study
+from crowdsweep.options import Option, group
 from crowdsweep.writing.files import write_text
 
 
-def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")] = Path("demo")) -> None:
+@group()
+class DemoOptions:
+    out: Annotated[Path, Option("The folder to write.", "DIR")] = Path("demo")
+
+
+@command(DemoOptions)
+def demo(out: Path = DemoOptions.out) -> None:
     """Simulate a study and its pictures, sweep it, and write the report."""
     from crowdsweep.demo.pictures import painter
 

@@ -9,7 +9,7 @@ from crowdsweep.reading.zooniverse.options import ExtractOptions
 from crowdsweep_common.errors import InputError
 
 
-@command(ExtractOptions)
+@command(ExtractOptions, usual="out list workflow task tool expert field")
 def extract(**given: Any) -> None:
     """Turn a Zooniverse export into tables of marks."""
     if not given.keys() & {"out", "list"}:

@@ -2,26 +2,51 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from typing import Annotated, Any
 
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
+from crowdsweep.options import Option, Options, group
 from crowdsweep.sweeps.options import OtherBrokerOptions
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import LOOPBACK, Broker
 
 _FLOWER_PORT = 5555
-# Flower spends about 5 KB on each.
-_FLOWER_TASKS = 20_000
+_PORTS = 1, 65535
 
-BrokerUrl = Annotated[
-    str | None, Option(metavar="URL", envvar="CROWDSWEEP_BROKER", help="A fleet's redis://HOST:PORT.")
-]
-FlowerPort = Annotated[int, Option(min=1, max=65535, help="Flower's port.")]
-MaxTasks = Annotated[int, Option(min=1, help="How many of the latest tasks Flower remembers.")]
+
+@group()
+class _BrokerOptions(Options):
+    broker: Annotated[str | None, Option("A fleet's redis://HOST:PORT.", "URL", variable="CROWDSWEEP_BROKER")] = None
+
+
+@group()
+class _HistoryOptions(Options):
+    # Flower spends about 5 KB on each.
+    max_tasks: Annotated[int, Option("How many of the latest tasks Flower remembers.", "N", limits=(1, None))] = 20_000
+
+
+@group()
+class WorkerOptions(_BrokerOptions):
+    concurrency: Annotated[int | None, Option("Processes.", "N", otherwise="all cores", limits=(1, None))] = None
+
+
+@group()
+class FlowerOptions(_BrokerOptions, _HistoryOptions):
+    port: Annotated[int, Option("Flower's port.", "N", limits=_PORTS)] = _FLOWER_PORT
+    address: Annotated[str, Option("Where to listen. Beyond loopback, a login is needed.", "ADDRESS")] = LOOPBACK
+    login: Annotated[
+        str | None, Option("Asked of each visitor.", "USER:PASSWORD", variable="CROWDSWEEP_FLOWER_LOGIN")
+    ] = None
+
+
+@group()
+class FleetOptions(_HistoryOptions):
+    workers: Annotated[int | None, Option("Of one process each.", "N", otherwise="all cores", limits=(1, None))] = None
+    port: Annotated[int, Option("Redis's port.", "N", limits=_PORTS)] = 6379
+    flower_port: Annotated[int, Option("Flower's port.", "N", limits=_PORTS)] = _FLOWER_PORT
+    data: Annotated[Path, Option("For Redis's data and the logs.", "DIR")] = Path(".crowdsweep-fleet")
 
 
 def _require_posix(name: str) -> None:
@@ -37,60 +62,49 @@ def _reachable(url: str | None) -> Broker:
     return broker
 
 
-def worker(
-    concurrency: Annotated[int | None, Option(min=1, help="Processes.", show_default="all cores")] = None,
-    broker: BrokerUrl = None,
-) -> None:
+@command(WorkerOptions)
+def worker(**given: Any) -> None:
     """Evaluate combinations for any sweep on the broker, until Ctrl-C."""
     _require_posix("worker")
     from crowdsweep.executors.fleet.services import run_workers
     from crowdsweep.executors.local import all_cores
 
-    address = _reachable(broker)
-    processes = concurrency or all_cores()
+    options = WorkerOptions.of(**given)
+    address = _reachable(options.broker)
+    processes = options.concurrency or all_cores()
     log.info(f"Working for {address}, with concurrency {processes}. Ctrl-C stops it.")
     run_workers(address, processes)
 
 
-def flower(
-    port: FlowerPort = _FLOWER_PORT,
-    address: Annotated[str, Option(help="Where to listen. Beyond loopback, a login is needed.")] = LOOPBACK,
-    login: Annotated[
-        str | None, Option(metavar="USER:PASSWORD", help="Asked of each visitor.", envvar="CROWDSWEEP_FLOWER_LOGIN")
-    ] = None,
-    max_tasks: MaxTasks = _FLOWER_TASKS,
-    broker: BrokerUrl = None,
-) -> None:
+@command(FlowerOptions)
+def flower(**given: Any) -> None:
     """Serve Flower, the fleet's monitor."""
     _require_posix("flower")
     from crowdsweep.executors.fleet.services import Flower
 
-    monitor = Flower(address, port, max_tasks, login)
-    launch = monitor.launch(_reachable(broker))
+    options = FlowerOptions.of(**given)
+    monitor = Flower(options.address, options.port, options.max_tasks, options.login)
+    launch = monitor.launch(_reachable(options.broker))
     print(f"Flower: {monitor.url}")
     launch.replace_this_process()
 
 
-def fleet(
-    workers: Annotated[int | None, Option(min=1, help="Of one process each.", show_default="all cores")] = None,
-    port: Annotated[int, Option(min=1, max=65535, help="Redis's port.")] = 6379,
-    flower_port: FlowerPort = _FLOWER_PORT,
-    max_tasks: MaxTasks = _FLOWER_TASKS,
-    data: Annotated[Path, Option(metavar="DIR", help="For Redis's data and the logs.")] = Path(".crowdsweep-fleet"),
-) -> None:
+@command(FleetOptions)
+def fleet(**given: Any) -> None:
     """Run Redis, workers and Flower on this machine, for you alone, until Ctrl-C."""
     _require_posix("fleet")
     from crowdsweep.executors.fleet.services import Flower, run_fleet
     from crowdsweep.executors.local import all_cores
 
-    monitor = Flower(LOOPBACK, flower_port, max_tasks)
+    options = FleetOptions.of(**given)
+    monitor = Flower(LOOPBACK, options.flower_port, options.max_tasks)
 
     def announce(broker: Broker) -> None:
         print(f"Broker: {broker}\nFlower: {monitor.url}", flush=True)
         log.info(f"In another terminal: crowdsweep sweep VOLUNTEERS EXPERTS --out DIR --broker {broker}")
         log.info("Ctrl-C stops the fleet.")
 
-    run_fleet(workers or all_cores(), port, monitor, data, announce)
+    run_fleet(options.workers or all_cores(), options.port, monitor, options.data, announce)
 
 
 @command(OtherBrokerOptions)

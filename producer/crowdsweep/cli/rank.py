@@ -1,24 +1,33 @@
 """The command that compares sweeps."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import crowdsweep
+from crowdsweep.cli.commands import command
 from crowdsweep.cli.sweep import suggest_apply
+from crowdsweep.options import Option, Repeated, arguments, group
 
 
-def rank(
-    folders: Annotated[list[str], Argument(metavar="DIR DIR...", help="Sweep folders of one study.")],
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
+@arguments
+class _OnFolders:
+    folders: Annotated[Repeated, Option("Sweep folders of one study.", "DIR")]
+
+
+@group()
+class RankOptions(_OnFolders):
+    as_json: Annotated[bool, Option("Print JSON.", flag="--json")] = False
+
+
+@command(RankOptions)
+def rank(folders: tuple[Path, ...], as_json: bool = False) -> None:
     """Order sweeps of one study by their held-out scores."""
     from crowdsweep.report import words
     from crowdsweep.store.folder import SweepFolder
     from crowdsweep.sweeps.summary import table_lines, uncertainty_columns
 
-    rows = crowdsweep.rank(*folders)
+    rows = crowdsweep.rank(*map(str, folders))
     best = rows["folder"][0]
     if as_json:
         print(json.dumps(rows.to_dict("records"), indent=2))
