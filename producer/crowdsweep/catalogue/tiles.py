@@ -1,0 +1,322 @@
+"""Tiles: images that were cut from one large scene, often so that they overlap. Each object must count just once.
+
+Marks are grouped tile by tile. Then every place has one *owner*: of the tiles that someone viewed, the one that it lies
+deepest inside. An object counts only on its owner. Near the boundary between two owners, the crowd may put one object
+on either side, and a large one may be cut in two. Such sightings are linked, and count once together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from crowdsweep.catalogue.tile_kernels import find_owners
+from crowdsweep.reading.image_names import matches
+from crowdsweep.reading.tiles import TileTable
+from crowdsweep.writing.maps import geo_library
+from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
+from crowdsweep_common.errors import InputError, counted, name_some
+from crowdsweep_common.shapes.shape import Geometry, Shape
+from crowdsweep_common.study.marks import Marks
+
+# A mark may lie outside its tile by this share of the tile's size.
+_FARTHEST_OUTSIDE = 0.25
+# In pixels. A place is moved at least this far into its tile, so that a tile which only touches it is never the owner.
+_JUST_INSIDE = 1e-3
+# A drawing may stop short of a border that cuts it: by a pixel, and by this share of its own size.
+_SLACK_OF_AREAS = 0.05
+# Two sightings are of one thing from this IoU, within the part of the scene that both tiles show.
+_LEAST_OVERLAP = 0.3
+
+
+class Sightings(NamedTuple):
+    """What becomes of the objects that were found tile by tile."""
+
+    # Whether each is the one sighting of its thing that counts.
+    counted: Flags
+    # The rows of all the sightings of a thing, by the row of the one that counts, where a border has cut that one.
+    parts: dict[int, list[int]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Where the images of a study lie. Each array has a row for each image, in the order of `Marks.names`."""
+
+    scene_names: tuple[str, ...]
+    # Each scene's coordinate reference system, as a pyproj.CRS, or None.
+    systems: tuple[Any, ...]
+    scenes: Integers
+    # (images, 2): the width and the height, in pixels.
+    sizes: Floats
+    # (images, 2, 3): each matrix takes a pixel's (x, y, 1) to its place in the scene.
+    to_scene: Floats
+    # Further columns of the table of tiles.
+    fields: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, table: TileTable, marks: Marks) -> Self:
+        """The tiles of these marks' images, checked."""
+        rows = _rows_of(table, marks.names)
+        _check_places(table, rows)
+        _check_marks(table, rows, marks)
+        scene_names, scenes = np.unique(np.array(table.scenes, object)[rows], return_inverse=True)
+        fields = {name: [values[row] for row in rows.tolist()] for name, values in table.fields.items()}
+        systems = _systems(table, rows, scenes)
+        return cls(tuple(scene_names), systems, scenes, table.sizes[rows], table.to_scene[rows], fields)
+
+    def in_scene(self, images: Integers, pixels: Floats) -> Floats:
+        """The scene's x and y of each (x, y) on an image."""
+        return _transformed(self.to_scene, images, pixels)
+
+    def scene_areas(self, images: Integers, areas: Floats) -> Floats:
+        return np.asarray(areas * np.abs(np.linalg.det(self.to_scene[:, :, :2]))[images])
+
+    def scene_geometry(self, images: Integers, drawn: NDArray[Any]) -> NDArray[Any]:
+        """From Shapely geometries in the pixels of their images, to the same in the scene."""
+        pixels, rows = shapely.get_coordinates(drawn, return_index=True)
+        return np.asarray(shapely.set_coordinates(drawn.copy(), self.in_scene(images[rows], pixels)))
+
+    def owns(self, images: Integers, pixels: Floats) -> Flags:
+        """Whether each image is the owner of this (x, y) on it."""
+        return np.asarray(self.owners(images, pixels) == images)
+
+    def owners(self, images: Integers, pixels: Floats) -> Integers:
+        return self._owners_and_leads(images, pixels)[0]
+
+    @cached_property
+    def overlap(self) -> Flags:
+        """Whether each image shares more than an edge with another."""
+        tiles, others = self._neighbours
+        common = _intersection(self._bounds[tiles], self._bounds[others])
+        shares_area = (common[:, 2:] - common[:, :2] > 2 * self._pixel_sizes[tiles, None]).all(axis=1)
+        return np.asarray(np.bincount(tiles[shares_area], minlength=len(self.sizes)) > 0)
+
+    def count_once(self, images: Integers, shape: Shape, geometry: Geometry, reach: float) -> Sightings:
+        """Which of these objects count. Two points or lines within `reach` pixels may be one thing."""
+        owners, leads = self._owners_and_leads(images, shape.centres(geometry))
+        is_own = owners == images
+        bounds = shape.bounds(geometry)
+        widths = bounds[:, 2] - bounds[:, 0]
+        heights = bounds[:, 3] - bounds[:, 1]
+        slack = np.full(len(images), reach)
+        if shape.has_area:
+            slack = 1 + _SLACK_OF_AREAS * np.sqrt(widths * heights)
+        radii = (np.hypot(widths, heights) / 2 + 2 * slack) * self._pixel_sizes[images]
+        near = np.flatnonzero(np.abs(leads) <= radii)
+
+        counts = is_own.copy()
+        parts = {}
+        inside = np.minimum(bounds[near, :2], self.sizes[images[near]] - bounds[near, 2:]).min(axis=1)
+        is_cut = dict(zip(near.tolist(), (inside < slack[near]).tolist(), strict=True))
+        for linked in self._linked(images[near], bounds[near], slack[near]):
+            rows = near[linked].tolist()
+            best = max(rows, key=lambda row: (is_own[row], leads[row], -row))
+            # Each may have been put on the other's side. If the owner is a tile that saw nothing, there is nothing.
+            is_real = any(owners[best] == images[row] for row in rows)
+            for row in rows:
+                counts[row] = is_real and row == best
+            if is_real and is_cut[best] and shape.has_area:
+                parts[best] = rows
+        return Sightings(counts, parts)
+
+    # All scenes are laid side by side on one plane, each in the pixels of its first tile. So tiles that are turned
+    # alike stand upright there, and axes in hours and kilometres have one unit.
+
+    @cached_property
+    def _to_plane(self) -> Floats:
+        _, first_tiles = np.unique(self.scenes, return_index=True)
+        matrices = (_square(_inverse(self.to_scene[first_tiles]))[self.scenes] @ _square(self.to_scene))[:, :2]
+        bounds = _outer_bounds(matrices, np.arange(len(matrices)), self._whole)
+        left = np.full(len(first_tiles), np.inf)
+        right = np.full(len(first_tiles), -np.inf)
+        np.minimum.at(left, self.scenes, bounds[:, 0])
+        np.maximum.at(right, self.scenes, bounds[:, 2])
+        room = np.ceil(2 * (right - left))
+        matrices[:, 0, 2] += np.rint(np.cumsum(room) - room / 2 - (left + right) / 2)[self.scenes]
+        return np.ascontiguousarray(matrices)
+
+    @property
+    def _whole(self) -> Floats:
+        return np.hstack([np.zeros_like(self.sizes), self.sizes])
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        return _outer_bounds(self._to_plane, np.arange(len(self.sizes)), self._whole)
+
+    @cached_property
+    def _pixel_sizes(self) -> Floats:
+        return np.asarray(np.sqrt(np.abs(np.linalg.det(self._to_plane[:, :, :2]))))
+
+    @cached_property
+    def _neighbours(self) -> tuple[Integers, Integers]:
+        """Each tile with each other that it overlaps or touches, by the first."""
+        return _meeting(_grown(self._bounds, self._pixel_sizes))
+
+    def _owners_and_leads(self, images: Integers, pixels: Floats) -> tuple[Integers, Floats]:
+        inside = np.clip(pixels, _JUST_INSIDE, self.sizes[images] - _JUST_INSIDE)
+        tiles, others = self._neighbours
+        starts = starts_of(np.bincount(tiles, minlength=len(self.sizes)))
+        owners = np.empty(len(images), np.int64)
+        leads = np.empty(len(images))
+        places = _transformed(self._to_plane, images, inside)
+        sizes = np.ascontiguousarray(self.sizes)
+        to_pixels = _inverse(self._to_plane)
+        find_owners(places, images.astype(np.int64), to_pixels, sizes, self._pixel_sizes, starts, others, owners, leads)
+        return owners, leads
+
+    def _linked(self, images: Integers, bounds: Floats, slack: Floats) -> list[list[int]]:
+        """The sets of sightings that are of one thing. The best pairs link first, and a tile sees a thing only once."""
+        on_plane = _outer_bounds(self._to_plane, images, bounds)
+        slack = slack * self._pixel_sizes[images]
+        firsts, seconds = _meeting(_grown(on_plane, slack))
+        is_pair = (firsts < seconds) & (images[firsts] != images[seconds])
+        firsts = firsts[is_pair]
+        seconds = seconds[is_pair]
+
+        # Only what both tiles show is compared, so the parts of a cut object agree however large it is.
+        slack = np.maximum(slack[firsts], slack[seconds])
+        shown = _grown(_intersection(self._bounds[images[firsts]], self._bounds[images[seconds]]), slack)
+        one = _intersection(_grown(on_plane[firsts], slack), shown)
+        other = _intersection(_grown(on_plane[seconds], slack), shown)
+        common = _area(_intersection(one, other))
+        overlaps = common / np.maximum(_area(one) + _area(other) - common, np.finfo(float).tiny)
+        best_first = np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps >= _LEAST_OVERLAP)]
+
+        image_of = images.tolist()
+        set_of: dict[int, dict[int, int]] = {}  # Each set has its sightings by their tiles.
+        for first, second in zip(firsts[best_first].tolist(), seconds[best_first].tolist(), strict=True):
+            own = set_of.get(first) or {image_of[first]: first}
+            theirs = set_of.get(second) or {image_of[second]: second}
+            if own.keys().isdisjoint(theirs):
+                joined = own | theirs
+                set_of.update(dict.fromkeys(joined.values(), joined))
+        return [sorted(linked.values()) for row, linked in set_of.items() if row == min(linked.values())]
+
+
+def _square(matrices: Floats) -> Floats:
+    last_rows = np.broadcast_to([[0.0, 0.0, 1.0]], (len(matrices), 1, 3))
+    return np.concatenate([matrices, last_rows], axis=1)
+
+
+def _inverse(matrices: Floats) -> Floats:
+    return np.ascontiguousarray(np.linalg.inv(_square(matrices))[:, :2])
+
+
+def _transformed(matrices: Floats, rows: Integers, points: Floats) -> Floats:
+    """Each point, under the matrix of its row."""
+    moved = np.empty((len(rows), 2))
+    for axis in range(2):
+        from_x, from_y, offset = matrices[:, axis].T
+        moved[:, axis] = from_x[rows] * points[:, 0] + from_y[rows] * points[:, 1] + offset[rows]
+    return moved
+
+
+# Bounds are rows of the least x and y, then the greatest.
+
+
+def _outer_bounds(matrices: Floats, rows: Integers, bounds: Floats) -> Floats:
+    corners = [_transformed(matrices, rows, bounds[:, columns]) for columns in ([0, 1], [0, 3], [2, 1], [2, 3])]
+    return np.hstack([np.min(corners, axis=0), np.max(corners, axis=0)])
+
+
+def _grown(bounds: Floats, margins: Floats) -> Floats:
+    return np.asarray(bounds + margins[:, None] * [-1, -1, 1, 1])
+
+
+def _intersection(first: Floats, second: Floats) -> Floats:
+    return np.hstack([np.maximum(first[:, :2], second[:, :2]), np.minimum(first[:, 2:], second[:, 2:])])
+
+
+def _area(bounds: Floats) -> Floats:
+    return np.asarray(np.maximum(bounds[:, 2:] - bounds[:, :2], 0).prod(axis=1))
+
+
+def _meeting(bounds: Floats) -> tuple[Integers, Integers]:
+    """Each row with each other whose bounds it meets, by the first."""
+    # A diagonal has the same bounds as its box, and is quicker to make.
+    diagonals = shapely.linestrings(bounds.reshape(-1, 2, 2))
+    firsts, seconds = shapely.STRtree(diagonals).query(diagonals)
+    return firsts[firsts != seconds], seconds[firsts != seconds]
+
+
+def _rows_of(table: TileTable, names: Sequence[str]) -> Integers:
+    row_of: dict[str, int] = {}
+    for row, name in enumerate(table.names):
+        first = row_of.setdefault(name, row)
+        if name and first != row and not _are_alike(table, first, row):
+            raise InputError(f"{table.place(row)}: line {table.lines[first]} puts this image in another place.")
+    spelling_of = matches(names, row_of)
+    if lacking := [name for name in names if name not in spelling_of]:
+        raise InputError(
+            f"{table.source} has no tile for {counted(len(lacking), 'image')} of the volunteers' table: "
+            f"{name_some(lacking, 3)}. Its own are named like {name_some(table.names, 3)}."
+        )
+    return np.array([row_of[spelling_of[name]] for name in names], np.int64)
+
+
+def _are_alike(table: TileTable, first: int, second: int) -> bool:
+    same_place = np.array_equal(table.to_scene[first], table.to_scene[second], equal_nan=True)
+    return same_place and table.scenes[first] == table.scenes[second]
+
+
+def _check_places(table: TileTable, rows: Integers) -> None:
+    matrices = table.to_scene[rows]
+    areas = matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]
+    lacks_place = "its place is blank" if table.lines else "it has no world file, and is no GeoTIFF"
+    problems = {
+        "its width or its height is blank": ~np.isfinite(table.sizes[rows]).all(axis=1),
+        lacks_place: ~np.isfinite(matrices).all(axis=(1, 2)),
+        "its corners leave it no size in the scene": areas == 0,
+        "its scene is blank": np.array(table.scenes, object)[rows] == "",
+    }
+    for problem, is_bad in problems.items():
+        if is_bad.any():
+            raise InputError(f"{table.place(rows[is_bad].min())}: {problem}.")
+
+
+def _check_marks(table: TileTable, rows: Integers, marks: Marks) -> None:
+    images = np.flatnonzero(marks.sizes)
+    if not len(images):
+        return
+    sizes = table.sizes[rows[images]]
+    least = np.minimum.reduceat(marks.xy, marks.starts[images])
+    most = np.maximum.reduceat(marks.xy, marks.starts[images])
+    outside = (np.maximum(-least, most - sizes) / sizes).max(axis=1)
+    worst = outside.argmax()
+    if outside[worst] > _FARTHEST_OUTSIDE:
+        width, height = sizes[worst]
+        raise InputError(
+            f"{table.place(rows[images[worst]])}: the tile is {width:g} by {height:g} pixels, but its marks have x "
+            f"from {least[worst, 0]:g} to {most[worst, 0]:g} and y from {least[worst, 1]:g} to {most[worst, 1]:g}. "
+            "Give the size of the image as the volunteers saw it, or drop the marks that lie outside it."
+        )
+
+
+def _systems(table: TileTable, rows: Integers, scenes: Integers) -> tuple[Any, ...]:
+    """Each scene's. Two spellings of one system are the same."""
+    parsed: dict[str, Any] = {"": None}
+    first_row_of: dict[int, int] = {}
+    for row, scene in zip(rows.tolist(), scenes.tolist(), strict=True):
+        text = table.systems[row]
+        if text not in parsed:
+            parsed[text] = _parse_system(text, table.place(row))
+        first = first_row_of.setdefault(scene, row)
+        if text != table.systems[first] and parsed[text] != parsed[table.systems[first]]:
+            raise InputError(
+                f"{table.place(row)}: its crs is {text[:80]!r}, but {table.names[first]!r}, in the same scene, has "
+                f"{table.systems[first][:80]!r}. A scene has one system."
+            )
+    return tuple(parsed[table.systems[first_row_of[scene]]] for scene in range(len(first_row_of)))
+
+
+def _parse_system(text: str, place: str) -> Any:
+    pyproj = geo_library("pyproj", "A table of tiles with a `crs`")
+    try:
+        # pandas writes a column of EPSG codes that has blanks as 32617.0.
+        return pyproj.CRS.from_user_input(text.removesuffix(".0"))
+    except pyproj.exceptions.CRSError:
+        raise InputError(f"{place}: {text[:80]!r} is no crs that pyproj knows. Write it as EPSG:32617.") from None
