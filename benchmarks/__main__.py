@@ -21,6 +21,7 @@ from benchmarks import (
     extract,
     fleet,
     hdbscan,
+    later_exports,
     pairs,
     reading,
     report,
@@ -29,6 +30,7 @@ from benchmarks import (
     scaling,
     shapes,
     sweep_defaults,
+    tiles,
     viewers,
 )
 from benchmarks.workloads import load_workloads
@@ -41,6 +43,9 @@ PARTS = {
     "shapes": shapes.measure,
     "accuracy": accuracy.measure,
     "viewers": viewers.measure,
+    "later": later_exports.measure,
+    "tiles": tiles.measure_accuracy,
+    "survey": tiles.measure_cost,
     "saving": effort.measure_saving,
     "effort": effort.measure_cost,
     "commands": commands.measure,

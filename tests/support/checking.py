@@ -30,7 +30,7 @@ class SimulatedExpert:
     def _geometry(self, rows):
         return rows[list(self.shape.columns)].to_numpy(float)
 
-    def _matches(self, objects):
+    def matches(self, objects):
         """For each object that has one, by its index, the image and the number of its expert mark."""
         return {
             own.index[place]: (name, mark)
@@ -40,12 +40,12 @@ class SimulatedExpert:
 
     def score(self, catalogue):
         seen = catalogue[catalogue.file_rad.isin(self.marks)]
-        return 2 * len(self._matches(seen)) / (len(seen) + sum(map(len, self.marks.values())))
+        return 2 * len(self.matches(seen)) / (len(seen) + sum(map(len, self.marks.values())))
 
     def answer(self, groups):
         """The first groups, as many as a fifth of the objects: yes where a mark is near that no other has taken."""
         groups = groups[groups.file_rad.isin(self.marks)]
-        taken, asked = self._matches(groups[groups.kept]), groups.head(groups.kept.sum() // 5)
+        taken, asked = self.matches(groups[groups.kept]), groups.head(groups.kept.sum() // 5)
         for index in asked.index[~asked.kept]:
             name, used = asked.file_rad[index], set(taken.values())
             distances = self.shape.distances(self._geometry(asked.loc[[index]]), self.marks[name])[0]
@@ -58,7 +58,7 @@ class SimulatedExpert:
 def checked_scores(trial, orders=1):
     """Pooled F1 of consensus after the most doubtful groups are checked, and its mean after random ones are."""
     expert = SimulatedExpert(trial)
-    setting = {"algorithm": "consensus", "shape": expert.shape.name}
+    setting = {"shape": expert.shape.name, "ignore_classes": True}
     groups = crowdsweep.apply(trial.files[0], returns="doubtful", **setting)
     tables = [groups, *(groups.sample(frac=1, random_state=seed) for seed in range(orders))]
     scores = [

@@ -11,8 +11,10 @@ import pandas as pd
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.confidence import teacher_for, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
+from crowdsweep.catalogue.numbering import Previous, record_path, with_previous_numbers
 from crowdsweep.catalogue.options import FORMATS, ApplyOptions
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
+from crowdsweep.catalogue.survey import as_layer, counted_once, tile_table_of, with_tiles
 from crowdsweep.catalogue.verdicts import doubtful_table, require_no_verdicts
 from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options import verb
@@ -21,8 +23,9 @@ from crowdsweep.reading.tables import Source
 from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.sweeps.skills import skill_table
 from crowdsweep.writing.coco import as_coco
-from crowdsweep.writing.files import PathLike, together, write_json, write_text
-from crowdsweep.writing.geojson import as_geojson
+from crowdsweep.writing.files import require_distinct, together, write_json, write_text
+from crowdsweep.writing.geojson import as_geojson, write_by_image
+from crowdsweep.writing.maps import write_geojson, write_geopackage
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
@@ -35,13 +38,10 @@ _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
     "counts": Catalogue.counts,
     "skills": lambda found: pd.DataFrame(skill_table(found.marks, found.model.fitted, found.model.plan.compiled)),
     "doubtful": lambda found: doubtful_table(found.groups, found.rulings),
-}
-_DOCUMENTS: dict[str, Callable[[Catalogue], object]] = {
-    "coco": lambda found: as_coco(found.frame, found.marks, found.table.coco),
-    "geojson": lambda found: as_geojson(found.frame, found.marks.shape),
+    "changes": lambda found: pd.DataFrame(found.changes),
 }
 # The formats that a suffix can stand for, with the usual one first. Any other suffix is a table's.
-_FORMATS_OF_SUFFIX = {".json": ("coco", "geojson"), ".geojson": ("geojson",)}
+_FORMATS_OF_SUFFIX = {".json": ("coco", "geojson"), ".geojson": ("geojson",), ".gpkg": ("gpkg",)}
 
 
 @verb(ApplyOptions)
@@ -70,7 +70,11 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     paths = _output_paths(options)
     with gathering() as findings:
         setting = choose_setting(options, earlier=reading_of_review(options.corrections))
-        check_outputs([options.volunteers, *files_of(options.corrections)], paths, setting.inputs)
+        check_outputs([options.volunteers, options.tiles, *files_of(options.corrections)], paths, setting.inputs)
+        # The catalogue may take its predecessor's place, but no other file may.
+        require_distinct(
+            [options.previous], [path for name, path in _table_paths(options).items() if name != "catalogue"]
+        )
         if options.doubtful is not None:
             require_no_verdicts(options.doubtful)
         catalogue = _make_catalogue(options, setting)
@@ -86,7 +90,13 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
     if options.confidence or options.purity is not None:
         teacher = teacher_for(options.from_sweep, setting, options.purity)
 
-    carried = list(dict.fromkeys((*options.field, *options.vote, *options.image_vote)))
+    previous = None
+    if options.previous is not None:
+        previous = Previous.read(options.previous, setting.reading)
+    tiles = tile_table_of(options, options.field)
+
+    fields = [name for name in options.field if tiles is None or name not in tiles.fields]
+    carried = list(dict.fromkeys((*fields, *options.vote, *options.image_vote)))
     table = read_volunteers(
         options.volunteers,
         setting.reading,
@@ -95,6 +105,7 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
         keep_columns=options.keep_columns,
     )
     catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    catalogue = with_tiles(catalogue, tiles, options)
     stop_for(catalogue.doubts, options.despite_doubts)
     if teacher:
         catalogue = with_confidence(catalogue, teacher)
@@ -102,8 +113,11 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
         catalogue = with_rater(catalogue, options.from_sweep)
     if corrections:
         catalogue = correct(catalogue, corrections)
-    if carried:
+    catalogue = counted_once(catalogue)
+    if options.field or carried:
         catalogue = with_votes_and_fields(catalogue, options, is_table=_format(options) == "table")
+    if previous:
+        catalogue = with_previous_numbers(catalogue, previous)
     return catalogue
 
 
@@ -132,16 +146,14 @@ def _output_paths(options: ApplyOptions) -> list[Path]:
         raise InputError("--keep-columns concerns the labelled marks, so it needs --labels.")
     if options.image_vote and options.counts is None and options.returns != "counts":
         raise InputError("--image-vote gives a column for each image, so it needs --counts.")
+    if options.previous is None and (options.changes is not None or options.returns == "changes"):
+        raise InputError("--changes lists what has changed since an earlier catalogue, so it needs --previous.")
     paths = _table_paths(options)
     is_table = _format(options) == "table"
     table_paths(*(path for name, path in paths.items() if name != "catalogue" or is_table))
     if options.out is None:
         return list(paths.values())
     return [*paths.values(), record_path(options.out)]
-
-
-def record_path(catalogue: PathLike) -> Path:
-    return Path(f"{catalogue}.json")
 
 
 def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Finding]) -> pd.DataFrame:
@@ -151,7 +163,7 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
     with together(_output_paths(options)):
         for name, path in paths.items():
             if name == "catalogue" and _format(options) != "table":
-                write_text(path, json.dumps(_DOCUMENTS[_format(options)](catalogue), allow_nan=False) + "\n")
+                _write_drawn(catalogue, path, _format(options))
             elif name == "labels":
                 columns = tables[name].columns.tolist()
                 write_table(tables[name], path, kept=columns[columns.index("cluster") + 1 :])
@@ -159,7 +171,25 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
                 write_table(tables[name], path, kept={*catalogue.columns, *catalogue.image_columns})
         if options.out is not None:
             write_json(record_path(options.out), _record(catalogue, options.volunteers, findings))
+    if "previous" in catalogue.record:  # So that this table can be the next `previous`.
+        catalogue.frame.attrs["next_numbers"] = catalogue.record["previous"]["next_numbers"]
     return tables[options.returns]
+
+
+def _write_drawn(catalogue: Catalogue, path: Path, format: str) -> None:
+    """In one of the formats that other programs draw."""
+    facts = catalogue.table.facts
+    if format == "gpkg":
+        write_geopackage(path, as_layer(catalogue))
+    elif format == "coco":
+        document = as_coco(catalogue.frame, catalogue.marks, catalogue.table.coco, facts.sizes)
+        write_text(path, json.dumps(document, allow_nan=False) + "\n")
+    elif catalogue.tiles:
+        write_geojson(path, as_layer(catalogue))
+    else:
+        document = as_geojson(catalogue.frame, catalogue.marks.shape, facts.planes)
+        write_text(path, json.dumps(document, allow_nan=False) + "\n")
+        write_by_image(path, document, catalogue.marks.names)
 
 
 def _record(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:

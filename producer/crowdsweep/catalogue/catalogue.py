@@ -12,6 +12,7 @@ from crowdsweep.catalogue.doubts import examine
 from crowdsweep.catalogue.groups import Groups, find_groups
 from crowdsweep.catalogue.model import Model, ObjectTable
 from crowdsweep.catalogue.setting import Setting
+from crowdsweep.catalogue.tiles import Tiles
 from crowdsweep.catalogue.verdicts import Ruling
 from crowdsweep.options import say_chosen
 from crowdsweep.reading.mark_table import MarkTable
@@ -47,6 +48,13 @@ class Catalogue:
     # Once an expert has corrected it: the crowd's own catalogue, and the verdicts that were applied.
     uncorrected: "Catalogue | None" = None
     rulings: tuple[Ruling, ...] = ()
+    tiles: Tiles | None = None
+    # Once each object of the tiles is there just once: the catalogue before that; and, by its row, the Shapely
+    # geometry in the scene of each object that was put together from parts.
+    tile_by_tile: "Catalogue | None" = None
+    joined: Mapping[int, Any] = field(default_factory=dict)
+    # With --previous, what has changed since.
+    changes: pd.DataFrame | None = None
 
     @property
     def marks(self) -> Marks:
@@ -55,11 +63,14 @@ class Catalogue:
     @cached_property
     def groups(self) -> Groups:
         """The crowd's objects, and the near misses."""
-        if self.uncorrected:
-            return self.uncorrected.groups
+        if earlier := self.uncorrected or self.tile_by_tile:
+            return earlier.groups
         groups = find_groups(self.objects, self.model)
         if self.rater:
-            return replace(groups, confidence=self.rater(groups.members))
+            groups = replace(groups, confidence=self.rater(groups.members))
+        if self.tiles:
+            centres = groups.shape.centres(groups.geometry)
+            groups = replace(groups, owned=self.tiles.owns(groups.members.images, centres))
         return groups
 
     def adding(self, columns: Mapping[str, Any], record: Mapping[str, Any]) -> Self:

@@ -32,6 +32,8 @@ class Groups:
     combination: Combination
     # Each one's, if a sweep gives it.
     confidence: Floats | None = None
+    # Under --tiles, whether each lies where its own tile is the owner. Nobody is asked about the others.
+    owned: Flags | None = None
 
     @property
     def shape(self) -> Shape:
@@ -54,6 +56,9 @@ class Groups:
     @cached_property
     def doubt(self) -> Floats:
         """From 0 to 1: the chance that the catalogue has a group wrong, or else its nearness to the cut."""
+        return self._doubt() if self.owned is None else self._doubt() * self.owned
+
+    def _doubt(self) -> Floats:
         if self.confidence is not None:
             return np.where(self.kept, 1 - self.confidence, self.confidence)
         if MIN_SCORE.name in self.combination:
@@ -63,7 +68,9 @@ class Groups:
 
     @cached_property
     def by_doubt(self) -> Integers:
-        return np.argsort(-self.doubt, kind="stable")
+        """The groups to ask about, the most doubtful first."""
+        order = np.argsort(-self.doubt, kind="stable")
+        return order if self.owned is None else order[self.owned[order]]
 
     @cached_property
     def reach(self) -> float:

@@ -11,11 +11,21 @@ if TYPE_CHECKING:
     from crowdsweep.reading.tables import Source
     from crowdsweep.sweeps.result import SweepResult
 
-FORMATS = "table", "coco", "geojson"
+FORMATS = "table", "coco", "geojson", "gpkg"
+
+
+@group("Tiles of a larger scene")
+class TileOptions:
+    tiles: Annotated[
+        "Source | None", Option("Where each image lies in its scene: a table, or a folder of GeoTIFFs.", "FILE")
+    ] = None
+    scene_column: Annotated[str | None, Option("The column of that table to read as scene.")] = None
 
 
 @group()
-class CatalogueOptions(OnVolunteers, SettingOptions, MarkOptions, ColumnOptions, EngineOptions, LocalOptions):
+class CatalogueOptions(
+    OnVolunteers, TileOptions, SettingOptions, MarkOptions, ColumnOptions, EngineOptions, LocalOptions
+):
     inherited: ClassVar[tuple[type, ...]] = SettingOptions, MarkOptions, ColumnOptions
 
     from_sweep: Annotated[
@@ -44,7 +54,8 @@ class VoteOptions:
 @group("What to write")
 class ApplyOptions(VoteOptions, CorrectionOptions, DoubtOptions, CatalogueOptions):
     out: Annotated[
-        PathLike | None, Option("The catalogue: .csv or .parquet, .json for COCO, or .geojson.", "FILE", required=True)
+        PathLike | None,
+        Option("The catalogue: .csv, .parquet, .geojson, .gpkg, or .json (COCO).", "FILE", required=True),
     ] = None
     format: Annotated[str | None, Option("The catalogue's format.", choices=FORMATS, otherwise="by its suffix")] = None
     confidence: Annotated[
@@ -60,7 +71,13 @@ class ApplyOptions(VoteOptions, CorrectionOptions, DoubtOptions, CatalogueOption
     doubtful: Annotated[
         PathLike | None, Option("Also write every object and near miss, the most doubtful first, for verdicts.", "FILE")
     ] = None
+    previous: Annotated[
+        "Source | None", Option("An earlier catalogue of this study. Its objects keep their numbers.", "FILE")
+    ] = None
+    changes: Annotated[
+        PathLike | None, Option("Also write what is new, gone or reclassified since --previous.", "FILE")
+    ] = None
     returns: Annotated[
-        Literal["catalogue", "labels", "counts", "skills", "doubtful"],
+        Literal["catalogue", "labels", "counts", "skills", "doubtful", "changes"],
         Option("Which table to return. It needs no file.", python_only=True),
     ] = "catalogue"

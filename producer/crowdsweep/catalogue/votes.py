@@ -33,6 +33,14 @@ def with_votes_and_fields(catalogue: Catalogue, options: VoteOptions, is_table: 
     return replace(catalogue.adding(of_objects, record), image_columns={**catalogue.image_columns, **of_images})
 
 
+def image_field(catalogue: Catalogue, name: str) -> tuple[tuple[str, ...], Integers]:
+    """As `field_of_images`, but the table of tiles may have the column instead."""
+    if catalogue.tiles and name in catalogue.tiles.fields:
+        texts, places = np.unique(np.array(catalogue.tiles.fields[name], object), return_inverse=True)
+        return tuple(texts), places
+    return field_of_images(catalogue.table, name)
+
+
 def field_of_images(table: MarkTable, name: str) -> tuple[tuple[str, ...], Integers]:
     """A column that is constant on each image, such as a site: its sorted texts, and each image's place in them.
 
@@ -57,7 +65,7 @@ def _of_objects(catalogue: Catalogue, options: VoteOptions) -> _NewColumns:
     table = catalogue.table
     objects = catalogue.objects
     for name in options.field:
-        texts, places = field_of_images(table, name)
+        texts, places = image_field(catalogue, name)
         yield name, named(texts, places[objects.images])
     for name in options.vote:
         texts, places = table.carried[name]
@@ -69,7 +77,7 @@ def _of_objects(catalogue: Catalogue, options: VoteOptions) -> _NewColumns:
 def _of_images(catalogue: Catalogue, options: VoteOptions) -> _NewColumns:
     table = catalogue.table
     for name in options.field:
-        yield name, named(*field_of_images(table, name))
+        yield name, named(*image_field(catalogue, name))
     for name in options.image_vote:
         texts, answers = table.carried[name]
         if (table.users[answers != NO_NAME] == NO_NAME).any():

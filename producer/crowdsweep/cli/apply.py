@@ -13,7 +13,7 @@ from crowdsweep_common.errors import counted
 from crowdsweep_common.log import log
 
 
-@command(ApplyOptions, usual="out counts corrections from_sweep shape min_share")
+@command(ApplyOptions, usual="out counts corrections previous tiles from_sweep shape min_share")
 def apply(**given: Any) -> None:
     """Merge the volunteers' marks into a catalogue of objects."""
     catalogue, out = crowdsweep.apply(**given, progress=True), given["out"]

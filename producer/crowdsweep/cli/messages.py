@@ -1,6 +1,7 @@
-"""What a command says on standard error: progress, warnings, and the next step."""
+"""What a command says on standard error: progress, findings, and the next step."""
 
 import logging
+import os
 import shlex
 import sys
 
@@ -11,14 +12,17 @@ _RULE = "!" * 79
 
 
 class ToStandardError(logging.Handler):
-    """A warning that is logged with `extra={"grave": True}` says that the result is probably wrong."""
+    """Prints the log, with each doubt set off so that nobody scrolls past it."""
 
-    saw_grave = False
+    saw_a_doubt = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        text = record.getMessage()
         if getattr(record, "grave", False) or getattr(record, "severity", None) is Severity.DOUBT:
-            self.saw_grave, text = True, f"\n{_RULE}\n{text}\n{_RULE}\n"
+            self.saw_a_doubt = True
+            text = f"{_RULE}\nDoubt: {text}\n{_RULE}"
+        elif record.levelno >= logging.WARNING:
+            text = f"Warning: {text}"
         # sys.stderr is looked up each time, as a progress bar swaps it to print above itself.
         print(text, file=sys.stderr)
 
@@ -26,7 +30,16 @@ class ToStandardError(logging.Handler):
 def suggest(step: str, *words: object) -> None:
     """End with the next step and its command, unless this result should not be built on."""
     sys.stdout.flush()
-    if any(getattr(handler, "saw_grave", False) for handler in log.handlers):
+    if any(getattr(handler, "saw_a_doubt", False) for handler in log.handlers):
         log.warning("Do not use this result yet. It is probably wrong, for the reason between the lines of ! above.")
+    elif words:
+        log.info(f"Next, {step}:\n  crowdsweep {shlex.join(map(_as_typed, words))}")
     else:
-        log.info(f"Next, {step}" + (f":\n  crowdsweep {shlex.join(map(str, words))}" if words else "."))
+        log.info(f"Next, {step}.")
+
+
+def _as_typed(word: object) -> str:
+    """A path that begins with a dash would be taken for an option."""
+    if isinstance(word, os.PathLike) and str(word).startswith("-"):
+        return f".{os.sep}{word}"
+    return str(word)

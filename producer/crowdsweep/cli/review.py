@@ -12,7 +12,7 @@ from crowdsweep_common.errors import counted, name_some, require_number
 from crowdsweep_common.findings import warn
 
 
-@command(ReviewOptions, usual="out images reviewer from_sweep blind")
+@command(ReviewOptions, usual="out images reviewer tiles from_sweep blind")
 def review(**given: Any) -> None:
     """See the catalogue on the pictures, check its doubtful groups, and mark whole images."""
     import asyncio

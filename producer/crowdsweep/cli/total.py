@@ -8,7 +8,7 @@ from crowdsweep.cli.messages import suggest
 from crowdsweep.totals.options import TotalOptions
 
 
-@command(TotalOptions, usual="by corrections count_column from_sweep out report")
+@command(TotalOptions, usual="by corrections count_column tiles from_sweep out report")
 def total(**given: Any) -> None:
     """Estimate how many objects the expert would have counted on all the images, with an interval."""
     from crowdsweep.totals.summary import table_lines

@@ -1,0 +1,222 @@
+"""`apply --previous`: objects keep their numbers from one export to the next, so that others can cite them."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdsweep.catalogue.catalogue import Catalogue
+from crowdsweep.catalogue.groups import reach_of
+from crowdsweep.catalogue.model import ObjectTable
+from crowdsweep.catalogue.verdicts import near_pairs
+from crowdsweep.reading.mark_table import MarkTable
+from crowdsweep.reading.marks import read_marks
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import identify
+from crowdsweep.reading.tables import MissingColumnsError, Source
+from crowdsweep.sweeps.matches import NONE
+from crowdsweep.sweeps.tables import named
+from crowdsweep.writing.files import PathLike
+from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep_common.errors import InputError, counted
+from crowdsweep_common.findings import warn
+from crowdsweep_common.log import log
+from crowdsweep_common.study.marks import Marks
+
+# How far an object may move as it gains marks: in reaches, or in 1 - IoU for shapes with an area.
+_FARTHEST_MOVE = 2
+_FARTHEST_MOVE_OF_AREAS = 0.7
+# An object takes a number only if every rival for it is at least so many times as far away.
+_CLEAR_LEAD = 1.5
+# It must also have this share of the earlier object's number of marks, where those lay.
+_LEAST_HELD = 1 / 3
+# A spreadsheet may keep only so much of a coordinate.
+_ROUNDING = 1e-6
+
+# A distance, an object's place among its image's objects, and an earlier object's among those.
+_Pair = tuple[float, int, int]
+
+
+def record_path(catalogue: PathLike) -> Path:
+    """The file beside a catalogue that says how it was made."""
+    return Path(f"{catalogue}.json")
+
+
+@dataclass(frozen=True)
+class Previous:
+    """An earlier catalogue of the same study."""
+
+    # Each object stands as one mark.
+    objects: Marks
+    numbers: Integers
+    # How many marks each had, and their root mean square distance from its centre. NaN where that is not known.
+    sizes: Floats
+    spreads: Floats
+    # For the images that have used a higher number than any of their objects now has, the first that is unused.
+    next_numbers: dict[str, int]
+    identity: dict[str, str | None]
+
+    @classmethod
+    def read(cls, source: Source, reading: ReadOptions) -> Self:
+        carried = ["cluster", "marks", "std_x", "std_y"]
+        read = partial(read_marks, source, carried=carried, frame_name="The previous catalogue")
+        try:
+            table = read(ReadOptions(shape=reading.shape, class_column="class"))
+        except MissingColumnsError:
+            table = read(ReadOptions(shape=reading.shape))
+        texts, places = table.carried["cluster"]
+        places = places[table.grouped_rows]
+        if (places == NONE).any() or not all(text.isdecimal() for text in texts):
+            raise InputError(f"--previous: every row of {table.source} needs a whole number in its column `cluster`.")
+        objects = table.by_image()
+        numbers = np.array([int(text) for text in texts], np.int64)[places]
+        repeated = pd.DataFrame({"image": objects.image_of_mark(), "number": numbers}).duplicated().to_numpy()
+        if repeated.any():
+            row = repeated.argmax()
+            name = objects.names[objects.image_of_mark()[row]]
+            raise InputError(f"--previous: {table.source} has the cluster {numbers[row]} twice on {name!r}.")
+        spreads = np.hypot(_numbers_in(table, "std_x"), _numbers_in(table, "std_y"))
+        return cls(objects, numbers, _numbers_in(table, "marks"), spreads, _next_numbers(source), identify(source))
+
+
+def _numbers_in(table: MarkTable, column: str) -> Floats:
+    texts, places = table.carried[column]
+    values = pd.to_numeric(pd.Series([*texts, ""]).str.replace(",", "."), errors="coerce")
+    return values.to_numpy(float)[places[table.grouped_rows]]
+
+
+def _next_numbers(source: Source) -> dict[str, int]:
+    if isinstance(source, pd.DataFrame):
+        return dict(source.attrs.get("next_numbers", {}))
+    path = record_path(source)
+    try:
+        record = json.loads(path.read_bytes())
+        return {name: int(number) for name, number in record.get("previous", {}).get("next_numbers", {}).items()}
+    except FileNotFoundError:
+        warn(
+            f"{path} is missing, so a number that was given up before {source} may be used again. "
+            "Keep each catalogue together with that file."
+        )
+        return {}
+    except (OSError, ValueError, AttributeError, TypeError) as error:
+        raise InputError(f"--previous: {path} cannot be read: {error}") from error
+
+
+def with_previous_numbers(catalogue: Catalogue, previous: Previous) -> Catalogue:
+    """With its `cluster` column renumbered, and with the table of what has changed."""
+    objects = catalogue.objects
+    earlier = previous.objects
+    names = catalogue.marks.names
+    if len(earlier) and set(names).isdisjoint(earlier.names):
+        raise InputError(f"--previous: {previous.identity['name']} has none of this study's images.")
+    shape = earlier.shape
+    farthest = _FARTHEST_MOVE_OF_AREAS if shape.has_area else _FARTHEST_MOVE * reach_of(objects)
+
+    next_numbers = dict(previous.next_numbers)
+    for image, name in enumerate(earlier.names):
+        highest = int(previous.numbers[earlier.rows(image)].max(initial=-1))
+        next_numbers[name] = max(next_numbers.get(name, 0), highest + 1)
+    earlier_image = {name: image for image, name in enumerate(earlier.names)}
+    # For each object, its row in the previous catalogue.
+    sources = np.full(len(objects), NONE)
+    numbers = np.empty(len(objects), np.int64)
+    for image in np.flatnonzero(objects.counts).tolist():
+        name = names[image]
+        own = np.arange(objects.starts[image], objects.starts[image + 1])
+        if name in earlier_image:
+            rows = earlier.rows(earlier_image[name])
+            heirs, places = _same_objects(_possible_pairs(objects, image, previous, rows, farthest))
+            sources[own[heirs]] = rows.start + places
+            numbers[own[heirs]] = previous.numbers[rows][places]
+        new = own[sources[own] == NONE]
+        first_unused = next_numbers.get(name, 0)
+        numbers[new] = first_unused + np.arange(len(new))
+        next_numbers[name] = first_unused + len(new)
+        if numbers[own].max() + 1 == next_numbers[name]:  # The catalogue itself shows it.
+            del next_numbers[name]
+
+    catalogue = catalogue.adding({"cluster": numbers}, {})
+    changes = _changes(catalogue, previous, sources)
+    counts = {change: int((changes["change"] == change).sum()) for change in ("new", "gone", "reclassified")}
+    log.info(
+        f"{counted(int((sources != NONE).sum()), 'object')} kept the same number. "
+        f"{counts['new']:,} new, {counts['gone']:,} gone, {counts['reclassified']:,} reclassified."
+    )
+    record = previous.identity | {"counts": counts, "next_numbers": next_numbers}
+    return replace(catalogue.adding({}, {"previous": record}), changes=changes)
+
+
+def _possible_pairs(objects: ObjectTable, image: int, previous: Previous, rows: slice, farthest: float) -> list[_Pair]:
+    """An image's objects with those that it had before, where the one is near the other and may have its marks."""
+    shape = objects.marks.shape
+    before = previous.objects.geometry[rows]
+    now = objects.geometry[objects.starts[image] : objects.starts[image + 1]]
+    nows, befores, distances = near_pairs(shape, now, before, farthest)
+    centres = shape.centres(before)
+    marks = shape.centres(objects.marks.of_image(image))
+    labels = objects.labels[objects.marks.rows(image)]
+    # Half of an object's marks lay within √2 times their spread of its centre, and they have not moved since.
+    radii = np.sqrt(2) * previous.spreads[rows] + _ROUNDING * np.abs(centres).max(axis=1)
+    sizes = previous.sizes[rows]
+    pairs = []
+    for distance, heir, place in sorted(zip(distances.tolist(), nows.tolist(), befores.tolist(), strict=True)):
+        own = marks[labels == heir]
+        is_added = not len(own) or np.isnan(radii[place])
+        held = np.count_nonzero(np.hypot(*(own - centres[place]).T) <= radii[place])
+        if is_added or held >= _LEAST_HELD * sizes[place]:
+            pairs.append((distance, heir, place))
+    return pairs
+
+
+def _same_objects(pairs: list[_Pair]) -> tuple[Integers, Integers]:
+    """The places, now and before, of the objects that stay. Where that is unclear, no number is passed on."""
+    source_of: dict[int, int] = {}
+    while True:
+        taken = set(source_of.values())
+        open_pairs = [pair for pair in pairs if pair[1] not in source_of and pair[2] not in taken]
+        clear = _clear_pairs(open_pairs)
+        if not clear:
+            return np.array(list(source_of), np.int64), np.array(list(source_of.values()), np.int64)
+        source_of |= clear
+
+
+def _clear_pairs(pairs: list[_Pair]) -> dict[int, int]:
+    """Of pairs in rising distance, those whose two objects are each other's nearest by a clear lead."""
+    of_now: dict[int, list[float]] = {}
+    of_before: dict[int, list[float]] = {}
+    nearest = []
+    for distance, now, before in pairs:
+        if now not in of_now and before not in of_before:
+            nearest.append((distance, now, before))
+        of_now.setdefault(now, []).append(distance)
+        of_before.setdefault(before, []).append(distance)
+    return {
+        now: before
+        for distance, now, before in nearest
+        if all(rival >= _CLEAR_LEAD * distance for rival in of_now[now][1:2] + of_before[before][1:2])
+    }
+
+
+def _changes(catalogue: Catalogue, previous: Previous, sources: Integers) -> pd.DataFrame:
+    """A row for each object that is new or reclassified, as it is now, and for each that is gone, as it was."""
+    earlier = previous.objects
+    columns: dict[str, Any] = {"file_rad": named(earlier.names, earlier.image_of_mark()), "cluster": previous.numbers}
+    columns |= earlier.shape.cells(earlier.geometry)
+    now = catalogue.frame[list(columns)].assign(change="new")
+    before = pd.DataFrame(columns).assign(change="gone")
+    is_changed = sources == NONE
+    if "class" in catalogue.frame and earlier.classes is not None:
+        was = named(earlier.class_names, np.append(earlier.classes, NONE)[sources])
+        is_reclassified = np.asarray(was != "") & (catalogue.frame["class"] != was).to_numpy()
+        now = now.assign(**{"class": catalogue.frame["class"], "previous_class": was})
+        now.loc[is_reclassified, "change"] = "reclassified"
+        is_changed |= is_reclassified
+        before = before.assign(**{"class": "", "previous_class": named(earlier.class_names, earlier.classes)})
+    is_gone = np.ones(len(earlier), bool)
+    is_gone[sources[sources != NONE]] = False
+    changes = pd.concat([now[is_changed], before[is_gone]])
+    return changes.sort_values(["file_rad", "cluster"], kind="stable", ignore_index=True)
