@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.workloads import Workload
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep_common.clustering.consensus_learning import scale_of
+from crowdsweep_common.clustering.consensus_scale import scale_of
 from tests.support.accuracy import TRIALS, Trial
 from tests.support.checking import CHECKED, checked_scores
 from tests.support.processes import Lab

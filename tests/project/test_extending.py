@@ -57,7 +57,7 @@ def test_another_algorithm_that_learns_is_stored_reported_and_applied(study, out
     def prepare(marks, ranges, middle):
         return lambda setting: (marks.geometry[:, 0] > middle.x + setting["lean"]).astype(int)
 
-    def fit(marks, compiled):
+    def fit(marks, compiled, given, jobs):
         return Middle(marks.geometry[:, 0].mean())
 
     axes = DBSCAN.axes._replace(lengths=(Axis("lean", "How far right of the middle", "1,2"),))

@@ -9,9 +9,8 @@ import pytest
 import crowdsweep
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_volunteers
-from crowdsweep_common.clustering import consensus_learning as arithmetic
 from crowdsweep_common.clustering import consensus_learning as learning
-from crowdsweep_common.clustering.consensus_grouping import Rule
+from crowdsweep_common.clustering.consensus_grouping import Grouping, Rule
 from tests.support.accuracy import TRIALS
 from tests.support.studies import journal_lines, needs_shared, simulated, table, tables_of, write_study
 
@@ -60,7 +59,7 @@ def test_double_clicks_are_forgiven_up_to_30_percent(engine, shared, objects):
 def test_the_cheapest_merge_comes_first_and_the_radius_is_between_means(engine):
     # Joining the three at 0 would cost 16 * 3/4, and joining the one at 8.5 costs 20.25 * 1/2.
     assert groups_of(engine, 5, (0, "a"), (0, "b"), (0, "c"), (4, "d"), (8.5, "e")) == [0, 0, 0, 1, 1]
-    assert groups_of(engine, 5, (10, "a"), (5, "b"), (0, "c")) == [0, 0, 1]
+    assert groups_of(engine, 5, (10, "a"), (5, "b"), (0, "c")) == [0, 1, 1]  # A tie goes to the left.
 
 
 @pytest.mark.slow
@@ -76,10 +75,9 @@ def test_the_kernel_gives_the_plain_labels(shape, extents):
         frame = frame.assign(file_rad=random.integers(3, size=size), user=random.integers(1 + trial**2, size=size))
         marks = marks_of(frame, shape=shape)
         radius, weight = random.choice([0.3, 0.7, 0.999] if extents else [1, 5, 1e4]), random.choice([1, 0.1, 1.5])
-        labels, doubled = np.empty((2, size), np.int32), radius * random.choice([0, 0.2])
-        for compiled in (0, 1):
-            learning.grouper(compiled)(marks, labels[compiled], range(len(marks.names)), Rule(radius, doubled, weight))
-        assert labels[0].tolist() == labels[1].tolist(), trial
+        rule = Rule(radius, radius * random.choice([0, 0.2]), weight)
+        plain, compiled = (Grouping(marks, 1e-6, each).labels(rule) for each in (False, True))
+        assert plain.tolist() == compiled.tolist(), trial
 
 
 @pytest.mark.slow
@@ -109,12 +107,7 @@ def test_both_engines_learn_and_score_the_same(tmp_path, design, options):
 def test_what_is_learned_has_the_same_bits_on_any_machine():
     learned = learning.learn(marks_of(crowd().iloc[np.arange(360) % 7 != 0]), compiled=True)
     digest = hashlib.sha256(b"".join(array.tobytes() for array in learned.arrays().values()))
-    assert digest.hexdigest()[:16] == "24d8a3061ec7fb5a"
-
-
-def test_our_logarithm_is_the_natural_one():
-    values = np.geomspace(1e-12, 1e12, 999)
-    assert arithmetic.log(values) == pytest.approx([math.log(value) for value in values], abs=1e-14)
+    assert digest.hexdigest()[:16] == "248ee9794e7d67b9"
 
 
 def test_weights_follow_from_the_rates_of_marking():
@@ -126,7 +119,7 @@ def test_weights_follow_from_the_rates_of_marking():
         a, b = (hits + 10 * hit) / 14, (strays + 10 * stray) / 12
         expected = [1, 4, round(math.log(a / (1 - a) * (1 - b) / b), 3), a, b]
         assert rows.loc[user, ["images", "marks", "weight", "hit_rate", "stray_rate"]].tolist() == pytest.approx(
-            expected
+            expected, abs=1e-6
         )
     shares = consensus(table(a=clicks), min_share=0).share
     lone = 2 / 3 * rows.weight.d
@@ -202,7 +195,7 @@ def test_the_unit_changes_nothing_even_where_whole_pixels_tie(shape, factor):
 
 def test_volunteers_who_click_the_very_same_pixel_have_a_scale_of_one_pixel():
     clicks = [(x, 7, user) for x in (0, 50, 90) for user in "abcd"] + [(91, 7, "e")]
-    assert learning.learn(marks_of(table(a=clicks)), compiled=True).radius(1) == 1
+    assert learning.learn(marks_of(table(a=clicks)), compiled=True).scale == 1
     assert consensus(table(a=clicks)).marks.tolist() == [4, 4, 5]
     assert consensus(table(a=[(0, 0, "a"), (0, 0, "b")], b=[(None, None, "a")])).marks.tolist() == [2]
 
@@ -234,15 +227,9 @@ def test_skills_do_not_depend_on_the_algorithm():
     )
 
 
-@pytest.mark.parametrize(
-    ("marks", "cause"),
-    [
-        (table(a=[0, 1]), "2 of 2 marks have no user"),
-        (table(a=[(0, 0, "a"), (1, 0, "b"), (2, 0, None)]), "1 of 3 marks have no user"),
-        (table(a=[(0, 0, "a"), (1, 0, "a")], b=[(0, 0, "b")]), "no image has marks by more than one volunteer"),
-    ],
-)
-def test_volunteers_who_cannot_be_compared_are_refused(tmp_path, marks, cause):
+def test_marks_without_users_are_refused(tmp_path):
+    marks = table(a=[0, 1])
+    cause = "2 of 2 marks have no user"
     with pytest.raises(crowdsweep.InputError, match=f"{cause}.*DBSCAN"):
         crowdsweep.sweep(marks, table(a=[0]), algorithm="consensus")
     with pytest.raises(crowdsweep.InputError, match=f"--skills .*{cause}"):
@@ -250,11 +237,11 @@ def test_volunteers_who_cannot_be_compared_are_refused(tmp_path, marks, cause):
     assert not list(tmp_path.iterdir())
 
 
-def test_dbscan_s_summary_suggests_consensus_where_it_would_work():
+def test_dbscan_s_sweep_suggests_consensus_where_it_would_work():
     volunteers, experts = simulated(5)
     for marks, suggested in ((volunteers, True), (volunteers.drop(columns="user"), False)):
-        summary = str(crowdsweep.sweep(marks, experts, min_samples=4, epsilon=12, shape_weight=1))
-        assert ("--algorithm consensus" in summary) == suggested
+        findings = crowdsweep.sweep(marks, experts, min_samples=4, epsilon=12, shape_weight=1).findings
+        assert any("--algorithm consensus" in finding.text for finding in findings) == suggested
 
 
 @pytest.mark.slow

@@ -34,7 +34,9 @@ def test_nor_does_a_double_click_among_three_viewers():
 
 @both_engines
 def test_thousands_of_identical_marks_are_one_object(engine):
-    assert consensus(table(a=[(5, 5, user % 10) for user in range(4000)]), engine=engine).marks.tolist() == [4000]
+    assert consensus(
+        table(a=[(5, 5, user % 10) for user in range(4000)]), engine=engine, despite_doubts=True
+    ).marks.tolist() == [4000]
 
 
 def test_a_lone_mark_counts_for_less_with_each_viewer():
@@ -48,8 +50,8 @@ def test_a_lone_mark_counts_for_less_with_each_viewer():
 @pytest.mark.parametrize("viewers", [2, 3])
 def test_a_thorough_volunteer_is_not_outvoted_by_those_who_gave_up(viewers):
     marks = crowd(viewers).eval("x = x + 1000 * file_rad").assign(file_rad="a").query("user == 'u0' or x < 250")
-    assert len(consensus(marks)) == 60
-    assert not consensus(marks, returns="skills").careless.any()
+    assert len(consensus(marks, despite_doubts=True)) == 60
+    assert not consensus(marks, returns="skills", despite_doubts=True).careless.any()
 
 
 def test_someone_who_clicks_everywhere_is_not_taken_for_thorough():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep_common.clustering.consensus_grouping import Rule, link
+from crowdsweep_common.clustering.consensus_grouping import Grouping, Rule
 from tests.science.test_consensus import consensus, marks_of
 from tests.support.outlines import neighbours
 from tests.support.studies import SHARED, needs_shared, tables_of
@@ -28,13 +28,15 @@ def average_linkage(distances, users, rule):
 
 
 @pytest.mark.parametrize(("shape", "far", "radii"), [("ellipse", 1, [0.3, 0.6, 0.95]), ("line", 40, [5, 12, 30])])
-def test_one_run_gives_the_definition_s_groups_at_every_radius(shape, far, radii):
+def test_the_kernel_gives_the_definition_s_groups(shape, far, radii):
     for seed in range(3):
         marks = marks_of(neighbours(shape, images=1, objects=4, viewers=6, seed=seed)[0], shape=shape)
-        kept, distances = marks.users != seed, marks.shape.distances(marks.geometry, marks.geometry).clip(max=far)
+        kept = marks.users != seed
+        distances = marks.shape.distances(marks.geometry, marks.geometry).clip(max=far)
         for radius in radii:
-            rule = Rule(radius, 0.2 * far)
-            labels = link(marks, kept, rule, far, compiled=False)
+            rule = Rule(radius, 0.2 * far, far=far)
+            labels = np.empty(len(marks), np.int32)
+            Grouping(marks, 1.0, compiled=False).fill(labels, range(1), kept, rule)
             found = [np.flatnonzero(labels[kept] == label).tolist() for label in range(labels.max() + 1)]
             assert found == average_linkage(distances[np.ix_(kept, kept)], marks.users[kept], rule)
             assert (labels[~kept] == -1).all()

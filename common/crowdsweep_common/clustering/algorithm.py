@@ -58,8 +58,9 @@ class Algorithm:
     # Raised whenever a change alters its labels, so that old and new rows are never mixed.
     version: int = 1
     # Runs once, on all the volunteers' images, silently. It may refuse the marks.
-    # It is told whether it may use kernels, and must learn the very same either way.
-    fit: Callable[[Marks, bool], Fitted] | None = None
+    # It is told whether it may use kernels, the axes that have values, and how many threads it may use.
+    # Neither the kernels nor the threads may change what it learns.
+    fit: Callable[[Marks, bool, Ranges, int], Fitted] | None = None
     # How much each mark counts in its object, given what was fitted.
     weigh: Callable[[Objects, Combination, Any], Weights | None] | None = None
     # What the user should know of what was fitted, if anything.

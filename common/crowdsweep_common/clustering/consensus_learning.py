@@ -1,360 +1,113 @@
-"""What consensus learns, once, from all the volunteers' images."""
+"""What consensus learns from a study before it labels any image: its setting, and each volunteer's skill.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+Volunteers are judged against each other, never against an expert. One grouping is made of a sample of the images, and
+a few rounds then alternate between which groups are likely to be real and who marks the likely ones.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, take_runs
+from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of
 from crowdsweep_common.clustering.consensus_grouping import (
+    Grouping,
     Rule,
-    group_images,
-    group_images_compiled,
+    batches_of,
     has_plain_mean,
-    link,
+    scattered,
+    step_of,
 )
-from crowdsweep_common.scoring.objects import Objects, Weights
+from crowdsweep_common.clustering.consensus_poll import (
+    LIKELY_SHARE,
+    Ballots,
+    Poll,
+    Turnout,
+    default_min_shares,
+    estimate_turnout,
+    loose_groups,
+)
+from crowdsweep_common.clustering.consensus_scale import (
+    has_several_volunteers,
+    marks_are_repeated,
+    sample_of_images,
+    scale_of,
+)
+from crowdsweep_common.scoring.objects import Objects
+from crowdsweep_common.shapes.shape import Geometry, Members, Shape
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Fitted
 
-# What is learned is stored with the study, and must have the same bits on any CPU.
+VERSION = 3
 
-_LOG_2 = 0.6931471805599453
+# The default radius, and those that a sweep tries: in scales where distances are lengths, and otherwise in 1 - IoU.
+RADIUS_IN_SCALES = 5
+_SWEPT_SCALES = (2, 3, RADIUS_IN_SCALES, 8)
+_SWEPT_OVERLAPS = (-0.2, -0.1, 0, 0.1)
+_RADIUS_OF_OVERLAPS = 0.7
+# Two groups' marks are further apart than their means, so average linkage needs more.
+_RADIUS_OF_LINKED_OVERLAPS = 0.8
 
-
-def log(values: Floats) -> Floats:
-    """The natural logarithm, from the series of the inverse hyperbolic tangent."""
-    fraction, exponent = np.frexp(values)
-    tangent = (fraction - 1) / (fraction + 1)
-    series = np.zeros(len(values))
-    for odd in range(33, 0, -2):
-        series = 1 / odd + tangent * tangent * series
-    return np.asarray(exponent * _LOG_2 + 2 * tangent * series)
-
-
-def total(values: Floats | Integers) -> float:
-    """bincount adds in order, and sum is free not to."""
-    return float(np.bincount(np.zeros(len(values), np.intp), values, 1)[0])
-
-
-# What the marks say of their own size, so that consensus works alike in any unit.
-
-_DIGITS = 12
-# A sampled mark is held against all of another volunteer's, so fewer are sampled where each makes hundreds.
-_FEWEST_SAMPLED, _MOST_SAMPLED = 250, 5_000
-_DISTANCES = 1_000_000
-_DISTANCES_AT_ONCE = 100_000
-
-
-def _median(values: Floats) -> float:
-    return float(np.sort(values)[(len(values) - 1) // 2])
-
-
-def step_of(marks: Marks) -> float:
-    """The power of ten that is the twelfth significant digit of a typical coordinate."""
-    sizes = np.abs(marks.geometry[marks.geometry != 0])
-    # Rounded first, as 100 * 1e-6 is a little below 1e-4.
-    exponent = Decimal(f"{_median(sizes) if len(sizes) else 1:.5e}").adjusted()
-    return float(f"1e{max(exponent + 1 - _DIGITS, -130)}")
-
-
-def in_steps(marks: Marks, step: float) -> Marks:
-    """Coordinates as whole numbers of steps. Marks that tie in pixels then also tie in kilometres."""
-    geometry = np.rint(marks.geometry / step)
-    geometry[:, 2:] = np.maximum(geometry[:, 2:], 1)
-    return replace(marks, geometry=geometry)
-
-
-def scale_of(marks: Marks) -> float:
-    """The median distance between mutually nearest marks of two volunteers. Some image must have two."""
-    order = np.repeat(marks.starts[:-1], marks.sizes) + marks.by_user
-    geometry, images, users = marks.geometry[order], marks.image_of_mark(), marks.users[order]
-    # A run is one volunteer's marks on one image.
-    starts = np.flatnonzero(np.diff(images, prepend=-1, append=-1) | np.diff(users, prepend=-1, append=-1))
-    runs, runs_in_image = run_of_item(starts), np.bincount(images[starts[:-1]])
-    first_run = runs[marks.starts[images]]
-
-    eligible = np.flatnonzero(runs_in_image[images] > 1)
-    affordable = _DISTANCES * len(eligible) // int(np.diff(starts)[runs[eligible]].sum())
-    size = min(len(eligible), _MOST_SAMPLED, max(affordable, _FEWEST_SAMPLED))
-    sample = eligible[np.arange(size) * len(eligible) // size]
-    own, first, count = runs[sample], first_run[sample], runs_in_image[images[sample]]
-    other = first + (own - first + 1 + np.arange(size) % (count - 1)) % count  # Each of the others in turn.
-
-    there, distances = _nearest(marks, geometry, starts, sample, other)
-    mutual = distances[_nearest(marks, geometry, starts, there, own)[1] == distances]
-    return _median(mutual if len(mutual) else distances) or _finest_gap(marks)
-
-
-def _nearest(
-    marks: Marks, geometry: Floats, starts: Integers, rows: Integers, runs: Integers
-) -> tuple[Integers, Floats]:
-    """For each of the rows, the first of the nearest marks in its run, and the distance to it."""
-    nearest, least = np.empty_like(rows), np.empty(len(rows))
-    at_once = max(_DISTANCES_AT_ONCE * len(runs) // int(np.diff(starts)[runs].sum()), 1)
-    for begin in range(0, len(rows), at_once):
-        part = slice(begin, begin + at_once)
-        taken, others = take_runs(starts, runs[part])
-        asking = run_of_item(taken)
-        distances = marks.shape.distance(geometry[rows[part]][asking], geometry[others])
-        least[part] = np.minimum.reduceat(distances, taken[:-1])
-        candidates = np.where(distances == least[part][asking], others, len(geometry))
-        nearest[part] = np.minimum.reduceat(candidates, taken[:-1])
-    return nearest, least
-
-
-def _finest_gap(marks: Marks) -> float:
-    """One pixel, where most volunteers click the very same one."""
-    gaps = np.diff(np.sort(marks.xy, axis=0), axis=0)
-    return float(gaps[gaps > 0].min()) if gaps.any() else 1.0
-
-
-# Each group as a vote among its image's viewers: those who marked it are for it, and the others against.
-#
-# But passing a group over says little if the viewer never tried. In an open project most may mark nothing, or give up
-# after a click or two. A viewer's *attention* to an image is how much their silence counts there, from 0 to 1.
-
-# What the first guess at `trying` counts as: so many pairs of marks.
-_TURNOUT_STRENGTH = 5
-_MOST_TURNOUT = 0.999
-
-
-class Turnout(NamedTuple):
-    """What a study says of those who look and mark nothing."""
-
-    # For each user, the chance that they take part at all. It is 1 for those who have made a mark.
-    presence: Floats
-    # The chance that someone who takes part tries, on a given image.
-    trying: float
-
-
-class Poll:
-    """A view is one listed viewer of one image. A vote is one volunteer's marks in one group."""
-
-    def __init__(self, groups: Objects, turnout: Turnout | None = None) -> None:
-        """Without a turnout, it is learned from these groups."""
-        self.groups, marks = groups, groups.marks
-        self.images, self.users = run_of_item(marks.viewers.starts), marks.viewers.users
-        views, span = self.images * len(marks.user_names) + self.users, len(marks.user_names)
-        self.voted_for, self.voters = groups.members
-        self._view_of_vote = np.searchsorted(views, groups.images[self.voted_for] * span + self.voters)
-        self._votes = np.bincount(self._view_of_vote, minlength=len(views))
-        self.has_marks = self._votes > 0
-        self._unlisted = marks.viewers.counts - np.diff(marks.viewers.starts)
-        self.markers = self._by_image(self.has_marks)
-        self.turnout = turnout or Turnout(presence := self._presence(), self._trying(presence))
-
-    def _by_image(self, of_view: Floats | Integers | Flags) -> Floats:
-        return np.bincount(self.images, of_view, len(self._unlisted)).astype(float)
-
-    def _presence(self) -> Floats:
-        """Where someone else has marked: how often those with no mark on other images do, against the others."""
-        marked = np.bincount(self.users, self.has_marks, len(self.groups.marks.user_names))
-        telling = self.markers[self.images] > self.has_marks
-        known = (marked[self.users] > self.has_marks)[telling]
-        views, marking = np.bincount(known, None, 2) + 1, np.bincount(known, self.has_marks[telling], 2)
-        newcomers, others = (marking[0] + 1) / views[0], marking[1] / views[1]
-        saw_any = np.bincount(self.users, minlength=len(marked)) > 0
-        return np.where(marked > 0, 1.0, saw_any * newcomers / max(others, newcomers))
-
-    def _trying(self, presence: Floats) -> float:
-        """By capture and recapture: of n people who try, k·l/n mark both of two groups that k and l have marked.
-
-        That needs images with two objects. The first guess is the share who marked anything, where they agreed most.
-        """
-        groups, images = self.groups, len(self._unlisted)
-        agreed = groups.volunteers * (groups.volunteers > 1)
-        products = np.bincount(groups.images, agreed, images) ** 2 - np.bincount(groups.images, agreed**2, images)
-        own = np.bincount(self._view_of_vote[agreed[self.voted_for] > 0])
-        present = np.maximum(self._by_image(presence[self.users]) + self._unlisted, 1)
-        agreement = np.bincount(groups.images, agreed * (agreed - 1), images) / present
-        guess = total(agreement * self.markers) / total(agreement * present) if agreement.any() else 1
-        expected = total(products / present) + _TURNOUT_STRENGTH * guess
-        return min(expected / (total(own * (own - 1)) + _TURNOUT_STRENGTH), _MOST_TURNOUT)
-
-    @cached_property
-    def _blank_tried(self) -> Floats:
-        """For each image, the chance that someone who left it blank had tried. The more there is to see, the less."""
-        groups, (presence, trying) = self.groups, self.turnout
-        tried = np.maximum(trying * (self._by_image(presence[self.users]) + self._unlisted), self.markers)
-        missing_all, others = np.ones(len(tried)), np.maximum(tried - 1, 1)[groups.images]
-        np.multiply.at(missing_all, groups.images, 1 - (groups.volunteers - 1) / others)
-        return trying * missing_all / (trying * missing_all + 1 - trying)
-
-    @cached_property
-    def attention(self) -> Floats:
-        """For each view. Someone with under half the votes that are usual on the image has likely given up."""
-        usual = self._by_image(self._votes) / np.maximum(self.markers, 1)
-        effort = np.minimum((self._votes + 1) / (usual[self.images] / 2 + 1), 1)
-        return np.where(self.has_marks, effort, self.turnout.presence[self.users] * self._blank_tried[self.images])
-
-    @cached_property
-    def attentive(self) -> Floats:
-        """For each image, the sum of its viewers' attention."""
-        return self._by_image(self.attention) + self._unlisted * self._blank_tried
-
-    def shares(self, weight: Floats) -> Floats:
-        """Each group's weight for it, over that for and against. Weights are whole thousandths, whose sums are exact.
-
-        A group exists because someone marked it, so one of its votes counts only two thirds. That matters only with
-        few viewers: a lone mark has a share of 1 with one, 0.4 with two, and 0.25 with three.
-        """
-        groups, weight = self.groups, np.rint(1000 * weight)
-        of_view = np.rint(weight[self.users] * self.attention)
-        # A viewer known only from --viewers-column has the median weight.
-        rising = np.sort(weight[self.turnout.presence > 0])
-        unlisted = self._unlisted * np.rint(rising[len(rising) // 2] * self._blank_tried)
-        in_favour = np.bincount(self.voted_for, weight[self.voters], len(groups)) * (3 * groups.volunteers - 1)
-        voted = np.bincount(self.voted_for, of_view[self._view_of_vote], len(groups))
-        against = ((self._by_image(of_view) + unlisted)[groups.images] - voted) * 3 * groups.volunteers
-        return np.asarray(in_favour / (in_favour + against))
-
-
-# How much each volunteer counts, judged against the others.
-
-LIKELY_SHARE = 0.25
+ROUNDS = 3
 LEAST_WEIGHT = 0.05
+# So many volunteers may mark about the same place by chance.
+_MOST_BY_CHANCE = 3
+# As parts of a good weight: from the first, a volunteer's marks give the scale; below the second, they are left out.
+_TRUSTED = 0.5
+CARELESS = 0.2
 # What the crowd's figure counts as in each volunteer's own: so many groups for a rate, so many marks for the others.
 RATE_STRENGTH = 10
 MARK_STRENGTH = 5
-ROUNDS = 3
-# Where two viewers differ, nothing says which is right. So rates are measured on images with this much attention.
-JUDGING_VIEWERS = 2.5
+# The largest offset: in scales for points, and as a share of the extent for boxes and circles.
+_MOST_OFFSET_IN_SCALES = 2
+_MOST_OFFSET_IN_EXTENTS = 0.3
+
+# The marks in the sample, which is smaller where overlaps are costly to measure.
+_SAMPLE_OF_PLAIN = 150_000
+_SAMPLE_OF_LINKED = 30_000
+# Beyond that sample, each volunteer is judged on about so many of their images and marks, if they have them.
+_IMAGES_EACH = 10
+_MARKS_EACH = 100
 
 
 class Skills(NamedTuple):
-    """Each has a row for every user."""
+    """Each has a row for every user. All are rounded, so that they have the same bits on any machine."""
 
     # How often they marked the likely groups on the images that they saw, and how often the others.
     # NaN if no image has the viewers to tell.
     hit_rate: Floats
     stray_rate: Floats
-    # To three decimals.
     weight: Floats
-    # A column for each of the shape's. For boxes and circles, as a share of the extent.
-    # A shape with no plain mean has no column, and everyone's precision is 1.
+    # A column for each of a plain shape's: in scales for points, and as a share of the extent for boxes and circles.
+    # Any other shape has no column, and everyone's precision is 1.
     offset: Floats
     # The crowd's mean squared distance from the likely groups, over their own.
     precision: Floats
 
 
-def _extents(geometry: Floats) -> Floats:
-    """What each column's offset is a share of: x and the width of the width, y and the height of the height."""
-    return geometry[:, [2, -1, *range(2, geometry.shape[1])]]
-
-
-def without_offsets(marks: Marks, offset: Floats) -> Floats:
-    if not has_plain_mean(marks.shape):
-        return marks.geometry
-    own = offset[marks.users]
-    if marks.shape.is_position:
-        return marks.geometry - own
-    return np.ascontiguousarray(marks.geometry - own * _extents(marks.geometry) / (1 + _extents(own)))
-
-
-def weights_of(groups: Objects, shares: Floats, skills: Skills) -> Weights:
-    marks, share_of_mark = groups.marks, np.zeros(len(groups.marks))
-    share_of_mark[groups.clustered] = shares[groups.owners]
-    return Weights(share_of_mark, skills.precision[marks.users], without_offsets(marks, skills.offset))
-
-
-def likely(groups: Objects, shares: Floats) -> Flags:
-    return (shares >= LIKELY_SHARE) & (groups.volunteers > 1)
-
-
-def fit_skills(poll: Poll) -> tuple[Skills, Floats]:
-    """From groups that hold every mark. Also gives each group's share under the skills."""
-    groups, weight = poll.groups, np.ones(len(poll.groups.marks.user_names))
-    # One who clicks everywhere makes the others look idle, so each who marked counts for at least a half.
-    judged = (np.maximum(poll.attentive, poll.markers / 2) >= JUDGING_VIEWERS)[groups.images]
-    shares = plain = poll.shares(weight)
-    hit_rate = stray_rate = np.full(len(weight), np.nan)
-    offset, precision = np.empty((len(weight), 0)), np.ones(len(weight))
-    for _ in range(ROUNDS):
-        # By the weights alone, those who mark only the obvious would define what is likely, and gain each round.
-        real = likely(poll.groups, np.maximum(shares, plain))
-        if judged.any():
-            hit_rate, stray_rate = _rate_of_marking(poll, judged & real), _rate_of_marking(poll, judged & ~real)
-            log_odds = log(hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate))
-            weight = np.rint(1000 * np.maximum(log_odds, LEAST_WEIGHT)) / 1000
-        if has_plain_mean(groups.marks.shape):
-            counted = np.flatnonzero(real[groups.owners])
-            offset = _offsets(groups, counted)
-            precision = _precisions(groups, counted, offset)
-        skills = Skills(hit_rate, stray_rate, weight, offset, precision)
-        shares = poll.shares(weight)
-        groups = replace(groups, weights=weights_of(poll.groups, shares, skills))
-    return skills, shares
-
-
-def _rate_of_marking(poll: Poll, chosen: Flags) -> Floats:
-    marks = poll.groups.marks
-    marked = np.bincount(poll.voters[chosen[poll.voted_for]], minlength=len(marks.user_names))
-    on_image = np.bincount(poll.groups.images[chosen], minlength=len(marks.names))
-    seen = np.bincount(poll.users, on_image[poll.images] * np.where(poll.has_marks, 1, poll.attention), len(marked))
-    crowd = (marked.sum() + LIKELY_SHARE) / (total(seen) + 1)  # Never 0 or 1.
-    return np.asarray((marked + RATE_STRENGTH * crowd) / (seen + RATE_STRENGTH))
-
-
-def _shrunk_means(marks: Marks, rows: Integers, values: Floats, towards: float) -> Floats:
-    users, count = marks.users[rows], len(marks.user_names)
-    sums = np.bincount(users, values, count) + MARK_STRENGTH * towards
-    return sums / (np.bincount(users, minlength=count) + MARK_STRENGTH)
-
-
-def _offsets(groups: Objects, rows: Integers) -> Floats:
-    marks, places = groups.marks, groups.geometry[groups.owners[rows]]
-    residuals = marks.geometry[rows] - places
-    if marks.shape.has_area:
-        residuals /= _extents(places)
-    return np.column_stack([_shrunk_means(marks, rows, column, 0.0) for column in residuals.T])
-
-
-def _precisions(groups: Objects, rows: Integers, offset: Floats) -> Floats:
-    marks, owners = groups.marks, groups.owners[rows]
-    distances = marks.shape.distance(without_offsets(marks, offset)[rows], groups.geometry[owners])
-    # A mark pulls its group towards itself, which would flatter whoever already weighs most.
-    pulls = groups.weights.of_mark[rows] if groups.weights else np.ones(len(rows))
-    squares = distances * distances / (1 - pulls / np.bincount(owners, pulls)[owners])
-    crowd = total(squares) / max(len(rows), 1)
-    return crowd / _shrunk_means(marks, rows, squares, crowd) if crowd else np.ones(len(marks.user_names))
-
-
-VERSION = 2
-# The default radius: in scales where distances are lengths, and otherwise in 1 - IoU.
-RADIUS_IN_SCALES = 5
-# Two groups' marks are further apart than their means, so linkage needs more.
-_RADIUS_OF_OVERLAPS, _RADIUS_OF_LINKED_OVERLAPS = 0.7, 0.8
-# The same for `Rule.doubled`.
-DOUBLED_IN_SCALES = 0.75
-DOUBLED_OVERLAP = 0.2
-_FAR_IN_SCALES = 20
-# The default min_share, as a part of the likely groups' mean share.
-KEPT_SHARE = 0.375
-# As parts of a good weight: from the first, a volunteer's marks give the scale; below the second, they are left out.
-TRUSTED = 0.5
-CARELESS = 0.2
-
-
 @dataclass(frozen=True, eq=False)
 class FittedConsensus(Fitted):
-    """Lengths are in steps, so that only `step` itself depends on the unit. It is 1 without a plain mean."""
-
     stored_as = f"consensus_{VERSION}"
 
+    # The unit in which plain shapes are grouped.
     step: float
-    # 0 for shapes with an area, whose default radius is `overlap`.
+    # In the study's own unit. It is 0 for shapes with an area.
     scale: float
-    overlap: float
+    # Whether people often mark a thing twice.
+    repeats: bool
+    default_radius: float
+    swept_radii: Floats
     # The default, under `skill` 0 and 1.
     min_share: Floats
     # The `Turnout`.
     presence: Floats
     trying: float
-    # For each user: whether `skill` 1 leaves their marks out, and their `Skills`.
+    # For each user: what they did in the whole study, whether `skill` 1 leaves their marks out, and their `Skills`.
+    images_seen: Integers
+    marks_made: Integers
     careless: Flags
     hit_rate: Floats
     stray_rate: Floats
@@ -362,86 +115,300 @@ class FittedConsensus(Fitted):
     offset: Floats
     precision: Floats
 
-    def radius(self, scales: float) -> float:
-        """So many times the scale, in the study's own unit."""
-        return float(_two_digits(scales * self.scale) * Decimal(str(self.step)))
+    @property
+    def turnout(self) -> Turnout:
+        return Turnout(self.presence, self.trying)
 
-    def skills(self, marks: Marks) -> Skills:
-        """With the offsets in the study's own unit."""
-        offset = self.offset * self.step if marks.shape.is_position else self.offset
-        return Skills(self.hit_rate, self.stray_rate, self.weight, offset, self.precision)
+
+def lack_of_users(marks: Marks) -> str | None:
+    """Why consensus cannot work on these marks, if it cannot. It completes "Consensus ..."."""
+    if not marks.without_user:
+        return None
+    return (
+        f"needs to know who made each mark, and {marks.without_user:,} of {len(marks):,} marks have no user. "
+        "Fill a `user` column, or name it with --user-column."
+    )
 
 
 def obstacle(marks: Marks) -> str | None:
-    """Why the volunteers cannot be compared with each other, if they cannot."""
-    if marks.without_user:
-        return (
-            f"needs to know who made each mark, and {marks.without_user:,} of {len(marks):,} marks have no user. "
-            "Fill a `user` column, or name it with --user-column."
-        )
-    if np.array_equal(marks.users, marks.users[marks.starts[marks.image_of_mark()]]):
-        return (
-            "compares volunteers with each other, and no image has marks by more than one volunteer. "
-            "Check that --user-column names the right column."
-        )
-    return None
+    """Why the volunteers cannot be compared with each other, if they cannot. It completes "This ..."."""
+    if marks.without_user or has_several_volunteers(marks).any():
+        return lack_of_users(marks)
+    return (
+        "compares volunteers with each other, and no image has marks by more than one volunteer. "
+        "Check that --user-column names the right column."
+    )
 
 
-def learn(marks: Marks, compiled: bool) -> FittedConsensus:
-    """Takes marks with no `obstacle`."""
-    step, overlap = 1.0, _RADIUS_OF_LINKED_OVERLAPS
-    if has_plain_mean(marks.shape):
-        step, overlap = step_of(marks), _RADIUS_OF_OVERLAPS
-        marks = in_steps(marks, step)
+def learn(marks: Marks, compiled: bool, radii: Sequence[float] = (), jobs: int = 1) -> FittedConsensus:
+    """Learn from marks that all have a user. `radii` are those that the user gave, if any."""
+    learner = _Learner(marks, compiled)
+    scale = 0.0 if marks.shape.has_area else learner.scale()
+    default_radius, swept_radii = _usual_radii(marks.shape, scale)
+    radius, scale = _governed_by(radii, marks.shape, scale)
+    repeats = marks_are_repeated(learner.sample, Rule.of(marks.shape, radius, scale))
+    rule = Rule.of(marks.shape, radius, scale, repeats)
 
-    @lru_cache(1)
-    def fit(scale: float) -> tuple[Poll, Skills, Floats]:
-        radius = overlap if marks.shape.has_area else float(_two_digits(RADIUS_IN_SCALES * scale))
-        labels: Integers = np.empty(len(marks), np.int32)
-        if has_plain_mean(marks.shape):
-            grouper(compiled)(marks, labels, range(len(marks.names)), rule_of(marks, radius, scale))
-        else:
-            labels = linked(marks, np.ones(len(marks), bool), radius, scale, compiled)
-        poll = Poll(Objects(marks, labels))
-        return poll, *fit_skills(poll)
-
-    scale = 0.0
-    if not marks.shape.has_area:
-        # Random clicks lie far from everything, so the first scale serves only to find who makes them.
-        poll, skills, _ = fit(scale_of(marks))
-        trusted = marks.keeping((skills.weight >= TRUSTED * _good_weight(poll, skills))[marks.users])
-        scale = scale_of(marks if obstacle(trusted) else trusted)
-    poll, skills, shares = fit(scale)
-    real, careless = likely(poll.groups, shares), skills.weight < CARELESS * _good_weight(poll, skills)
-    min_share = np.array([_least_share(each[real]) for each in (poll.groups.share, shares)])
-    return FittedConsensus(step, scale, overlap, min_share, *poll.turnout, careless, *skills)
-
-
-def rule_of(marks: Marks, radius: float, scale: float, shape_weight: float = 1.0) -> Rule:
-    return Rule(radius, DOUBLED_OVERLAP if marks.shape.has_area else DOUBLED_IN_SCALES * scale, shape_weight)
+    poll, evidence = learner.judge(rule, scale)
+    skills = _skills_from(evidence, marks.shape)
+    min_share = default_min_shares(poll, skills.weight, scale)
+    if learner.sample is not marks:
+        evidence = learner.with_further_images(evidence, poll.turnout, rule, scale, jobs)
+        skills = _skills_from(evidence, marks.shape)
+    return FittedConsensus(
+        step=learner.step,
+        scale=scale,
+        repeats=repeats,
+        default_radius=default_radius,
+        swept_radii=np.array(swept_radii),
+        min_share=min_share,
+        presence=poll.turnout.presence,
+        trying=poll.turnout.trying,
+        images_seen=learner.images_seen,
+        marks_made=learner.marks_made,
+        careless=skills.weight < CARELESS * _good_weight(poll, skills.weight),
+        **skills._asdict(),
+    )
 
 
-def _good_weight(poll: Poll, skills: Skills) -> float:
+def without_offsets(marks: Marks, offset: Floats, scale: float) -> Geometry:
+    """Where the marks would be if their volunteers had no offsets."""
+    if not has_plain_mean(marks.shape):
+        return marks.geometry
+    own = offset.take(marks.users, axis=0)
+    if marks.shape.is_position:
+        own *= -scale
+        own += marks.geometry
+        return own
+    return np.ascontiguousarray(marks.geometry - own * _extents(marks.geometry) / (1 + _extents(own)))
+
+
+def _extents(geometry: Floats) -> Floats:
+    """What each column's offset is a share of: x and the width of the width, y and the height of the height."""
+    return geometry[:, [2, -1, *range(2, geometry.shape[1])]]
+
+
+# The radius.
+
+
+def _two_digits(length: float, times: float = 1) -> float:
+    # In decimals, so that a half rounds alike in any unit.
+    return float(f"{Decimal(str(length)) * Decimal(str(times)):.1e}")
+
+
+def _usual_radii(shape: Shape, scale: float) -> tuple[float, list[float]]:
+    """The default radius, and those that a sweep tries."""
+    if not shape.has_area:
+        return _two_digits(scale, RADIUS_IN_SCALES), [_two_digits(scale, times) for times in _SWEPT_SCALES]
+    radius = _RADIUS_OF_OVERLAPS if has_plain_mean(shape) else _RADIUS_OF_LINKED_OVERLAPS
+    return radius, [round(radius + change, 1) for change in _SWEPT_OVERLAPS]
+
+
+def _governed_by(radii: Sequence[float], shape: Shape, scale: float) -> tuple[float, float]:
+    """The radius and the scale to learn at.
+
+    The usual radii share one fit, so that a sweep and `apply` agree. Radii that are all beyond those say that the
+    scale is not what the user means, so the nearest of them takes over.
+    """
+    default, usual = _usual_radii(shape, scale)
+    if radii and max(radii) < usual[0]:
+        return max(radii), min(scale, max(radii) / RADIUS_IN_SCALES)
+    if radii and min(radii) > usual[-1]:
+        return min(radii), scale
+    return default, scale
+
+
+# The volunteers' skills.
+
+
+class _Evidence(NamedTuple):
+    """Sums for each user, over some images. Those of other images can be added."""
+
+    # The likely groups that they marked and that they could have marked, and the same for the other groups.
+    hits: Floats
+    likely_seen: Floats
+    strays: Floats
+    unlikely_seen: Floats
+    # Their marks in likely groups, and the sums of those marks' residuals and of their squared distances.
+    marks: Floats
+    residuals: Floats
+    squares: Floats
+
+
+class _Learner:
+    """Holds the sample of the images on which the crowd as a whole is judged."""
+
+    def __init__(self, marks: Marks, compiled: bool) -> None:
+        self._marks = marks
+        self._compiled = compiled
+        self._sample_size = _SAMPLE_OF_PLAIN if has_plain_mean(marks.shape) else _SAMPLE_OF_LINKED
+        self._sampled = sample_of_images(marks, marks.viewers.counts > 1, self._sample_size)
+        self.sample = marks if len(self._sampled) == len(marks.names) else marks.take(self._sampled)
+        self.step = step_of(self.sample) if has_plain_mean(marks.shape) else 1.0
+        self.images_seen = _count_by_user(marks.viewers.users, len(marks.user_names))
+        self.marks_made = _count_by_user(marks.users, len(marks.user_names))
+        self._grouping = Grouping(self.sample, self.step, compiled)
+        self._judged: dict[Rule, tuple[Poll, _Evidence]] = {}
+
+    def scale(self) -> float:
+        """Random clicks lie far from everything, so a first scale serves only to find who makes them."""
+        sample = self.sample
+        first_scale = scale_of(sample)
+        radius, _ = _usual_radii(sample.shape, first_scale)
+        poll, evidence = self.judge(Rule.of(sample.shape, radius, first_scale), first_scale)
+        weight = _skills_from(evidence, sample.shape).weight
+        is_trusted = weight >= _TRUSTED * _good_weight(poll, weight)
+        if is_trusted[sample.users].all():
+            return first_scale
+        trusted = sample.keeping(is_trusted[sample.users])
+        return first_scale if obstacle(trusted) else scale_of(trusted)
+
+    def judge(self, rule: Rule, scale: float) -> tuple[Poll, _Evidence]:
+        """Group the sample, and go through the rounds."""
+        if rule not in self._judged:
+            shape = self.sample.shape
+            labels = self._grouping.labels(rule)
+            ballots = Ballots(Objects(self.sample, labels))
+            poll = Poll(ballots, estimate_turnout(ballots, self.images_seen, self.marks_made))
+            evidence = _gather_evidence(poll, _equal_skills(self.sample), scale)
+            for _ in range(ROUNDS - 1):
+                evidence = _gather_evidence(poll, _skills_from(evidence, shape), scale)
+            self._judged[rule] = poll, evidence
+        return self._judged[rule]
+
+    def with_further_images(
+        self, evidence: _Evidence, turnout: Turnout, rule: Rule, scale: float, jobs: int
+    ) -> _Evidence:
+        """Add one round on further images, for the volunteers of whom the sample says too little."""
+        marks = self._marks
+        skills = _skills_from(evidence, marks.shape)
+        images = self._further_images()
+
+        def evidence_of(batch: range) -> _Evidence:
+            own = marks.take(images[batch.start : batch.stop])
+            labels = Grouping(own, self.step, self._compiled).labels(rule)
+            return _gather_evidence(Poll(Ballots(Objects(own, labels)), turnout), skills, scale)
+
+        batches = batches_of(starts_of(marks.sizes[images]), range(len(images)), self._sample_size)
+        with ThreadPoolExecutor(jobs) as pool:
+            for further in pool.map(evidence_of, batches):
+                evidence = _Evidence(*map(np.add, evidence, further))
+        return evidence
+
+    def _further_images(self) -> Integers:
+        """Each volunteer needs a share of their images. All draw by the same lots, so that one image serves many."""
+        viewers = self._marks.viewers
+        for_images = _IMAGES_EACH / np.maximum(self.images_seen, 1)
+        for_marks = _MARKS_EACH / np.maximum(self.marks_made, 1)
+        share_needed = np.where(self.marks_made > 0, np.maximum(for_images, for_marks), 0).astype(np.float32)
+        listed = np.flatnonzero(np.diff(viewers.starts))
+        most_needed = np.maximum.reduceat(share_needed[viewers.users], viewers.starts[listed])
+        drawn = listed[(scattered(listed) < most_needed) & (viewers.counts[listed] > 1)]
+        return np.setdiff1d(drawn, self._sampled, assume_unique=True)
+
+
+def _count_by_user(users: Integers, user_count: int) -> Integers:
+    """In batches, as bincount makes a wider copy of what it counts."""
+    counts = np.zeros(user_count, np.int64)
+    at_once = max(100_000, user_count)
+    for first in range(0, len(users), at_once):
+        counts += np.bincount(users[first : first + at_once], minlength=user_count)
+    return counts
+
+
+def _equal_skills(marks: Marks) -> Skills:
+    count = len(marks.user_names)
+    unknown = np.full(count, np.nan)
+    columns = len(marks.shape.columns) if has_plain_mean(marks.shape) else 0
+    return Skills(unknown, unknown, np.ones(count), np.zeros((count, columns)), np.ones(count))
+
+
+def _gather_evidence(poll: Poll, skills: Skills, scale: float) -> _Evidence:
+    """One round, on groups that hold every mark of their images."""
+    # By the weights alone, those who mark only the obvious would define what is likely, and gain with each round.
+    shares = np.maximum(poll.shares(skills.weight), poll.equal_shares)
+    is_likely = poll.is_likely(shares)
+    # A few marks that lie far apart may be a faint object, or spammers who met. That counts for and against nobody.
+    is_unclear = is_likely & (poll.ballots.volunteers <= _MOST_BY_CHANCE) & loose_groups(poll.ballots, scale)
+    is_judged = poll.is_judged & ~is_unclear
+    return _Evidence(
+        *_marked_and_seen(poll, is_judged & is_likely),
+        *_marked_and_seen(poll, is_judged & ~is_likely),
+        *_residuals(poll.ballots, is_likely, skills, scale),
+    )
+
+
+def _marked_and_seen(poll: Poll, chosen: Flags) -> tuple[Floats, Floats]:
+    """How many of the chosen groups each user marked, and how many they could have."""
+    ballots = poll.ballots
+    marks = ballots.groups.marks
+    marked = np.bincount(ballots.votes.views, chosen[ballots.votes.groups], len(ballots.user_of_view))
+    on_image = np.bincount(ballots.groups.images, chosen, len(marks.names))
+    seen = on_image[ballots.image_of_view] * np.where(ballots.has_marks, 1, poll.attention)
+    return ballots.by_user(marked), ballots.by_user(seen)
+
+
+def _residuals(ballots: Ballots, is_likely: Flags, skills: Skills, scale: float) -> tuple[Floats, Floats, Floats]:
+    """The last three fields of `_Evidence`."""
+    groups = ballots.groups
+    marks = groups.marks
+    user_count = len(marks.user_names)
+    rows = np.flatnonzero(is_likely[groups.owners])
+    if not has_plain_mean(marks.shape) or not len(rows):
+        return np.zeros(user_count), np.zeros(skills.offset.shape), np.zeros(user_count)
+
+    corrected = without_offsets(marks, skills.offset, scale)
+    pulls = ballots.pulls(skills.precision, corrected, scale)
+    means = Members(corrected, groups.owners, len(groups), weights=pulls).mean_of(corrected)
+    owners = groups.owners[rows]
+    users = marks.users[rows]
+    places = means.take(owners, axis=0)
+
+    residuals = marks.geometry.take(rows, axis=0) - places
+    residuals /= _extents(places) if marks.shape.has_area else scale
+    distances = marks.shape.distance(corrected.take(rows, axis=0), places)
+    # A mark pulls its group towards itself, which would flatter whoever already weighs most.
+    own_part = pulls[rows] / np.bincount(groups.owners, pulls)[owners]
+    squares = distances * distances / (1 - own_part)
+    return (
+        np.bincount(users, minlength=user_count).astype(float),
+        np.column_stack([np.bincount(users, column, user_count) for column in residuals.T]),
+        np.bincount(users, squares, user_count).astype(float),
+    )
+
+
+def _skills_from(evidence: _Evidence, shape: Shape) -> Skills:
+    """Each figure is shrunk towards the crowd's, so someone of whom little is known is taken to be usual."""
+    count = len(evidence.hits)
+    hit_rate = stray_rate = np.full(count, np.nan)
+    weight = np.ones(count)
+    if evidence.likely_seen.any() or evidence.unlikely_seen.any():
+        hit_rate = _shrunk_rate(evidence.hits, evidence.likely_seen)
+        stray_rate = _shrunk_rate(evidence.strays, evidence.unlikely_seen)
+        odds_ratio = hit_rate * (1 - stray_rate) / ((1 - hit_rate) * stray_rate)
+        weight = np.maximum(np.log(odds_ratio), LEAST_WEIGHT)
+
+    with_prior = evidence.marks + MARK_STRENGTH
+    most = _MOST_OFFSET_IN_EXTENTS if shape.has_area else _MOST_OFFSET_IN_SCALES
+    offset = np.clip(evidence.residuals / with_prior[:, None], -most, most)
+
+    precision = np.ones(count)
+    if evidence.squares.any():
+        crowd = evidence.squares.sum() / evidence.marks.sum()
+        precision = crowd * with_prior / (evidence.squares + MARK_STRENGTH * crowd)
+    # Adding 0 turns -0.0 into 0.0.
+    return Skills(
+        hit_rate.round(6), stray_rate.round(6), weight.round(3), offset.round(4) + 0.0, precision.round(3).clip(0.001)
+    )
+
+
+def _shrunk_rate(marked: Floats, seen: Floats) -> Floats:
+    crowd = (marked.sum() + LIKELY_SHARE) / (seen.sum() + 1)  # Never 0 or 1.
+    return np.asarray((marked + RATE_STRENGTH * crowd) / (seen + RATE_STRENGTH))
+
+
+def _good_weight(poll: Poll, weight: Floats) -> float:
     """The upper quartile over the views with marks, which holds until three quarters of them are spam."""
-    weights = np.sort(skills.weight[poll.users[poll.has_marks]])
-    return float(weights[3 * len(weights) // 4])
-
-
-def _least_share(shares: Floats) -> float:
-    return float(_two_digits(KEPT_SHARE * (total(shares) / len(shares) if len(shares) else LIKELY_SHARE)))
-
-
-def _two_digits(length: float) -> Decimal:
-    return Decimal(f"{length:.1e}")
-
-
-def grouper(compiled: bool) -> Callable[[Marks, Integers, range, Rule], None]:
-    return group_images_compiled if compiled else group_images
-
-
-def linked(marks: Marks, kept: Flags, radius: float, scale: float, compiled: bool) -> Integers:
-    """The labels of a shape with no plain mean. All the default radii share one table of distances."""
-    far = 1.0 if marks.shape.has_area else _FAR_IN_SCALES * scale
-    while not marks.shape.has_area and far < 2 * radius:
-        far *= 2
-    return link(marks, kept, rule_of(marks, radius, scale), far, compiled)
+    ballots = poll.ballots
+    rising = np.sort(weight[ballots.user_of_view[ballots.has_marks]])
+    return float(rising[3 * len(rising) // 4]) if len(rising) else 1.0

@@ -24,7 +24,7 @@ class FittedCuts(Fitted):
     cuts: Floats
 
 
-def _fit(marks: Marks, compiled: bool) -> FittedCuts:
+def _fit(marks: Marks, compiled: bool, given: Ranges, jobs: int) -> FittedCuts:
     """Even steps, and the deciles too, as most of a detector's scores may be tiny."""
     if marks.scores is None or not len(marks):
         return FittedCuts(np.empty(0))

@@ -15,12 +15,12 @@ from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Fitted
 
 
-def fit(marks: Marks, plan: Plan) -> Fitted | None:
-    """What the algorithm learns from all the volunteers' marks, if it learns."""
+def fit(marks: Marks, plan: Plan, given: Ranges | None = None, jobs: int = 1) -> Fitted | None:
+    """What the algorithm learns from all the volunteers' marks, if it learns. `given` has the axes that have values."""
     algorithm = find_algorithm(plan.algorithm)
     if algorithm.fit is None:
         return None
-    return algorithm.fit(marks, plan.compiled)
+    return algorithm.fit(marks, plan.compiled, given or {}, jobs)
 
 
 def describe_fit(marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None) -> None:

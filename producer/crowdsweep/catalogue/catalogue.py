@@ -144,7 +144,7 @@ def find_catalogue(setting: Setting, table: MarkTable, jobs: int | None = None, 
     marks = table.by_image()
     setting = setting.suited_to(marks)
     say_chosen(setting.chosen)
-    model = Model.fit(marks, setting.plan, setting.values, jobs, progress)
+    model = Model.fit(marks, setting.plan, setting.values, jobs, progress, setting.swept)
     describe_fit(marks, setting.plan, ranges_of(model.combination), model.fitted)
     objects = model.objects(marks)
     log.info(

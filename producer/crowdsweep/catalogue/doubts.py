@@ -9,6 +9,7 @@ from crowdsweep.catalogue.model import Model, ObjectTable
 from crowdsweep.catalogue.setting import Setting
 from crowdsweep.reading.checks import lacks_blank_rows
 from crowdsweep.sweeps.spacing import spacing
+from crowdsweep_common.clustering.consensus_learning import FittedConsensus
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import counted
 from crowdsweep_common.findings import Finding, Severity, doubt
@@ -20,6 +21,8 @@ _FEWEST_MARKS = 20
 _FEWEST_TO_OUTVOTE = 3
 # The share of the objects that may be one person's alone although others looked.
 _MOST_LONE = 0.5
+# Sound crowds have over a third of their marks in shared objects. Where five in six clicks are strays, a sixth.
+_LEAST_AGREEING = 0.1
 # From this share, objects that nobody could confirm are worth a word.
 _MANY_UNCONFIRMED = 0.2
 # People mark a thing once, so an object with this many marks for each of its volunteers is several things.
@@ -48,7 +51,10 @@ def examine(objects: ObjectTable, model: Model, setting: Setting) -> Iterator[Fi
             "table's units, and that it asks for no more marks than an image has viewers."
         )
         return
-    yield from _of_lone_marks(objects)
+    if isinstance(model.fitted, FittedConsensus) and "min_share" not in setting.values:
+        yield from _of_agreement(sample, model.fitted)
+    else:
+        yield from _of_lone_marks(objects)
     yield from _of_merged_neighbours(objects) or _of_looseness(sample)
 
 
@@ -101,6 +107,21 @@ def _of_lone_marks(objects: ObjectTable) -> Iterator[Finding]:
     if marks.users_are_known and left and could_be_confirmed[is_lone].all():
         text += f" If they are stray marks, --min-volunteers 2 leaves the other {left:,}."
     yield doubt(text)
+
+
+def _of_agreement(objects: ObjectTable, fitted: FittedConsensus) -> Iterator[Finding]:
+    """Consensus keeps lone marks only where they are likely to be real, so what counts is whether anyone agrees."""
+    marks = objects.marks
+    could_agree = marks.viewers.counts >= _FEWEST_TO_OUTVOTE
+    made = int(np.count_nonzero(could_agree[marks.image_of_mark()] & ~fitted.careless[marks.users]))
+    agreeing = int(objects.sizes[could_agree[objects.images] & (objects.volunteers > 1)].sum())
+    # Images that hardly anyone has seen yet may hold most of the marks.
+    if made >= max(_FEWEST_MARKS, len(marks) / 2) and agreeing < _LEAST_AGREEING * made:
+        yield doubt(
+            f"Only {agreeing / made:.0%} of the marks agree with another volunteer's, though three or more people "
+            "looked. Check that everyone's coordinates have the same units and origin, and that the images' names "
+            "are the same for everyone."
+        )
 
 
 def _of_merged_neighbours(objects: ObjectTable) -> list[Finding]:

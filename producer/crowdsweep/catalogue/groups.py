@@ -7,7 +7,8 @@ import numpy as np
 
 from crowdsweep.catalogue.model import Model, ObjectTable
 from crowdsweep_common.arrays import Flags, Floats, Integers
-from crowdsweep_common.clustering.consensus_learning import obstacle, scale_of
+from crowdsweep_common.clustering.consensus_learning import obstacle
+from crowdsweep_common.clustering.consensus_scale import scale_of
 from crowdsweep_common.clustering.given import MIN_SCORE
 from crowdsweep_common.clustering.labelling import close_ranks
 from crowdsweep_common.grid import Combination

@@ -136,9 +136,20 @@ class Model:
     progress: bool = False
 
     @classmethod
-    def fit(cls, marks: Marks, plan: Plan, values: Values, jobs: int | None = None, progress: bool = False) -> Self:
-        """Learn from all the volunteers' marks, and so settle the axes that have no value."""
-        fitted = fit(marks, plan)
+    def fit(
+        cls,
+        marks: Marks,
+        plan: Plan,
+        values: Values,
+        jobs: int | None = None,
+        progress: bool = False,
+        swept: Values | None = None,
+    ) -> Self:
+        """Learn from all the volunteers' marks, and so settle the axes that have no value.
+
+        If the values are a sweep's, `swept` is its whole grid, so that this learns just as the sweep did.
+        """
+        fitted = fit(marks, plan, swept or values, jobs or joblib.cpu_count())
         combination = Space(plan.algorithm, marks.shape).combination(values, fitted)
         return cls(plan, combination, fitted, jobs, progress)
 

@@ -40,6 +40,8 @@ class Setting:
     values: Values
     # The sweep's folder and row, for the record.
     origin: dict[str, Any] | None = None
+    # The sweep's whole grid.
+    swept: Values | None = None
     # The sweep's `Manifest.inputs`.
     inputs: dict[str, dict[str, Any]] | None = None
     # The names of columns that come from the sweep, and not from an option.
@@ -141,6 +143,7 @@ def _setting_of_sweep(options: CatalogueOptions, source: PathLike) -> Setting:
         plan=replace(manifest.plan, engine=options.engine),
         values={axis: (value,) for axis, value in combination.items()},
         origin={"folder": folder_name, "row": options.row and int(options.row)},
+        swept=manifest.grid.axes,
         inputs=manifest.inputs,
         inherited=frozenset(column for option, column in columns.items() if column and option not in options.given),
         viewers=sweep.usual_viewers,

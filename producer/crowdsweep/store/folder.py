@@ -102,7 +102,7 @@ class SweepFolder:
         study = self._stored_study(manifest)
         if study.fitted:
             return study
-        fitted = fit(study.volunteers, manifest.plan)
+        fitted = fit(study.volunteers, manifest.plan, manifest.grid.axes)
         if fitted and manifest.images_dropped:
             raise InputError(
                 f"This release's {manifest.plan.algorithm} must learn from all the volunteers' images, and {self.path} "

@@ -60,7 +60,7 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     space.require_one_each(given_axes)
 
     study = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
-    study = replace(study, fitted=fit(study.volunteers, plan))
+    study = replace(study, fitted=fit(study.volunteers, plan, given_axes))
     if matches_by_distance(study) and options.max_distance is None:
         chosen["max_distance"] = choose_distance(study.aligned)
         plan = replace(plan, max_distance=chosen["max_distance"])

@@ -76,7 +76,7 @@ def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> 
         whole = study
     else:
         whole = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
-        study = replace(_scored_part(whole), fitted=fit(whole.volunteers, plan))
+        study = replace(_scored_part(whole), fitted=fit(whole.volunteers, plan, given_axes))
         origin = provenance(options.volunteers, experts, whole, kept=study)
 
     choice = choose_for_sweep(study.aligned, plan, given_axes, options.given, earlier)
