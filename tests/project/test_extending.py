@@ -63,7 +63,7 @@ def test_another_algorithm_that_learns_is_stored_reported_and_applied(study, out
     axes = DBSCAN.axes._replace(lengths=(Axis("lean", "How far right of the middle", "1,2"),))
     monkeypatch.setitem(ALGORITHMS, "halves", Algorithm("halves", "halves", "a cut in two", axes, prepare, fit=fit))
     crowdsweep.sweep(*study, algorithm="halves", out=out, jobs=1, min_f1=-1, report=False)
-    assert crowdsweep.load(out)._sweep.study.fitted.x == pytest.approx(pd.read_csv(study[0]).x.mean())
+    assert crowdsweep.load(out).reopen().study.fitted.x == pytest.approx(pd.read_csv(study[0]).x.mean())
     assert "a cut in two" in crowdsweep.write_report(out).read_text()
     assert set(crowdsweep.apply(study[0], from_sweep=out).cluster) == {0, 1}
     assert "hit_rate" in crowdsweep.apply(study[0], from_sweep=out, returns="skills")

@@ -31,7 +31,7 @@ def test_a_plain_study_has_only_the_sections_that_apply(out):
     assert "mean of the images' mean distance" in page.text["header"]
     headings, *frontier = page.rows["frontier"]
     assert len(set(headings)) == len(headings)
-    assert [float(row[headings.index("delta")]) for row in frontier] == result.pareto.delta.tolist()
+    assert [float(row[headings.index("delta")]) for row in frontier] == result.pareto.delta.round(2).tolist()
 
 
 def test_plot_gives_the_figure_of_the_page(out):
@@ -117,7 +117,7 @@ def test_counts_are_plotted_against_the_experts_and_low_is_good(out):
 
 def test_empty_and_unseen_images_are_explained(out):
     volunteers, experts = table(a=[0, 0], b=[0], unseen=[0]), table(a=[0], b=[], c=[], d=[])
-    _, page = report_of(out, volunteers, experts, min_f1=0, **ONE_SETTING)
+    _, page = report_of(out, volunteers, experts, min_f1=0, objective="F1", **ONE_SETTING)
     for words in ("3 of the 4 images empty", "scores 0", "cannot pass 0.250", "has 1.000"):
         assert words in page.text["empty-images"]
     assert "1 image that the expert table lacks" in page.text["left-out"]

@@ -99,7 +99,7 @@ def test_both_engines_learn_and_score_the_same(tmp_path, design, options):
         result = crowdsweep.sweep(
             *study, algorithm="consensus", engine=engine, jobs=jobs, out=out, report=False, **grid
         )
-        results.append((result._sweep.manifest.study_hash, tables_of(out)))
+        results.append((result.manifest.study_hash, tables_of(out)))
     assert results[0] == results[1]
     assert result.all.F1.max() > 0.6
 

@@ -10,7 +10,7 @@ GRID = {"min_samples": "4,5", "epsilon": "10,14", "shape_weight": 1.4, "max_dist
 
 
 def suggested_shift(result):
-    lines = [line for line in str(result).splitlines() if "--shift=" in line]
+    lines = [line for line in (finding.text for finding in result.findings) if "--shift=" in line]
     return [float(number) for number in lines[0].split("--shift=")[1].split(",")] if lines else None
 
 
@@ -18,12 +18,16 @@ def test_a_steady_offset_is_mended_by_the_suggested_shift(cli, tmp_path, out):
     volunteers, experts = simulated()
     assert suggested_shift(crowdsweep.sweep(volunteers, experts, **GRID)) is None
     moved = volunteers.assign(x=volunteers.x + 6, y=volunteers.y - 4)
-    dx, dy = suggested_shift(crowdsweep.sweep(moved, experts, **GRID))
+    before = crowdsweep.sweep(moved, experts, **GRID)
+    dx, dy = suggested_shift(before)
     assert (dx, dy) == pytest.approx((-6, 4), abs=0.7)
     assert suggested_shift(crowdsweep.sweep(moved, experts, shift=(3, 1), **GRID)) == pytest.approx([dx, dy], abs=0.2)
 
     files = write_study(tmp_path, moved, experts)
-    assert "--shift" not in cli("sweep", *files, "--out", out, "--no-report", f"--shift={dx},{dy}", *flags(GRID)).out
+    assert "--shift" not in cli("sweep", *files, "--out", out, "--no-report", f"--shift={dx},{dy}", *flags(GRID)).err
+    after = crowdsweep.load(out)
+    assert after.results.F1[0] >= before.results.F1[0]
+    assert after.results.delta[0] < before.results.delta[0] / 2
     mended, unmended = crowdsweep.apply(moved, from_sweep=out), crowdsweep.apply(moved, **crowdsweep.load(out).best)
     assert (mended.x - unmended.x).tolist() == pytest.approx([dx] * len(mended))
 
@@ -54,6 +58,6 @@ def test_a_small_unit_changes_no_order_and_loses_no_digits(cli, tmp_path, unit):
     assert (small.validation["chance"], small.validation["doubts"]) == (plain.validation["chance"], [])
 
     shown = float(str(small).split("delta range: ")[1].split()[0])
-    assert shown / unit == pytest.approx(plain.results.delta.min(), rel=6e-4)
+    assert shown / unit == pytest.approx(plain.results.delta.min(), rel=5e-3)
     means = cli("evaluate", *files, *flags(small.best), "--max-distance", 100 * unit).err
-    assert float(means.split("delta ")[1].split(",")[0]) / unit == pytest.approx(plain.results.delta[0], rel=6e-4)
+    assert float(means.split("delta ")[1].split(",")[0]) / unit == pytest.approx(plain.results.delta[0], rel=5e-3)

@@ -40,8 +40,7 @@ def test_a_line_that_is_still_json_with_a_wrong_digit_is_done_again(
     cli(*small_sweep)
     journal = out / "journal.jsonl"
     journal.write_bytes(re.sub(pattern, remains, journal.read_bytes(), count=1))
-    with pytest.raises(crowdsweep.IncompleteSweepError, match="59 of 60"):
-        crowdsweep.load(out)
+    assert len(crowdsweep.load(out).all) == 60
     assert "damaged lines in the journal: 1." in cli("collect", out).err
     assert tables_of(out) == undisturbed
 
@@ -64,9 +63,9 @@ def test_a_damaged_snapshot_is_named_and_restored(cli, small_sweep, out):
     stored = bytearray((out / "study.npz").read_bytes())
     stored[stored.rindex(b"PK\1\2") + 10] ^= 1  # The archive now names an unknown compression.
     (out / "study.npz").write_bytes(stored)
-    assert "study.npz cannot be used" in cli("collect", out, status=2).err
+    assert "study.npz cannot be used" in cli("report", out, status=2).err
     cli(*small_sweep)
-    cli("collect", out)
+    cli("report", out)
 
 
 def test_damaged_statistics_are_worked_out_again(cli, small_sweep, out):

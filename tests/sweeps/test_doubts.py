@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.sweeps import statistics as findings
+from crowdsweep.sweeps.doubts import TOO_FEW_IMAGES
 from tests.support.processes import CROWDSWEEP
+from tests.support.sound_studies import KINDS, renamed, sound_study
 from tests.support.studies import SHARED, flags, needs_shared, reference_files, simulated, table, write_study
 
 GRID = {"min_samples": "3,5", "epsilon": "10,14", "shape_weight": 1}
@@ -18,11 +19,6 @@ NOT_ABOVE_CHANCE = "is not clearly above"
 
 def doubts_of(volunteers, experts, **options):
     return " ".join(crowdsweep.sweep(volunteers, experts, jobs=1, **options).validation["doubts"])
-
-
-def renamed(experts, by=1):
-    names = np.sort(experts.file_rad.unique())
-    return experts.assign(file_rad=experts.file_rad.map(dict(zip(names, np.roll(names, by), strict=True))))
 
 
 def scattered(experts):
@@ -122,18 +118,27 @@ def test_too_few_images_are_doubted_and_as_many_as_are_asked_for_will_do():
     assert doubts_of(*uneven(int(doubt.split("About ")[1].split()[0])), **NEAR) == ""
 
 
-@pytest.mark.parametrize("outdated", [False, True])
-@pytest.mark.parametrize("doubt", ["too few images", "y is flipped"])
-def test_the_statistics_that_a_release_kept_do_not_hide_a_new_doubt(out, monkeypatch, doubt, outdated):
-    volunteers, experts = uneven(7)
-    with monkeypatch.context() as released:
-        released.setattr(findings, "_REVISION", "1.1.0")
-        released.setattr(findings, "find_doubts", lambda *_: [])
-        y = -experts.y if "flip" in doubt else experts.y
-        crowdsweep.sweep(volunteers, experts.assign(y=y), out=out, report=False, **NEAR)
-        assert crowdsweep.load(out).validation["doubts"] == []
-    monkeypatch.setattr(findings.FinishedSweep, "is_outdated", outdated)
-    assert doubt in crowdsweep.load(out).validation["doubts"][0 if outdated else -1]
+@pytest.mark.parametrize("images", [3, 25])
+@pytest.mark.parametrize("kind", KINDS)
+def test_nothing_stops_a_sound_study(kind, images):
+    volunteers, experts, options = sound_study(KINDS[kind], images, seed=11)
+    if not KINDS[kind].box:
+        options["shape_weight"] = 1
+    result = crowdsweep.sweep(volunteers, experts, jobs=1, **options)
+    assert [doubt.text for doubt in result.doubts if doubt.topic != TOO_FEW_IMAGES or images > 3] == []
+
+
+def test_boxes_so_alike_that_any_place_matches_get_a_warning_and_wrong_names_a_doubt():
+    volunteers, experts, _ = sound_study(KINDS["one large box, centred"], 60)
+    assert "A stricter --min-iou" in crowdsweep.sweep(volunteers, experts).findings[0].text
+    assert "name the images alike" in doubts_of(volunteers, renamed(experts))
+
+
+def test_classes_that_the_tables_name_differently_are_named_as_the_cause():
+    volunteers, experts = simulated(classes=2)
+    experts["class"] = experts["class"].map({"class_1": "class_2", "class_2": "class_1"})
+    assert "it is their classes that differ" in doubts_of(volunteers, experts, **NEAR)
+    assert doubts_of(volunteers, experts, ignore_classes=True, **NEAR) == ""
 
 
 def test_a_good_total_does_not_hide_images_at_chance():
@@ -145,11 +150,11 @@ def test_a_good_total_does_not_hide_images_at_chance():
 def test_a_match_distance_that_dwarfs_the_spacing_is_doubted():
     study = crowd_about(anywhere(5, 40, high=100), scatter=0.3, size=100)
     grid = {"min_samples": 4, "epsilon": 1, "shape_weight": 1}
-    assert "The match distance, 100, dwarfs" in doubts_of(*study, **grid)
-    assert doubts_of(*study, max_distance=3, **grid) == ""
+    assert "The match distance, 100, dwarfs" in doubts_of(*study, max_distance=100, **grid)
+    assert doubts_of(*study, **grid) == ""
 
 
-def test_a_grid_that_finds_nothing_is_pointed_to_auto():
+def test_a_grid_that_finds_nothing_is_named_as_a_cause():
     assert "finds 0 objects for 67 expert marks" in doubts_of(*simulated(), epsilon=0.001, shape_weight=1)
 
 
@@ -181,9 +186,9 @@ def test_a_doubt_comes_first_and_nothing_is_recommended(cli, tmp_path, out):
         assert "epsilon=" not in summary
         assert "F1 by chance: 0." in summary
     assert "Try" not in swept.err
-    for _ in "cached", "worked out again":
-        assert doubts[-1] in cli("apply", files[0], "--from", out, "--out", tmp_path / "c.csv").err
-        (out / "statistics.json").unlink(missing_ok=True)
+    for lost in "statistics.json", "study.npz":
+        (out / lost).unlink()
+        assert doubts[-1] in cli("apply", files[0], "--from", out, "--out", tmp_path / "c.csv", status=2).err
 
 
 def test_validation_has_the_same_bytes_on_a_plainer_cpu(small_sweep, out, undisturbed):
@@ -208,7 +213,7 @@ def test_real_spots_are_doubted_once_spoilt(name):
     }
     for words, marks in spoilt.items():
         assert words in doubts_of(volunteers, marks, max_distance=SPOTS[name], **grid)
-        assert doubts_of(volunteers, marks, **grid)
+        assert doubts_of(volunteers, marks, max_distance=100, **grid)
 
 
 @needs_shared

@@ -9,6 +9,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.store.folder import SweepFolder
+from tests.report.pages import Page
 from tests.support.processes import wait_until
 from tests.support.studies import contents, journal_lines, simulated, tables_of, write_study
 
@@ -101,6 +102,39 @@ def test_other_data_is_refused_but_the_same_data_saved_otherwise_is_not(cli, stu
     assert "other data: the experts'" in cli("sweep", study[0], other[1], *small_sweep[3:], status=2).err
     other[1].write_text(study[1].read_text().replace(",", ";").replace(".", ","))
     assert "60 of 60" in cli("sweep", study[0], other[1], *small_sweep[3:]).err
+
+
+def test_a_folder_keeps_only_the_images_that_the_expert_saw(tmp_path, out):
+    volunteers, experts = simulated(images=60)
+    few = experts[experts.file_rad < "simulated_00006"]
+    files = write_study(tmp_path, volunteers, few)
+    options = {"algorithm": "consensus", "min_share": [0.2, 0.3]}
+    result = crowdsweep.sweep(*files, out=out, **options)
+    assert "We left out 54 other images" in (out / "report.html").read_text()
+    assert len(crowdsweep.load(out).reopen().study.volunteers.names) == 6
+
+    # Consensus has still learned from all the images, and the folder alone can go on with that.
+    (out / "journal.jsonl").unlink()
+    assert crowdsweep.collect(out, report=False).all.equals(result.all)
+    scores = crowdsweep.evaluate(*files, **result.best)
+    assert scores.F1.mean() == pytest.approx(result.all.F1.max())
+    with pytest.raises(crowdsweep.InputError, match="other data"):
+        crowdsweep.sweep(volunteers[volunteers.file_rad < "simulated_00030"], few, out=out, **options)
+
+
+def test_what_was_said_is_in_the_record_the_report_and_the_methods_also_after_collect(cli, tmp_path, out):
+    volunteers, experts = simulated()
+    files = write_study(tmp_path, volunteers, experts.assign(file_rad="pictures/" + experts.file_rad))
+    swept = cli("sweep", *files, "--out", out, "--min-samples", "8,9", "--epsilon", 6, "--shape-weight", 1).err
+    (out / "journal.jsonl").unlink()
+    collected = cli("collect", out).err
+    findings = json.loads((out / "validation.json").read_text())["findings"]
+    assert "pictures/" in findings[0]["text"]
+    assert any("at its edge" in finding["text"] for finding in findings)
+    page = Page(out / "report.html")
+    for finding in findings:
+        for shown in (swept, collected, page.text["header"], page.text["methods"]):
+            assert shown.count(finding["text"]) == 1
 
 
 def test_a_stranger_s_file_is_not_overwritten(cli, small_sweep, out):

@@ -26,7 +26,7 @@ def test_load_gives_the_same_result_and_neither_writes_nor_clusters(study, out, 
 
 def test_a_result_shows_itself(study):
     result = crowdsweep.sweep(*study, **SMALL_GRID)
-    best = f"Best F1: {result.all.F1.max():.5f}"
+    best = f"Best F1: {result.all.F1.max():.3f}"
     assert best in repr(result)
     assert best in result._repr_html_()
     assert "<th>F1_low</th>" in result._repr_html_()

@@ -72,7 +72,7 @@ def test_a_folder_of_format_1_can_be_ranked(out):
         ({"max_distance": 50}, "their scoring.*--max-distance"),
         ({"matching": "optimal"}, "their scoring.*--matching"),
         ({"objective": "pooled_F1"}, "their scoring.*--objective F1 and pooled_F1"),
-        ({"class_column": "class"}, "their study: the experts' answers.*--class-column"),
+        ({"ignore_classes": True}, "their study: the experts' answers.*--class-column"),
         ({"pool_experts": True}, "their study: the experts' answers.*--pool-experts"),
         ({"x_column": "other"}, "their study: the experts' answers"),
     ],

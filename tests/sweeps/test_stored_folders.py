@@ -35,9 +35,9 @@ def test_folders_of_format_1_open_and_resume(cli, out, name, done):
     assert_same_results(out, STORED / "format_1" / "finished")
     cli("report", out)
     assert len(crowdsweep.apply(INPUTS[0], from_sweep=out)) > 0
-    sweep = ["sweep", *INPUTS, "--out", out, "--no-report", *GRID]
-    assert "8 of 12" in cli(*sweep, "--epsilon", "8,12.5,20").err
-    assert "8 of 16" in cli(*sweep, "--min-share", "0,0.3").err
+    before = contents(out)
+    assert "crowdsweep collect" in cli("sweep", *INPUTS, "--out", out, *GRID, status=2).err
+    assert contents(out) == before
 
 
 _CONSENSUS = {
@@ -56,13 +56,15 @@ def consensus_sweep(stored, out):
 def test_finished_consensus_of_format_2_keeps_its_rows_and_says_that_they_are_outdated(cli, out, stored):
     shutil.copytree(STORED / stored / "finished", out)
     sweep = consensus_sweep(stored, out)
-    said = cli("apply", sweep[1], "--from", out, "--confidence", "--out", out.parent / "c.csv").err
+    said = cli("apply", sweep[1], "--from", out, "--despite-doubts", "--confidence", "--out", out.parent / "c.csv").err
     assert "tuned with another release's consensus" in said
     for command in (["collect", out], sweep):
         assert "rows are from another release's consensus" in cli(*command).err
         assert tables_of(out) == tables_of(STORED / stored / "finished")
     cli("report", out)
     assert "No objects are drawn" in (out / "report.html").read_text()
+    assert "which outdates" in cli("collect", out, "--recompute").err
+    assert not crowdsweep.load(out).is_outdated
 
 
 @pytest.mark.parametrize("stored", _CONSENSUS)
@@ -94,10 +96,8 @@ def test_format_1_keeps_its_experts_pooled_and_its_volunteer_called_na(cli, out)
     shutil.copytree(STORED / "format_1" / "pooled", out)
     journal = out / "journal.jsonl"
     journal.write_text(journal.read_text().splitlines(keepends=True)[0])
-    inputs = STORED / "format_1" / "blank_user_volunteers.csv", STORED / "format_1" / "two_experts.csv"
-    grid = ["--min-samples", "2,3", "--epsilon", 5, "--shape-weight", 1, "--min-volunteers", 3]
     for finished in (1, 2):
-        assert f"{finished} of 2" in cli("sweep", *inputs, "--out", out, "--no-report", *grid).err
+        assert f"{finished} of 2" in cli("collect", out).err
         assert_same_results(out, STORED / "format_1" / "pooled")
     assert pd.read_csv(out / "all.csv").F1.tolist() == [2 / 3] * 2
 
@@ -107,10 +107,11 @@ def test_outdated_hdbscan_rows_open_as_they_are_and_are_never_mixed_with_new_one
     assert "another release's hdbscan" in cli("collect", out).err
     assert_same_results(out, STORED / "format_1" / "hdbscan")
     cli("report", out)
-    wider = ["--algorithm", "hdbscan", "--min-cluster-size", "4:6", "--min-samples", 3, "--shape-weight", 1]
-    assert "outdates 2 finished" in cli("sweep", *INPUTS, "--out", out, "--no-report", *wider).err
-    cli("sweep", *INPUTS, "--out", tmp_path / "fresh", "--no-report", *wider)
-    assert (journal_lines(out), tables_of(out)) == (2 + 3, tables_of(tmp_path / "fresh"))
+    assert "outdates 2 finished" in cli("collect", out, "--recompute").err
+    grid = ["--algorithm", "hdbscan", "--min-cluster-size", "4:5", "--min-samples", 3, "--shape-weight", 1]
+    cli("sweep", *INPUTS, "--out", tmp_path / "fresh", "--no-report", *grid)
+    assert journal_lines(out) == 2 + 2
+    assert (out / "all.csv").read_bytes() == (tmp_path / "fresh" / "all.csv").read_bytes()
 
 
 def test_a_lost_digit_in_format_1_is_noticed_too(cli, out):
@@ -123,6 +124,7 @@ def test_a_lost_digit_in_format_1_is_noticed_too(cli, out):
 def test_a_folder_opens_without_a_later_setting_or_sum(cli, small_sweep, out):
     cli(*small_sweep)
     everything, manifest = pd.read_csv(out / "all.csv"), json.loads((out / "sweep.json").read_text())
+    (out / "all.csv").unlink()
     del manifest["settings"]["matching"], manifest["settings"]["shape"], manifest["auto"]
     manifest["sums"].remove("pair_f")
     (out / "sweep.json").write_text(json.dumps(manifest))
@@ -160,6 +162,62 @@ def test_rows_from_a_vote_of_marks_open_as_they_are_and_are_never_mixed_with_new
         0.5,
     ]
     shutil.copytree(STORED / "format_2" / "votes", out)
-    assert "another release" not in cli(*sweep, "--min-samples", "2,3").err
+    cli(*sweep, "--min-samples", "2,3")
     assert tables_of(out) == tables_of(STORED / "format_2" / "votes")
     assert "outdates 2 finished" in cli(*sweep, "--min-samples", "2:4").err
+
+
+RELEASE_1_2 = STORED / "release_1_2"
+DERIVED = ("all.csv", "results.csv", "pareto.csv", "intervals.csv", "validation.json", "statistics.json")
+
+
+def derived_files(folder):
+    return {name: (folder / name).read_bytes() for name in DERIVED}
+
+
+@pytest.mark.parametrize("lines", [22, 9])
+def test_a_folder_of_release_1_2_resumes_under_the_defaults_of_its_day(cli, out, lines):
+    """Today these tables would be read with classes and frames, and get another distance and grid."""
+    shutil.copytree(RELEASE_1_2 / "doubted", out)
+    journal = out / "journal.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:lines]))
+    tables = RELEASE_1_2 / "simulated_volunteers.csv", RELEASE_1_2 / "simulated_experts.csv"
+    for finished in (lines, 22):
+        said = cli("sweep", *tables, "--out", out, "--no-report", "--min-samples", "2,3", "--shape-weight", 1).err
+        assert f"{finished} of 22" in said
+        assert "--max-distance 100 --epsilon 4:24:2" in said
+        assert (out / "all.csv").read_bytes() == (RELEASE_1_2 / "doubted" / "all.csv").read_bytes()
+
+
+def test_a_finished_folder_gives_what_it_stored_until_it_is_asked_to_recompute(cli, out, monkeypatch):
+    shutil.copytree(RELEASE_1_2 / "doubted", out)
+    stored = derived_files(out)
+    monkeypatch.setattr("crowdsweep.sweeps.validation.t_quantile", lambda units: 9)
+    cli("collect", out)
+    cli("report", out)
+    assert derived_files(out) == stored
+    assert crowdsweep.load(out).validation == json.loads(stored["validation.json"])
+    cli("collect", out, "--recompute")
+    assert derived_files(out)["validation.json"] != stored["validation.json"]
+    assert derived_files(out)["all.csv"] == stored["all.csv"]
+
+
+def test_the_tables_and_the_doubts_need_none_of_the_work(cli, out, tmp_path):
+    shutil.copytree(RELEASE_1_2 / "doubted", out)
+    for name in ("study.npz", "statistics.json", "journal.jsonl"):
+        (out / name).unlink()
+    assert crowdsweep.load(out).pareto.equals(pd.read_csv(out / "pareto.csv"))
+    apply = ["apply", RELEASE_1_2 / "simulated_volunteers.csv", "--from", out, "--out", tmp_path / "c.csv"]
+    assert "The match distance, 100, dwarfs" in cli(*apply, status=2).err
+
+
+def test_a_table_that_a_spreadsheet_has_sorted_never_gives_a_wrong_setting(cli, small_sweep, out):
+    cli(*small_sweep)
+    best = crowdsweep.load(out).best
+    pd.read_csv(out / "results.csv").sort_values("delta").to_csv(out / "results.csv", index=False, sep=";")
+    assert crowdsweep.load(out).best == best
+    pd.read_csv(out / "all.csv").sort_values("delta").to_csv(out / "all.csv", index=False)
+    with pytest.raises(crowdsweep.IncompleteSweepError, match="were changed"):
+        crowdsweep.load(out)
+    cli("collect", out)
+    assert crowdsweep.load(out).results.iloc[0, 2:].to_dict() == best

@@ -43,18 +43,21 @@ def test_the_form_of_the_tables(cli, tmp_path, out):
     assert everything[0] == header + ",precision,recall,pooled_F1,pair_F"
     assert everything[3] == "1.0,0.3333333333333333,3,2.5,1.0,1.0,1.0,1.0,1.0"
     assert everything[6] == "0.0,,9,4,1.0,0.0,0.0,0.0,0.5714285714285714"
-    assert "Combinations: 6\nWith F1 > 0.5: 4\nF1 range: 0.66667 to 1.00000\ndelta range: 0.33333 to" in summary
+    assert "Combinations: 6\nWith F1 > 0.5: 4\nF1 range: 0.667 to 1.000\ndelta range: 0.333 to" in summary
 
 
 def test_an_f1_of_exactly_one_half_does_not_pass(cli, tmp_path, out):
     files = write_study(tmp_path, table(a=[0] * 9), table(a=[0], b=[0]))
     summary = cli("sweep", *files, "--out", out).out
     assert "No combination passes" in summary
-    assert "Best F1: 0.50000" in summary
+    assert "Best F1: 0.500" in summary
     for name in ("results.csv", "pareto.csv"):
         assert (out / name).read_text() == "F1,delta,min_samples,epsilon,shape_weight\n"
     assert crowdsweep.collect(out).results.shape == (0, 5)
-    assert "lower --min-f1" in cli("apply", files[0], "--from", out, "--out", tmp_path / "c.csv", status=2).err
+    assert (
+        "lower --min-f1"
+        in cli("apply", files[0], "--from", out, "--out", tmp_path / "c.csv", "--despite-doubts", status=2).err
+    )
 
 
 def test_the_frontier_is_what_no_row_beats_whatever_the_last_bits():

@@ -108,7 +108,7 @@ def test_intervals_are_seeded_and_need_no_report(cli, small_sweep, out):
 @pytest.mark.parametrize(
     ("axis", "advice"),
     [
-        (["--epsilon", "2:4"], "Try --epsilon 2:8:1 "),
+        (["--epsilon", "2:4"], "Try --epsilon 2:8 "),
         (["--epsilon", "1,2,4"], "Try --epsilon 1,2,4,6,8,10,12 "),
         (["--epsilon", "30,70"], "Try --epsilon 15,30,70 "),
         (["--epsilon", "1,12,300"], None),

@@ -150,6 +150,8 @@ class SweepFolder:
         manifest = _continuing(manifest, stored)
         if manifest.decides_tables != stored.decides_tables:
             self.remove_derived()
+        elif manifest.presentation.images != stored.presentation.images:
+            self.report.unlink(missing_ok=True)
         self.write_manifest(manifest)
         return manifest
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdsweep.catalogue.setting import Setting
 from crowdsweep.options import say_chosen, verb
 from crowdsweep.reading.defaults import choose_reading
 from crowdsweep.reading.study import describe_study, read_study
@@ -60,14 +61,17 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     space.require_one_each(given_axes)
 
     study = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
+    setting = Setting(reading, plan, given_axes, chosen=chosen).suited_to(study.volunteers)
+    plan = setting.plan
+    chosen = dict(setting.chosen)
     study = replace(study, fitted=fit(study.volunteers, plan, given_axes))
     if matches_by_distance(study) and options.max_distance is None:
         chosen["max_distance"] = choose_distance(study.aligned)
         plan = replace(plan, max_distance=chosen["max_distance"])
-    combination = space.combination(given_axes, study.fitted)
+    combination = space_of(plan, reading).combination(given_axes, study.fitted)
     describe_fit(study.volunteers, plan, ranges_of(combination), study.fitted)
     evaluator = Evaluator(study.aligned, plan, ranges_of(combination))
-    describe_study(study)
+    describe_study(study, pooled=True)
     say_chosen(chosen)
 
     objects = evaluator.objects(combination)

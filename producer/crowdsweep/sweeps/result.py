@@ -59,8 +59,10 @@ class SweepResult(StoredResult):
         self.findings = statistics.findings
         # The content of each CSV file, by its name.
         self._tables = tables
-        # Only a sweep that has just run has this at hand. For others it is in the folder.
+        # Only a sweep that has just run has its study and rows at hand. For others they are in the folder.
         self._finished: FinishedSweep | None = None
+        # The same, with the objects that the statistics were made from, until the report has been drawn from them.
+        self._with_caches: FinishedSweep | None = None
 
     @classmethod
     def work_out(cls, folder: SweepFolder, job: Job, outcomes: Outcomes) -> Self:
@@ -79,7 +81,8 @@ class SweepResult(StoredResult):
             tables["classes.csv"] = statistics.classes
         contents = {name: b"".join(csv_lines(columns)) for name, columns in tables.items()}
         result = cls(folder.path, job.manifest, ranking, statistics, contents)
-        result._finished = sweep
+        result._finished = replace(sweep, warm=None)
+        result._with_caches = sweep
         return result
 
     @classmethod
@@ -107,17 +110,15 @@ class SweepResult(StoredResult):
     def write_page(self, path: Path) -> None:
         from crowdsweep.sweeps.page import write_page
 
-        # While the sweep is ending, it still has the objects that the statistics were made from.
-        is_ending = self._finished is not None and "evaluator" in vars(self._finished)
-        write_page(path, self._finished if self._finished and is_ending else self.reopen(), self.statistics)
+        write_page(path, self._with_caches or self.reopen(), self.statistics)
 
     def drop_caches(self) -> None:
-        self._finished = self.reopen()
+        self._with_caches = None
 
     def reopen(self) -> FinishedSweep:
         """The sweep's study and rows. What the caller caches in them is let go with them."""
         if self._finished:
-            return replace(self._finished, manifest=self.manifest, warm=None)
+            return replace(self._finished, manifest=self.manifest)
         folder = SweepFolder(self)
         return FinishedSweep(self.manifest, folder.read_study(self.manifest), folder.read_finished(self.manifest))
 
