@@ -18,8 +18,8 @@ from crowdsweep_common.grid import Combination, Ranges, ranges_of
 from crowdsweep_common.lazy import Memo
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
-from crowdsweep_common.scoring.objects import Objects, Weights
-from crowdsweep_common.scoring.scorer import PlainScorer
+from crowdsweep_common.scoring.objects import CompiledObjects, Objects, Weights
+from crowdsweep_common.scoring.scorer import CompiledScorer, PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.scoring.sums import (
     Aggregate,
@@ -43,9 +43,7 @@ def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
     """The objects that these labels make, whose columns the plan's engine will work out."""
     labels = np.asarray(labels, np.int32)
-    if plan.compiled and marks.shape.twin:
-        from crowdsweep_common.scoring.compiled_objects import CompiledObjects
-
+    if plan.compiled and marks.shape.formulas:
         return CompiledObjects(marks, labels, weights)
     return Objects(marks, labels, weights)
 
@@ -65,7 +63,7 @@ class ObjectFinder:
         # The filters and the shape's own axes act on groups, so the algorithm never sees them.
         self._later_axes = {*FILTERS, *(axis.name for axis in marks.shape.axes)}
         own_ranges = {name: values for name, values in ranges.items() if name not in self._later_axes}
-        self._has_later_steps = own_ranges != ranges or not marks.shape.twin
+        self._has_later_steps = own_ranges != ranges or not marks.shape.formulas
         label = make_labeller(marks, plan, own_ranges, fitted)
         weigh = find_algorithm(plan.algorithm).weigh
 
@@ -84,7 +82,7 @@ class ObjectFinder:
             return self._find_groups(combination)
         own_values = {name: value for name, value in combination.items() if name not in self._later_axes}
         objects = apply_filters(self._recall_groups(**own_values), combination)
-        if self._shape.twin:
+        if self._shape.formulas:
             return objects
         shape_values = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
         return replace(objects, mean=lambda members: self._shape.mean(members, self._means, **shape_values))
@@ -120,8 +118,6 @@ class Scorer:
     def _matcher(self) -> Callable[[Objects], Matched]:
         reach = self._plan.reach(self.study.volunteers.shape)
         if self._plan.compiled:
-            from crowdsweep_common.scoring.compiled_scorer import CompiledScorer
-
             return CompiledScorer(self.study, self._plan.matching, reach)
         return PlainScorer(self.study, self._plan.matching, reach)
 

@@ -13,6 +13,8 @@ _ALWAYS_FITS = 2**26
 _BYTES_PER_DISTANCE = 3 * 8
 # A compiled combination's labels, objects and matches, if every mark is an object.
 _THREAD_BYTES_PER_MARK = 64
+# The file that holds a control group's limit, by its controller: none in version 2 of Linux's interface.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 @cache
@@ -20,24 +22,37 @@ def usable_bytes() -> int:
     """Half of what this process may have: the machine's memory, or less in a container, a cluster's job or a ulimit."""
     import psutil
 
-    kinds = [getattr(psutil, name) for name in ("RLIMIT_AS", "RLIMIT_DATA") if hasattr(psutil, name)]
-    own = [psutil.Process().rlimit(kind)[0] for kind in kinds]
-    return min(int(limit) for limit in (psutil.virtual_memory().total, *own, *cgroup_limits()) if limit > 0) // 2
+    limits = [psutil.virtual_memory().total, *cgroup_limits()]
+    for name in ("RLIMIT_AS", "RLIMIT_DATA"):
+        if hasattr(psutil, name):
+            soft_limit, _ = psutil.Process().rlimit(getattr(psutil, name))
+            limits.append(soft_limit)
+    return min(int(limit) for limit in limits if limit > 0) // 2
 
 
 def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
-    """Those of this process's control group and of all above it, under either version of Linux's interface."""
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controller, group = line.split(":", 2)
-            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
-                for folder in (own := Path(group.lstrip("/")), *own.parents):
-                    with suppress(OSError, ValueError):  # A container sees only some of them; "max" is no limit.
-                        yield int((root / "sys/fs/cgroup" / controller / folder / name).read_text())
+    """The memory limits of this process's control group, and of all above it."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controller, name = line.split(":", 2)
+        if controller not in _LIMIT_FILES:
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # A container sees only some of them; "max" is no limit.
+                yield int((root / "sys/fs/cgroup" / controller / folder / _LIMIT_FILES[controller]).read_text())
+
+
+def fits(needed: int) -> bool:
+    return needed <= _ALWAYS_FITS or needed <= usable_bytes()
 
 
 def require_memory(needed: int, purpose: str, advice: str) -> None:
-    if needed > _ALWAYS_FITS and needed > usable_bytes():
+    """`purpose` starts a sentence that goes on "needs 3 GB". `advice` is a whole sentence."""
+    if not fits(needed):
         raise InputError(
             f"{purpose} needs {needed / 1e9:,.1f} GB, and the limit is half of the memory that this process may have "
             f"({usable_bytes() / 1e9:,.1f} GB). {advice}"
@@ -46,8 +61,10 @@ def require_memory(needed: int, purpose: str, advice: str) -> None:
 
 def threads_that_fit(wanted: int, marks: int) -> int:
     """Together they may take half as much again as the limit, which is for what they share."""
-    needed = _THREAD_BYTES_PER_MARK * marks
-    return wanted if wanted * needed <= _ALWAYS_FITS else max(1, min(wanted, usable_bytes() // 2 // needed))
+    each_needs = _THREAD_BYTES_PER_MARK * marks
+    if wanted * each_needs <= _ALWAYS_FITS:
+        return wanted
+    return max(1, min(wanted, usable_bytes() // 2 // each_needs))
 
 
 def matrix_bytes(marks: int) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.reading.marks import read_marks
-from crowdsweep_common.clustering.dbscan_compiled import largest_square_within
+from crowdsweep_common.clustering.dbscan import largest_square_within
 from crowdsweep_common.evaluator import Evaluator, ObjectFinder
 from crowdsweep_common.grid import ranges_of
 from crowdsweep_common.plan import Plan

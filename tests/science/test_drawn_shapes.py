@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import shapely
 
+from crowdsweep_common import memory
 from crowdsweep_common.arrays import run_of_item
+from crowdsweep_common.errors import InputError
+from crowdsweep_common.shapes import nearby, region
 from crowdsweep_common.shapes.angles import angle_of, direction
 from crowdsweep_common.shapes.ellipse import ELLIPSE
 from crowdsweep_common.shapes.line import LINE
-from crowdsweep_common.shapes.majority import covered_by
 from crowdsweep_common.shapes.nearby import distance_table
-from crowdsweep_common.shapes.polygon import MAX_VERTICES, POLYGON
+from crowdsweep_common.shapes.polygon import MAX_VERTICES, MOST_VOTERS, POLYGON, covered_by
 from crowdsweep_common.shapes.registry import SHAPES
 from crowdsweep_common.shapes.rotated_box import ROTATED_BOX
 from crowdsweep_common.shapes.shape import Members
@@ -64,6 +66,64 @@ def test_the_table_has_every_pair_within_reach_and_no_other(name):
     near = np.nonzero((distances <= reach) & (images[:, None] == images) & ~np.eye(len(marks), dtype=bool))
     assert (run_of_item(found.starts).tolist(), found.others.tolist()) == (near[0].tolist(), near[1].tolist())
     assert found.distances == pytest.approx(distances[near], abs=1e-9)
+
+
+@pytest.mark.parametrize("name", DRAWN)
+def test_the_table_is_the_same_in_any_batches_and_under_either_engine(name, monkeypatch):
+    shape, table = SHAPES[name], drawn_study(name, images=3)[0]
+    marks = shape.build([table[column].to_numpy() for column in shape.columns]).geometry
+    images = table.file_rad.factorize()[0]
+    whole = distance_table(shape, marks, images, 25, compiled=False)
+    monkeypatch.setattr(region, "_MARKS_AT_ONCE", 17)
+    monkeypatch.setattr(nearby, "_MARKS_PER_BATCH", 5)
+    batched = distance_table(shape, marks, images, 25, compiled=True)
+    assert len(whole.others)
+    assert [part.tolist() for part in batched] == [part.tolist() for part in whole]
+
+
+@pytest.mark.parametrize("shape", [ELLIPSE, ROTATED_BOX], ids=str)
+@pytest.mark.parametrize("offset", [0, 1e7 + 0.1])
+def test_the_kernel_s_overlaps_of_turned_figures_are_shapely_s_to_the_bit(shape, offset):
+    """Whole numbers and right angles, so that upright and shared edges abound."""
+    marks = np.random.default_rng(0).integers(1, 5, (30, 5)) * [1, 1, 1, 1, 22.5] + [offset, 0, 0, 0, 0]
+    firsts, seconds = np.triu_indices(len(marks))
+    compiled, plain = (shape.between_marks(marks, firsts, seconds, compiled) for compiled in (True, False))
+    assert compiled.tolist() == plain.tolist()
+
+
+def test_too_many_near_pairs_are_refused_by_the_image_s_name(monkeypatch):
+    monkeypatch.setattr(memory, "usable_bytes", lambda: 0)
+    marks = np.tile([0.0, 0, 2, 1, 0], (1003, 1))
+    with pytest.raises(InputError, match="image 'tutorial' has the most"):
+        distance_table(ELLIPSE, marks, np.repeat([0, 1], [3, 1000]), 0.5, True, ["other", "tutorial"])
+
+
+def test_an_outline_that_thousands_drew_is_a_panel_s_whatever_the_order_of_the_rows():
+    """A quarter draw a long box. They come first, and the panel must not be taken from there."""
+    voters = np.arange(10 * MOST_VOTERS)
+    marks = np.where(voters < len(voters) / 4, box(0, 0, 9, 1), box(0, 0, 2, 1))
+    for order in (voters, np.random.default_rng(0).permutation(voters)):
+        assert mean(POLYGON, *marks[order], voters=order)[0].area == 2
+        assert mean(POLYGON, *marks[order], voters=order, outline_share=0.24)[0].area == 9
+
+
+@pytest.mark.parametrize(
+    ("name", "mark", "area", "bounds"),
+    [
+        ("point", [5, 4], 0, [5, 4, 5, 4]),
+        ("line", [5, 4, 1, 6], 0, [1, 4, 5, 6]),
+        ("box", [5, 4, 2, 6], 12, [4, 1, 6, 7]),
+        ("circle", [5, 4, 2], 4 * np.pi, [3, 2, 7, 6]),
+        ("ellipse", [5, 4, 3, 1, 90], 3 * np.pi, [4, 1, 6, 7]),
+        ("rotated-box", [5, 4, 6, 2, 90], 12, [4, 1, 6, 7]),
+    ],
+)
+def test_a_mark_s_area_and_bounds(name, mark, area, bounds):
+    shape, marks = SHAPES[name], np.array([mark], float)
+    assert shape.areas(marks).tolist() == pytest.approx([area])
+    assert shape.bounds(marks)[0] == pytest.approx(bounds, abs=1e-5)
+    assert shape.as_shapely(marks)[0].bounds == pytest.approx(bounds)
+    assert len(shape.as_shapely(marks[:0])) == len(shape.areas(marks[:0])) == len(shape.bounds(marks[:0])) == 0
 
 
 @pytest.mark.parametrize(("grid", "offset"), [(3, 0), (5, 0), (7, 0.1), (1000, 0)])

@@ -1,5 +1,6 @@
 """The fast engine against the plain one, on seeded studies that are made to be awkward."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -16,11 +17,12 @@ from crowdsweep_common.memory import threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.scoring.objects import Weights
 from crowdsweep_common.shapes.registry import SHAPES
+from crowdsweep_common.study.marks import NO_CLASS
 from tests.support.studies import grid_of, simulated
 
 ENGINES = ("fast", "sklearn")
 
-COMPILED = [name for name, shape in SHAPES.items() if shape.twin]
+COMPILED = [name for name, shape in SHAPES.items() if shape.formulas]
 
 
 def lattice_table(random, shape, sizes, users, classes, side=12):
@@ -110,6 +112,35 @@ def test_crowded_images_are_matched_as_the_definition_says(side, reach, matching
     gaps = np.hypot(*(study.volunteers.xy[objects] - study.experts.xy[paired]).T)
     assert len(set(objects)) == len(objects) == found.sums["matches"].sum()
     np.testing.assert_allclose(np.bincount(images, gaps, 5), found.sums["delta"] * found.sums["matches"])
+
+
+def without_some_classes(marks, random):
+    return replace(marks, classes=np.where(random.random(len(marks)) < 0.4, NO_CLASS, marks.classes))
+
+
+@pytest.mark.parametrize("matching", ["greedy", "optimal"])
+@pytest.mark.parametrize("classes", ["vote", "separate"])
+def test_the_engines_agree_where_some_marks_have_no_class(classes, matching):
+    random = np.random.default_rng(0)
+    study = lattice_study(random, "point", classes, experts=1)
+    volunteers, experts = (without_some_classes(marks, random) for marks in (study.volunteers, study.experts))
+    study = replace(study, volunteers=volunteers, experts=experts)
+    axes = {"min_samples": "1,2", "epsilon": "0.5,1"}
+    assert_engines_agree(study, random, axes, classes=classes, matching=matching, max_distance=3)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_mark_without_a_class_casts_no_vote_and_an_expert_s_matches_any_object(engine):
+    rows = {"file_rad": "a", "x": np.repeat([0, 50, 100], 3), "y": 0, "user": list("uvw") * 3, "class": "b"}
+    experts = pd.DataFrame({"file_rad": "a", "x": [0, 50, 100], "y": 0, "class": ["a", "b", "b"]})
+    study = study_of((pd.DataFrame(rows | {"class": list("abbabbabb")}), experts), "point")
+    marks = replace(study.volunteers, classes=np.array([-1, -1, 1, -1, -1, -1, -1, -1, -1], np.int32))
+    study = replace(study, volunteers=marks, experts=replace(study.experts, classes=np.array([-1, -1, 1], np.int32)))
+    plan = Plan(engine=engine, max_distance=5)
+    objects = make_objects(marks, np.repeat([0, 1, 2], 3), None, plan)
+    assert objects.classes.tolist() == [1, NO_CLASS, NO_CLASS]
+    assert objects.class_vote.shares[0] == 1
+    assert Scorer(study, plan).match(objects).partners.tolist() == [0, 1, -1]
 
 
 @pytest.mark.parametrize("shape", COMPILED)

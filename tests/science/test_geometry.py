@@ -41,7 +41,7 @@ def test_circles_with_a_known_lens():
     assert crossing == pytest.approx(1 - lens / (2 * np.pi - lens), abs=1e-15)
 
 
-@pytest.mark.parametrize("shape", [shape for shape in SHAPES.values() if shape.twin], ids=str)
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES.values() if shape.formulas], ids=str)
 def test_distances_are_symmetric_and_the_same_in_a_kernel(shape):
     @njit
     def fill(marks, found):
@@ -51,5 +51,5 @@ def test_distances_are_symmetric_and_the_same_in_a_kernel(shape):
 
     marks = random_marks(shape)
     compiled = np.empty((len(marks), len(marks)))
-    fill(shape.twin.records(marks), compiled)
+    fill(shape.formulas.records(marks), compiled)
     assert compiled.tolist() == compiled.T.tolist() == shape.distances(marks, marks).tolist()

@@ -93,7 +93,7 @@ def test_every_way_gives_scikit_learn_s_labels(scikit_learn, monkeypatch, shape,
         combination = grid[position]
         expected = scikit_learn(marks, **combination)
         for engine, most_scanned in (("sklearn", 0), ("fast", 0), ("fast", 1000)):
-            monkeypatch.setattr(shape, "twin", replace(shape.twin, most_scanned=most_scanned))
+            monkeypatch.setattr(shape, "formulas", replace(shape.formulas, most_scanned=most_scanned))
             label = make_labeller(marks, Plan(algorithm="hdbscan", engine=engine), grid.ranges)
             assert label(combination).tolist() == expected, (engine, most_scanned, combination)
 

@@ -31,6 +31,7 @@ def run(pair):
 """
 PROGRAM = """
 import sys
+sys.dont_write_bytecode = True
 from own.kernels import *
 print(run(Pair(3, 4)), "scipy.linalg" in sys.modules, len(run.stats.cache_hits))
 """
@@ -48,7 +49,7 @@ def run_in(package, before=""):
     """The kernel's result, whether SciPy was loaded, and how many kernels came from disk."""
     env = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
     return subprocess.check_output(
-        [sys.executable, "-Bc", before + PROGRAM], cwd=package.parent, env=env, text=True
+        [sys.executable, "-c", before + PROGRAM], cwd=package.parent, env=env, text=True
     ).split()
 
 

@@ -9,7 +9,7 @@ from tests.support.studies import both_engines, simulated, table
 
 
 def score(volunteers, experts, engine, **options):
-    settings = {"min_samples": 1, "epsilon": 0.5} | options
+    settings = {"min_samples": 1, "epsilon": 0.5, "max_distance": 100} | options
     return crowdsweep.evaluate(table(a=volunteers), table(a=experts), engine=engine, **settings).iloc[0]
 
 

@@ -102,11 +102,13 @@ def image_distances(marks: Marks) -> Callable[[int, float], Floats]:
         geometry = marks.of_image(image)
         return marks.shape.distances(geometry, geometry, shape_weight)
 
-    if marks.shape.twin:
+    if marks.shape.formulas:
         return measure
 
     # The other shapes' distances are costly, so they are measured just once.
-    table = distance_table(marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=False)
+    table = distance_table(
+        marks.shape, marks.geometry, marks.image_of_mark(), np.inf, compiled=False, names=marks.names
+    )
 
     def look_up(image: int, shape_weight: float) -> Floats:
         rows = marks.rows(image)

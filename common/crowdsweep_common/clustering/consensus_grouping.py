@@ -17,8 +17,9 @@ import numpy as np
 
 from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item
 from crowdsweep_common.scoring.objects import NOISE, Objects
-from crowdsweep_common.shapes.nearby import DistanceTable, distance_table, meeting, reach_boxes
-from crowdsweep_common.shapes.shape import Geometry, Shape, with_twin
+from crowdsweep_common.shapes.distances import DistanceTable
+from crowdsweep_common.shapes.nearby import distance_table, meeting, reach_boxes
+from crowdsweep_common.shapes.shape import Geometry, Shape, formulas_of
 from crowdsweep_common.study.marks import Marks
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ _MARKS_AT_ONCE = 5_000
 
 def has_plain_mean(shape: Shape) -> bool:
     """Whether a mark is just a centre and its extents, so that the mean of some marks is that of each column."""
-    return shape.twin is not None and shape.columns[2:] == shape.extents and shape.has_area != shape.is_position
+    return shape.formulas is not None and shape.columns[2:] == shape.extents and shape.has_area != shape.is_position
 
 
 class Rule(NamedTuple):
@@ -271,7 +272,7 @@ def _ward_by_kernel(marks: Marks, looks: Integers, kept: Flags, images: range, r
 
     starts = marks.starts[images.start : images.stop + 1]
     most = int(np.diff(starts).max()) + 1
-    records = with_twin(marks.shape).twin.records
+    records = formulas_of(marks.shape).records
     cutting = kernels.Cutting(
         rows=np.empty(most, np.uint32),
         spare_rows=np.empty(most, np.uint32),

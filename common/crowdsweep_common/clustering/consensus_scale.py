@@ -168,7 +168,7 @@ def marks_are_repeated(marks: Marks, rule: Rule) -> bool:
     run_starts = _run_starts(images, looks[order])
     run_of_mark = run_of_item(run_starts)
     size = min(len(marks), _affordable(np.diff(run_starts)[run_of_mark]))
-    if not marks.shape.twin:
+    if not marks.shape.formulas:
         size = min(size, _MOST_OUTLINES)
     sample = np.arange(size) * len(marks) // size
     _, distances = _nearest_in_runs(marks, marks.geometry[order], run_starts, sample, run_of_mark[sample])

@@ -1,4 +1,4 @@
-"""Which image falls into which fold."""
+"""Named sums: what each image adds to the scores, so that any set of images can be pooled. Folds are such sets."""
 
 import hashlib
 import math
@@ -10,8 +10,6 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.study.study import Study
-
-# Named sums: what each image adds to the scores, so that any set of images can be pooled.
 
 # The arrays share one shape: an entry for each image, say, or for each combination and fold.
 Sums = Mapping[str, Floats]
@@ -38,10 +36,13 @@ class SumTable(Mapping[str, Floats]):
     """Sums as the rows of one array, which a sweep adds up without taking it apart."""
 
     def __init__(self, names: tuple[str, ...], rows: Floats) -> None:
-        self.names, self.rows = names, rows
+        self.names = names
+        self.rows = rows
 
     def __getitem__(self, name: str) -> Floats:
-        return dict(zip(self.names, self.rows, strict=True))[name]  # type: ignore[no-any-return]
+        if name not in self.names:
+            raise KeyError(name)
+        return np.asarray(self.rows[self.names.index(name)])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -51,7 +52,7 @@ class SumTable(Mapping[str, Floats]):
 
 
 class Matched(NamedTuple):
-    """Objects against `Study.references`."""
+    """What comes of matching objects with `Study.references`."""
 
     # The MATCHING_SUMS, with an entry for each reference.
     sums: Sums
@@ -62,22 +63,54 @@ class Matched(NamedTuple):
 def mean_over_experts(sums: Sums, images: Integers) -> Sums:
     """From an entry for each reference to one for each image. `images` has each reference's image."""
     totals = {name: np.bincount(images, values) for name, values in sums.items()}
-    matched = totals["images_with_matches"]
     means = {name: total / totals["images"] for name, total in totals.items()}
-    return means | {"delta": totals["delta"] / np.maximum(matched, 1), "images_with_matches": np.sign(matched)}
+    # Only an expert who has a match has a delta.
+    means["delta"] = totals["delta"] / np.maximum(totals["images_with_matches"], 1)
+    means["images_with_matches"] = np.sign(totals["images_with_matches"])
+    return means
+
+
+# Folds
+
+
+def possible_folds(study: Study, wanted: int) -> int:
+    """Groups are few by nature, so each becomes a fold if need be. Too few images give 1: no validation."""
+    if len(study.experts.names) < wanted:
+        return 1
+    return min(wanted, len(set(study.groups or study.experts.names)))
+
+
+def assign_folds(study: Study, wanted: int, seed: int) -> Integers:
+    """The fold of each expert image. The groups (or lone images) are shuffled, and each goes to the smallest fold.
+
+    The shuffle is a hash, which no version of any library can change: workers on different
+    machines, and a folder resumed years later, must all find the same folds.
+    """
+    groups = study.groups or study.experts.names
+    group_sizes = Counter(groups)
+    fold_sizes = [0] * possible_folds(study, wanted)
+    fold_of_group = {}
+    for group in sorted(group_sizes, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()):
+        smallest = fold_sizes.index(min(fold_sizes))
+        fold_of_group[group] = smallest
+        fold_sizes[smallest] += group_sizes[group]
+    return np.array([fold_of_group[group] for group in groups])
 
 
 def add_by_fold(sums: Floats, folds: Integers, table: Floats) -> None:
     """Fill a row of `table` for each of `sums`. bincount adds strictly in order, so the result never varies."""
     for values, row in zip(sums, table, strict=True):
-        row[:1], row[1:] = np.bincount(np.zeros_like(folds), values), np.bincount(folds, values)
+        row[:1] = np.bincount(np.zeros_like(folds), values)
+        row[1:] = np.bincount(folds, values)
 
 
 class Aggregator:
-    """Adds up the images' sums, with `add_by_fold` or its compiled twin."""
+    """Adds up the images' sums of these names to an aggregate, with `add_by_fold` or the kernel of that name."""
 
     def __init__(self, names: Iterable[str], fold_of_image: Integers, add: Callable[..., None]) -> None:
-        self._names, self._folds, self._add = tuple(names), fold_of_image, add
+        self._names = tuple(names)
+        self._folds = fold_of_image
+        self._add = add
         self._columns = int(fold_of_image.max()) + 2
 
     def __call__(self, sums: Sums) -> Aggregate:
@@ -92,30 +125,7 @@ def parse_aggregate(stored: object, names: Iterable[str], folds: int) -> Aggrega
     """These sums of an aggregate in its JSON form; None if that is not one, or lacks any of them."""
     try:
         aggregate = {name: stored[name] for name in names}  # type: ignore[index]
-        whole = all(len(values) == 1 + folds and math.isfinite(sum(values)) for values in aggregate.values())
+        is_whole = all(len(values) == 1 + folds and math.isfinite(sum(values)) for values in aggregate.values())
     except (KeyError, TypeError):
         return None
-    return aggregate if whole else None
-
-
-def possible_folds(study: Study, wanted: int) -> int:
-    """Groups are few by nature, so each becomes a fold if need be. Too few images give 1: no validation."""
-    if len(study.experts.names) < wanted:
-        return 1
-    return min(wanted, len(set(study.groups or study.experts.names)))
-
-
-def assign_folds(study: Study, wanted: int, seed: int) -> Integers:
-    """Shuffle the groups (or lone images), and give each in turn to the smallest fold.
-
-    The shuffle is a hash, which no version of any library can change: workers on different
-    machines, and a folder resumed years later, must all find the same folds.
-    """
-    groups = study.groups or study.experts.names
-    sizes = Counter(groups)
-    filled = [0] * possible_folds(study, wanted)
-    fold_of_group = {}
-    for group in sorted(sizes, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()):
-        fold_of_group[group] = smallest = filled.index(min(filled))
-        filled[smallest] += sizes[group]
-    return np.array([fold_of_group[group] for group in groups])
+    return aggregate if is_whole else None

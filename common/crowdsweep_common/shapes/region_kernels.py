@@ -1,4 +1,7 @@
-"""Compiled work on the edges of regions. Neither kernel asks how the edges join, so no coincidence upsets it."""
+"""Compiled work on the edges of regions: the overlap of two, and the contour of what enough of several cover.
+
+Neither kernel asks how the edges join, so no coincidence of vertices or edges upsets it.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +10,9 @@ import numpy as np
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.compiler import kernel, piece, signed
 
+# It runs from left to right. Going towards +y across it, one enters the region if the sign is 1, and leaves it if -1.
+EDGE = np.dtype([(name, np.float64) for name in ("left", "left_y", "right", "right_y", "sign")], align=True)
+
 
 @piece
 def _y_at(edge: Any, x: float) -> Any:
@@ -14,25 +20,25 @@ def _y_at(edge: Any, x: float) -> Any:
     return edge.right_y if x >= edge.right else edge.left_y + (x - edge.left) * slope
 
 
-@piece
-def _area_between(earlier: Any, later: Any) -> Any:
-    """Over the stretch of x that they share, which starts where the later one does."""
-    end = min(earlier.right, later.right)
-    first, last = _y_at(earlier, later.left) - later.left_y, _y_at(earlier, end) - _y_at(later, end)
-    both = abs(first) + abs(last)
-    return (both if first * last >= 0 else (first * first + last * last) / both) * (end - later.left) / 2
+# Overlaps
 
 
 @kernel
 def find_overlaps(starts: Integers, edges: Any, firsts: Integers, seconds: Integers, overlaps: Floats) -> None:
-    """An overlap is half the sum of the areas between an edge of each: plus where their signs differ, else minus."""
+    """Fill in the area that each pair of regions shares. Region i has edges[starts[i]:starts[i + 1]], by left end.
+
+    An overlap is half the sum of the areas between an edge of each: plus where their signs differ, else minus.
+    """
     for pair in range(len(firsts)):
-        own, own_end = starts[firsts[pair]], starts[firsts[pair] + 1]
-        other, other_end = starts[seconds[pair]], starts[seconds[pair] + 1]
+        own = starts[firsts[pair]]
+        own_end = starts[firsts[pair] + 1]
+        other = starts[seconds[pair]]
+        other_end = starts[seconds[pair] + 1]
         total = 0.0
         while own < own_end and other < other_end:
-            if edges[other].left < edges[own].left:
-                own, own_end, other, other_end = other, other_end, own, own_end
+            if edges[other].left < edges[own].left:  # `own` is always the region whose next edge starts first.
+                own, other = other, own
+                own_end, other_end = other_end, own_end
             for later in range(other, other_end):
                 if edges[later].left >= edges[own].right:
                     break
@@ -41,28 +47,70 @@ def find_overlaps(starts: Integers, edges: Any, firsts: Integers, seconds: Integ
         overlaps[pair] = total / 2
 
 
+@piece
+def _area_between(earlier: Any, later: Any) -> Any:
+    """Over the stretch of x that two edges share, which starts where the later one does."""
+    end = min(earlier.right, later.right)
+    first_gap = _y_at(earlier, later.left) - later.left_y
+    last_gap = _y_at(earlier, end) - _y_at(later, end)
+    heights = abs(first_gap) + abs(last_gap)
+    if first_gap * last_gap < 0:  # They cross, which makes two triangles of a trapezium.
+        heights = (first_gap * first_gap + last_gap * last_gap) / heights
+    return heights * (end - later.left) / 2
+
+
+# Contours
+
+
 class Strip(NamedTuple):
     """Working space: what lies between the x of one vertex and that of the next."""
 
     # The edges that span it, by rising y.
     order: Integers
-    # For each edge: its y on the two sides, and whether it is a part of the contour at present.
+    # For each edge: its y on the left side and on the right, and whether it is a part of the contour at present.
     near: Floats
     far: Floats
     on_contour: Flags
 
 
-@piece
-def _turn(strip: Strip, edge: int, x: float, y: float, turns: Floats, count: int) -> int:
-    strip.on_contour[edge] = not strip.on_contour[edge]
-    if count < len(turns):
-        turns[count, 0], turns[count, 1], turns[count, 2] = x, y, edge
-    return count + 1
+def make_strip(edges: int) -> Strip:
+    return Strip(np.empty(edges, np.int64), np.empty(edges), np.empty(edges), np.zeros(edges, bool))
+
+
+@kernel
+def trace_contour(edges: Any, xs: Floats, least: int, strip: Strip, turns: Floats) -> int:
+    """Find where the contour of what at least so many regions cover joins an edge or leaves it, from left to right.
+
+    `edges` are in the order of their left ends, and `xs` has the x of all their ends, rising. Each turn is an x, a y
+    and an edge. Gives their number, even if `turns` has no room for them all.
+    """
+    turn_count = signed(0)
+    spanning = signed(0)
+    next_edge = signed(0)
+    for place in range(len(xs)):
+        left = xs[place]
+        right = xs[min(place + 1, len(xs) - 1)]
+        kept = signed(0)
+        for edge in strip.order[:spanning]:
+            if edges[edge].right > left:
+                _insert(strip, kept, edge, strip.far[edge], _y_at(edges[edge], right))
+                kept += 1
+            elif strip.on_contour[edge]:
+                turn_count = _turn(strip, edge, left, edges[edge].right_y, turns, turn_count)
+        while next_edge < len(edges) and edges[next_edge].left == left:
+            _insert(strip, kept, next_edge, edges[next_edge].left_y, _y_at(edges[next_edge], right))
+            kept += 1
+            next_edge += 1
+        spanning = kept
+        turn_count = _cross_strip(edges, least, left, right, strip, spanning, turns, turn_count)
+    return turn_count
 
 
 @piece
 def _insert(strip: Strip, place: int, edge: int, near: float, far: float) -> None:
-    strip.near[edge], strip.far[edge] = near, far
+    """Sort an edge in among the first `place` of the strip."""
+    strip.near[edge] = near
+    strip.far[edge] = far
     while place > 0 and (strip.near[strip.order[place - 1]], strip.far[strip.order[place - 1]]) > (near, far):
         strip.order[place] = strip.order[place - 1]
         place -= 1
@@ -71,48 +119,46 @@ def _insert(strip: Strip, place: int, edge: int, near: float, far: float) -> Non
 
 @piece
 def _cross_strip(
-    edges: Any, least: int, left: float, right: float, strip: Strip, size: int, turns: Floats, count: int
+    edges: Any, least: int, left: float, right: float, strip: Strip, spanning: int, turns: Floats, turn_count: int
 ) -> int:
-    """From one crossing of two neighbours to the next."""
-    order, near, far, x, y = strip.order, strip.near, strip.far, left, np.nan
+    """Go from one crossing of two neighbouring edges to the next, and note the turns at each. Gives the new count."""
+    order, near, far, on_contour = strip
+    x = left
+    y = np.nan  # On the left side, each edge has a y of its own.
     while True:
-        depth, soonest, upper = 0.0, np.inf, 0
-        for place in range(size):
-            edge, was_inside = order[place], depth >= least
+        depth = 0.0
+        # The first crossing to come: how far across the strip it is, and the place of its upper edge.
+        soonest = np.inf
+        upper = 0
+        for place in range(spanning):
+            edge = order[place]
+            was_inside = depth >= least
             depth += edges[edge].sign
-            if (was_inside != (depth >= least)) != strip.on_contour[edge]:
-                count = _turn(strip, edge, x, near[edge] if np.isnan(y) else y, turns, count)
+            is_boundary = was_inside != (depth >= least)
+            if is_boundary != on_contour[edge]:
+                turn_count = _turn(strip, edge, x, near[edge] if np.isnan(y) else y, turns, turn_count)
             if place and far[order[place - 1]] > far[edge]:
-                gap = near[edge] - near[order[place - 1]]
-                share = gap / (gap + (far[order[place - 1]] - far[edge]))
+                below = order[place - 1]
+                gap = near[edge] - near[below]
+                share = gap / (gap + (far[below] - far[edge]))
                 if share < soonest:
-                    soonest, upper = share, place
+                    soonest = share
+                    upper = place
         if not upper:
-            return count
+            return turn_count
         edge = order[upper]
-        order[upper], order[upper - 1] = order[upper - 1], edge
-        x, y = min(max(left + soonest * (right - left), x), right), near[edge] + soonest * (far[edge] - near[edge])
+        order[upper] = order[upper - 1]
+        order[upper - 1] = edge
+        x = min(max(left + soonest * (right - left), x), right)
+        y = near[edge] + soonest * (far[edge] - near[edge])
 
 
-@kernel
-def trace_contour(edges: Any, xs: Floats, least: int, strip: Strip, turns: Floats) -> int:
-    """Where the contour of what at least so many regions cover joins an edge or leaves it, from left to right.
-
-    `edges` are in the order of their left ends, and `xs` has the x of all their ends, rising. Each turn is an x, a y
-    and an edge. Gives their number, even if `turns` has no room for them all.
-    """
-    count = size = waiting = signed(0)
-    for at in range(len(xs)):
-        left, right, kept = xs[at], xs[min(at + 1, len(xs) - 1)], signed(0)
-        for edge in strip.order[:size]:
-            if edges[edge].right > left:
-                _insert(strip, kept, edge, strip.far[edge], _y_at(edges[edge], right))
-                kept += 1
-            elif strip.on_contour[edge]:
-                count = _turn(strip, edge, left, edges[edge].right_y, turns, count)
-        while waiting < len(edges) and edges[waiting].left == left:
-            _insert(strip, kept, waiting, edges[waiting].left_y, _y_at(edges[waiting], right))
-            kept, waiting = kept + 1, waiting + 1
-        size = kept
-        count = _cross_strip(edges, least, left, right, strip, size, turns, count)
-    return count
+@piece
+def _turn(strip: Strip, edge: int, x: float, y: float, turns: Floats, turn_count: int) -> int:
+    """The contour joins this edge here, or leaves it. Gives the new count of turns."""
+    strip.on_contour[edge] = not strip.on_contour[edge]
+    if turn_count < len(turns):
+        turns[turn_count, 0] = x
+        turns[turn_count, 1] = y
+        turns[turn_count, 2] = edge
+    return turn_count + 1

@@ -119,7 +119,7 @@ def spread_of(objects: Objects, geometry: Geometry) -> Floats:
 
 def batches_of(marks: Marks) -> list[slice]:
     """Runs of images that together are all of them."""
-    size = _MARKS_IN_A_BATCH if marks.shape.twin else _OUTLINES_IN_A_BATCH
+    size = _MARKS_IN_A_BATCH if marks.shape.formulas else _OUTLINES_IN_A_BATCH
     firsts = np.searchsorted(marks.starts, np.arange(0, len(marks), size), side="right") - 1
     edges = np.unique([0, *firsts[1:], len(marks.names)]).tolist()
     return [slice(first, end) for first, end in pairwise(edges)]

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, run_of_item, take_runs
-from crowdsweep_common.shapes.point import point_distance
+from crowdsweep_common.shapes.distances import point_distance
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
