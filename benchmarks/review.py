@@ -4,6 +4,7 @@ import re
 import shutil
 import statistics
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,13 @@ from tests.support.processes import Lab, Process
 from tests.support.reviews import Client
 from tests.support.studies import simulated, write_study
 
-_IMAGES, _COPIES, _EARLIER_VERDICTS = 750, 100, 20_000
+_IMAGES = 750
+_COPIES = 100
+_EARLIER_VERDICTS = 20_000
 _SETTING = "--min-samples", 2, "--epsilon", 12
-_PICTURE, _OBJECTS, _VOLUNTEERS = (7680, 5210), 5000, 10
+_PICTURE = 7680, 5210
+_OBJECTS = 5000
+_VOLUNTEERS = 10
 # Drags the picture a little on each frame, and gives the milliseconds between the frames.
 _PAN = """async () => {
   const { stage } = await import("./stage/stage.js"), times = [];
@@ -37,22 +42,21 @@ def _started(lab: Lab, *arguments: object) -> tuple[Process, Client]:
     server.says("http://")
     ask = Client(re.findall(r"http://\S+", server.output)[0])
     ask("study")
-    ask(f"scene/{ask('images')['images'][0]['image']}")
+    ask(f"image/{ask('images')['images'][0]['image']}")
     return server, ask
 
 
-def _start(lab: Lab, volunteers: object) -> None:
-    def review() -> float:
-        server, _ = _started(lab, volunteers, "--out", fresh_path(lab))
-        spent = sum(psutil.Process(server.pid).cpu_times()[:2])
-        server.kill_all()
-        return spent
-
-    def apply() -> float:
-        return Metered(lab, "apply", volunteers, *_SETTING, "--out", lab.folder / "c.csv").cost().cpu_seconds
-
-    own, other = side_by_side(1, review, apply)
-    show(f"Starting on {_IMAGES * _COPIES:,} images", own / other, "times apply's CPU time", f"{own:.1f} s", most=2)
+def _start(lab: Lab, volunteers: object, what: str) -> None:
+    """Up to the first question of Check. The peak memory is Linux's own figure."""
+    server, ask = _started(lab, volunteers, "--out", fresh_path(lab))
+    ask("questions")
+    spent = sum(psutil.Process(server.pid).cpu_times()[:2])
+    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+    megabytes = int(kibibytes[0]) * 1024 / 1e6
+    server.kill_all()
+    apply = Metered(lab, "apply", volunteers, *_SETTING, "--out", lab.folder / "c.csv").cost()
+    show(f"Starting on {what}", spent / apply.cpu_seconds, "times apply's CPU time", f"{spent:.1f} s", most=2)
+    show(f"Starting on {what}", megabytes / apply.megabytes, "times apply's memory", f"{megabytes:,.0f} MB", most=1.3)
 
 
 def _verdicts(lab: Lab, small: object, large: object) -> None:
@@ -63,11 +67,10 @@ def _verdicts(lab: Lab, small: object, large: object) -> None:
     earlier.to_csv(busy / "corrections.csv", index=False)
 
     def timer(volunteers: object, out: object):
-        ask, questions = _started(lab, volunteers, "--out", out)[1], []
+        _, ask = _started(lab, volunteers, "--out", out)
 
         def verdict() -> float:
-            questions[:] = questions or ask("doubtful")["questions"]
-            question = questions.pop(0)
+            question = ask("questions")["questions"][0]
             return seconds(lambda: ask("verdict", question | {"verdict": "no"}))
 
         return verdict
@@ -84,7 +87,8 @@ def _cpu_seconds_of_children() -> float:
 def _panning(lab: Lab, browser: str) -> None:
     from playwright.sync_api import expect, sync_playwright
 
-    random, pictures = np.random.default_rng(0), fresh_path(lab)
+    random = np.random.default_rng(0)
+    pictures = fresh_path(lab)
     pictures.mkdir()
     Image.effect_noise((960, 651), 40).resize(_PICTURE).convert("RGB").save(pictures / "a.jpg")
     cells = np.argwhere(np.ones((100, _OBJECTS // 100)))  # An object in each, so that no two merge.
@@ -96,13 +100,13 @@ def _panning(lab: Lab, browser: str) -> None:
     ask = _started(lab, lab.folder / "large.csv", "--out", fresh_path(lab), "--images", pictures)[1]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=browser).new_page(viewport={"width": 1400, "height": 850})
-        page.goto(ask.url)
+        page.goto(ask.url + "#browse")
         expect(page.locator("#browse-name")).to_have_text("a", timeout=60_000)
         page.check("#show-marks")
         for view, zooms in (("whole", 0), ("at full size", 6)):
             for _ in range(zooms):
                 page.click("#zoom-in")
-            time.sleep(1)  # For the tiles.
+            time.sleep(1)  # For the picture.
             spent = _cpu_seconds_of_children()
             gaps = page.evaluate(_PAN)
             each = 1000 * (_cpu_seconds_of_children() - spent) / len(gaps)
@@ -116,7 +120,7 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
     few = Workload("simulated", write_study(lab.folder, *simulated(images=_IMAGES, volunteers=3)))
     many = few.repeated(_COPIES, lab.folder)
     _started(lab, few.files[0], "--out", fresh_path(lab))[0].kill_all()  # Compiles the kernels.
-    _start(lab, many.files[0])
+    _start(lab, many.files[0], f"{_IMAGES * _COPIES:,} images")
     _verdicts(lab, few.files[0], many.files[0])
     if browser := next(filter(None, map(shutil.which, BROWSERS)), None):
         _panning(lab, browser)

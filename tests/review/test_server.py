@@ -75,6 +75,7 @@ def test_only_the_pictures_of_the_study_are_served_and_in_patches(review, tmp_pa
     Image.new("RGB", (20, 20)).save(tmp_path / "a.png")
     with review(STUDY, images=tmp_path) as ask:
         assert ask("image/0")["frame"] == [0, 0, 70, 20]
+        assert ask("image/0?crowd=false")["frame"] == [0, 0, 20, 20]
         assert "may be scaled" in ask("image/0")["notice"]
 
 

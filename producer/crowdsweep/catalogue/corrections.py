@@ -42,12 +42,15 @@ class Corrections:
     signed_off: dict[str, list[Correction]] = field(default_factory=dict)
     # The name and hash of each table, for the record.
     inputs: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    # The review that they come from, if any.
+    review: ReviewFolder | None = None
 
     @classmethod
     def read(cls, source: Source, reading: ReadOptions) -> "Corrections":
         """A table, or a review folder."""
         signed_off: dict[str, list[Correction]] = {}
         tables = {"verdicts": source}
+        folder = None
         if is_folder(source):
             folder = ReviewFolder(str(source))
             record = folder.read_record()
@@ -63,7 +66,7 @@ class Corrections:
         for row in rows:
             verdicts[row.image].append(row)
         inputs = {name: identify(table) for name, table in tables.items()}
-        return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs)
+        return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs, folder)
 
     @property
     def judged(self) -> Counter[str]:
@@ -106,6 +109,8 @@ def _of_class(rows: dict[str, list[Correction]], only_class: str | None) -> dict
 
 def correct(catalogue: Catalogue, corrections: Corrections) -> Catalogue:
     """Of the steps that add a column, only the rating of the objects may come before this."""
+    if corrections.review and corrections.signed_off:
+        corrections.review.require_tiles(corrections.review.read_record(), catalogue.tiles is not None)
     groups = catalogue.groups
     names = catalogue.marks.names
     outcomes: Counter[str] = Counter()

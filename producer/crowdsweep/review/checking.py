@@ -144,7 +144,8 @@ class Checking:
             for row in rulings.set_aside:
                 offsets = shape.centres(self._groups.geometry[own]) - shape.centres(row.geometry[None])
                 found.add(own.start + int(np.hypot(*offsets.T).argmin()))
-        return sorted(found - self.judged.keys())
+        owned = self._groups.owned
+        return sorted(group for group in found - self.judged.keys() if owned is None or owned[group])
 
     def latest_changes(self, count: int) -> list[bool]:
         """For the latest verdicts that stand, in their order, whether each changes the catalogue."""

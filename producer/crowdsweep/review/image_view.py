@@ -4,7 +4,7 @@ The page has geometry as figures. A figure is one mark's cells, in the order of 
 the page has no module for, it also has the outline to draw, and how far it was moved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from crowdsweep.catalogue.groups import Groups
 from crowdsweep.catalogue.verdicts import Ruling
+from crowdsweep.report.image import Frame, ImageContents
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.errors import InputError
@@ -26,7 +27,6 @@ _ANY_SHAPE = "other"
 _NEIGHBOURS = 300
 # Without a picture, points are framed at least this many reaches wide, or one object's scatter would fill it.
 _LEAST_REACHES = 40
-_MARGIN = 0.04
 
 
 def module_for(shape: Shape) -> str:
@@ -101,6 +101,7 @@ def describe_groups(groups: Groups, rows: Integers, rulings: list[Ruling]) -> li
             "kept": bool(groups.kept[group]),
             "marks": int(members.sizes[group]),
             "volunteers": int(members.volunteers[group]) if has_volunteers else None,
+            "isOwned": groups.owned is None or bool(groups.owned[group]),
             "verdict": "",
             "row": None,
         }
@@ -127,38 +128,40 @@ def is_object(described: Json) -> bool:
     return bool(described["kept"])
 
 
+def corrected_objects(
+    groups: Groups, rows: Integers, rulings: Mapping[int, list[Ruling]]
+) -> tuple[Integers, Geometry, list[str]]:
+    """The image, the geometry and the class of each object that these groups give under the rulings on their images."""
+    said = [(image, ruling) for image, own in rulings.items() for ruling in own]
+    is_unjudged = ~np.isin(rows, [ruling.group for _, ruling in said])
+    rows = rows[groups.kept[rows] & is_unjudged]
+    images = groups.members.images[rows].tolist()
+    geometry = [groups.geometry[rows]]
+    labels = groups.class_names_of(rows)
+    for image, (row, group) in said:
+        if row.verdict == "yes":
+            own_class = "" if group == NONE else groups.class_names_of(slice(group, group + 1))[0]
+            images.append(image)
+            geometry.append(row.geometry[None])
+            labels.append(row.label or own_class)
+    return np.array(images, np.int64), np.concatenate(geometry), labels
+
+
 def describe_marks(groups: Groups, image: int, of_group: int | None) -> list[Json]:
     """An image's marks, or only one group's."""
-    marks = groups.members.marks
-    own = marks.rows(image)
-    labels = groups.members.labels[own].astype(np.int64)
-    owners = np.where(labels == NOISE, NONE, labels + groups.of_image(image).start)
-    rows = np.arange(own.start, own.stop)
-    if of_group is not None:
-        rows = rows[owners == of_group]
-        owners = owners[owners == of_group]
-    users = _names_of(marks.users[rows], marks.user_names)
-    classes = [""] * len(rows)
-    if marks.classes is not None:
-        classes = _names_of(marks.classes[rows], marks.class_names)
-    cells = zip(figures_of(marks.shape, marks.geometry[rows]), owners.tolist(), users, classes, strict=True)
-    return [{"figure": figure, "group": group, "user": user, "class": label} for figure, group, user, label in cells]
+    contents = ImageContents.of(groups.members, image)
+    first_group = groups.of_image(image).start
+    owners = np.where(contents.labels == NOISE, NONE, contents.labels.astype(np.int64) + first_group)
+    rows = np.arange(len(owners)) if of_group is None else np.flatnonzero(owners == of_group)
+    marks = contents.marks.take(rows)
+    figures = figures_of(contents.shape, marks.geometry)
+    described = []
+    for row, figure, label in zip(rows.tolist(), figures, contents.classes_of(marks), strict=True):
+        described.append({"figure": figure, "group": int(owners[row]), "user": contents.users[row], "class": label})
+    return described
 
 
-def _names_of(numbers: Integers, names: Sequence[str]) -> list[str]:
-    return [names[number] if number >= 0 else "" for number in numbers.tolist()]
-
-
-def frame_of(groups: Groups, image: int, picture_size: tuple[int, int] | None) -> list[float]:
-    """Left, top, right and bottom, with room for the picture and for every mark."""
-    corners = groups.shape.bounds(groups.members.marks.of_image(image)).reshape(-1, 2)
-    if picture_size or not len(corners):
-        corners = np.vstack([corners, (0, 0), picture_size or (1, 1)])
-    low = corners.min(axis=0)
-    high = corners.max(axis=0)
-    if not picture_size:
-        least = 0 if groups.shape.has_area else _LEAST_REACHES * groups.reach
-        room = np.maximum(least - (high - low), 0) / 2 + _MARGIN * (high - low).max()
-        low = low - room
-        high = high + room
-    return [*low.tolist(), *high.tolist()]
+def frame_of(groups: Groups, image: int, picture_size: tuple[int, int] | None) -> Frame:
+    """With room for the picture and for every mark."""
+    least_width = 0 if groups.shape.has_area else _LEAST_REACHES * groups.reach
+    return ImageContents.of(groups.members, image).frame(picture_size, least_width)

@@ -6,9 +6,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.confidence import with_rater
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
+from crowdsweep.catalogue.survey import tile_table_of, with_tiles
 from crowdsweep.reading.extract_record import RECORD_NAME
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.reading.study import read_volunteers
@@ -25,7 +28,7 @@ from crowdsweep.writing.files import require_distinct, writing_errors
 from crowdsweep_common.errors import IncompleteSweepError, InputError, counted, name_some, option_name
 from crowdsweep_common.findings import gathering, note, say, warn
 
-# What a resumed review must share with its beginning, or its tables would change their meaning.
+# What a resumed review must share with its beginning.
 _FIXED_CHOICES = "shape", "class_column", "only_class", "seed"
 
 
@@ -39,7 +42,7 @@ def open_review(options: ReviewOptions) -> Iterator[Session]:
             picture_path = picture_folder(options.images)
             require_distinct([options.volunteers], list(folder.files))
             catalogue = _catalogue(options)
-            pictures = _pictures(Path(picture_path), catalogue.marks.names) if picture_path else None
+            pictures = _pictures(Path(picture_path), catalogue) if picture_path else None
             with writing_errors(folder.path):
                 _make_private(folder.path)
                 stack.enter_context(locked(folder.path))
@@ -59,15 +62,18 @@ def _reviewer(given: str | None) -> str:
 def _catalogue(options: ReviewOptions) -> Catalogue:
     """A doubt never stops a review, which is how one finds its cause."""
     setting = choose_setting(options, earlier=reading_of_review(options.out))
+    tile_table = tile_table_of(options)
     table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited)
     catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    catalogue = with_tiles(catalogue, tile_table, options)
     for doubt in catalogue.doubts:
         say(doubt)
     return with_rater(catalogue, options.from_sweep)
 
 
-def _pictures(path: Path, names: tuple[str, ...]) -> Pictures:
-    pictures = Pictures(path, names)
+def _pictures(path: Path, catalogue: Catalogue) -> Pictures:
+    names = catalogue.marks.names
+    pictures = Pictures(path, names, catalogue.table.facts)
     lacking = [name for name in names if name not in pictures]
     if len(lacking) == len(names):
         raise InputError(
@@ -92,26 +98,26 @@ def _make_private(path: Path) -> None:
 def _session(
     options: ReviewOptions, folder: ReviewFolder, catalogue: Catalogue, pictures: Pictures | None, reviewer: str
 ) -> Session:
-    names = catalogue.marks.names
-    wanted = _new_record(options, catalogue.setting)
-    if folder.record_file.exists():
-        record = folder.read_record()
-        _require_same_choices(folder, record, replace(wanted, seed=options.given.get("seed", record.seed)))
-        earlier_draw = folder.read_draw(record)
-    else:
+    """Nothing is written to a stored folder that is then refused."""
+    is_new = not folder.record_file.exists()
+    record = _new_record(options, catalogue.setting)
+    if is_new:
         _require_free(folder)
-        record = wanted
         earlier_draw = Draw(record.seed, {})
+    else:
+        record = _stored_record(folder, record, options)
+        earlier_draw = folder.read_draw(record)
     marking = Marking(folder, record, catalogue.marks.shape, reviewer)
-
-    draw = earlier_draw.including(names, catalogue.objects.counts)
+    draw = _extended(earlier_draw, catalogue)
     if draw != earlier_draw:
         draw.write(folder.draw_file)
-    if not folder.record_file.exists():
+    if is_new:
         folder.write_record(record)
     checking = Checking(folder, record, catalogue.groups, reviewer)
+
     # From here on a verdict can be undone, so the table may rightly come to hold fewer than the record says.
-    marking.record = replace(marking.record, verdicts=0)
+    is_shaded = catalogue.tiles is not None and bool(catalogue.tiles.overlap.any())
+    marking.record = replace(marking.record, verdicts=0, shaded=record.shaded or is_shaded)
     folder.write_record(marking.record)
 
     blind = options.given.get("blind", record.blind)
@@ -119,8 +125,26 @@ def _session(
         note("This review began from the crowd's objects, and goes on so. To mark from nothing, give --blind.")
     if again := checking.to_ask_again():
         note(f"The verdicts on {counted(len(again), 'group')} no longer fit the marks. Check asks about those first.")
-    name = Path(str(options.volunteers)).resolve().name
-    return Session(name, catalogue.groups, checking, marking, pictures, reviewer, blind, draw.order(names))
+    return Session(
+        name=Path(str(options.volunteers)).resolve().name,
+        groups=catalogue.groups,
+        checking=checking,
+        marking=marking,
+        pictures=pictures,
+        reviewer=reviewer,
+        blind=blind,
+        random_order=draw.order(catalogue.marks.names),
+        tiles=catalogue.tiles,
+    )
+
+
+def _extended(draw: Draw, catalogue: Catalogue) -> Draw:
+    """With any images that are new to it, weighed by the objects that each counts."""
+    groups = catalogue.groups
+    counts = catalogue.objects.counts
+    if groups.owned is not None:
+        counts = np.bincount(groups.members.images[groups.kept & groups.owned], minlength=len(counts))
+    return draw.including(catalogue.marks.names, counts)
 
 
 def _new_record(options: ReviewOptions, setting: Setting) -> ReviewRecord:
@@ -142,7 +166,12 @@ def _require_free(folder: ReviewFolder) -> None:
         raise InputError(f"`extract` writes in {folder.path}, and may write an experts.csv. Choose another --out.")
 
 
-def _require_same_choices(folder: ReviewFolder, stored: ReviewRecord, wanted: ReviewRecord) -> None:
+def _stored_record(folder: ReviewFolder, wanted: ReviewRecord, options: ReviewOptions) -> ReviewRecord:
+    """It is refused if these options would change what its tables mean."""
+    stored = folder.read_record()
+    folder.require_tiles(stored, options.tiles is not None)
+    if options.seed is None:
+        wanted = replace(wanted, seed=stored.seed)
     for name in _FIXED_CHOICES:
         value = getattr(stored, name)
         if getattr(wanted, name) != value:
@@ -150,6 +179,7 @@ def _require_same_choices(folder: ReviewFolder, stored: ReviewRecord, wanted: Re
             raise InputError(
                 f"{folder.path} holds a review that was begun {begun}. Do the same, or choose another --out."
             )
+    return stored
 
 
 def _close(folder: ReviewFolder, session: Session) -> None:

@@ -127,6 +127,11 @@ class _Study(_Api):
         self.answer(self.session.study())
 
 
+class _Scene(_Api):
+    def get(self, number: str) -> None:
+        self.answer(self.session.scene(int(number)))
+
+
 class _Delegating(_Api):
     """Hands one kind of request to one of the session's methods."""
 
@@ -197,6 +202,7 @@ def _application(session: Session, token: str, decoder: ThreadPoolExecutor) -> A
         ("api/redo", _Action, {"method": session.redo, "kind": requests.Replay}),
         ("api/marking/([0-9]{1,12}|next)", _MarkedImage),
         (f"api/image/{number}", _Image),
+        (f"api/scene/{number}", _Scene),
         (f"picture/{number}/{number}/{number}/{number}", _Patch),
         (r"((?:[a-z]+/)?[a-z-]+\.[a-z]+|)", _Page, {"path": str(PAGE), "default_filename": "index.html"}),
     ]

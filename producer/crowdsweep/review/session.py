@@ -10,15 +10,16 @@ import numpy as np
 from msgspec import UnsetType
 
 from crowdsweep.catalogue.groups import Groups
+from crowdsweep.catalogue.tiles import Tiles
 from crowdsweep.catalogue.verdicts import Ruling
 from crowdsweep.reading.corrections import Correction, class_named
 from crowdsweep.reading.pictures import Pictures
-from crowdsweep.review import image_view, requests
+from crowdsweep.report.image import Frame
+from crowdsweep.review import image_view, requests, scene_map
 from crowdsweep.review.checking import Change, Checking
 from crowdsweep.review.image_view import Json
 from crowdsweep.review.marking import Marking, Work
-from crowdsweep.sweeps.matches import NONE
-from crowdsweep_common.arrays import Integers
+from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.findings import Finding
 
@@ -44,6 +45,7 @@ class Session:
     blind: bool
     # All the images, in the order in which they are to be marked.
     random_order: list[int]
+    tiles: Tiles | None = None
     findings: Sequence[Finding] = ()
     # The commands that use the finished review, by what each is for.
     next_steps: dict[str, str] = field(default_factory=dict)
@@ -57,8 +59,11 @@ class Session:
         # Each action in Browse and Check, so that the page can undo and redo it by its number.
         self._changes: list[Change] = []
         # The images whose number of objects is out of date. That is needed only for the list.
-        self._uncounted = set(self.checking.images)
-        self._uncounted.update(image for image, name in enumerate(self.names) if name in self.marking.signed_off)
+        self._uncounted = self._corrected_images()
+
+    def _corrected_images(self) -> set[int]:
+        signed_off = (image for image, name in enumerate(self.names) if name in self.marking.signed_off)
+        return {*self.checking.images, *signed_off}
 
     def name_of(self, image: int) -> str:
         if image >= len(self.names):
@@ -85,6 +90,7 @@ class Session:
             "lackingPictures": len(self.names) - len(self._order),
             "reviewer": self.reviewer,
             "blind": self.blind,
+            "scenes": self.tiles.scene_names if self.tiles else [],
             "findings": [{"severity": each.severity, "text": each.text} for each in self.findings],
             "nextSteps": self.next_steps,
         }
@@ -99,19 +105,24 @@ class Session:
 
     @cached_property
     def _counts(self) -> Integers:
-        """The objects on each image, but for those that are `_uncounted`."""
-        return np.bincount(self.groups.members.images[self.groups.kept], minlength=len(self.names))
+        """The objects that each image counts, unless it is `_uncounted`."""
+        is_counted = self.groups.kept
+        if self.groups.owned is not None:
+            is_counted = is_counted & self.groups.owned
+        return np.bincount(self.groups.members.images[is_counted], minlength=len(self.names))
 
-    def _recount(self, image: int) -> None:
-        kept = self.groups.kept
-        count = np.count_nonzero(kept[self.groups.of_image(image)])
-        for row, group in self._rulings(image):
-            was_object = group != NONE and kept[group]
-            count += int(row.verdict == "yes") - int(was_object)
-        self._counts[image] = count
+    def _recount(self) -> None:
+        rulings = {image: self._rulings(image) for image in self._uncounted}
+        rows = np.flatnonzero(np.isin(self.groups.members.images, list(rulings), kind="table"))
+        images, geometry, _ = image_view.corrected_objects(self.groups, rows, rulings)
+        if self.tiles:
+            images = images[self.tiles.owns(images, self.groups.shape.centres(geometry))]
+        self._counts[list(rulings)] = 0
+        np.add.at(self._counts, images, 1)
+        self._uncounted.clear()
 
     @cached_property
-    def _doubts(self) -> np.ndarray:
+    def _doubts(self) -> Floats:
         """Each image's, as a share of the greatest."""
         doubts = np.bincount(self.groups.members.images, self.groups.doubt, len(self.names))
         return np.asarray(doubts / (doubts.max() or 1))
@@ -124,8 +135,8 @@ class Session:
 
     def images(self, query: requests.ImagesQuery) -> Json:
         """A page of the list of images. Those without a picture come last."""
-        while self._uncounted:
-            self._recount(self._uncounted.pop())
+        if self._uncounted:
+            self._recount()
         order = self._by_name
         keys = {"doubt": -self._doubts, "most": -self._counts, "fewest": self._counts}
         if query.order in keys:
@@ -165,6 +176,9 @@ class Session:
         marks = []
         if query.around is not None:
             self._require_group(image, query.around)
+        frame = image_view.frame_of(self.groups, image, picture_size)
+        if picture_size and not query.crowd:  # Room for marks beyond the picture would give them away.
+            frame = Frame(0, 0, *picture_size)
         if query.crowd:
             shown = image_view.surroundings(self.groups, image, query.around)
             groups = image_view.describe_groups(self.groups, shown, self._rulings(image))
@@ -175,22 +189,29 @@ class Session:
             "name": name,
             "viewers": int(self.groups.members.marks.viewers.counts[image]),
             "signedOff": name in self.marking.signed_off,
-            "frame": image_view.frame_of(self.groups, image, picture_size),
+            "frame": frame,
             "groups": groups,
             "marks": marks,
+            "scene": int(self.tiles.scenes[image]) if self.tiles else None,
+            "ownedByOthers": scene_map.owned_by_others(self.tiles, image) if self.tiles else [],
         }
+
+    def scene(self, scene: int) -> Json:
+        tiles = self.tiles
+        if tiles is None or scene >= len(tiles.scene_names):
+            raise InputError(f"The study has no scene {scene}.")
+        rulings = {image: self._rulings(image) for image in self._corrected_images() if tiles.scenes[image] == scene}
+        return scene_map.describe_scene(tiles, scene, self.groups, rulings, self.marking.signed_off)
 
     # Check, and the verdicts that Browse gives too
 
     @cached_property
     def _queue(self) -> Integers:
         """The groups in the order in which they are asked about: any to ask again, and then the most doubtful."""
-        queue = np.concatenate([np.array(self._asked_again, np.int64), self.groups.by_doubt])
-        return np.asarray(queue[self._is_offered[self.groups.members.images][queue]])
-
-    @cached_property
-    def _group_count(self) -> int:
-        return int(np.diff(self.groups.members.starts)[self._is_offered].sum())
+        by_doubt = self.groups.by_doubt
+        if not self._is_offered.all():
+            by_doubt = by_doubt[self._is_offered[self.groups.members.images][by_doubt]]
+        return np.concatenate([np.array(self._asked_again, np.int64), by_doubt])
 
     def _open_questions(self, start: int) -> Iterator[Json]:
         for rank in range(start, len(self._queue)):
@@ -205,7 +226,7 @@ class Session:
         return {
             "questions": list(islice(self._open_questions(query.start), _QUESTIONS_AT_ONCE)),
             "checked": len(self.checking.judged),
-            "groups": self._group_count,
+            "groups": len(self._queue) - len(self._asked_again),
             "setAside": sum(group not in self.checking.judged for group in self._asked_again),
             "latest": self.checking.latest_changes(_RUN),
             "run": _RUN,

@@ -63,6 +63,8 @@ class ReviewRecord:
     blind: bool = True
     # The number of verdicts that corrections.csv had when the review last ended. It is 0 while one runs.
     verdicts: int = 0
+    # Whether it was ever shown tiles that overlap, of which the expert need mark only the parts that they own.
+    shaded: bool = False
     # The options that were left out when it began, and what they became.
     chosen: dict[str, Any] = field(default_factory=dict)
 
@@ -140,6 +142,14 @@ class ReviewFolder:
             raise InputError(f"{self.path} holds a review of --shape {record.shape}, and suits no other.")
         if record.only_class not in (None, reading.only_class):
             raise InputError(f"{self.path} holds a review of --only-class {record.only_class!r}, and suits no other.")
+
+    def require_tiles(self, record: ReviewRecord, has_tiles: bool) -> None:
+        """Without the tiles, all that the expert left unmarked in the shade would count as nothing being there."""
+        if record.shaded and record.sign_offs and not has_tiles:
+            raise InputError(
+                f"{self.path} holds a review of --tiles that overlap, so its images are marked only in the parts that "
+                "they own. Give the same --tiles."
+            )
 
     def read_verdicts(self, record: ReviewRecord) -> list[Correction]:
         """The rows of corrections.csv, the earliest first."""
@@ -294,6 +304,11 @@ def scored_against(source: Source) -> Source:
     if not review:
         return table
     record = review.read_record()
+    if record.shaded:
+        warn(
+            f"{review.path} is a review of tiles that overlap. Unless the expert marked their shaded parts too, the "
+            "crowd's objects there count as false. For fair scores, review some images without --tiles."
+        )
     if record.led:
         warn(
             f"{counted(len(record.led), 'image')} of {review.path} began from the crowd's objects when signed off, "

@@ -104,6 +104,7 @@ def _catalogue_and_sample(
     if review:
         record = review.read_record()
         review.require_study(record, setting.reading)
+        review.require_tiles(record, options.tiles is not None)
         draw = review.read_draw(record)
 
     study, table = _read(options, experts, setting)

@@ -6,6 +6,8 @@ import { shape, study } from "./study.js";
 
 // Of two items around a click, the smaller is favoured by this share of the difference in their radii.
 const WEIGHT_OF_SIZE = 0.3;
+// A little room around a picture, from which a drag can start for an object on its edge.
+const MARGIN = 0.01;
 
 export function itemOf(fields) {
   const rings = shape.rings(fields.figure);
@@ -15,7 +17,8 @@ export function itemOf(fields) {
 /** The query may ask for only the surroundings of a group (`around`), or for no `marks` or no `crowd` at all. */
 export async function loadImage(number, query) {
   const image = await get(`image/${number}`, query);
-  return { ...image, marks: image.marks.map(itemOf), groups: image.groups.map(itemOf) };
+  const frame = grown(image.frame, MARGIN * distance(image.frame.slice(0, 2), image.frame.slice(2)));
+  return { ...image, frame, marks: image.marks.map(itemOf), groups: image.groups.map(itemOf) };
 }
 
 /** With the picture for its frame, so that it shows at once. */
@@ -27,6 +30,13 @@ export async function loadWholeImage(number, query) {
 
 export const isUnreadable = (image) => study.hasPictures && !image.picture;
 export const isObject = (group) => (group.verdict ? group.verdict === "yes" : group.kept);
+
+/** Under --tiles: whether an item lies where another tile counts the objects. The server says so for a group. */
+export function isOthers(item, image) {
+  if (typeof item.isOwned === "boolean") return !item.isOwned;
+  const centre = centreOf(item.bounds);
+  return image.ownedByOthers.some((bounds) => meet(bounds, [...centre, ...centre]));
+}
 
 function least(items, measure) {
   return items.toSorted((a, b) => measure(a) - measure(b))[0] ?? null;

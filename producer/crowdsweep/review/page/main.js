@@ -1,4 +1,4 @@
-// Starts the page, and shows the view that the address names: #browse/IMAGE/GROUP, #check or #mark/PLACE.
+// Starts the page, and shows the view that the address names: #browse/IMAGE/GROUP, #map/SCENE, #check or #mark/PLACE.
 import { byId, counted, element, write } from "./dom.js";
 import "./keys.js";
 import { stage } from "./stage/stage.js";
@@ -6,19 +6,22 @@ import { study } from "./study.js";
 import { showTools } from "./tools.js";
 import { browse } from "./views/browse.js";
 import { check } from "./views/check.js";
+import { map } from "./views/map.js";
 import { mark } from "./views/mark.js";
 
-const VIEWS = { browse, check, mark };
+const VIEWS = { browse, check, map, mark };
 // A blind review opens where it shows nothing of the crowd's.
 const FIRST_VIEW = study.blind && study.hasPictures ? "mark" : "browse";
 
 async function followAddress() {
   const [named, ...numbers] = location.hash.slice(1).split("/");
-  const name = Object.hasOwn(VIEWS, named) ? named : FIRST_VIEW;
+  let name = Object.hasOwn(VIEWS, named) ? named : FIRST_VIEW;
+  if (name === "browse" && !numbers.length && study.scenes.length) name = "map";
   const view = VIEWS[name];
   if (stage.view !== view) {
     document.body.dataset.view = name;
-    for (const link of byId("views").children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+    const tab = `#${view.tab ?? name}`;
+    for (const link of byId("views").children) link.ariaCurrent = link.hash === tab ? "page" : null;
     stage.show(null);
     stage.view = view;
     // Until the view has something to show, its buttons would act on nothing.

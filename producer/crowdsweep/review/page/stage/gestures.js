@@ -29,7 +29,7 @@ export class Gestures {
       this.#pointers.delete(event.pointerId);
       this.abandon();
     };
-    surface.onpointerleave = () => stage.editor?.hover(null);
+    surface.onpointerleave = () => this.#hover(null);
     // The other buttons always pan.
     surface.oncontextmenu = (event) => event.preventDefault();
     surface.onwheel = (event) => this.#wheel(event);
@@ -50,6 +50,16 @@ export class Gestures {
     if (event.key !== " ") return;
     this.#isSpaceHeld = isHeld && !event.target.matches("input, button");
     if (this.#isSpaceHeld) event.preventDefault();
+  }
+
+  /** What hears of taps and of the resting mouse: the editor, or a view that has none but cares. */
+  get #listener() {
+    const { editor, image, view } = this.#stage;
+    return editor ?? (image && view.tap ? view : null);
+  }
+
+  #hover(point) {
+    this.#surface.style.cursor = this.#listener?.hover(point) ?? "";
   }
 
   #pixelOf(event) {
@@ -76,7 +86,7 @@ export class Gestures {
     const before = this.#pointers.get(event.pointerId);
     const press = this.#press;
     if (!before) {
-      this.#surface.style.cursor = this.#stage.editor?.hover(point) ?? "";
+      this.#hover(point);
       return;
     }
     if (press?.kind === "tap") {
@@ -107,13 +117,13 @@ export class Gestures {
     if (press?.kind === "tap") this.#tap(press, event);
   }
 
-  #tap({ pixel, point, editor }, event) {
+  #tap({ pixel, point }, event) {
     const pointer = pointerOf(event);
     const last = this.#lastTap;
     const isQuick = last !== null && event.timeStamp - last.time < DOUBLE_TAP_MILLISECONDS;
     const isSecond = isQuick && distance(last.pixel, pixel) <= DOUBLE_TAP_GAP[pointer];
     this.#lastTap = { time: event.timeStamp, pixel };
-    editor?.tap(point, pointer, isSecond);
+    this.#listener?.tap(point, pointer, isSecond);
   }
 
   #wheel(event) {

@@ -107,6 +107,17 @@ export class Pen {
     context.fillRect(0, 0, camera.width, camera.height);
   }
 
+  /** Darkens some rectangles, each given by its bounds. They are one path, so no seam shows between them. */
+  shade(rectangles) {
+    this.context.beginPath();
+    for (const bounds of rectangles) {
+      const [left, top, right, bottom] = this.#pixelBounds({ bounds });
+      this.context.rect(left, top, right - left, bottom - top);
+    }
+    this.context.fillStyle = HALO;
+    this.context.fill();
+  }
+
   handle(point, side, colour = WHITE) {
     this.#square(this.camera.pixelOf(point), side, colour);
   }

@@ -18,7 +18,7 @@ const HINT_MILLISECONDS = 3000;
 class Stage {
   image = null;
   camera = new Camera([0, 0], 1, [1, 1]);
-  /** The view in use. It has paintLayers(pen), paintTop(pen) and a `history`, and may have an `editor` and `keys`. */
+  /** The view in use. It has paintLayers(pen) and paintTop(pen), and may have a `history`, an `editor` and `keys`. */
   view = {};
 
   #surface = byId("surface");
@@ -151,7 +151,9 @@ class Stage {
 
   #paintLayers() {
     const started = performance.now();
-    this.view.paintLayers?.(new Pen(this.#cleared("layers"), this.camera));
+    const pen = new Pen(this.#cleared("layers"), this.camera);
+    this.view.paintLayers(pen);
+    pen.shade(this.image.ownedByOthers ?? []);
     byId("layers").style.transform = "";
     this.#painted = { camera: this.camera, took: performance.now() - started };
   }

@@ -4,7 +4,7 @@ import { ClassPicker, chip, tallyOfClasses } from "../classes.js";
 import { amount, byId, onlyLatest, setPressed, write } from "../dom.js";
 import { Editor } from "../editor.js";
 import { History } from "../history.js";
-import { isObject, isUnreadable, loadImage, loadWholeImage } from "../image.js";
+import { isObject, isOthers, isUnreadable, itemOf, loadImage, loadWholeImage } from "../image.js";
 import { isShown, paintCrowd, paintGroup, paintMarks, revealObjects } from "../layers.js";
 import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
@@ -34,9 +34,12 @@ function findAgain(group) {
 function showSelection() {
   const group = editor.selected;
   const isAdding = editor.mode === "add";
+  const isOnAnotherTile = group !== null && isOthers(group, image);
+  const canBeJudged = group !== null && !isOnAnotherTile && !image.signedOff;
   byId("browse-group").hidden = !group;
-  byId("browse-verdicts").hidden = !group || image.signedOff;
-  byId("browse-classes").hidden = !study.classes.length || image.signedOff || !(group || isAdding);
+  byId("browse-others").hidden = !isOnAnotherTile;
+  byId("browse-verdicts").hidden = !canBeJudged;
+  byId("browse-classes").hidden = !study.classes.length || !(canBeJudged || isAdding);
   byId("browse-hint").hidden = Boolean(group);
   write({ "browse-hint": isAdding ? shape.advice : "Click an object or a near miss to see who marked it." });
   classes.show(group ? group.class : classOfNext);
@@ -50,8 +53,9 @@ function showSelection() {
 
 /** Without `bounds`, the camera stays. */
 function show(bounds) {
-  const objects = image.groups.filter(isObject);
-  const misses = image.groups.filter((group) => !group.kept && !isObject(group));
+  const own = image.groups.filter((group) => !isOthers(group, image));
+  const objects = own.filter(isObject);
+  const misses = own.filter((group) => !group.kept && !isObject(group));
   write({
     "browse-name": image.name,
     "browse-objects": amount(objects.length),
@@ -61,6 +65,9 @@ function show(bounds) {
   });
   byId("browse-tally").replaceChildren(...tallyOfClasses(objects));
   byId("browse-signed").hidden = !image.signedOff;
+  byId("browse-map").hidden = image.scene === null;
+  byId("browse-map").href = `#map/${image.scene}`;
+  write({ "browse-map": `Map of ${study.scenes[image.scene]}` });
   list.setPresent(image.number, objects.length);
   stage.show(image, bounds);
 }
@@ -110,7 +117,8 @@ function act(request) {
 
 function add(figure) {
   const fields = { figure, class: classOfNext };
-  act(() => ["add", fields]);
+  if (isOthers(itemOf(fields), image)) stage.hint("Another tile counts what lies in the shade. Add it there.");
+  else act(() => ["add", fields]);
 }
 
 /** A verdict of "" clears the selected group's. With no class, it keeps the one that it has. */

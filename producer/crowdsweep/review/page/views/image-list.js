@@ -71,15 +71,15 @@ export class ImageList {
 
   #rowOf({ image, name, objects, doubt, signedOff, lacksPicture }) {
     let state = "";
-    if (lacksPicture) state = "no picture";
-    if (signedOff) state = "signed off";
+    if (lacksPicture) state = element("small", { title: "It has no picture" }, "∅");
+    if (signedOff) state = element("small", { title: "Signed off", className: "good" }, "✓");
     const bar = element("i", { className: "doubt", title: "Doubt, against the most doubtful image's" });
     bar.style.setProperty("--share", `${100 * doubt}%`);
     return element(
       "button",
       { value: image, title: name, ariaCurrent: image === this.#present, onclick: () => this.#open(image) },
       nameOf(name),
-      element("small", {}, state),
+      state,
       element("span", { className: "count", title: "Objects" }, amount(objects)),
       bar,
     );

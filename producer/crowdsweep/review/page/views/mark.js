@@ -189,7 +189,9 @@ function signOffLabel() {
 
 function signOffAdvice() {
   if (editor.hasOpenOutline) return "First close the outline, or drop it.";
-  return obstacle() || "That says that every object here is marked, and nothing else is.";
+  if (obstacle()) return obstacle();
+  if (image.ownedByOthers.length) return "That says that every object whose middle is outside the shade is marked.";
+  return "That says that every object here is marked, and nothing else is.";
 }
 
 function showDraft(own) {
