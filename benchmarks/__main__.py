@@ -31,6 +31,7 @@ from benchmarks import (
     shapes,
     sweep_defaults,
     tiles,
+    totals,
     viewers,
 )
 from benchmarks.workloads import load_workloads
@@ -61,6 +62,8 @@ PARTS = {
     "cores": fleet.measure_two_cores,
     "long": fleet.measure_long_sweep,
     "coverage": coverage.measure,
+    "totals": totals.measure,
+    "total": totals.measure_cost,
     "defaults": sweep_defaults.measure_defaults,
     "doubts": sweep_defaults.measure_doubts,
     "pairs": pairs.measure,

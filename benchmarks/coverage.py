@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measuring import show
-from benchmarks.totals import measure_totals
 from benchmarks.workloads import Workload
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import read_study
@@ -80,4 +79,3 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
             size = f"{case.groups} groups of {case.images_in_a_group}" if case.images_in_a_group > 1 else case.groups
             detail = f"of {_STUDIES:,} studies; a percentile bootstrap, {plain:.1f}%"
             show(f"{case.objective} on {size} images", own, "% covered", detail, least=92)
-    measure_totals()

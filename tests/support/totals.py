@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from crowdsweep.store.draw import weights_by_count
@@ -137,3 +138,42 @@ def coverage(population, checks, samples, by_count=False):
         refused=is_refused.mean(),
         false_alarms=np.mean([NOT_RANDOM in each for each in topics]),
     )
+
+
+class TiledSurvey(NamedTuple):
+    crowd: pd.DataFrame
+    experts: pd.DataFrame
+    tiles: pd.DataFrame
+    objects: int
+
+
+def tiled_survey(across, step, box=0):
+    """A simulated scene in square tiles of 200 pixels, whose corners are `step` apart. Its objects are points, or boxes
+    of this size. The crowd's are merged already: on each tile it finds four in five, and adds a few."""
+    random = np.random.default_rng(0)
+    side = step * (across - 1) + 200
+    cells = np.mgrid[: side // 50, : side // 50].reshape(2, -1).T
+    is_held = random.random(len(cells)) < 0.4 * (1 + np.sin(cells[:, 0] / 5) * np.sin(cells[:, 1] / 7))
+    # The grid keeps objects apart. Its offset lays some of them on the tiles' borders.
+    places = (50 * cells[is_held] + random.uniform(-8, 8, (is_held.sum(), 2)) + [0, 25]).clip(1, side - 1)
+
+    def drawn(name, user, centres):
+        corners = centres[:, None] + [[-box / 2], [box / 2]]
+        corners = corners[(corners[:, 0] < 200 - box / 5).all(axis=1) & (corners[:, 1] >= box / 5).all(axis=1)]
+        corners = (corners + random.normal(0, 1, (len(corners), 1, 2))).clip(0, 200)
+        marks = pd.DataFrame(corners.mean(axis=1), columns=["x", "y"])
+        if box:
+            marks[["width", "height"]] = corners[:, 1] - corners[:, 0]
+        return marks.reindex(range(max(len(marks), 1))).assign(file_rad=name, user=user)
+
+    tiles = []
+    crowd = []
+    experts = []
+    for number, corner in enumerate(step * np.mgrid[:across, :across].reshape(2, -1).T):
+        name = f"{number:04}"
+        tiles.append((name, 200, 200, *corner, "lake", "west" if corner[0] < side / 2 else "east"))
+        found = places[random.random(len(places)) < 0.8] - corner
+        crowd.append(drawn(name, "crowd", np.vstack([found, random.uniform(0, 200, (random.poisson(0.3), 2))])))
+        experts.append(drawn(name, "expert", places - corner))
+    columns = ["file_rad", "width", "height", "left", "top", "scene", "shore"]
+    return TiledSurvey(pd.concat(crowd), pd.concat(experts), pd.DataFrame(tiles, columns=columns), len(places))
