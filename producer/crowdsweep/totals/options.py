@@ -28,7 +28,7 @@ class TotalOptions(CorrectionOptions, CatalogueOptions, OnSurvey, ExpertOptions,
     inherited = *CatalogueOptions.inherited, ExpertOptions
 
     by: Annotated[
-        str | None, Option("A column of the volunteers' table, such as a site: give each group's total.", "COLUMN")
+        str | None, Option("A column of the marks or of --tiles, such as a site: give each group's total.", "COLUMN")
     ] = None
     out: Annotated[PathLike | None, Option("Write the totals: .csv or .parquet.", "FILE")] = None
     report: Annotated[PathLike | None, Option("Draw them on this .html page.", "FILE")] = None

@@ -9,17 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from crowdsweep.catalogue.catalogue import Catalogue
-from crowdsweep.catalogue.votes import field_of_images
+from crowdsweep.catalogue.groups import reach_of
+from crowdsweep.catalogue.votes import image_field
 from crowdsweep.store.draw import Draw
 from crowdsweep.totals.estimator import Design
-from crowdsweep_common.arrays import Floats, Integers
-from crowdsweep_common.errors import InputError
+from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.errors import InputError, name_some
+from crowdsweep_common.grid import Combination
 from crowdsweep_common.scoring.objects import Objects
 from crowdsweep_common.study.study import Study
 
 MAX_GROUPS = 1000
 # Stands for the group of an image that has none, and for the class of an object that has none.
 BLANK = "(blank)"
+# Under --tiles, --by takes this for the scenes, whatever their column is called.
+SCENE = "scene"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,25 +43,26 @@ class Tally:
         return cls(sparse.csr_array((amounts, (rows, images)), shape=(len(names) + 1, size)), names)
 
     @classmethod
-    def of_objects(cls, objects: Objects) -> Self:
+    def of_objects(cls, objects: Objects, is_counted: Flags | bool = True) -> Self:
         marks = objects.marks
-        return cls.of(len(marks.names), objects.images, np.ones(len(objects)), objects.classes, marks.class_names)
+        amounts = np.ones(len(objects)) * is_counted
+        return cls.of(len(marks.names), objects.images, amounts, objects.classes, marks.class_names)
 
     @classmethod
-    def of_experts(cls, study: Study) -> Self:
-        """Several experts on an image give their mean count."""
-        experts = study.experts
-        size = len(experts.names)
+    def of_experts(cls, study: Study, is_counted: Flags | bool = True) -> Self:
+        """Several experts on an image give their mean count. `is_counted` is for each mark of `study.references`."""
+        size = len(study.experts.names)
         if study.counts is not None:
             return cls.of(size, np.arange(size), study.counts.astype(float))
-        images = experts.image_of_mark()
+        marks = study.references.marks
+        images = study.references.images[marks.image_of_mark()]
         experts_on_image = np.bincount(study.references.images)
-        return cls.of(size, images, 1 / experts_on_image[images], experts.classes, experts.class_names)
+        return cls.of(size, images, is_counted / experts_on_image[images], marks.classes, marks.class_names)
 
     @property
     def classes_held(self) -> set[str]:
         """With BLANK, if anything is of no class."""
-        blank = [BLANK] if self.counts[[-1]].nnz else []
+        blank = [BLANK] if self.counts[[-1]].sum() else []
         return {*self.class_names, *blank}
 
     def on_each(self, class_name: str | None = None) -> Floats:
@@ -82,14 +87,19 @@ class Survey:
         crowd = Tally.of_objects(catalogue.objects)
         if by is None:
             return cls(names, crowd, np.zeros(len(names), int))
-        texts, places = field_of_images(catalogue.table, by)
+        texts: Sequence[str]
+        if catalogue.tiles and by == SCENE:
+            texts = catalogue.tiles.scene_names
+            places = catalogue.tiles.scenes
+        else:
+            texts, places = image_field(catalogue, by)
         used, groups = np.unique(places, return_inverse=True)
         if len(used) > MAX_GROUPS:
             raise InputError(
                 f"--by {by} makes {len(used):,} groups, and the limit is {MAX_GROUPS:,}. For each image's own count, "
                 "use `apply --counts`."
             )
-        labels = [*texts, BLANK]
+        labels = [text or BLANK for text in [*texts, ""]]
         return cls(names, crowd, groups, [labels[place] for place in used.tolist()])
 
     @cached_property
@@ -132,7 +142,8 @@ class Sample:
         # An image that came after the review's last export is weighed as the review would weigh it now.
         weights = draw.including(survey.names, survey.counts).weights_of(survey.names)
         design = Design.of(survey.counts, places[seen], survey.groups, weights)
-        return cls(survey, design, study, Tally.of_experts(study), _folds(catalogue, study))
+        expert = Tally.of_experts(study, _counted_marks_of_experts(catalogue, study, design.checked))
+        return cls(survey, design, study, expert, _folds(catalogue, study, design.checked))
 
     @property
     def is_complete(self) -> bool:
@@ -155,13 +166,57 @@ class Sample:
         return np.maximum(counts, 0)
 
 
-def _folds(catalogue: Catalogue, study: Study) -> list[Fold]:
+def _counted_marks_of_experts(catalogue: Catalogue, study: Study, checked: Integers) -> Flags | bool:
+    """Which marks of `study.references` count on their tile. Without tiles, all do.
+
+    An object on a border is counted by whichever tile has the better view of it. The expert has seldom seen both, so
+    the crowd's objects stand in on the tiles that are not checked.
+    """
+    tiles = catalogue.tiles
+    if tiles is None or catalogue.tile_by_tile is None:
+        return True
+    if study.counts is not None:
+        overlapping = [study.experts.names[image] for image in np.flatnonzero(tiles.overlap[checked])]
+        if overlapping:
+            raise InputError(
+                f"The expert gave bare counts of tiles that overlap others, such as {name_some(overlapping, 3)}. "
+                "A count does not say which of its objects belong to a neighbour. Give the expert's marks instead."
+            )
+        return True
+
+    crowd = catalogue.tile_by_tile.objects
+    elsewhere = ~np.isin(crowd.images, checked)
+    marks = study.references.marks
+    image_of_part = study.references.images
+    # Each part is one expert's marks on one image. An image's first expert has the turn 0, its second 1, and so on.
+    turn_of_part = np.arange(len(image_of_part)) - np.searchsorted(image_of_part, image_of_part)
+    images = image_of_part[marks.image_of_mark()]
+    turns = turn_of_part[marks.image_of_mark()]
+    last_turns = np.bincount(image_of_part)[images] - 1
+
+    is_counted = np.zeros(len(marks), bool)
+    for turn in np.unique(turns):
+        rows = np.flatnonzero(turns == np.minimum(turn, last_turns))  # One expert on every checked tile.
+        all_images = np.concatenate([checked[images[rows]], crowd.images[elsewhere]])
+        geometry = np.concatenate([marks.geometry[rows], crowd.geometry[elsewhere]])
+        counted = tiles.count_once(all_images, marks.shape, geometry, reach_of(crowd)).counted[: len(rows)]
+        is_counted[rows[counted & (turns[rows] == turn)]] = True
+    return is_counted
+
+
+def _folds(catalogue: Catalogue, study: Study, checked: Integers) -> list[Fold]:
     model = catalogue.model
+
+    def tally(images: Integers, combination: Combination) -> Tally:
+        objects = model.label(study.aligned.volunteers.take(images), combination)
+        if catalogue.tiles is None:
+            return Tally.of_objects(objects)
+        centres = objects.marks.shape.centres(objects.geometry)
+        return Tally.of_objects(objects, catalogue.tiles.owns(checked[images][objects.images], centres))
+
     folds = []
     for fold in catalogue.setting.folds:
         images = np.flatnonzero(np.isin(study.experts.names, fold["images"]))
         if len(images) and fold["chosen"] != model.combination:
-            marks = study.aligned.volunteers.take(images)
-            untuned = Tally.of_objects(model.label(marks, fold["chosen"]))
-            folds.append(Fold(images, untuned, tuned=Tally.of_objects(model.label(marks))))
+            folds.append(Fold(images, untuned=tally(images, fold["chosen"]), tuned=tally(images, model.combination)))
     return folds

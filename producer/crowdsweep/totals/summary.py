@@ -99,6 +99,8 @@ def methods(
         f"With crowdsweep {__version__}, {crowd_in_words(catalogue.marks)} on {counted(row['images'], 'image')} gave "
         f"{counted(row['crowd'], 'object')} ({_how_made(catalogue)})."
     ]
+    if catalogue.tiles:
+        sentences.append("The images are tiles of larger scenes, and each object was counted on only one of them.")
     if sample is None:
         sentences.append("That count was not corrected for the crowd's bias against an expert's sample.")
     else:

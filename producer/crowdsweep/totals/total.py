@@ -8,20 +8,22 @@ from pathlib import Path
 import pandas as pd
 
 from crowdsweep.catalogue.apply import _record as record_of
-from crowdsweep.catalogue.apply import record_path
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
+from crowdsweep.catalogue.numbering import record_path
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
+from crowdsweep.catalogue.survey import counted_once, tile_table_of, with_tiles
 from crowdsweep.options import verb
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.study import identify, read_both, read_volunteers
 from crowdsweep.reading.tables import MissingColumnsError, Source
+from crowdsweep.reading.tiles import TileTable
 from crowdsweep.store.draw import Draw
 from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.store.review_folder import expert_table, review_at
 from crowdsweep.totals.doubts import examine_draw, examine_sample, warn_of_review, warn_of_sample
 from crowdsweep.totals.options import TotalOptions
-from crowdsweep.totals.sample import Sample, Survey
+from crowdsweep.totals.sample import SCENE, Sample, Survey
 from crowdsweep.totals.summary import answer, methods
 from crowdsweep.totals.table import corrected_totals, plain_sums
 from crowdsweep.writing.files import together, write_json
@@ -66,13 +68,14 @@ def total(options: TotalOptions) -> pd.DataFrame:
         corrections = None
         if options.corrections is not None:
             corrections = Corrections.read(options.corrections, setting.reading)
+        tiles = tile_table_of(options, [options.by] if options.by else [])
 
         if experts is None:
-            catalogue = _catalogue_alone(options, setting, corrections)
+            catalogue = _catalogue_alone(options, setting, corrections, tiles)
             sample = None
             table = plain_sums(Survey.of(catalogue, options.by))
         else:
-            catalogue, sample = _catalogue_and_sample(options, experts, setting, corrections)
+            catalogue, sample = _catalogue_and_sample(options, experts, setting, corrections, tiles)
             table = corrected_totals(sample)
 
     table.attrs["answer"] = answer(table)
@@ -83,21 +86,24 @@ def total(options: TotalOptions) -> pd.DataFrame:
     return table
 
 
-def _catalogue_alone(options: TotalOptions, setting: Setting, corrections: Corrections | None) -> Catalogue:
+def _catalogue_alone(
+    options: TotalOptions, setting: Setting, corrections: Corrections | None, tiles: TileTable | None
+) -> Catalogue:
     """Just what `apply` gives."""
     for name in "count_column", "pool_experts":
         if options.given.get(name):
             raise InputError(f"{option_name(name)} concerns the experts' table, and none is given.")
-    table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited, carried=_carried(options))
-    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    carried = _carried(options, tiles)
+    table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited, carried=carried)
+    catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
     stop_for(catalogue.doubts, options.despite_doubts)
     if corrections:
-        return correct(catalogue, corrections)
-    return catalogue
+        catalogue = correct(catalogue, corrections)
+    return counted_once(catalogue)
 
 
 def _catalogue_and_sample(
-    options: TotalOptions, experts: Source, setting: Setting, corrections: Corrections | None
+    options: TotalOptions, experts: Source, setting: Setting, corrections: Corrections | None, tiles: TileTable | None
 ) -> tuple[Catalogue, Sample]:
     review = review_at(options.experts)
     draw = Draw(seed=0)
@@ -107,12 +113,13 @@ def _catalogue_and_sample(
         review.require_tiles(record, options.tiles is not None)
         draw = review.read_draw(record)
 
-    study, table = _read(options, experts, setting)
-    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    study, table = _read(options, experts, setting, _carried(options, tiles))
+    catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
     doubts = list(catalogue.doubts)
     if corrections:
         # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
         catalogue = correct(catalogue, replace(corrections, signed_off={}))
+    catalogue = counted_once(catalogue)
     sample = Sample.of(Survey.of(catalogue, options.by), catalogue, study, draw)
 
     signed_off_in = review or review_at(options.corrections)
@@ -136,15 +143,19 @@ def _catalogue_and_sample(
     return catalogue, sample
 
 
-def _carried(options: TotalOptions) -> list[str]:
+def _carried(options: TotalOptions, tiles: TileTable | None) -> list[str]:
     """The further columns of the volunteers' table that are needed."""
-    return [options.by] if options.by else []
+    if options.by is None:
+        return []
+    if tiles is not None and options.by in (SCENE, *tiles.fields):
+        return []
+    return [options.by]
 
 
-def _read(options: TotalOptions, experts: Source, setting: Setting) -> tuple[Study, MarkTable]:
+def _read(options: TotalOptions, experts: Source, setting: Setting, carried: Sequence[str]) -> tuple[Study, MarkTable]:
     """This expert table need not be the sweep's, nor of its kind."""
     read = partial(
-        read_both, options.volunteers, experts, inherited=setting.inherited, carried=_carried(options), mean_counts=True
+        read_both, options.volunteers, experts, inherited=setting.inherited, carried=carried, mean_counts=True
     )
     reading = replace(setting.reading, group_by=None)
     is_another_table = setting.inputs and setting.inputs["experts"]["sha256"] != identify(experts)["sha256"]
