@@ -21,6 +21,7 @@ from benchmarks import (
     extract,
     fleet,
     hdbscan,
+    large_tables,
     later_exports,
     pairs,
     reading,
@@ -69,6 +70,8 @@ PARTS = {
     "pairs": pairs.measure,
     "extract": extract.measure,
     "reading": reading.measure,
+    "apply": large_tables.measure_speed,
+    "large": large_tables.measure_growth,
     "report": report.measure,
     "review": review.measure,
 }

@@ -5,7 +5,12 @@ import time
 
 import pandas as pd
 import shapely
-from panoptes_aggregation.reducers import polygon_reducer, shape_reducer_dbscan
+from panoptes_aggregation.reducers import point_reducer_dbscan, polygon_reducer, shape_reducer_dbscan
+
+
+def _points(people: list[pd.DataFrame]) -> dict:
+    extracts = [{"frame0": {"T0_tool0_x": own.x.tolist(), "T0_tool0_y": own.y.tolist()}} for own in people]
+    return point_reducer_dbscan(extracts, eps=12, min_samples=3, user_id=list(range(len(people))))
 
 
 def _polygons(people: list[pd.DataFrame]) -> dict:
@@ -26,7 +31,13 @@ def _ellipses(people: list[pd.DataFrame]) -> dict:
     return shape_reducer_dbscan(extracts, shape="ellipse", metric_type="IoU", eps=0.5, min_samples=3, user_id=users)
 
 
-marks, started = pd.read_csv(sys.argv[1]), time.process_time()
-reduce = _polygons if "polygon" in marks else _ellipses
-images = [reduce([own for _, own in image.groupby("user")]) for _, image in marks.groupby("file_rad")]
+marks = pd.read_csv(sys.argv[1])
+reduce = _points
+if "polygon" in marks:
+    reduce = _polygons
+elif "rx" in marks:
+    reduce = _ellipses
+people_of_images = [[own for _, own in image.groupby("user")] for _, image in marks.groupby("file_rad")]
+started = time.process_time()
+images = [reduce(people) for people in people_of_images]
 print(time.process_time() - started, sum(len(each["frame0"].get("T0_tool0_clusters_count", ())) for each in images))
