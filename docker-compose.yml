@@ -1,13 +1,15 @@
 # A fleet in containers; docs/fleet.md explains. Set REDIS_PASSWORD and FLOWER_LOGIN in a file named .env.
+# For an algorithm of your own, put mylab.py in ./code, and add INCLUDE=mylab there.
 
-x-broker: &broker
+x-environment: &environment
+  PYTHONPATH: /code
   CROWDSWEEP_BROKER: redis://:${REDIS_PASSWORD:?set it in .env, to letters and digits}@redis:6379/0
 
 x-crowdsweep: &crowdsweep
   image: crowdsweep:local
   pull_policy: never
   init: true
-  environment: *broker
+  environment: *environment
   depends_on:
     redis:
       condition: service_healthy
@@ -46,13 +48,18 @@ services:
       context: .
       dockerfile: worker/Dockerfile
     command: ["worker", "--concurrency", "${WORKER_CONCURRENCY:-1}"]
+    environment:
+      <<: *environment
+      CROWDSWEEP_INCLUDE: ${INCLUDE:-}
+    volumes:
+      - &code ${CODE:-./code}:/code:ro
     restart: unless-stopped
 
   flower:
     <<: *crowdsweep
     command: ["flower", "--address", "0.0.0.0"]
     environment:
-      <<: *broker
+      <<: *environment
       CROWDSWEEP_FLOWER_LOGIN: ${FLOWER_LOGIN:?set it in .env, as USER:PASSWORD}
     ports: ["${FLOWER_ADDRESS:-127.0.0.1}:5555:5555"]
     restart: unless-stopped
@@ -63,7 +70,7 @@ services:
     command: ["sweep", "volunteers.csv", "experts.csv", "--out", "run"]
     # The owner of the data folder, so that the sweep folder can be written and is theirs.
     user: ${DATA_OWNER:-1000:1000}
-    volumes: ["${DATA:-./data}:/data"]
+    volumes: ["${DATA:-./data}:/data", *code]
 
 volumes:
   redis-data:

@@ -1,11 +1,13 @@
 import logging
 import shutil
+import sys
 from typing import NamedTuple
 
 import pytest
 
 import crowdsweep
 from crowdsweep.cli.main import main
+from tests.support.own_code import forget_mylab, write_mylab
 from tests.support.processes import Fleet, Lab
 from tests.support.studies import SMALL_GRID, flags, simulated, tables_of, write_study
 
@@ -100,3 +102,14 @@ def page(browser):
         opened.on("console", lambda message: message.type == "error" and opened.problems.append(message.text))
         opened.on("pageerror", lambda error: opened.problems.append(str(error)))
         yield opened
+
+
+@pytest.fixture
+def _mylab(tmp_path, monkeypatch):
+    """The working directory has a user's own module, which no test shares with another."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    write_mylab()
+    yield
+    forget_mylab()

@@ -6,6 +6,7 @@ image by image, and `Evaluator` adds the images up by fold.
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -13,11 +14,13 @@ import numpy as np
 
 from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering.labelling import check_memory, make_labeller
+from crowdsweep_common.clustering.own import AlgorithmError
+from crowdsweep_common.clustering.own_code import is_own
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges, ranges_of
 from crowdsweep_common.lazy import Memo
-from crowdsweep_common.plan import Plan
-from crowdsweep_common.scoring.filters import FILTERS, apply_filters, check_filters
+from crowdsweep_common.plan import Plan, later_axes
+from crowdsweep_common.scoring.filters import apply_filters, check_filters
 from crowdsweep_common.scoring.objects import CompiledObjects, Objects, Weights
 from crowdsweep_common.scoring.scorer import CompiledScorer, PlainScorer
 from crowdsweep_common.scoring.scores import yardstick_for
@@ -33,11 +36,25 @@ from crowdsweep_common.scoring.sums import (
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Fitted, Study
 
+# Gives the labels that a combination had when it was first evaluated, if they were kept.
+Recall = Callable[[Combination], Integers | None]
+
 
 def check_work(marks: Marks, plan: Plan, ranges: Ranges) -> None:
     """Refuse what cannot be done, before any work starts."""
     check_filters(marks, ranges)
     check_memory(marks, plan, ranges)
+
+
+def try_own_algorithm(marks: Marks, plan: Plan, combination: Combination) -> None:
+    """Call a user's own algorithm on one typical image, and raise LabelsError if it does not return labels."""
+    marked = np.flatnonzero(marks.sizes)
+    if not (is_own(plan.algorithm) and len(marked)):
+        return
+    by_size = marked[np.argsort(marks.sizes[marked])]
+    middle = len(by_size) // 2
+    with suppress(AlgorithmError):  # An exception may be this one combination's.
+        ObjectFinder(marks.take(by_size[middle : middle + 1]), plan, ranges_of(combination)).groups(combination)
 
 
 def make_objects(marks: Marks, labels: Integers, weights: Weights | None, plan: Plan) -> Objects:
@@ -56,20 +73,25 @@ def find_objects(marks: Marks, plan: Plan, fitted: Fitted | None, setting: Combi
 class ObjectFinder:
     """From any combination within `ranges` to its objects. Threads may share one."""
 
-    def __init__(self, marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None) -> None:
+    def __init__(
+        self, marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None = None, recall: Recall | None = None
+    ) -> None:
         check_work(marks, plan, ranges)
         self._shape = marks.shape
         self._means = Memo(len(marks))
-        # The filters and the shape's own axes act on groups, so the algorithm never sees them.
-        self._later_axes = {*FILTERS, *(axis.name for axis in marks.shape.axes)}
+        self._later_axes = later_axes(marks.shape)
         own_ranges = {name: values for name, values in ranges.items() if name not in self._later_axes}
         self._has_later_steps = own_ranges != ranges or not marks.shape.formulas
+        self._is_costly = is_own(plan.algorithm)
         label = make_labeller(marks, plan, own_ranges, fitted)
         weigh = find_algorithm(plan.algorithm).weigh
 
         # This is no method, as a cache of one would make a cycle, and keep the labeller's memory past its use.
         def find_groups(combination: Combination) -> Objects:
-            groups = make_objects(marks, label(combination), None, plan)
+            labels = recall(combination) if recall else None
+            if labels is None:
+                labels = label(combination)
+            groups = make_objects(marks, labels, None, plan)
             weights = weigh(groups, combination, fitted) if weigh else None
             return replace(groups, weights=weights) if weights else groups
 
@@ -77,11 +99,15 @@ class ObjectFinder:
         # In working order, a filter's values follow each other. The second entry covers the changeover.
         self._recall_groups = lru_cache(2)(lambda **combination: find_groups(combination))
 
-    def __call__(self, combination: Combination) -> Objects:
-        if not self._has_later_steps:
-            return self._find_groups(combination)
+    def groups(self, combination: Combination) -> Objects:
+        """What the algorithm finds, before any filter."""
         own_values = {name: value for name, value in combination.items() if name not in self._later_axes}
-        objects = apply_filters(self._recall_groups(**own_values), combination)
+        return self._recall_groups(**own_values)
+
+    def __call__(self, combination: Combination) -> Objects:
+        if not (self._has_later_steps or self._is_costly):
+            return self._find_groups(combination)
+        objects = apply_filters(self.groups(combination), combination)
         if self._shape.formulas:
             return objects
         shape_values = {axis.name: combination[axis.name] for axis in self._shape.axes if axis.name in combination}
@@ -125,10 +151,10 @@ class Scorer:
 class Evaluator:
     """From any combination within `ranges` to its aggregate. Takes an aligned study. Threads may share one."""
 
-    def __init__(self, study: Study, plan: Plan, ranges: Ranges) -> None:
+    def __init__(self, study: Study, plan: Plan, ranges: Ranges, recall: Recall | None = None) -> None:
         self.study = study
         self.plan = plan
-        self.objects = ObjectFinder(study.volunteers, plan, ranges, study.fitted)
+        self.objects = ObjectFinder(study.volunteers, plan, ranges, study.fitted, recall)
         self.score = Scorer(study, plan)
 
     def image_sums(self, combination: Combination) -> Sums:

@@ -16,7 +16,7 @@ MAX_LENGTH = 10**17
 
 # An axis's values as a user gives them: a number, several, or text such as "3,5" or "4:24:2".
 AxisValues = str | float | Iterable[float]
-# One value on each axis.
+# One value on each axis. An axis of a user's own algorithm may also have words, True and False.
 Combination = dict[str, float]
 # Some values on each axis, among them the least and the largest.
 Ranges = Mapping[str, Sequence[float]]
@@ -116,8 +116,13 @@ class Axis:
             return int(value)
         return value
 
+    @property
+    def option(self) -> str:
+        """As a message names it."""
+        return option_name(self.name)
+
     def _error(self, problem: str) -> InputError:
-        return InputError(f"{self.name} ({option_name(self.name)}) {problem}.")
+        return InputError(f"{self.name} ({self.option}) {problem}.")
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,17 @@
-"""The kinds of sweep. The folder, the journal, the executors and the workers know no more of a kind than this."""
+"""The kinds of work that run as a grid of tasks: a sweep, and an effort.
 
+The folder, the journal, the executors and the workers know no more of a kind than this.
+"""
+
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from crowdsweep_common.arrays import Integers
+from crowdsweep_common.clustering.own_code import is_own
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.effort.gain import GAIN_VERSION
 from crowdsweep_common.effort.replay import Replayer
@@ -15,9 +23,30 @@ from crowdsweep_common.study.study import Study
 
 
 class Answerer(Protocol):
-    """Threads may share one."""
+    """Does a kind's tasks on one study. Threads may share one."""
 
     def aggregate(self, combination: Combination) -> Aggregate: ...
+
+
+class Outcome(NamedTuple):
+    """What one task gives."""
+
+    aggregate: Aggregate
+    # Those of a user's own algorithm, packed. They are kept, so that it need not run again for the report.
+    labels: bytes | None = None
+
+
+def outcome_of(answerer: Answerer, combination: Combination) -> Outcome:
+    aggregate = answerer.aggregate(combination)
+    if isinstance(answerer, Evaluator) and is_own(answerer.plan.algorithm):
+        labels = answerer.objects.groups(combination).labels
+        return Outcome(aggregate, zlib.compress(labels.astype("<i4").tobytes()))
+    return Outcome(aggregate)
+
+
+def unpack_labels(packed: bytes) -> Integers:
+    """Raises zlib.error if they are damaged."""
+    return np.frombuffer(zlib.decompress(packed), "<i4").astype(np.int32)
 
 
 @dataclass(frozen=True)

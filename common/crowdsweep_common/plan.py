@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from crowdsweep_common.clustering.own import OwnAxis
+from crowdsweep_common.clustering.own_code import is_own
 from crowdsweep_common.clustering.registry import ALGORITHMS, find_algorithm
 from crowdsweep_common.errors import InputError, option_name, require_choice, require_number
 from crowdsweep_common.grid import Axis, AxisValues, Combination, Crowd, Grid
@@ -25,7 +27,7 @@ Values = Mapping[str, tuple[float, ...]]
 class Plan:
     """What all the combinations of a sweep have in common, besides the study.
 
-    Each field is an option of the same name. All but the engine decide the scores.
+    Each field but `code` is an option of the same name. All but the engine decide the scores.
     """
 
     algorithm: str = "dbscan"
@@ -36,6 +38,8 @@ class Plan:
     min_iou: float = 0.5
     folds: int = 5
     seed: int = 0
+    # For a user's own algorithm, the digest of its code.
+    code: str | None = None
 
     def __post_init__(self) -> None:
         find_algorithm(self.algorithm)
@@ -79,22 +83,28 @@ class Space:
         for axis in (*self._own_axes, *_filter_axes(), *shape.axes):
             self.axes.setdefault(axis.name, axis)
 
+    def axis(self, name: str) -> Axis:
+        """A user's own algorithm has any axis that is not a filter's or the shape's."""
+        if name in self.axes:
+            return self.axes[name]
+        if is_own(self.algorithm.name):
+            return OwnAxis(name)
+        own_options = ", ".join(option_name(axis.name) for axis in self._own_axes)
+        raise InputError(
+            f"{option_name(name)} does not apply to {self.algorithm.name} on {self._shape.plural}, whose "
+            f"axes are {own_options}."
+        )
+
     def parse(self, given: Mapping[str, AxisValues | None]) -> Values:
         """The values of the axes that are given. This needs no marks, so a mistake is named before they are read."""
-        named = {name: values for name, values in given.items() if values is not None}
-        for name in named:
-            if name not in self.axes:
-                own_options = ", ".join(option_name(axis.name) for axis in self._own_axes)
-                raise InputError(
-                    f"{option_name(name)} does not apply to {self.algorithm.name} on {self._shape.plural}, whose "
-                    f"axes are {own_options}."
-                )
-        return {name: self.axes[name].parse(values) for name, values in named.items()}
+        return {name: self.axis(name).parse(values) for name, values in given.items() if values is not None}
 
     def grid(self, values: Values) -> Grid:
         """The grid of exactly these values, with its axes in column order."""
         neutral = {name: axis.neutral for name, axis in self.axes.items() if axis.neutral is not None}
-        return Grid({name: values[name] for name in self.axes if name in values}, neutral)
+        names = [name for name in values if name not in self.axes]  # Those of a user's own algorithm.
+        names += [name for name in self.axes if name in values]
+        return Grid({name: values[name] for name in names}, neutral)
 
     def with_defaults(self, given: Values, fitted: Fitted | None, crowd: Crowd | None = None) -> Grid:
         """A sweep's grid: an axis that is not given has its default values, or is left out if it is optional.
@@ -117,7 +127,7 @@ class Space:
         """Refuse values that do not make exactly one combination."""
         for name, values in given.items():
             if len(values) > 1:
-                raise InputError(f"{option_name(name)} takes one value here; got {len(values):,}.")
+                raise InputError(f"{self.axis(name).option} takes one value here; got {len(values):,}.")
         needed = [name for name, axis in self.axes.items() if axis.choose is None and axis.neutral is None]
         missing = [option_name(name) for name in needed if name not in given]
         if missing:
@@ -138,6 +148,11 @@ class Space:
 
 def _filter_axes() -> list[Axis]:
     return [each.axis for each in FILTERS.values()]
+
+
+def later_axes(shape: Shape) -> set[str]:
+    """The filters and the shape's own axes act on groups, so the algorithm never sees them."""
+    return {*FILTERS, *(axis.name for axis in shape.axes)}
 
 
 def all_axes() -> dict[str, Axis]:

@@ -17,6 +17,7 @@ from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.log import log
 
 # The type of an option that may be repeated. A caller gives one value or several, and the verb finds a tuple of text.
+# A mapping, which is Python's way to give NAME=VALUE, stays as it is.
 Repeated: TypeAlias = tuple[str, ...] | Any
 
 
@@ -145,7 +146,7 @@ class Options:
 def _as_kind(value: Any, kind: type) -> Any:
     if kind is bool:
         return bool(value)
-    if kind is not tuple:
+    if kind is not tuple or isinstance(value, Mapping):
         return value
     if isinstance(value, str) or not isinstance(value, Iterable):
         return (str(value),)

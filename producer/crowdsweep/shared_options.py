@@ -1,11 +1,14 @@
 """The options that several verbs share: the algorithm, the scoring, and where the work runs."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Generic, TypeVar
 
-from crowdsweep.options import Option, Options, group
+from crowdsweep.options import Option, Options, Repeated, group
 from crowdsweep.reading.options import ExpertOptions, GroupingOptions
 from crowdsweep_common.clustering.given import GIVEN
+from crowdsweep_common.clustering.own import split_estimator
 from crowdsweep_common.clustering.registry import ALGORITHMS
+from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import AxisValues
 from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan, all_axes
 from crowdsweep_common.scoring.filters import FILTERS
@@ -16,6 +19,9 @@ from crowdsweep_common.scoring.scores import OBJECTIVES
 
 Value = TypeVar("Value")
 _USUAL_ALGORITHM = "consensus"
+_ALGORITHM_HELP = (
+    f"How marks become objects: {', '.join(ALGORITHMS)}, or MODULE:NAME for an estimator or a function of your own."
+)
 
 
 @group()
@@ -24,8 +30,8 @@ class ClassOptions:
 
 
 @group()
-class AlgorithmOptions(ClassOptions, Generic[Value]):
-    algorithm: Annotated[str, Option("How marks become objects.", choices=ALGORITHMS)] = Plan.algorithm
+class AlgorithmOptions(ClassOptions, Options, Generic[Value]):
+    algorithm: Annotated[str | Any, Option(_ALGORITHM_HELP)] = Plan.algorithm
     # The algorithms, filters and shapes declare these. They are named here for editors, which cannot read a registry.
     min_samples: Value | None = None
     epsilon: Value | None = None
@@ -38,11 +44,29 @@ class AlgorithmOptions(ClassOptions, Generic[Value]):
     min_volunteers: Value | None = None
     min_share: Value | None = None
     outline_share: Value | None = None
+    axes: Repeated = None
 
     @property
-    def axes(self) -> dict[str, Value]:
-        """Those that are given."""
-        return {name: values for name in all_axes() if (values := getattr(self, name, None)) is not None}
+    def given_axes(self) -> dict[str, Any]:
+        """The values of each axis that is given: by its own option, by --axis, or by an estimator's parameters."""
+        given = {name: getattr(self, name) for name in all_axes() if getattr(self, name, None) is not None}
+        for name, values in self._named_axes():
+            if name in given:
+                raise InputError(f"The axis {name} is given twice. Give all its values at once, with commas.")
+            given[name] = values
+        _, parameters = split_estimator(self.algorithm)
+        return parameters | given
+
+    def _named_axes(self) -> Iterator[tuple[str, Any]]:
+        if isinstance(self.axes, Mapping):
+            for name, values in self.axes.items():
+                yield str(name), [None] if values is None else values
+            return
+        for text in self.axes or ():
+            name, equals, values = text.partition("=")
+            if not (equals and name.strip().isidentifier()):
+                raise InputError(f"--axis takes NAME=VALUES, as in --axis bandwidth=5:20:5; got {text!r}.")
+            yield name.strip(), values
 
 
 def _axes(*, grid: bool) -> dict[str, Any]:
@@ -53,7 +77,8 @@ def _axes(*, grid: bool) -> dict[str, Any]:
         default = axis.default if grid and isinstance(axis.default, str) and name not in FILTERS else None
         option = Option(f"{axis.meaning}{only}.", "VALUES" if grid else "VALUE", otherwise=default)
         declared[name] = Annotated[AxisValues | None, option] if grid else Annotated[float | str | None, option]
-    return declared
+    own = Option("A parameter of your own algorithm: numbers, words, True or False.", "NAME=VALUES", flag="--axis")
+    return declared | {"axes": Annotated[Repeated, own]}
 
 
 @group("The grid (each axis a value, a comma list, or start:stop[:step])", _axes(grid=True))
@@ -63,19 +88,25 @@ class GridOptions(AlgorithmOptions[AxisValues]):
 
 @group("The setting", _axes(grid=False))
 class SettingOptions(AlgorithmOptions[float]):
-    algorithm: Annotated[
-        str | None, Option("How marks become objects.", choices=ALGORITHMS, otherwise=_USUAL_ALGORITHM)
-    ] = None  # type: ignore[assignment]
+    algorithm: Annotated[str | Any, Option(_ALGORITHM_HELP, otherwise=_USUAL_ALGORITHM)] = None
 
 
-def choose_algorithm(options: Options) -> dict[str, str]:
+@group("The setting")
+class IncludeOptions:
+    include: Annotated[
+        Repeated, Option("Import this module, which has the algorithm of your own that was swept.", "MODULE")
+    ] = ()
+
+
+def choose_algorithm(options: SettingOptions) -> dict[str, str]:
     """For one setting: consensus, unless an option belongs to another algorithm. Empty if the user named one."""
     given = options.given
     if "algorithm" in given:
         return {}
     if "score_column" in given:
         return {"algorithm": GIVEN.name}
-    axes = given.keys() & {axis.name for each in ALGORITHMS.values() for axis in each.axes.lengths} - FILTERS.keys()
+    of_any_algorithm = {axis.name for each in ALGORITHMS.values() for axis in each.axes.lengths}
+    axes = options.given_axes.keys() & (of_any_algorithm - FILTERS.keys())
     for name in (_USUAL_ALGORITHM, *ALGORITHMS):
         if axes <= {axis.name for axis in ALGORITHMS[name].axes.lengths}:
             return {"algorithm": name}

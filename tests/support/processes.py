@@ -161,16 +161,17 @@ class Lab(contextlib.ExitStack):
     def crowdsweep(self, *arguments, **options):
         return self.start(*CROWDSWEEP, *arguments, fork=self.forks, **options)
 
-    def worker(self, url, concurrency=1, host=None, **troubles):
+    def worker(self, url, concurrency=1, host=None, include="", cwd=None, **troubles):
         """A plain worker, or with `troubles` that of troubled_worker.py."""
         env = {"CROWDSWEEP_BROKER": url, "TROUBLES": json.dumps(troubles), "C_FORCE_ROOT": "1"}
+        env["CROWDSWEEP_INCLUDE"] = include
         if not (troubles or self.forks):
-            return self.crowdsweep("worker", "--concurrency", concurrency, env=env, host=host)
+            return self.crowdsweep("worker", "--concurrency", concurrency, env=env, host=host, cwd=cwd)
         app = "tests.support.troubled_worker" if troubles else "crowdsweep_worker"
         name = troubles.get("name", f"worker-{time.monotonic_ns()}")
         options = ["--concurrency", concurrency, "--hostname", f"{name}@test", "--without-mingle", "--without-gossip"]
         command = [sys.executable, "-m", "celery", "--quiet", "--app", app, "worker", *options]
-        return self.start(*command, env=env, host=host, fork=self.forks)
+        return self.start(*command, env=env, host=host, cwd=cwd, fork=self.forks)
 
 
 class Fleet:

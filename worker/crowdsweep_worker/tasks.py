@@ -14,7 +14,8 @@ from typing import Any
 import msgspec
 from celery import Celery, signals
 
-from crowdsweep_common.kinds import KINDS, Answerer
+from crowdsweep_common.clustering import own_code
+from crowdsweep_common.kinds import KINDS, Answerer, outcome_of
 from crowdsweep_common.queue import celery_internals, messages
 from crowdsweep_common.queue.broker import BROKER_VARIABLE, Broker
 from crowdsweep_common.queue.messages import Answer, Cause, Refusal
@@ -35,6 +36,7 @@ _LOADERS = ("importlib", "numba")
 if "CELERY_BROKER_URL" in os.environ:
     os.environ[BROKER_VARIABLE] = os.environ.pop("CELERY_BROKER_URL")
 broker = Broker.from_environment() or Broker("localhost")
+own_code.include_all([os.environ.get(own_code.INCLUDE_VARIABLE, "")])
 router = Router()
 heartbeat = Heartbeat(broker, router)
 LaneOrder = celery_internals.queue_order(router.keys, router.polled)
@@ -76,12 +78,12 @@ def evaluate(*arguments: str, **combination: Any) -> dict[str, Any]:
         answerer = _answerer_for(description)
         started = time.monotonic()
         with _time_limit(sweep.time_limit):
-            aggregate = answerer.aggregate(combination)
+            outcome = outcome_of(answerer, combination)
     except DamagedStudyError as error:
         return _refuse(Cause.STUDY, str(error))
     except MemoryError as error:  # Celery would shut the whole worker down.
         raise RuntimeError("the worker ran out of memory") from error
-    answer = Answer(aggregate, sweep.fingerprint(combination), time.monotonic() - started)
+    answer = Answer(outcome.aggregate, sweep.fingerprint(combination), time.monotonic() - started, outcome.labels)
     return messages.write_answer(sweep, answer)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from crowdsweep_common import findings
 from crowdsweep_common.arrays import Integers, starts_of
 from crowdsweep_common.clustering.algorithm import Labeller, require_matrices
+from crowdsweep_common.clustering.own_code import is_own
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.grid import Combination, Ranges
 from crowdsweep_common.plan import Plan
@@ -40,6 +41,8 @@ def labels_are_compiled(plan: Plan) -> bool:
 def check_memory(marks: Marks, plan: Plan, ranges: Ranges) -> None:
     """Refuse marks and ranges whose labelling cannot fit."""
     algorithm = find_algorithm(plan.algorithm)
+    if is_own(plan.algorithm):  # What it needs is unknown.
+        return
     if not labels_are_compiled(plan):
         require_matrices(marks)
     elif algorithm.check_memory:
@@ -51,10 +54,12 @@ def make_labeller(marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | Non
     if plan.classes == "separate" and marks.classes is not None and len(marks):
         return _class_by_class(marks, marks.classes, plan, ranges, fitted)
     algorithm = find_algorithm(plan.algorithm)
-    learned = [fitted] if fitted else []
+    further: list[object] = [fitted] if fitted else []
+    if is_own(plan.algorithm):
+        further = [plan.code, plan.seed]
     if plan.compiled and algorithm.prepare_compiled:
-        return algorithm.prepare_compiled(marks, ranges, *learned)
-    label = algorithm.prepare(marks, ranges, *learned)
+        return algorithm.prepare_compiled(marks, ranges, *further)
+    label = algorithm.prepare(marks, ranges, *further)
     images = marks.image_of_mark()
     return lambda combination: close_ranks(label(combination), images)
 

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.grid import Combination
 from crowdsweep_common.kinds import KINDS
 from crowdsweep_common.plan import Plan
@@ -83,14 +84,19 @@ def objection_to(text: str) -> str | None:
         return f"it does not understand them ({error}). {remedy}"
     if installed != sweep.versions:
         return f"it has {installed}, and they need {sweep.versions}. {remedy}"
+    if own_code.is_own(sweep.plan.algorithm):
+        return own_code.objection_to(sweep.plan.algorithm, sweep.plan.code)
     return None
 
 
-class Answer(msgspec.Struct, frozen=True):
+class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A task's `Outcome`, and what it was for."""
+
     aggregate: Aggregate
     # The fingerprint of the combination that it answers.
     asked: str
     seconds: float
+    labels: bytes | None = None
 
 
 class Cause(StrEnum):

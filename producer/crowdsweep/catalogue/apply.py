@@ -199,6 +199,7 @@ def _record(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding
         "crowdsweep_version": __version__,
         "input": identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash},
         "algorithm": setting.plan.algorithm,
+        **({"code": setting.plan.code, "seed": setting.plan.seed} if setting.plan.code else {}),
         "settings": catalogue.model.combination,
         "sweep": setting.origin,
         "classes": setting.plan.classes,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from crowdsweep.options import Option, Repeated, group
 from crowdsweep.reading.options import ColumnOptions, MarkOptions, OnVolunteers
-from crowdsweep.shared_options import DoubtOptions, EngineOptions, LocalOptions, SettingOptions
+from crowdsweep.shared_options import DoubtOptions, EngineOptions, IncludeOptions, LocalOptions, SettingOptions
 from crowdsweep.writing.files import PathLike
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class TileOptions:
 
 @group()
 class CatalogueOptions(
-    OnVolunteers, TileOptions, SettingOptions, MarkOptions, ColumnOptions, EngineOptions, LocalOptions
+    OnVolunteers, TileOptions, SettingOptions, IncludeOptions, MarkOptions, ColumnOptions, EngineOptions, LocalOptions
 ):
     inherited: ClassVar[tuple[type, ...]] = SettingOptions, MarkOptions, ColumnOptions
 

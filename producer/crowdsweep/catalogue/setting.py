@@ -19,6 +19,7 @@ from crowdsweep.sweeps.settings import plan_of, space_of
 from crowdsweep.sweeps.spacing import spacing
 from crowdsweep.sweeps.viewers import UsualViewers
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.consensus import CONSENSUS
 from crowdsweep_common.clustering.consensus_learning import obstacle
 from crowdsweep_common.clustering.given import GIVEN
@@ -79,8 +80,9 @@ def choose_setting(
     options: CatalogueOptions, experts: "Source | None" = None, earlier: ReadOptions | None = None
 ) -> Setting:
     """`experts` is any table that the catalogue will be compared with. `earlier` is how a stored review was read."""
+    own_code.include_all(options.include)
     if options.from_sweep is not None:
-        if options.axes or options.given.keys() & {"algorithm", "classes"}:
+        if options.given_axes or options.given.keys() & {"algorithm", "classes"}:
             raise InputError("Give either a sweep (--from) or the settings as options, not both.")
         return _setting_of_sweep(options, options.from_sweep)
     if options.row is not None:
@@ -89,7 +91,7 @@ def choose_setting(
     chosen |= choose_algorithm(options)
     plan = plan_of(options.choosing(chosen), reading)
     space = space_of(plan, reading)
-    values = space.parse(options.axes)
+    values = space.parse(options.given_axes)
     space.require_one_each(values)
     return Setting(reading, plan, values, chosen=chosen)
 
@@ -140,7 +142,7 @@ def _setting_of_sweep(options: CatalogueOptions, source: PathLike) -> Setting:
     folder_name = sweep.folder.resolve().name if sweep.folder else None
     return Setting(
         reading=_reading_after(manifest.reading, options),
-        plan=replace(manifest.plan, engine=options.engine),
+        plan=_with_present_code(replace(manifest.plan, engine=options.engine)),
         values={axis: (value,) for axis, value in combination.items()},
         origin={"folder": folder_name, "row": options.row and int(options.row)},
         swept=manifest.grid.axes,
@@ -150,6 +152,19 @@ def _setting_of_sweep(options: CatalogueOptions, source: PathLike) -> Setting:
         folds=sweep.validation["folds"],
         doubts=doubts,
     )
+
+
+def _with_present_code(plan: Plan) -> Plan:
+    """A sweep's plan, with a user's own algorithm as it is now."""
+    if not plan.code:
+        return plan
+    digest = own_code.present(plan.algorithm, plan.code).digest
+    if digest != plan.code:
+        warn(
+            f"This setting was tuned with other code for {plan.algorithm} ({own_code.in_words(plan.code)}). Today's "
+            "may find other objects under it, and score otherwise. To tune it again, run the sweep again."
+        )
+    return replace(plan, code=digest)
 
 
 def _position(ranking: Ranking, row: int | None, name: str) -> int:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
-from crowdsweep.options import Option, Options, group
+from crowdsweep.options import Option, Options, Repeated, group
 from crowdsweep.sweeps.options import OtherBrokerOptions
+from crowdsweep_common.clustering.own_code import INCLUDE_VARIABLE, include_all
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import LOOPBACK, Broker
@@ -28,7 +29,14 @@ class _HistoryOptions(Options):
 
 
 @group()
-class WorkerOptions(_BrokerOptions):
+class _IncludeOptions(Options):
+    include: Annotated[
+        Repeated, Option("A module with algorithms of your own.", "MODULE", variable=INCLUDE_VARIABLE)
+    ] = ()
+
+
+@group()
+class WorkerOptions(_IncludeOptions, _BrokerOptions):
     concurrency: Annotated[int | None, Option("Processes.", "N", otherwise="all cores", limits=(1, None))] = None
 
 
@@ -42,7 +50,7 @@ class FlowerOptions(_BrokerOptions, _HistoryOptions):
 
 
 @group()
-class FleetOptions(_HistoryOptions):
+class FleetOptions(_IncludeOptions, _HistoryOptions):
     workers: Annotated[int | None, Option("Of one process each.", "N", otherwise="all cores", limits=(1, None))] = None
     port: Annotated[int, Option("Redis's port.", "N", limits=_PORTS)] = 6379
     flower_port: Annotated[int, Option("Flower's port.", "N", limits=_PORTS)] = _FLOWER_PORT
@@ -72,8 +80,9 @@ def worker(**given: Any) -> None:
     options = WorkerOptions.of(**given)
     address = _reachable(options.broker)
     processes = options.concurrency or all_cores()
+    include_all(options.include)  # Here too, so that a mistake is named once, and plainly.
     log.info(f"Working for {address}, with concurrency {processes}. Ctrl-C stops it.")
-    run_workers(address, processes)
+    run_workers(address, processes, options.include)
 
 
 @command(FlowerOptions)
@@ -98,13 +107,14 @@ def fleet(**given: Any) -> None:
 
     options = FleetOptions.of(**given)
     monitor = Flower(LOOPBACK, options.flower_port, options.max_tasks)
+    include_all(options.include)
 
     def announce(broker: Broker) -> None:
         print(f"Broker: {broker}\nFlower: {monitor.url}", flush=True)
         log.info(f"In another terminal: crowdsweep sweep VOLUNTEERS EXPERTS --out DIR --broker {broker}")
         log.info("Ctrl-C stops the fleet.")
 
-    run_fleet(options.workers or all_cores(), options.port, monitor, options.data, announce)
+    run_fleet(options.workers or all_cores(), options.include, options.port, monitor, options.data, announce)
 
 
 @command(OtherBrokerOptions)

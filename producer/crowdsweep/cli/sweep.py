@@ -8,6 +8,7 @@ from crowdsweep.cli.commands import command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.efforts.options import EffortOptions
 from crowdsweep.sweeps.options import CollectOptions, ReportOptions, SweepOptions
+from crowdsweep_common.clustering.own_code import include_flags
 from crowdsweep_common.log import log
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def show_sweep(result: "SweepResult | None", folder: Path, volunteers: object = 
     elif not len(result.ranking.passing):
         suggest("look at the worst images in the report, and sweep other values or another algorithm")
     else:
-        suggest_apply(volunteers, "--from", folder)
+        suggest_apply(volunteers, "--from", folder, *include_flags(result.manifest.plan.algorithm))
 
 
 def _show_effort(result: "EffortResult | None", folder: Path) -> None:

@@ -1,27 +1,56 @@
-"""What the two executors have in common."""
+"""What the two executors have in common: the job that they are given, and the collector that they deliver to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from crowdsweep.store.journal import JournalWriter, Outcomes
+from crowdsweep.store.kept_labels import KeptLabels
 from crowdsweep.store.manifest import Manifest
 from crowdsweep_common.grid import Grid
-from crowdsweep_common.kinds import Answerer
-from crowdsweep_common.scoring.sums import Aggregate
+from crowdsweep_common.kinds import Answerer, Outcome
 from crowdsweep_common.study.study import Study
 
-# Where both executors deliver.
+
+@dataclass(frozen=True)
+class Job:
+    """A sweep or an effort, and its study."""
+
+    manifest: Manifest
+    study: Study
+    # An answerer that has been made already, with whatever it has cached.
+    warm: Answerer | None = None
+
+    @property
+    def needed(self) -> Study:
+        """The part of the study that the tasks need."""
+        return self.manifest.kind.needs(self.study)
+
+    def answerer(self) -> Answerer:
+        """For work in this process."""
+        return self.warm or self.manifest.kind.answerer(self.needed, self.manifest.plan, self.manifest.grid.ranges)
 
 
 class Collector:
-    def __init__(self, grid: Grid, outcomes: Outcomes, journal: JournalWriter, show: Callable[[int], None]) -> None:
-        self._grid, self._outcomes, self._journal, self._show = grid, outcomes, journal, show
+    """Keeps what an executor delivers. Both feed this, which is why they write the same bytes."""
+
+    def __init__(
+        self, grid: Grid, outcomes: Outcomes, journal: JournalWriter, labels: KeptLabels, show: Callable[[int], None]
+    ) -> None:
+        """`show` is told how many combinations are done."""
+        self._grid = grid
+        self._outcomes = outcomes
+        self._journal = journal
+        self._labels = labels
+        self._show = show
         self._done = int(outcomes.done.sum())
 
-    def succeed(self, position: int, aggregate: Aggregate) -> None:
-        self._journal.add(self._grid[position], aggregate=aggregate)
-        self._outcomes.succeed(position, aggregate)
+    def succeed(self, position: int, outcome: Outcome) -> None:
+        combination = self._grid[position]
+        if outcome.labels:
+            self._labels.keep(combination, outcome.labels)
+        self._journal.add(combination, aggregate=outcome.aggregate)
+        self._outcomes.succeed(position, outcome.aggregate)
         self._done += 1
 
     def give_up(self, position: int, reason: str) -> None:
@@ -34,22 +63,6 @@ class Collector:
         self._show(self._done)
 
 
-@dataclass(frozen=True)
-class Job:
-    manifest: Manifest
-    study: Study
-    # One that has been made already, with whatever it keeps.
-    warm: Answerer | None = None
-
-    @property
-    def needed(self) -> Study:
-        return self.manifest.kind.needs(self.study)
-
-    def answerer(self) -> Answerer:
-        """For work in this process."""
-        return self.warm or self.manifest.kind.answerer(self.needed, self.manifest.plan, self.manifest.grid.ranges)
-
-
 class Executor(Protocol):
     """Made for one job, and its pending positions in working order."""
 
@@ -59,7 +72,7 @@ class Executor(Protocol):
     warm: Answerer | None
 
     def run(self, collector: Collector) -> None:
-        """Deliver each pending combination: its aggregate, or why it was given up."""
+        """Deliver each pending combination: its outcome, or why it was given up."""
 
     def close(self) -> None:
         """End whatever it has started."""

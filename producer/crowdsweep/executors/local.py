@@ -1,7 +1,12 @@
-"""Evaluates combinations on this machine's cores, with no server."""
+"""Evaluates combinations on this machine's cores, with no server.
+
+Threads do the work where kernels release the GIL. For code that holds it, such as scikit-learn's or a user's own,
+each thread hands its combinations to a child process.
+"""
 
 import itertools
 import os
+import pickle
 import queue
 import signal
 import tempfile
@@ -11,110 +16,38 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from multiprocessing import resource_tracker
 from pathlib import Path
-from typing import cast
-
-from joblib.externals.loky import ProcessPoolExecutor
+from typing import Any
 
 from crowdsweep.executors.executor import Collector, Job
 from crowdsweep.writing.files import writing_errors
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.algorithm import CACHED_KEYS
 from crowdsweep_common.clustering.labelling import labels_are_compiled
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.grid import Combination
-from crowdsweep_common.kinds import KINDS, Answerer
+from crowdsweep_common.kinds import KINDS, Answerer, Outcome, outcome_of
 from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
-from crowdsweep_common.scoring.sums import Aggregate
 from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
 
-# Evaluation in child processes, for the code that holds the GIL.
-
+_IDLE_FLUSH_SECONDS = 0.25
 _HAND_OVER_SECONDS = 0.0002
 # Or a child would take a file such as numbers.py in the working directory for a library.
-_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+_SAFE_PATH = "PYTHONSAFEPATH"
 
-
-class ChildProcesses:
-    """loky, unlike multiprocessing, needs no `__main__` guard in a script. Threads may share one."""
-
-    def __init__(self, job: Job, count: int) -> None:
-        # The study goes in a file: loky hangs if a child dies while being handed large start-up arguments.
-        self._folder = tempfile.TemporaryDirectory()
-        file = Path(self._folder.name, "study.npz")
-        with writing_errors(file):
-            file.write_bytes(encode_study(job.needed))
-        manifest = job.manifest
-        self._task = (
-            file,
-            hash_study(job.needed),
-            manifest.kind.name,
-            manifest.plan,
-            tuple(manifest.grid.ranges.items()),
-        )
-        # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
-        self._handing_over = threading.Lock()
-        with _safe_path():
-            self._pool = ProcessPoolExecutor(count, initializer=_start_child, initargs=(os.getpid(),), env=_SAFE_PATH)
-            if hasattr(signal, "pthread_sigmask"):
-                resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
-
-    def aggregate(self, combination: Combination) -> Aggregate:
-        # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
-        if hasattr(signal, "pthread_sigmask"):
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        with self._handing_over:
-            call = self._pool.submit(_evaluate_in_child, combination, *self._task)
-            while not (call.running() or call.done()):
-                time.sleep(_HAND_OVER_SECONDS)
-        return cast(Aggregate, call.result())
-
-    def close(self) -> None:
-        with self._folder, self._handing_over:
-            self._pool.shutdown(kill_workers=True)
-
-
-@contextmanager
-def _safe_path() -> Iterator[None]:
-    """For the helper processes of loky and multiprocessing, which can only inherit their environment."""
-    added = [name for name in _SAFE_PATH if name not in os.environ]
-    os.environ.update({name: _SAFE_PATH[name] for name in added})
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
-
-
-def _start_child(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-@cache
-def _answerer(
-    file: Path, study_hash: str, kind: str, plan: Plan, ranges: tuple[tuple[str, tuple[float, ...]], ...]
-) -> Answerer:
-    return KINDS[kind].answerer(decode_study(file.read_bytes(), study_hash), plan, dict(ranges))
-
-
-def _evaluate_in_child(combination: Combination, *task: object) -> Aggregate:
-    return _answerer(*task).aggregate(combination)
-
-
-_IDLE_FLUSH_SECONDS = 0.25
-
-Evaluate = Callable[[Combination], Aggregate]
+# The positions that one thread evaluates in one go.
+Task = tuple[int, ...]
+Evaluate = Callable[[list[Combination]], list[Outcome]]
 
 
 def all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class LocalExecutor:
@@ -122,11 +55,14 @@ class LocalExecutor:
     attempts = 1
 
     def __init__(self, job: Job, pending: list[int], jobs: int) -> None:
-        self._job, self._grid, self._pending, self._jobs = job, job.manifest.grid, pending, min(jobs, len(pending))
         self.warm = job.warm
+        self._job = job
+        self._grid = job.manifest.grid
+        self._pending = pending
+        self._jobs = min(jobs, len(pending))
         self._started = ExitStack()
-        self._todo: queue.SimpleQueue[int | None] = queue.SimpleQueue()
-        self._finished: queue.SimpleQueue[tuple[int, Aggregate | Exception]] = queue.SimpleQueue()
+        self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[tuple[Task, list[Outcome] | Exception]] = queue.SimpleQueue()
 
     def run(self, collector: Collector) -> None:
         try:
@@ -145,44 +81,60 @@ class LocalExecutor:
     def close(self) -> None:
         self._started.close()
 
-    def _prepare(self) -> tuple[Evaluate, list[list[int]]]:
-        """The pending positions come in batches, each of which needs one entry of the threads' cache."""
-        job, plan = self._job, self._job.manifest.plan
+    def _prepare(self) -> tuple[Evaluate, list[list[Task]]]:
+        """Choose how to evaluate. The tasks come in batches, each of which needs one entry of the threads' cache."""
+        job = self._job
+        plan = job.manifest.plan
+        marks = job.needed.volunteers
+        sharing_a_cache = self._split_by_cache()
+        batches: list[list[Task]]
         if labels_are_compiled(plan):
-            self._jobs = threads_that_fit(self._jobs, len(job.needed.volunteers))
+            self._jobs = threads_that_fit(self._jobs, len(marks))
+            batches = [[(position,) for position in positions] for positions in sharing_a_cache]
+        elif own_code.is_own(plan.algorithm):
+            # The costly labels are then made once for all the values of the filters.
+            self._jobs = min(self._jobs, len(sharing_a_cache))
+            batches = [sharing_a_cache]
         else:
-            room = usable_bytes() // max(1, matrix_bytes(int(job.needed.volunteers.sizes.max())))
-            self._jobs = max(1, min(self._jobs, room))
-            if self._jobs > 1:
-                return self._started.enter_context(closing(ChildProcesses(job, self._jobs))).aggregate, [self._pending]
-        cached_by = job.manifest.cached_by
-        batches = itertools.groupby(self._pending, lambda position: self._grid.group_of(position, cached_by))
-        self.warm = job.answerer()
-        return self.warm.aggregate, [list(batch) for _, batch in batches]
+            matrices_that_fit = usable_bytes() // max(1, matrix_bytes(int(marks.sizes.max())))
+            self._jobs = max(1, min(self._jobs, matrices_that_fit))
+            batches = [[(position,) for position in self._pending]]
+
+        if labels_are_compiled(plan) or self._jobs == 1:
+            self.warm = job.answerer()
+            return partial(_outcomes_of, self.warm), batches
+        children = self._started.enter_context(closing(ChildProcesses(plan, self._jobs)))
+        return partial(children.call, _evaluate_in_child, _store_for_children(job, children)), batches
+
+    def _split_by_cache(self) -> list[Task]:
+        cached_by = self._job.manifest.cached_by
+        runs = itertools.groupby(self._pending, lambda position: self._grid.group_of(position, cached_by))
+        return [tuple(positions) for _, positions in runs]
 
     def _work(self, evaluate: Evaluate) -> None:
-        while (position := self._todo.get()) is not None:
+        for task in iter(self._todo.get, None):
             try:
-                self._finished.put((position, evaluate(self._grid[position])))
+                self._finished.put((task, evaluate([self._grid[position] for position in task])))
             except Exception as error:
-                self._finished.put((position, error))
+                self._finished.put((task, error))
 
-    def _hand_out(self, batches: list[list[int]], collector: Collector) -> None:
+    def _hand_out(self, batches: list[list[Task]], collector: Collector) -> None:
         """No more batches are under way than the cache holds, which bounds the memory at any number of threads."""
-        waiting, under_way = deque(batches), deque[set[int]]()
+        waiting = deque(batches)
+        under_way: deque[set[Task]] = deque()
         while waiting or under_way:
             if waiting and len(under_way) < CACHED_KEYS:
                 under_way.append(set(waiting[0]))
-                for position in waiting.popleft():
-                    self._todo.put(position)
+                for task in waiting.popleft():
+                    self._todo.put(task)
             elif not under_way[0]:
                 under_way.popleft()
             else:
                 with suppress(queue.Empty):
-                    position, outcome = self._finished.get(timeout=_IDLE_FLUSH_SECONDS)
-                    _deliver(position, outcome, collector)
+                    task, result = self._finished.get(timeout=_IDLE_FLUSH_SECONDS)
+                    _deliver(task, result, collector)
                     for batch in under_way:
-                        batch.discard(position)
+                        batch.discard(task)
                 collector.flush()
 
     def _stop(self, collector: Collector) -> None:
@@ -193,15 +145,121 @@ class LocalExecutor:
         for _ in range(self._jobs):
             self._todo.put(None)
         while not self._finished.empty():
-            position, outcome = self._finished.get()
-            if not isinstance(outcome, Exception):
-                collector.succeed(position, outcome)
+            task, result = self._finished.get()
+            if not isinstance(result, Exception):
+                _deliver(task, result, collector)
 
 
-def _deliver(position: int, outcome: Aggregate | Exception, collector: Collector) -> None:
-    if isinstance(outcome, MemoryError | BrokenExecutor | InputError):  # No fault of this one combination.
-        raise outcome
-    if isinstance(outcome, Exception):
-        collector.give_up(position, f"{type(outcome).__name__}: {outcome}")
+def _outcomes_of(answerer: Answerer, combinations: list[Combination]) -> list[Outcome]:
+    return [outcome_of(answerer, combination) for combination in combinations]
+
+
+def _deliver(task: Task, result: list[Outcome] | Exception, collector: Collector) -> None:
+    if isinstance(result, MemoryError | BrokenExecutor | InputError):  # No fault of these combinations.
+        raise result
+    if isinstance(result, Exception):
+        for position in task:
+            collector.give_up(position, f"{type(result).__name__}: {result}")
     else:
-        collector.succeed(position, outcome)
+        for position, outcome in zip(task, result, strict=True):
+            collector.succeed(position, outcome)
+
+
+class ChildProcesses:
+    """Processes that can run a plan's algorithm, a user's own included. Threads may share them.
+
+    They are loky's, which, unlike multiprocessing's, need no `__main__` guard in a script.
+    """
+
+    def __init__(self, plan: Plan, count: int) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self._folder = tempfile.TemporaryDirectory()
+        self._code_file = None
+        if own_code.is_own(plan.algorithm):
+            self._code_file = self.store("code", own_code.pack(own_code.find(plan.algorithm, plan.code)))
+        # loky's manager thread crashes if it is told to kill the children before it has taken up every call.
+        self._handing_over = threading.Lock()
+        # One core for each process: a library's own threads would only compete with the others.
+        environment = {_SAFE_PATH: "1", "OMP_NUM_THREADS": "1"}
+        with _safe_path():
+            self._pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=environment)
+            if hasattr(signal, "pthread_sigmask"):
+                resource_tracker.ensure_running()  # Starting it clears the mask, so loky must find it running.
+
+    def store(self, name: str, content: bytes) -> Path:
+        """A private file for something that every child needs. loky hangs if one dies while being handed much."""
+        file = Path(self._folder.name, name)
+        with writing_errors(file):
+            file.write_bytes(content)
+        return file
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """Call a module's function in a child, and wait for it. Not from the main thread, which would miss Ctrl-C."""
+        # Children start from this thread and inherit its mask, so Ctrl-C cannot hit them while they import.
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with self._handing_over:
+            call = self._pool.submit(_call_in_child, self._code_file, function, *arguments)
+            while not (call.running() or call.done()):
+                time.sleep(_HAND_OVER_SECONDS)
+        return call.result()
+
+    def close(self) -> None:
+        with self._folder, self._handing_over:
+            self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """For the helper processes of loky and multiprocessing, which can only inherit their environment."""
+    was_set = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ[_SAFE_PATH]
+
+
+def _store_for_children(job: Job, children: ChildProcesses) -> Path:
+    """The file from which `_answerer_in_child` makes the job's answerer."""
+    manifest = job.manifest
+    study = job.needed
+    work = (encode_study(study), hash_study(study), manifest.kind.name, manifest.plan, manifest.grid.ranges)
+    return children.store("job", pickle.dumps(work))
+
+
+# These run in the children.
+
+
+def _follow(parent: int) -> None:
+    """End when the parent does, even if that is killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _call_in_child(code_file: Path | None, function: Callable[..., Any], *arguments: object) -> Any:
+    if code_file:
+        _load_code(code_file)
+    return function(*arguments)
+
+
+@cache
+def _load_code(file: Path) -> None:
+    own_code.unpack(file.read_bytes())
+
+
+@cache
+def _answerer_in_child(file: Path) -> Answerer:
+    encoded_study, study_hash, kind, plan, ranges = pickle.loads(file.read_bytes())
+    return KINDS[kind].answerer(decode_study(encoded_study, study_hash), plan, ranges)
+
+
+def _evaluate_in_child(file: Path, combinations: list[Combination]) -> list[Outcome]:
+    return _outcomes_of(_answerer_in_child(file), combinations)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdsweep.store.journal import Outcomes, read_journal
+from crowdsweep.store.kept_labels import KeptLabels
 from crowdsweep.store.manifest import Manifest, read_manifest, write_manifest
 from crowdsweep.writing.files import PathLike, held_alone, replacing, writing_errors
 from crowdsweep_common.clustering.labelling import fit
@@ -87,6 +88,9 @@ class SweepFolder:
 
     def read_outcomes(self, manifest: Manifest, *, of_any_version: bool = True) -> Outcomes:
         return read_journal(self.journal, manifest, of_any_version=of_any_version)
+
+    def kept_labels(self, manifest: Manifest) -> KeptLabels:
+        return KeptLabels(self.path / "labels", manifest)
 
     def read_finished(self, manifest: Manifest) -> Outcomes:
         outcomes = self.read_outcomes(manifest)

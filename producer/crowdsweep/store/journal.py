@@ -47,10 +47,17 @@ class Outcomes:
         self.failures.pop(position, None)
 
     def list_failures(self, grid: Grid) -> str:
-        lines = [f"  {describe(grid[position])}: {reason}" for position, reason in sorted(self.failures.items())]
+        """A line for each. A reason may go on with a traceback, of which only the first is shown."""
+        lines = []
+        tracebacks = []
+        for position, reason in sorted(self.failures.items()):
+            headline, _, traceback = reason.partition("\n")
+            lines.append(f"  {describe(grid[position])}: {headline}")
+            if traceback:
+                tracebacks.append(traceback)
         if len(lines) > _FAILURES_NAMED:
             lines[_FAILURES_NAMED:] = [f"  and {len(lines) - _FAILURES_NAMED:,} more, named in the journal"]
-        return "\n".join(lines)
+        return "\n".join(lines + tracebacks[:1])
 
     def pending(self) -> list[int]:
         return list(np.flatnonzero(~self.done).tolist())

@@ -16,12 +16,13 @@ from crowdsweep.shared_options import DEFAULT_MIN_F1, DEFAULT_TIME_LIMIT
 from crowdsweep.store.migration import migrate_manifest
 from crowdsweep.writing.files import write_json
 from crowdsweep_common import __version__
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.effort.replay import Rule, grid_of
 from crowdsweep_common.errors import InputError, option_name, require_choice, require_number
 from crowdsweep_common.findings import Finding
 from crowdsweep_common.grid import Grid
 from crowdsweep_common.kinds import KINDS, SWEEP, Kind
-from crowdsweep_common.plan import Plan, Space, decode_plan
+from crowdsweep_common.plan import Plan, Space, decode_plan, later_axes
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.scoring.scores import OBJECTIVES, Yardstick, yardstick_for
 from crowdsweep_common.shapes.registry import find_shape
@@ -118,21 +119,29 @@ class Manifest:
         scores_classes = self.reading.class_column and not self.reading.count_column
         if scores_classes and self.plan.classes == "vote":
             version += VOTE_VERSION
+        if self.plan.code:
+            version += own_code.as_number(self.plan.code)
         return version
 
     @property
     def cached_by(self) -> tuple[str, ...]:
+        """The axes that decide what is worth keeping between tasks. For a user's own algorithm, that is its labels."""
+        if self.plan.code:
+            later = later_axes(find_shape(self.reading.shape))
+            return tuple(name for name in self.grid.axes if name not in later)
         return self.kind.cached_by(self.plan.algorithm)
 
     @property
     def decides_tables(self) -> object:
         """Whatever may change in a folder and, when it does, outdates the tables."""
         shown = self.presentation
-        return list(self.grid.axes.items()), shown.objective, shown.min_f1, shown.tolerance
+        return list(self.grid.axes.items()), self.plan.code, shown.objective, shown.min_f1, shown.tolerance
 
     def conflicts(self, stored: "Manifest") -> list[str]:
         """Why the stored sweep's rows would be wrong for this one."""
-        of_plan = _differences(stored.plan, self.plan, [name for name in _names_in(Plan) if name != "engine"])
+        # The engine changes no row, and rows of other code are kept apart by their version.
+        decisive = [name for name in _names_in(Plan) if name not in ("engine", "code")]
+        of_plan = _differences(stored.plan, self.plan, decisive)
         if self.study_hash == stored.study_hash:
             return of_plan
         # These make another study of the same files. The reader's other options only say how the files are written.

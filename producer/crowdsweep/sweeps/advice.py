@@ -83,18 +83,19 @@ def _wider_grids(sweep: FinishedSweep) -> list[str]:
     warnings = []
     for name, best in sweep.best.items():
         values = sweep.manifest.grid.axes[name]
-        is_numeric = name in axes and not any(isinstance(value, str | bool) for value in values)
+        is_numeric = not any(isinstance(value, str | bool) for value in values)
         if not is_numeric or len(values) == 1 or best not in (values[0], values[-1]):
             continue
         upward = best == values[-1]
+        edge = f"The best {name}, {best}, is the {'highest' if upward else 'lowest'} on the grid, at its edge."
+        if name not in axes:  # Only its author knows which values a user's own algorithm takes.
+            warnings.append(f"{edge} If there are values beyond it, add some (finished rows are reused).")
+            continue
         exact = [Decimal(str(value)) for value in values]
         further = _beyond_the_edge(axes[name], exact, upward)
         if further:
             wider = values_as_text(sorted([*exact, *further]))
-            warnings.append(
-                f"The best {name}, {best}, is the {'highest' if upward else 'lowest'} on the grid, at its edge. "
-                f"Try {option_name(name)} {wider} (finished rows are reused)."
-            )
+            warnings.append(f"{edge} Try {option_name(name)} {wider} (finished rows are reused).")
     return warnings
 
 

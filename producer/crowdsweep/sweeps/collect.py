@@ -16,6 +16,7 @@ from crowdsweep.sweeps.running import Execution, complete, find_progress, hand_o
 from crowdsweep.sweeps.settings import picture_folder, presentation_of
 from crowdsweep.sweeps.stored import StoredResult
 from crowdsweep.writing.files import require_distinct
+from crowdsweep_common.clustering.own_code import include_all
 from crowdsweep_common.errors import InputError, option_name
 from crowdsweep_common.kinds import EFFORT
 from crowdsweep_common.queue.broker import Broker
@@ -45,6 +46,7 @@ def collect(options: CollectOptions) -> SweepResult | OrAnEffort:
     if folder.kind is EFFORT and ranking_options:
         raise InputError(f"{option_name(min(ranking_options))} concerns a sweep, and {folder.path} holds an effort.")
     result_type = result_type_of(folder)
+    include_all(options.include)
 
     with folder.locked():
         earlier = folder.read_manifest()

@@ -57,7 +57,7 @@ def evaluate(options: EvaluateOptions) -> pd.DataFrame:
     chosen |= choose_algorithm(options)
     plan = plan_of(options.choosing(chosen), reading)
     space = space_of(plan, reading)
-    given_axes = space.parse(options.axes)
+    given_axes = space.parse(options.given_axes)
     space.require_one_each(given_axes)
 
     study = evenly_drawn(read_study(options.volunteers, experts, reading), experts)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdsweep.store.journal import Outcomes
+from crowdsweep.store.kept_labels import KeptLabels
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.frontier import Ranking
 from crowdsweep_common.arrays import Integers
@@ -30,6 +31,8 @@ class FinishedSweep:
     outcomes: Outcomes
     # The sweep's own evaluator, if it has just run: its last indexes need not be built again.
     warm: Evaluator | None = None
+    # What a user's own algorithm gave, which is then not run again.
+    labels: KeptLabels | None = None
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -63,9 +66,12 @@ class FinishedSweep:
     @cached_property
     def evaluator(self) -> Evaluator:
         """Both engines give the same labels, so the quick one serves."""
+        plan = replace(self.manifest.plan, engine="fast")
+        if plan.code and self.labels:
+            return Evaluator(self.study.aligned, plan, self.manifest.grid.ranges, self.labels.recall)
         if self.warm and self.warm.plan.compiled:
             return self.warm
-        return Evaluator(self.study.aligned, replace(self.manifest.plan, engine="fast"), self.manifest.grid.ranges)
+        return Evaluator(self.study.aligned, plan, self.manifest.grid.ranges)
 
     @cached_property
     def best_objects(self) -> Objects:

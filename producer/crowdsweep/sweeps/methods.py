@@ -10,6 +10,7 @@ from crowdsweep.sweeps.bootstrap import RESAMPLES
 from crowdsweep.sweeps.finished import FinishedSweep, Overview, ViewerRange
 from crowdsweep.sweeps.settings import even_step
 from crowdsweep.sweeps.statistics import Statistics
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.registry import find_algorithm
 from crowdsweep_common.errors import counted
 from crowdsweep_common.findings import Severity, texts_of
@@ -76,10 +77,12 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     marks = sweep.study.volunteers
     algorithm = find_algorithm(plan.algorithm)
     method = algorithm.method(marks.shape, axes) if callable(algorithm.method) else algorithm.method
+    if plan.code:
+        method += f" ({own_code.in_words(plan.code)}; random seed {plan.seed})"
     yield f"Each image's marks were clustered with {method}."
     if marks.shape.has_area:
         yield f"The distance between two {marks.shape.plural} was 1 minus their intersection over union (IoU)."
-    elif "shape_weight" in axes:
+    elif "shape_weight" in axes and not plan.code:
         yield "The distance in clustering was sqrt((w·dx)² + ((2 - w)·dy)²), where w is shape_weight."
     yield from (each.method for name, each in FILTERS.items() if name in axes)
     if marks.shape.method:

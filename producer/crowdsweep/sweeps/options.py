@@ -8,6 +8,7 @@ from crowdsweep.shared_options import (
     EngineOptions,
     ExecutorOptions,
     GridOptions,
+    IncludeOptions,
     LocalOptions,
     MatchingOptions,
     RankingOptions,
@@ -74,7 +75,7 @@ class OtherBrokerOptions(OnFolder):
 
 
 @group()
-class CollectOptions(RankingOptions, LocalOptions, OtherBrokerOptions):
+class CollectOptions(IncludeOptions, RankingOptions, LocalOptions, OtherBrokerOptions):
     local: Annotated[bool, Option("Compute what is missing here, and not on the sweep's fleet.")] = False
     recompute: Annotated[bool, Option("Replace a finished folder's stored results with this release's.")] = False
     report: Annotated[bool | None, _REPORT] = None

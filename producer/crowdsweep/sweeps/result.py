@@ -67,7 +67,7 @@ class SweepResult(StoredResult):
     @classmethod
     def work_out(cls, folder: SweepFolder, job: Job, outcomes: Outcomes) -> Self:
         warm = job.warm if isinstance(job.warm, Evaluator) else None
-        sweep = FinishedSweep(job.manifest, job.study, outcomes, warm)
+        sweep = FinishedSweep(job.manifest, job.study, outcomes, warm, folder.kept_labels(job.manifest))
         ranking = sweep.ranking
         statistics = analyse(sweep)
         tables = {
@@ -120,7 +120,9 @@ class SweepResult(StoredResult):
         if self._finished:
             return replace(self._finished, manifest=self.manifest)
         folder = SweepFolder(self)
-        return FinishedSweep(self.manifest, folder.read_study(self.manifest), folder.read_finished(self.manifest))
+        study = folder.read_study(self.manifest)
+        outcomes = folder.read_finished(self.manifest)
+        return FinishedSweep(self.manifest, study, outcomes, labels=folder.kept_labels(self.manifest))
 
     def add_missing_statistics(self) -> None:
         """Release 1.0 stored no intervals and raised no doubts. They are worked out here, if its rows are today's."""

@@ -281,7 +281,8 @@ def _describe_journal(manifest: Manifest, outcomes: Outcomes) -> None:
         warn(f"Torn or damaged lines in the journal: {outcomes.damaged:,}. What they held is computed again.")
     if outcomes.outdated:
         outdated = counted(outcomes.outdated, f"finished {task}")
-        warn(f"This release corrects {algorithm}, which outdates {outdated}. That work is done again.")
+        cause = "The code has changed for" if manifest.plan.code else "This release corrects"
+        warn(f"{cause} {algorithm}, which outdates {outdated}. That work is done again.")
 
 
 def _record_sweep_id(folder: SweepFolder, manifest: Manifest, sweep_id: str | None) -> Manifest:
@@ -312,7 +313,7 @@ def _collecting(folder: SweepFolder, manifest: Manifest, outcomes: Outcomes, pro
         progress_bar(tasks.capitalize(), len(manifest.grid), int(outcomes.done.sum()), shown=progress) as show,
     ):
         try:
-            yield Collector(manifest.grid, outcomes, journal, show)
+            yield Collector(manifest.grid, outcomes, journal, folder.kept_labels(manifest), show)
         except KeyboardInterrupt:
             log.info(f"Interrupted. Finished {tasks} are kept; the same command resumes.")
             raise

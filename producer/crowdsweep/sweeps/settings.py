@@ -1,18 +1,21 @@
 """From a verb's options to the settings that a sweep stores, checked against each other."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 from crowdsweep.options import Options
 from crowdsweep.reading.options import ReadOptions
+from crowdsweep.shared_options import AlgorithmOptions
 from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.given import GIVEN
+from crowdsweep_common.clustering.own import check_call, split_estimator
 from crowdsweep_common.errors import InputError, option_name, require_choice
-from crowdsweep_common.plan import Plan, Space
+from crowdsweep_common.plan import Plan, Space, later_axes
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
 from crowdsweep_common.shapes.registry import SHAPES, find_shape
 
@@ -21,8 +24,13 @@ _ABOUT_MATCHES = ("matching", "max_distance", "min_iou", "min_f1", "matches")
 
 def plan_of(options: Options, reading: ReadOptions) -> Plan:
     """How objects are found and matched."""
-    plan = Plan(**options.among(Plan))
     shape = find_shape(reading.shape)
+    fields = options.among(Plan)
+    algorithm = fields.get("algorithm", Plan.algorithm)
+    if isinstance(options, AlgorithmOptions) and (not isinstance(algorithm, str) or own_code.is_own(algorithm)):
+        code = _load_own_algorithm(algorithm, options.given_axes, reading)
+        fields |= {"algorithm": code.name, "code": code.digest}
+    plan = Plan(**fields)
     _refuse_matching_counts(options, reading)
     if plan.classes == "separate" and not reading.class_column:
         raise InputError("--classes separate needs --class-column, to say where the classes are.")
@@ -35,6 +43,19 @@ def plan_of(options: Options, reading: ReadOptions) -> Plan:
         others = " and ".join(each.plural for each in SHAPES.values() if not each.has_area)
         raise InputError(f"--max-distance concerns {others}. With --shape {shape.name}, give --min-iou.")
     return plan
+
+
+def _load_own_algorithm(algorithm: object, axes: Collection[str], reading: ReadOptions) -> own_code.OwnCode:
+    """Import a user's own algorithm, and refuse axes that it cannot take or that the tables could not show."""
+    shape = find_shape(reading.shape)
+    target, _ = split_estimator(algorithm)
+    code = own_code.load(target)
+    ours = later_axes(shape)
+    check_call(code, shape, [name for name in axes if name not in ours], taken=ours.intersection(axes))
+    for score in yardstick_for(counts=reading.count_column is not None, shape=shape).scores:
+        if score.name in axes:
+            raise InputError(f"An axis cannot be named {score.name}, as the tables have a score of that name.")
+    return code
 
 
 def space_of(plan: Plan, reading: ReadOptions) -> Space:

@@ -16,7 +16,8 @@ from crowdsweep.sweeps.result import SweepResult
 from crowdsweep.sweeps.running import NoneIfDetached, kept_or_temporary, provenance, resume_study, run_in, where_it_runs
 from crowdsweep.sweeps.settings import plan_of, presentation_of, space_of
 from crowdsweep_common.clustering.labelling import describe_fit, fit
-from crowdsweep_common.evaluator import check_work
+from crowdsweep_common.clustering.own_code import require_importable
+from crowdsweep_common.evaluator import check_work, try_own_algorithm
 from crowdsweep_common.findings import gathering
 from crowdsweep_common.scoring.filters import MIN_SHARE
 from crowdsweep_common.scoring.scores import yardstick_for
@@ -67,8 +68,10 @@ def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> 
     experts = scored_against(options.experts)
     reading, chosen = choose_reading(options, options.volunteers, experts, earlier.reading if earlier else None)
     plan = plan_of(options, reading)
-    given_axes = space_of(plan, reading).parse(options.axes)
+    given_axes = space_of(plan, reading).parse(options.given_axes)
     presentation = presentation_of(options, reading)
+    if dispatch.broker:
+        require_importable(plan.algorithm)
 
     resumed = earlier and resume_study(folder, earlier, options.volunteers, experts, reading, plan)
     if resumed:
@@ -82,6 +85,8 @@ def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> 
     choice = choose_for_sweep(study.aligned, plan, given_axes, options.given, earlier)
     chosen |= choice.chosen
     check_work(study.aligned.volunteers, choice.plan, choice.grid.ranges)
+    if options.detach:
+        try_own_algorithm(study.aligned.volunteers, choice.plan, choice.grid[0])
     if not resumed:
         describe_fit(whole.volunteers, choice.plan, choice.grid.ranges, study.fitted)
         describe_study(whole, pooled=choice.objective != "F1")

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from crowdsweep.executors.executor import Collector
 from crowdsweep.executors.fleet.task_ledger import TaskLedger
 from crowdsweep.store.manifest import Manifest
+from crowdsweep_common.clustering.own import LabelsError
+from crowdsweep_common.kinds import Outcome
 from crowdsweep_common.log import log
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import Failure, Record
@@ -131,7 +133,7 @@ class Answers:
             self._fail(task_id, worker, _NOT_AN_ANSWER, collector)
             return
         position = self._ledger.settle(task_id)
-        collector.succeed(position, aggregate)
+        collector.succeed(position, Outcome(aggregate, answer.labels))
         self._news.worked(worker, answer.seconds)
         self._ledger.unfit.discard(worker)
         for other in set(self._ledger.failed_on.pop(position, ())) - {worker}:
@@ -147,6 +149,8 @@ class Answers:
             self._news.objection(worker, refusal.detail)
 
     def _take_failure(self, task_id: str, worker: str, failure: Failure, collector: Collector) -> None:
+        if failure.kind == LabelsError.__name__:
+            raise LabelsError(failure.message)
         if failure.module.startswith("redis."):
             self._news.say_once("worker outage", f"Worker {worker} had trouble with Redis ({failure.kind}).")
             self._ledger.retry(task_id)

@@ -14,6 +14,8 @@ from crowdsweep.executors.executor import Collector, Job
 from crowdsweep.executors.fleet.answers import Answers, FleetNews
 from crowdsweep.executors.fleet.sweep_in_redis import CHUNK, SweepInRedis, TaskSender, chunks, description_of
 from crowdsweep.executors.fleet.task_ledger import ATTEMPTS, TaskLedger
+from crowdsweep_common.clustering.own import LabelsError
+from crowdsweep_common.clustering.own_code import require_importable
 from crowdsweep_common.errors import IncompleteSweepError, InputError
 from crowdsweep_common.queue.broker import Broker
 from crowdsweep_common.queue.celery_internals import TransportError
@@ -38,6 +40,7 @@ class FleetExecutor:
 
     def __init__(self, job: Job, pending: list[int], broker: Broker, name: str, resumed: bool) -> None:
         """Flower shows the `name`. `resumed` says that an earlier run may have left tasks or results in Redis."""
+        require_importable(job.manifest.plan.algorithm)
         self.warm = job.warm
         self._broker = broker
         self._study = job.needed
@@ -64,14 +67,21 @@ class FleetExecutor:
         while self._ledger:
             try:
                 self._step(collector)
+            except LabelsError:
+                collector.flush()
+                self._withdraw_the_rest()
+                raise
             except _REDIS_ERRORS as error:
                 self._news.outage(self._passing_cause(error))
                 self._ledger.forget_sightings()
                 self._next_audit = 0
                 collector.flush()
                 time.sleep(Timer.OUTAGE_PAUSE.seconds)
+        self._withdraw_the_rest()  # Copies of finished tasks.
+
+    def _withdraw_the_rest(self) -> None:
         with suppress(*_REDIS_ERRORS):
-            self._redis.withdraw(self._lanes_used)  # Copies of finished tasks.
+            self._redis.withdraw(self._lanes_used)
 
     def enqueue_all(self) -> int:
         """For --detach: send every task that is not under way, and return their number."""

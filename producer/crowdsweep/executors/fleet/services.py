@@ -14,7 +14,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -22,6 +22,7 @@ from typing import NamedTuple, NoReturn
 import redis
 
 from crowdsweep.writing.files import held_alone, writing_errors
+from crowdsweep_common.clustering.own_code import INCLUDE_VARIABLE
 from crowdsweep_common.errors import InputError, WorkStoppedError, counted
 from crowdsweep_common.log import log
 from crowdsweep_common.queue import private_fleet
@@ -129,26 +130,28 @@ def _celery_environment(broker: Broker) -> dict[str, str]:
     return inherited | broker.environment() | {"C_FORCE_ROOT": "1"}
 
 
-def _worker_launch(broker: Broker) -> Launch:
+def _worker_launch(broker: Broker, include: Sequence[str]) -> Launch:
     name = f"worker-{secrets.token_hex(3)}@%h"
     options = ["--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"]
     # One core for each process: a library's own threads would only compete with the others.
-    return Launch([*_CELERY, "worker", *options], {"OMP_NUM_THREADS": "1"} | _celery_environment(broker))
+    environment = {"OMP_NUM_THREADS": "1"} | _celery_environment(broker)
+    environment[INCLUDE_VARIABLE] = ",".join(include)
+    return Launch([*_CELERY, "worker", *options], environment)
 
 
-def run_workers(broker: Broker, count: int) -> None:
+def run_workers(broker: Broker, count: int, include: Sequence[str]) -> None:
     """`crowdsweep worker`: a Celery worker for each process.
 
     Celery routes tasks to workers, and a worker deals them to whichever of its processes is free. So only with
     one process each do the tasks that share a cache meet in one process.
     """
     if count == 1:
-        _worker_launch(broker).replace_this_process()
+        _worker_launch(broker, include).replace_this_process()
     stopping = _set_by_signals()
     services = []
     try:
         for number in range(1, count + 1):
-            services.append(Service(f"Worker {number}", _worker_launch(broker)))
+            services.append(Service(f"Worker {number}", _worker_launch(broker, include)))
         _watch(services, stopping)
     finally:
         _stop(services)
@@ -247,7 +250,9 @@ def _make_private(data: Path) -> None:
         raise InputError(f"Other users could read the studies in {data}. Give the fleet a new folder with --data.")
 
 
-def run_fleet(workers: int, port: int, flower: Flower, data: Path, on_ready: Callable[[Broker], None]) -> None:
+def run_fleet(
+    workers: int, include: Sequence[str], port: int, flower: Flower, data: Path, on_ready: Callable[[Broker], None]
+) -> None:
     """`crowdsweep fleet`: Redis, workers and Flower, until a signal ends them all."""
     server = find_redis_server()
     if port == flower.port:
@@ -274,7 +279,8 @@ def run_fleet(workers: int, port: int, flower: Flower, data: Path, on_ready: Cal
             log.info(f"Starting {counted(workers, 'worker')} and Flower. Redis's data and all logs are in {data}.")
             services.append(Service("Flower", flower_launch, data / "flower.log"))
             for number in range(1, workers + 1):
-                services.append(Service(f"Worker {number}", _worker_launch(broker), data / f"worker-{number}.log"))
+                launch = _worker_launch(broker, include)
+                services.append(Service(f"Worker {number}", launch, data / f"worker-{number}.log"))
             if _watch(services, stopping, all_are_ready):
                 on_ready(broker)
                 _watch(services, stopping)
