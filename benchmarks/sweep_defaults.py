@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 import crowdsweep
 from benchmarks.measuring import show
 from benchmarks.workloads import Workload
@@ -65,6 +63,5 @@ def measure_doubts(lab: Lab, workloads: list[Workload]) -> None:
         caught = []
         for name in _SPOILT_KINDS:
             volunteers, experts, options = sound_study(KINDS[name], _SPOILT_IMAGES)
-            spoilt: pd.DataFrame = slip(experts)
-            caught.append(_stops(crowdsweep.sweep(volunteers, spoilt, **options)))
+            caught.append(_stops(crowdsweep.sweep(volunteers, slip(experts), **options)))
         show(f"the expert's table {slip.__name__}", sum(caught), "stopped", f"of {len(caught)}", least=len(caught))

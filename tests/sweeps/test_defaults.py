@@ -2,9 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import crowdsweep
+from crowdsweep.store.draw import Draw
+from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord, SignOff
 from tests.support.sound_studies import KINDS, sound_study
 from tests.support.studies import SHARED, needs_shared, simulated, table, write_study
 
@@ -159,3 +162,23 @@ def test_a_bare_sweep_of_real_spots_measures_its_distance_and_raises_no_doubt(na
     result = crowdsweep.sweep(*files, min_samples=5)
     assert result.manifest.auto == ("max_distance", "epsilon", "shape_weight")
     assert result.doubts == []
+
+
+def test_a_review_that_favours_crowded_images_does_not_bias_the_score(tmp_path):
+    """The crowd finds a lone object, and just one of a crowded image's twenty."""
+    counts = np.where(np.arange(2000) % 10 == 0, 20, 1)
+    names = [f"{image:04}" for image in range(len(counts))]
+    volunteers = table(**{name: [0, 1] for name in names})
+    review = ReviewFolder(tmp_path)
+    draw = Draw(0, {}).including(names, counts)
+    draw.write(review.draw_file)
+    drawn = draw.order(names)[:400]
+    sign_offs = {names[image]: [SignOff(True, "me", "")] for image in drawn}
+    review.write_record(ReviewRecord("point", None, None, 0, sign_offs, draws_by_count=True))
+    experts = table(**{names[image]: [200 * place for place in range(counts[image])] for image in drawn})
+    experts.assign(user="me").to_csv(review.experts, index=False)
+
+    setting = {"min_samples": 2, "epsilon": 2, "shape_weight": 1, "max_distance": 10}
+    on_all_images = np.mean(2 / (1 + counts))
+    assert crowdsweep.sweep(volunteers, experts, **setting).all.F1[0] < on_all_images - 0.2
+    assert crowdsweep.sweep(volunteers, tmp_path, **setting).all.F1[0] == pytest.approx(on_all_images, abs=0.04)

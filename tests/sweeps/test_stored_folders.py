@@ -75,7 +75,7 @@ def test_unfinished_consensus_of_format_2_resumes_with_today_s_rows_alone(cli, o
     assert "which outdates" in cli(*command).err
     radii = ",".join(map(str, pd.read_csv(out / "all.csv").radius.unique()))
     cli(*consensus_sweep(stored, tmp_path / "fresh"), "--radius", radii)
-    assert tables_of(out) == tables_of(tmp_path / "fresh")
+    assert (out / "all.csv").read_bytes() == (tmp_path / "fresh" / "all.csv").read_bytes()
 
 
 def test_an_outdated_fit_does_not_hide_other_viewers(cli, out):
@@ -108,7 +108,7 @@ def test_outdated_hdbscan_rows_open_as_they_are_and_are_never_mixed_with_new_one
     assert_same_results(out, STORED / "format_1" / "hdbscan")
     cli("report", out)
     assert "outdates 2 finished" in cli("collect", out, "--recompute").err
-    grid = ["--algorithm", "hdbscan", "--min-cluster-size", "4:5", "--min-samples", 3, "--shape-weight", 1]
+    grid = ["--algorithm", "hdbscan", "--min-cluster-size", "4,6", "--min-samples", 3, "--shape-weight", 1]
     cli("sweep", *INPUTS, "--out", tmp_path / "fresh", "--no-report", *grid)
     assert journal_lines(out) == 2 + 2
     assert (out / "all.csv").read_bytes() == (tmp_path / "fresh" / "all.csv").read_bytes()

@@ -24,18 +24,31 @@ def demo(out: Path = DemoOptions.out) -> None:
     """Simulate a study and its pictures, sweep it, and write the report."""
     from crowdsweep.demo.pictures import painter
 
-    tables = out / "simulated_volunteers.csv", out / "simulated_experts.csv"
-    volunteers, experts = simulate_study(show=painter(pictures := out / "simulated_pictures"))
-    write_text(tables[0], as_csv("file_rad,x,y,user", volunteers))
-    write_text(tables[1], as_csv("file_rad,x,y", experts))
+    volunteers = out / "simulated_volunteers.csv"
+    experts = out / "simulated_experts.csv"
+    pictures = out / "simulated_pictures"
+    volunteer_rows, expert_rows = simulate_study(show=painter(pictures))
+    write_text(volunteers, as_csv("file_rad,x,y,user", volunteer_rows))
+    write_text(experts, as_csv("file_rad,x,y", expert_rows))
+
     print("A sweep of a simulated study, as by:")
-    print(f"  crowdsweep sweep {shlex.join(map(str, [*tables, '--out', out, '--images', pictures]))}\n", flush=True)
-    show_sweep(crowdsweep.sweep(*tables, out=out, images=pictures, progress=True), out, tables[0])
-    review = [tables[0], "--from", out, "--images", pictures, "--out", out / "review"]
+    print(
+        _as_typed("crowdsweep", "sweep", volunteers, experts, "--out", out, "--images", pictures),
+        end="\n\n",
+        flush=True,
+    )
+    result = crowdsweep.sweep(volunteers, experts, out=out, images=pictures, progress=True)
+    show_sweep(result, out, volunteers)
     print("\nOr see it on the pictures, and correct it:")
-    print(f"  {shlex.quote(_program())} review {shlex.join(map(str, review))}")
+    print(_as_typed(_program(), "review", volunteers, "--from", out, "--images", pictures, "--out", out / "review"))
+
+
+def _as_typed(*words: object) -> str:
+    return "  " + shlex.join(map(str, words))
 
 
 def _program() -> str:
     """As it can be typed, also where its environment is not activated."""
-    return sys.argv[0] if Path(sys.argv[0]).name == "crowdsweep" and not shutil.which("crowdsweep") else "crowdsweep"
+    if Path(sys.argv[0]).name == "crowdsweep" and not shutil.which("crowdsweep"):
+        return sys.argv[0]
+    return "crowdsweep"

@@ -13,17 +13,24 @@ Figure = dict[str, Any]
 Trace = dict[str, Any]
 
 # Okabe and Ito's colours, for colour-blind readers. Vermilion is kept for what is wrong or best.
-BLUE, SKY, VERMILION = "#0072b2", "#56b4e9", "#d55e00"
-GREY, INK, WHITE = "#9aa3ad", "#1b2430", "#ffffff"
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+VERMILION = "#d55e00"
+GREY = "#9aa3ad"
+INK = "#1b2430"
+WHITE = "#ffffff"
 PALETTE = (BLUE, "#e69f00", "#009e73", "#cc79a7", SKY, "#d2c520", "#5d3a9b", "#7a4b1e")
 
 # Of the dots under the pointer, Plotly prefers the smallest, down to this size; among these, the last drawn.
 HOVERED_SIZE = 6
-_SMALLEST_SIZE, _SIZE_OF_ONE, _LARGEST_SIZE = 5, 8, 24
+_SMALLEST_SIZE = 5
+_SIZE_OF_ONE = 8
+_LARGEST_SIZE = 24
 _DIGITS_OF_A_SPAN = 6
 
 
 def figure(traces: list[Trace], height: int, **layout: Any) -> Figure:
+    """`layout` overrides the look that all figures have."""
     shared = {
         "height": height,
         "margin": {"l": 58, "r": 12, "t": 12, "b": 46},
@@ -60,6 +67,7 @@ def colour_scale(values: list[float], title: str, *, high_is_good: bool = True) 
 
 
 def diagonal(end: float) -> dict[str, Any]:
+    """The dashed line on which both axes agree."""
     line = {"color": GREY, "width": 1, "dash": "dash"}
     return {"type": "line", "x0": 0, "y0": 0, "x1": end, "y1": end, "line": line, "layer": "below"}
 
@@ -67,8 +75,10 @@ def diagonal(end: float) -> dict[str, Any]:
 def plain(values: Floats) -> Any:
     """Lists for JSON, with null for NaN, and no more decimals than the values' own scale calls for."""
     known = values[~np.isnan(values)]
-    if known.size and (span := float(np.ptp(known))):
-        values = values.round(min(_DIGITS_OF_A_SPAN - math.floor(math.log10(span)), 300))
+    span = float(np.ptp(known)) if known.size else 0
+    if span:
+        decimals = _DIGITS_OF_A_SPAN - math.floor(math.log10(span))
+        values = values.round(min(decimals, 300))  # Any more would overflow.
     return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
 
 
@@ -78,16 +88,17 @@ def escaped(name: str) -> str:
 
 
 def every_nth(count: int, most: int) -> slice:
+    """An even sample of at most `most` among `count` things."""
     return slice(None, None, max(1, math.ceil(count / most)))
 
 
 def counts_figure(image_names: Sequence[str], pairs: Floats | Integers) -> Figure:
     """From the expert's count and the crowd's on each image."""
     points, firsts, images = np.unique(pairs, axis=0, return_index=True, return_counts=True)
-    names = [
-        escaped(image_names[first]) + (f" and {alike - 1:,} more" if alike > 1 else "")
-        for first, alike in zip(firsts.tolist(), images.tolist(), strict=True)
-    ]
+    names = []
+    for first, alike in zip(firsts.tolist(), images.tolist(), strict=True):
+        others = f" and {alike - 1:,} more" if alike > 1 else ""
+        names.append(escaped(image_names[first]) + others)
     marker = {"color": BLUE, "opacity": 0.65, "size": dot_sizes(images)}
     most = max(float(points.max()), 1)
     square = {"range": [-0.06 * most, 1.06 * most], "constrain": "domain"}

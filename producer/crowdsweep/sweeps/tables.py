@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from crowdsweep.sweeps.frontier import Ranking
 from crowdsweep.writing.tables import unprotect
 from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SHOWN_DECIMALS = 5
 _DIGITS_OF_A_SMALL_DELTA = 4
@@ -84,12 +81,6 @@ def _decimals(name: str, value: float) -> int:
     if name != "delta" or not value > 0:
         return SHOWN_DECIMALS
     return max(SHOWN_DECIMALS, _DIGITS_OF_A_SMALL_DELTA - 1 - math.floor(math.log10(value)))
-
-
-def as_frame(columns: Columns) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame({name: values or np.empty(0) for name, values in columns.items()})
 
 
 def named(names: Sequence[str], numbers: Integers) -> Any:

@@ -1,4 +1,8 @@
-"""How many viewers a sweep's images had, and which other images are like them."""
+"""How many viewers a sweep's images had, and which other images are like them.
+
+Three marks are strong evidence on an image that three people saw, and weak where 25 did. So a setting, and the
+confidence that is learned with it, hold only for images with about as many viewers.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +23,7 @@ UNCUT = 0
 
 
 class UsualViewers(NamedTuple):
-    """Of the images with marks."""
+    """The viewers of a sweep's images with marks: the 10th percentile, the median and the 90th."""
 
     few: int
     typical: int
@@ -27,34 +31,43 @@ class UsualViewers(NamedTuple):
 
     @classmethod
     def of(cls, marks: Marks) -> "UsualViewers | None":
-        if not len(counts := _known_counts(marks)):
+        """None if the viewers are not known."""
+        counts = _known_counts(marks)
+        if not len(counts):
             return None
         return cls(*np.quantile(counts, [_RARE, 0.5, 1 - _RARE], method="nearest").tolist())
 
     def levels(self, counts: Integers) -> Integers:
         """To how many viewers these images must be cut, to be like ones with `counts`; UNCUT if they need not."""
         levels = _LEVELS[np.searchsorted(_LEVELS, counts, side="right") - 1]
-        return np.where((counts > 0) & (counts * _STEP < self.few), levels, UNCUT)
+        has_fewer = (counts > 0) & (counts * _STEP < self.few)
+        return np.where(has_fewer, levels, UNCUT)
 
     def warning(self, marks: Marks) -> str | None:
         """For a setting that was tuned on these images, and is used on `marks`."""
         counts = _known_counts(marks)
-        for unlike, effect in (
-            (counts[counts * _TRANSFERS < self.few], "it may miss most objects, or keep lone marks"),
-            (counts[counts > self.many * _TRANSFERS], "it may keep stray marks, and its confidence is not calibrated"),
-        ):
-            if len(unlike) > _RARE * len(counts):
-                return (
-                    f"This setting was tuned on images with about {counted(self.typical, 'viewer')}, but "
-                    f"{len(unlike):,} of the {counted(len(counts), 'image')} with marks here have about "
-                    f"{round(np.median(unlike)):,}. On those {effect}. Sweep on images with as many viewers, or give "
-                    "--algorithm consensus in place of --from: it takes its setting from this table."
-                )
-        return None
+        with_fewer = counts[counts * _TRANSFERS < self.few]
+        with_more = counts[counts > self.many * _TRANSFERS]
+        if len(with_fewer) > _RARE * len(counts):
+            unlike = with_fewer
+            effect = "it may miss most objects, or keep lone marks"
+        elif len(with_more) > _RARE * len(counts):
+            unlike = with_more
+            effect = "it may keep stray marks, and its confidence is not calibrated"
+        else:
+            return None
+        return (
+            f"This setting was tuned on images with about {counted(self.typical, 'viewer')}, but {len(unlike):,} of "
+            f"the {counted(len(counts), 'image')} with marks here have about {round(np.median(unlike)):,}. On those "
+            f"{effect}. Sweep on images with as many viewers, or leave out --from: consensus then takes its setting "
+            "from this table."
+        )
 
 
 def _known_counts(marks: Marks) -> Integers:
-    """Where a mark has no user, the viewers are known only from --viewers-column."""
+    """The viewers of each image with marks. Where a mark has no user, they are known only from --viewers-column."""
     counts = marks.viewers.counts
-    known = not marks.without_user or (counts > np.diff(marks.viewers.starts)).any()
-    return counts[(marks.sizes > 0) & (counts > 0) & known]
+    has_viewers_column = (counts > np.diff(marks.viewers.starts)).any()
+    if marks.without_user and not has_viewers_column:
+        return counts[:0]
+    return counts[(marks.sizes > 0) & (counts > 0)]
