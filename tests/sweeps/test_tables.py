@@ -137,3 +137,10 @@ def test_missing_things_are_named(cli, study, out):
     assert not out.exists()
     assert "would overwrite" in cli("sweep", *study, "--out", study[0], status=2).err
     assert "Cannot write" in cli("sweep", *study, "--out", study[0] / "run", status=2).err
+
+
+def test_an_experts_mark_without_a_class_counts_for_the_class_that_it_matches():
+    volunteers = table(a=[0, 0, 200, 200, 400, 400]).assign(**{"class": ["gull"] * 2 + ["tern"] * 4})
+    experts = table(a=[0, 200, 400, 600]).assign(**{"class": ["gull", None, "tern", None]})
+    classes = crowdsweep.sweep(volunteers, experts, min_samples=2, epsilon=1, shape_weight=1).classes
+    assert classes[["class", "F1", "matches"]].to_numpy().tolist() == [["gull", 1, 1], ["tern", 1, 2]]

@@ -71,13 +71,18 @@ def _pair_classes(study: Study, matches: Matches, objects: Objects) -> _ClassPai
     assert objects.classes is not None
     assert study.reference_classes is not None
     no_partner = len(study.class_names)
+    no_class = no_partner + 1
     span = no_partner + 2
 
     def classes_at(rows: Integers, classes: Integers) -> Integers:
-        known = np.where(classes == NONE, no_partner + 1, classes)
+        known = np.where(classes == NONE, no_class, classes)
         return np.append(known, no_partner)[rows]
 
-    codes = classes_at(matches.experts, study.reference_classes) * span + classes_at(matches.objects, objects.classes)
+    of_crowd = classes_at(matches.objects, objects.classes)
+    of_expert = classes_at(matches.experts, study.reference_classes)
+    # An expert's mark without a class agrees with whatever object it is matched with.
+    of_expert = np.where((of_expert == no_class) & (matches.objects != NONE), of_crowd, of_expert)
+    codes = of_expert * span + of_crowd
     pairs, pair_of_row = np.unique(codes, return_inverse=True)
     return _ClassPairs(pairs // span, pairs % span, np.bincount(pair_of_row, matches.weights).astype(float))
 
