@@ -107,7 +107,7 @@ DRAWINGS = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_is_counted_once_and_goes_onto_a_map(shape):
-    rows = [(name, user, *DRAWINGS[shape](x + user / 4)) for name, x in (("a", 79), ("b", 21)) for user in range(3)]
+    rows = [(name, user, *DRAWINGS[shape](x + user / 4)) for name, x in (("a", 79.6), ("b", 19.9)) for user in range(3)]
     marks = pd.DataFrame(rows, columns=["file_rad", "user", *SHAPES[shape].columns])
     table = tiles(1000, 1120, right=[1200, 1320], top=500, bottom=300, crs="EPSG:32617")
     found = crowdsweep.apply(marks, tiles=table, shape=shape, out="c.gpkg")

@@ -58,7 +58,7 @@ def test_formulas_stay_text_and_read_back_as_the_same_names(cli, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ([], "--from"),
+        (["--row", 1], "--from"),
         (["--epsilon", 5], "--min-samples"),
         (["--min-samples", "3:5", "--epsilon", 5], "one value"),
         (["--from", "nowhere"], "not a sweep folder"),
@@ -75,10 +75,9 @@ def test_bad_options(cli, tmp_path, monkeypatch, options, cause):
     assert cause in cli("apply", "volunteers.csv", "--out", "c.csv", *options, status=2).err
 
 
-@pytest.mark.parametrize(("second_look", "noted"), [("c", True), ("b", False)])
-def test_it_is_noted_when_most_marked_images_had_one_viewer(caplog, second_look, noted):
-    rows = [("a", 1, 1, "ann"), ("b", 1, 1, "ann"), (second_look, None, None, "bo")]
+@pytest.mark.parametrize(("second_look", "noted"), [("c", True), ("a", False)])
+def test_it_is_noted_when_too_few_looked_to_confirm_an_object(caplog, second_look, noted):
+    rows = [("a", 1, 1, "ann"), *((second_look, None, None, user) for user in ("bo", "cy"))]
     with caplog.at_level("INFO", "crowdsweep"):
         crowdsweep.apply(pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"]), min_samples=1, epsilon=5)
-    assert ("Only one volunteer saw" in caplog.text) == noted
-    assert ("2 of the 2 images with marks" in caplog.text) == noted
+    assert ("Nobody confirms 1 of the 1 object" in caplog.text) == noted

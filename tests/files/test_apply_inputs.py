@@ -111,7 +111,7 @@ def test_what_is_not_known_of_the_viewers_is_said(cli, tmp_path, last_row, said,
     [
         ({"keep_columns": True}, "needs --labels"),
         ({"format": "coco", "out": "c.csv"}, "ends in .json"),
-        ({"out": "c.json"}, "--format coco"),
+        ({"format": "table", "out": "c.json"}, "ends in .csv"),
         ({"format": "voc"}, "--format must be one of"),
     ],
 )

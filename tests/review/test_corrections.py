@@ -60,7 +60,7 @@ def test_a_table_goes_to_a_spreadsheet_and_back(cli, tmp_path, monkeypatch):
     record = json.loads((tmp_path / "c.csv.json").read_text())["corrections"]
     assert record["verdicts"]["sha256"] == hashlib.sha256((tmp_path / "d.csv").read_bytes()).hexdigest()
     once = dict.fromkeys(["removed", "restored", "added", "reclassified", "no_without_group", "on_other_images"], 1)
-    assert record["counts"] == once | {"confirmed": 0, "signed_off_images": 0}
+    assert record["counts"] == once | {"confirmed": 0, "set_aside": 0, "signed_off_images": 0}
 
     cli(*apply[:-1], "c.json", "--format", "coco", "--corrections", "d.csv")
     added = json.loads((tmp_path / "c.json").read_text())["annotations"][-1]
