@@ -1,11 +1,14 @@
 """Who counts as having looked at an image, and which of their marks count."""
 
 import json
+import random
 
+import pandas as pd
 import pytest
 
 import crowdsweep
 from crowdsweep import InputError
+from crowdsweep.reading.zooniverse.annotations import UsualAnnotations
 from tests.support.exports import extracted, point, row, second, unreached, write_export
 
 both_classifiers = pytest.mark.parametrize("mark", [point, second])
@@ -176,3 +179,28 @@ def test_repeats_are_found_across_a_long_export(extract):
     rows = [row(point(i), user=f"u{i % 300}", minute=2 - i // 300) for i in range(700)]
     kept = extract(*rows)[0].volunteers.x.tolist()
     assert kept == list(range(400, 700))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_reading_of_usual_annotations_changes_nothing(monkeypatch, seed):
+    draw = random.Random(seed)
+    unusual = [{"x": -1}, {"x": None}, {"x": "5"}, {"r": 2}, {"displayTime": 1}, {"details": [{"value": 1}]}]
+
+    def mark():
+        tool = draw.choice([{}, {"tool": 1, "tool_label": "Nest"}, {"frame": 1}])
+        made = draw.choice([point, second])(draw.randrange(40), draw.choice([1, 2.5]))
+        return made | tool | draw.choices([{}, *unusual], [30] + [1] * len(unusual))[0]
+
+    def annotation():
+        marks = [mark() for _ in range(draw.randrange(5))]
+        return draw.choice(
+            [{"task": "T0", "value": marks}, {"task": "T1", "value": draw.choice(["No", ["a"], 2, None])}]
+        )
+
+    size = json.dumps({"subject_dimensions": [{"naturalWidth": 38, "naturalHeight": 9}]})
+    rows = [row(annotations=[annotation(), annotation()], user=f"u{user}", metadata=size) for user in range(200)]
+    quick = crowdsweep.extract(pd.DataFrame(rows), answers=True, question="T1")
+    monkeypatch.setattr(UsualAnnotations, "read", lambda *arguments: None)
+    plain = crowdsweep.extract(pd.DataFrame(rows), answers=True, question="T1")
+    assert quick == plain
+    pd.testing.assert_frame_equal(quick.volunteers, plain.volunteers)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element
 
+import msgspec
 from defusedxml import DefusedXmlException, ElementTree
 
 from crowdsweep.reading import sheets
@@ -14,15 +15,21 @@ from crowdsweep.reading.sheets import open_bytes, open_text, reading_errors, req
 from crowdsweep_common.errors import InputError
 
 
-def load_json(path: Path, encoding: str | None, raw: IO[bytes] | None = None) -> Any:
-    """`raw` is the content of a path that lies in an archive.
+def parse_json(text: str) -> Any:
+    """Every reader of users' JSON parses it here. Raises `json.JSONDecodeError`."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        # At a third of the speed, this also takes the NaN that QuPath and Python write, or says on which line it fails.
+        return json.loads(text)
 
-    Python's own parser reads all of users' JSON, as it takes the NaN that QuPath and Python programs write.
-    """
+
+def load_json(path: Path, encoding: str | None, raw: IO[bytes] | None = None) -> Any:
+    """`raw` is the content of a path that lies in an archive."""
     with reading_errors(str(path), encoding):
         text = open_text(_content(path, raw, sheets.MAX_JSON_BYTES), encoding).read()
     try:
-        return json.loads(text)
+        return parse_json(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 

@@ -1,12 +1,12 @@
 """BIIGLE's CSV report of image annotations: a row for each label that someone gave to a shape."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from crowdsweep.reading.formats.documents import parse_json
 from crowdsweep.reading.tables import Table
 from crowdsweep.reading.tools import drawings
 from crowdsweep.reading.tools.drawings import Drawing, Fields, Look, joined_labels
@@ -54,7 +54,7 @@ def _rows_of_marks(table: Table) -> list[tuple[int, list[Fields]]]:
 @lru_cache(maxsize=256)
 def _size_in(attributes: str) -> tuple[Any, Any] | None:
     try:
-        found = json.loads(attributes)
+        found = parse_json(attributes)
         return found["width"], found["height"]
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
@@ -67,7 +67,7 @@ def _drawings(rows: list[Fields]) -> Iterator[Drawing]:
 
 
 def _geometry(row: Fields) -> Drawing:
-    numbers = json.loads(row["points"])
+    numbers = parse_json(row["points"])
     match row["shape_name"].casefold():
         case "point":
             return drawings.point(*numbers)

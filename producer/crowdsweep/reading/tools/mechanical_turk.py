@@ -1,9 +1,9 @@
 """Mechanical Turk's batch results: a row for each assignment, with the marks as JSON in its answers."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+from crowdsweep.reading.formats.documents import parse_json
 from crowdsweep.reading.sheets import Asked
 from crowdsweep.reading.tables import BLANKS, Table, header_key
 from crowdsweep.reading.tools.drawings import (
@@ -100,7 +100,7 @@ def _answers_with_marks(answers: list[str]) -> dict[str, str]:
 def _drawings(row: Fields, kind_of_answer: dict[str, str], kinds_found: set[str]) -> Iterator[Drawing]:
     lists = []
     for name, kind in kind_of_answer.items():
-        lists += _lists_of_marks(kind, json.loads(row[name] or "[]"))
+        lists += _lists_of_marks(kind, parse_json(row[name] or "[]"))
     kinds = [kind for kind, _ in lists]
     if len(set(kinds)) < len(kinds):
         raise UnreadableError("it has marks on several images, and a task must show one")
@@ -113,7 +113,7 @@ def _drawings(row: Fields, kind_of_answer: dict[str, str], kinds_found: set[str]
 def _lists_of_marks(key: str, answer: Any) -> list[tuple[str, Any]]:
     """Each list of marks in an answer, however deep it lies, with its kind."""
     if key in _KINDS:
-        marks = json.loads(answer or "[]") if isinstance(answer, str) else answer
+        marks = parse_json(answer or "[]") if isinstance(answer, str) else answer
         return [(key, marks)]
     found = []
     if isinstance(answer, dict):

@@ -1,5 +1,6 @@
 """Reads the rows of a classification export, or of a panoptes_aggregation extract, into one common form."""
 
+import itertools
 import json
 import re
 from collections import defaultdict
@@ -10,9 +11,11 @@ from typing import Any
 
 import msgspec
 
+from crowdsweep.reading.sheets import Row
 from crowdsweep.reading.tables import Table
-from crowdsweep.reading.zooniverse.drawings import Drawn, Mark, Run, Toolbox
-from crowdsweep.reading.zooniverse.inventory import DRAWN, EMPTY, FOREIGN, Answers, Inventory
+from crowdsweep.reading.zooniverse.annotations import UsualAnnotations, read_annotations
+from crowdsweep.reading.zooniverse.drawings import Mark, Run
+from crowdsweep.reading.zooniverse.inventory import Answers, Inventory
 from crowdsweep.reading.zooniverse.options import Choices
 from crowdsweep.reading.zooniverse.values import (
     Metadata,
@@ -21,12 +24,10 @@ from crowdsweep.reading.zooniverse.values import (
     Version,
     field_values,
     joined,
-    parse_json,
+    parse_cell,
     parse_metadata,
     parse_subjects,
     parse_time,
-    picked,
-    text_of,
     version_of,
 )
 from crowdsweep_common.errors import InputError, name_some
@@ -55,6 +56,7 @@ _TRUE = {"true", "t", "1", "1.0", "yes"}
 FAULTS = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 # Many rows show the same subject. This many are remembered, so that memory does not grow with the export.
 _SUBJECTS_REMEMBERED = 4_096
+_ROWS_AT_A_TIME = 64
 
 
 class Classification(msgspec.Struct, array_like=True, gc=False):
@@ -115,6 +117,7 @@ class ClassificationReader:
         self._reads_fields = bool(asked) or listing or not self._has("subject")
         # An extract has no subject data, but its owner may have joined some on as columns.
         self._field_columns = {name: self._field_column(name) for name in asked if not self._has("subject_data")}
+        self._usual = UsualAnnotations(inventory.toolbox)
         self._subjects: dict[tuple[str, str], Subject] = {}
         # The cell that is being read, for the message if it cannot be.
         self._column = 0
@@ -156,14 +159,20 @@ class ClassificationReader:
         columns += self._field_columns.values()
         for tools in self._extract_columns.values():
             columns += [at for parameters in tools.values() for at in parameters.values()]
-        for line, cells in self._table.rows(columns):
+        rows = self._table.rows(columns)
+        # Each step is a tenth faster when it runs for many rows on end.
+        while some := list(itertools.islice(rows, _ROWS_AT_A_TIME)):
+            yield from self._read_all(some)
+
+    def _read_all(self, rows: list[Row]) -> list[tuple[Classification, Subject, Answers]]:
+        read = []
+        for line, cells in rows:
             try:
-                row = self._read(line, cells)
+                read.append(self._read(line, cells))
             except FAULTS as error:
                 cause = error if isinstance(error, ValueError) else "its JSON is not laid out as Zooniverse's is"
                 self._table.reject_cell(line, self._column, cells[self._column], f"cannot be read: {cause}")
-            else:
-                yield row
+        return read
 
     def _read(self, line: int, cells: Sequence[str]) -> tuple[Classification, Subject, Answers]:
         at = self._at
@@ -185,10 +194,10 @@ class ClassificationReader:
         session, sizes = self._session_and_sizes(metadata, subject, user.startswith(_ANONYMOUS))
         if self._extract_columns:
             annotations = [{"task": task, "value": self._extracted_marks(task, cells)}]
+            answers = read_annotations(annotations, version, sizes, self._inventory.toolbox)
         else:
             self._column = at["annotations"]
-            annotations = parse_json(work)
-        answers = _read_annotations(annotations, version, sizes, self._inventory.toolbox)
+            answers = self._answers(work, version, sizes)
 
         route = self._inventory.add(version, answers)
         is_gold = gold.casefold() in _TRUE
@@ -202,6 +211,10 @@ class ClassificationReader:
             line, order, time, route, user, user_id, session, is_gold, subject.id, subject.image, fields, answers.runs
         )
         return row, subject, answers
+
+    def _answers(self, text: str, version: Version, sizes: Sizes) -> Answers:
+        answers = self._usual.read(text, version, sizes) if self._choices.shape == "point" else None
+        return answers or read_annotations(parse_cell(text), version, sizes, self._inventory.toolbox)
 
     def _nameless(self, number: str, line: int) -> str:
         """A name for the author of a classification that has none, as in an export that was made anonymous."""
@@ -281,56 +294,6 @@ class ClassificationReader:
         return marks
 
 
-# An export's annotations
-
-
-def _read_annotations(annotations: Any, version: Version, sizes: Sizes, toolbox: Toolbox) -> Answers:
-    answers = Answers({}, [], [])
-    drawn: Drawn = {}
-    # The annotations still to read, with the next one last.
-    pending = []
-    # Classifier 2.0 keeps the answers to sub-tasks apart, by their key and their mark's index.
-    of_sub_tasks = {}
-    for annotation in annotations[::-1]:
-        if "markIndex" in annotation:
-            of_sub_tasks[annotation.get("task"), annotation["markIndex"]] = annotation.get("value")
-        else:
-            pending.append(annotation)
-    while pending:
-        annotation = pending.pop()
-        value = annotation.get("value")
-        kind = FOREIGN
-        if isinstance(value, list):
-            task = str(annotation["task"])
-            if of_sub_tasks:
-                _put_into_details(value, of_sub_tasks)
-            runs = toolbox.read(version, task, value, sizes, drawn)
-            if runs:
-                kind = DRAWN
-                answers.runs.extend(runs)
-            elif not value:
-                kind = EMPTY
-            else:  # A combo task holds other tasks.
-                pending += [inner for inner in reversed(value) if isinstance(inner, dict) and "task" in inner]
-        else:
-            task = str(annotation.get("task"))
-        if kind == FOREIGN:
-            answers.add_replies(task, text_of(annotation.get("task_label")), picked(value))
-        if kind >= answers.kinds.get(task, EMPTY):
-            answers.kinds[task] = kind
-    return answers
-
-
-def _put_into_details(marks: list[Any], of_sub_tasks: dict[tuple[str, int], Any]) -> None:
-    """A mark's `details` in classifier 2.0 only name its sub-tasks. Give them their values, as in the first."""
-    for index, mark in enumerate(marks):
-        if not isinstance(mark, dict):
-            continue
-        for detail in mark.get("details") or ():
-            if isinstance(detail, dict) and "task" in detail:
-                detail["value"] = of_sub_tasks.get((detail["task"], index))
-
-
 # The extracts of panoptes_aggregation, which have a column for each parameter of each tool, and lists as cells
 
 # For each task, and each tool in it, the column of each parameter. A tool is its key in a mark, its number and a frame.
@@ -357,7 +320,7 @@ def _find_extract_columns(table: Table) -> _ExtractColumns:
 def _parse_list(cell: str) -> list[Any]:
     """It is written as Python writes one."""
     text = cell.strip().removeprefix("NA").replace("None", "null").replace("nan", "null").replace("'", '"')
-    values = parse_json(text or "[]")
+    values = parse_cell(text or "[]")
     if not isinstance(values, list):
         raise ValueError("it is not a list")
     return values

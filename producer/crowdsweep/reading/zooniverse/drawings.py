@@ -7,8 +7,7 @@ no type. Classifier 2.0 gives `toolIndex` and `toolType`. A tool's label is neve
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain, groupby, pairwise, zip_longest
-from operator import itemgetter
+from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +25,9 @@ ANOTHER_TOOL = "another tool"
 HAS_A_CENTRE = "circle, ellipse or rectangle (see --centres)"
 ROTATED = "rotated rectangle"
 INCOMPLETE = "missing coordinate"
+NO_EXTENT = "no extent"
+NO_AREA = "no area"
+TOO_MANY_VERTICES = "too many vertices"
 OPEN_LINE = "open line"
 OUTSIDE = "outside the image"
 COPY = "copy of another mark"
@@ -42,12 +44,14 @@ class ToolType(NamedTuple):
     # In the first classifier these keys, beside those that place a mark, tell the type.
     keys: tuple[str, ...] = ()
     # What `read` gives, as tables name it. The centre comes first, and NaN stands for what is no number.
-    # A last value named "fault" says why the mark cannot serve as its shape, if it cannot.
+    # After these it gives the reason why the mark cannot serve as its shape, or None.
     columns: tuple[str, ...] = ()
     read: Callable[[Mark], tuple[Any, ...]] = lambda mark: ()
 
 
 def _number(value: Any) -> float:
+    if type(value) is float and -MAX_COORDINATE <= value <= MAX_COORDINATE:
+        return value
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -61,8 +65,13 @@ def _position(mark: Mark) -> tuple[float, float]:
     return _number(mark.get("x")), _number(mark.get("y"))
 
 
-def _circle(mark: Mark) -> tuple[float, ...]:
-    return *_position(mark), _number(mark.get("r"))
+def _point(mark: Mark) -> tuple[Any, ...]:
+    return *_position(mark), None
+
+
+def _circle(mark: Mark) -> tuple[Any, ...]:
+    r = _number(mark.get("r"))
+    return *_position(mark), r, None if r > 0 else NO_EXTENT
 
 
 def _ellipse(mark: Mark) -> tuple[Any, ...]:
@@ -71,24 +80,36 @@ def _ellipse(mark: Mark) -> tuple[Any, ...]:
     angle = _number(mark.get("angle", 0))
     if "toolIndex" not in mark:  # The first classifier turns ellipses, and nothing else, from +x towards -y.
         angle = 0.0 - angle
+    fault = _fault_of_extents(rx, ry, angle)
     # Classifier 2.0 starts one as a line, with ry = rx / 10,000. Its author may change rx, and never open it.
-    fault = "ellipse left flat" if ry < rx / 1000 else None
+    if not fault and ry < rx / 1000:
+        fault = "ellipse left flat"
     return *_position(mark), rx, ry, angle, fault
 
 
-def _rectangle(mark: Mark) -> tuple[float, ...]:
+def _rectangle(mark: Mark) -> tuple[Any, ...]:
     x, y = _position(mark)
     width = _number(mark.get("width"))
     height = _number(mark.get("height"))
     if "x_center" not in mark:  # The first classifier gives the top left corner, before any turn about the centre.
         x += width / 2
         y += height / 2
-    return x, y, width, height, _number(mark.get("angle", 0))
+    angle = _number(mark.get("angle", 0.0))
+    fault = _fault_of_extents(width, height, angle)
+    if not fault and angle % 180:
+        fault = ROTATED
+    return x, y, width, height, angle, fault
+
+
+def _fault_of_extents(across: float, down: float, angle: float) -> str | None:
+    if not (across > 0 and down > 0):
+        return NO_EXTENT
+    return INCOMPLETE if math.isnan(angle) else None
 
 
 def _line(mark: Mark) -> tuple[Any, ...]:
     x1, y1, x2, y2 = (_number(mark.get(key)) for key in _ENDS)
-    fault = "no extent" if (x1, y1) == (x2, y2) else None
+    fault = NO_EXTENT if (x1, y1) == (x2, y2) else None
     return (x1 + x2) / 2, (y1 + y2) / 2, x1, y1, x2, y2, fault
 
 
@@ -102,7 +123,7 @@ def _outline(mark: Mark) -> tuple[Any, ...]:
     text = f"POLYGON (({vertices}))"
     built = POLYGON.build([np.array([text], object)])
     if any(problem.rows[0] for problem in built.problems):
-        fault = "too many vertices" if len(ring) > MAX_VERTICES else "no area"
+        fault = TOO_MANY_VERTICES if len(ring) > MAX_VERTICES else NO_AREA
         return math.nan, math.nan, "", fault
     x, y = POLYGON.centres(built.geometry)[0].tolist()
     return x, y, text, OPEN_LINE if _is_open(mark, path) else None
@@ -124,8 +145,7 @@ def _is_open(mark: Mark, path: list[tuple[float, float]]) -> bool:
 
 
 _ENDS = ("x1", "y1", "x2", "y2")
-_OUTLINE = ("x", "y", "polygon", "fault")
-_POINT = ToolType(("point", "temporalPoint"), ("point",), ("x", "y"), ("x", "y"), _position)
+_OUTLINE = ("x", "y", "polygon")
 _RECTANGLE = ToolType(
     ("rectangle", "rotateRectangle", "temporalRotateRectangle"),
     ("box", "rotated-box"),
@@ -135,11 +155,11 @@ _RECTANGLE = ToolType(
 )
 _RECTANGLE_THAT_TURNS = _RECTANGLE._replace(shapes=("rotated-box", "box"))
 TOOL_TYPES = (
-    _POINT,
+    ToolType(("point", "temporalPoint"), ("point",), ("x", "y"), ("x", "y"), _point),
     ToolType(("circle",), ("circle",), ("r",), ("x", "y", "r"), _circle),
-    ToolType(("ellipse",), ("ellipse",), ("rx", "ry"), ("x", "y", "rx", "ry", "angle", "fault"), _ellipse),
+    ToolType(("ellipse",), ("ellipse",), ("rx", "ry"), ("x", "y", "rx", "ry", "angle"), _ellipse),
     _RECTANGLE,
-    ToolType(("line",), ("line",), _ENDS, ("x", "y", *_ENDS, "fault"), _line),
+    ToolType(("line",), ("line",), _ENDS, ("x", "y", *_ENDS), _line),
     ToolType(("polygon",), ("polygon",), ("points",), _OUTLINE, _outline),
     ToolType(("freehandLine",), ("polygon",), ("pathX", "pathY"), _OUTLINE, _outline),
 )
@@ -238,16 +258,6 @@ Drawn = dict[tuple[int, object], set[tuple[Any, ...]]]
 
 _SIGNS_OF_A_DRAWING = ("tool", "toolIndex", "toolType", "x", "x_center")
 _KEYS_OF_A_TOOL = ("tool", "toolIndex", "toolType", "tool_label", "frame")
-_LARGEST_SIZE = (MAX_COORDINATE, MAX_COORDINATE)
-_X_AND_Y = itemgetter("x", "y")
-
-
-class _Layout(NamedTuple):
-    """How to tell apart the marks that have the same keys."""
-
-    tool_of: Callable[[Mark], object]
-    # All that a run has in common.
-    run_of: Callable[[Mark], object]
 
 
 class Toolbox:
@@ -257,27 +267,17 @@ class Toolbox:
         self.tools: list[Tool] = []
         self._choices = choices
         self._shape = choices.table_shape
-        self._layouts: dict[tuple[str, ...], _Layout | None] = {}
         # The place of the tool, by what its marks say of it.
         self._places: dict[tuple[object, ...], int] = {}
         # For each tool: which of a mark's values the table takes, or None if its shape is not asked for.
         self._parts: list[slice | None] = []
 
     def read(self, version: Version, task: str, values: list[Any], sizes: Sizes, drawn: Drawn) -> list[Run]:
-        """The drawings among the values of an answer."""
+        """The drawings among the values of an answer. Those that repeat one in `drawn` are copies."""
         runs = []
-        # An export has millions of marks, so they are sorted into runs without a Python call for each.
-        for keys, with_these_keys in groupby([value for value in values if type(value) is dict], tuple):
-            layout = self._layout_of(keys)
-            if layout is None:
-                continue
-            for _, alike in groupby(with_these_keys, layout.run_of):
-                marks = list(alike)
-                signs = (version, task, keys, layout.tool_of(marks[0]))
-                place = self._places.get(signs)
-                if place is None:
-                    place = self._places[signs] = self._meet(version, task, marks[0])
-                runs += self._runs(place, marks, sizes, drawn)
+        marks = [value for value in values if type(value) is dict]
+        for _, alike in groupby(marks, _all_but_geometry):
+            runs += self._read_alike(version, task, list(alike), sizes, drawn)
         return runs
 
     def share_labels(self) -> None:
@@ -291,14 +291,13 @@ class Toolbox:
             if len(known) == 1:
                 self.tools[place] = tool._replace(label=min(known))
 
-    def _layout_of(self, keys: tuple[str, ...]) -> _Layout | None:
-        """None for what is no drawing: a survey's choices are dictionaries too."""
-        if keys not in self._layouts:
-            self._layouts[keys] = None
-            if not set(keys).isdisjoint(_SIGNS_OF_A_DRAWING):
-                of_run = (*_KEYS_OF_A_TOOL, "details", "displayTime")
-                self._layouts[keys] = _Layout(_getter(_KEYS_OF_A_TOOL, keys), _getter(of_run, keys))
-        return self._layouts[keys]
+    def place_of(self, version: Version, task: str, mark: Mark) -> int:
+        """That of the tool which drew this mark."""
+        signs = (version, task, tuple(mark), *map(mark.get, _KEYS_OF_A_TOOL))
+        place = self._places.get(signs)
+        if place is None:
+            place = self._places[signs] = self._meet(version, task, mark)
+        return place
 
     def _meet(self, version: Version, task: str, mark: Mark) -> int:
         number = int(mark.get("toolIndex", mark.get("tool")) or 0)
@@ -313,22 +312,22 @@ class Toolbox:
             self._parts.append(slice(first, first + len(self._shape.columns)))
         return len(self.tools) - 1
 
-    def _runs(self, place: int, marks: list[Mark], sizes: Sizes, drawn: Drawn) -> list[Run]:
-        """Marks that are alike make one run, unless some have a fault."""
-        tool = self.tools[place]
+    def _read_alike(self, version: Version, task: str, marks: list[Mark], sizes: Sizes, drawn: Drawn) -> list[Run]:
+        """Marks that differ only in their geometry make one run, unless some have a fault."""
+        first = marks[0]
+        if first.keys().isdisjoint(_SIGNS_OF_A_DRAWING):  # A survey's choices are dictionaries too.
+            return []
+        place = self.place_of(version, task, first)
+        answers = sub_task_answers(first.get("details"))
         part = self._parts[place]
-        answers = _sub_task_answers(marks[0].get("details"))
         if part is None:
             return [Run(place, None, answers, len(marks), [])]
-        earlier = drawn.setdefault((place, marks[0].get("displayTime")), set())
-        if tool.type is _POINT:
-            cells = _sound_points(marks, sizes.get(tool.frame, _LARGEST_SIZE), earlier)
-            if cells:
-                return [Run(place, None, answers, len(marks), cells)]
+        tool = self.tools[place]
+        size = sizes.get(tool.frame)
+        earlier = drawn.setdefault((place, first.get("displayTime")), set())
         runs: list[Run] = []
-        for mark in marks:
-            values = tool.type.read(mark)
-            fault = self._fault(tool, values, sizes)
+        for values in map(tool.type.read, marks):
+            fault = self._fault(values, size)
             if values in earlier and fault in (None, OUTSIDE) and not self._choices.keep_repeats:
                 fault = COPY
             earlier.add(values)
@@ -338,53 +337,27 @@ class Toolbox:
             runs[-1].cells += values[part]
         return runs
 
-    def _fault(self, tool: Tool, values: tuple[Any, ...], sizes: Sizes) -> str | None:
-        named = dict(zip(tool.type.columns, values, strict=True))
-        own_fault: str | None = named.get("fault")
-        if math.isnan(named["x"] + named["y"]):
-            return own_fault or INCOMPLETE
-        if not self._shape.is_position:
-            if not all(named[extent] > 0 for extent in self._shape.extents):
-                return "no extent"
-            if "angle" in self._shape.columns and math.isnan(named["angle"]):
-                return INCOMPLETE
-            if "angle" not in self._shape.columns and named.get("angle", 0) % 180 > 0:
-                return ROTATED
-            if own_fault:
-                return own_fault
-        if tool.frame in sizes:
-            width, height = sizes[tool.frame]
-            if not (0 <= named["x"] <= width and 0 <= named["y"] <= height):
-                return OUTSIDE
+    def _fault(self, values: tuple[Any, ...], size: tuple[float, float] | None) -> str | None:
+        x = values[0]
+        y = values[1]
+        fault: str | None = values[-1]
+        if math.isnan(x + y):
+            return fault if fault in (NO_AREA, TOO_MANY_VERTICES) else INCOMPLETE
+        is_the_turn_lost = fault == ROTATED and self._shape.name == "box"
+        if is_the_turn_lost or (fault not in (None, ROTATED) and not self._shape.is_position):
+            return fault
+        if size and not (0 <= x <= size[0] and 0 <= y <= size[1]):
+            return OUTSIDE
         return None
 
 
-def _getter(wanted: tuple[str, ...], keys: tuple[str, ...]) -> Callable[[Mark], object]:
-    """A function that gives a mark's values under those of the wanted keys that it has."""
-    present = [key for key in wanted if key in keys]
-    if not present:
-        return lambda mark: None
-    return itemgetter(*present)
+def _all_but_geometry(mark: Mark) -> tuple[object, ...]:
+    get = mark.get
+    tool = (get("tool"), get("toolIndex"), get("toolType"), get("tool_label"))
+    return tuple(mark), tool, get("frame"), get("details"), get("displayTime")
 
 
-def _sound_points(marks: list[Mark], size: tuple[float, float], earlier: set[tuple[Any, ...]]) -> list[float] | None:
-    """Most marks are points inside their image, and no copies. If all of these are, gives their cells at one go."""
-    try:
-        cells = list(map(float, chain.from_iterable(map(_X_AND_Y, marks))))
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
-    xs = cells[::2]
-    ys = cells[1::2]
-    if math.isnan(sum(cells)) or min(cells) < 0 or max(xs) > size[0] or max(ys) > size[1]:
-        return None
-    points = set(zip(xs, ys, strict=True))
-    if len(points) < len(marks) or not earlier.isdisjoint(points):
-        return None
-    earlier |= points
-    return cells
-
-
-def _sub_task_answers(details: Any) -> tuple[str, ...]:
+def sub_task_answers(details: Any) -> tuple[str, ...]:
     if not details or not isinstance(details, list):
         return ()
     answers = (detail.get("value") if isinstance(detail, dict) else detail for detail in details)

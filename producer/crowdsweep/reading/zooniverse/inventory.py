@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple
+
+import msgspec
 
 from crowdsweep.reading.zooniverse.drawings import Run, Tool, Toolbox
 from crowdsweep.reading.zooniverse.options import Choices
@@ -22,7 +23,7 @@ _MOST_ANSWERS_SHOWN = 8
 _LONGEST_ANSWER_SHOWN = 60
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, gc=False):
     """One thing that was chosen or typed in answer to a question."""
 
     task: str
@@ -30,8 +31,7 @@ class Reply(NamedTuple):
     text: str
 
 
-@dataclass(slots=True)
-class Answers:
+class Answers(msgspec.Struct, gc=False):
     """How one classification answered its tasks."""
 
     # The kind of answer to each task that it reached.

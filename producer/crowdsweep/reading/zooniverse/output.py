@@ -16,7 +16,7 @@ from crowdsweep.reading.tables import header_key
 from crowdsweep.reading.zooniverse.classifications import FAULTS
 from crowdsweep.reading.zooniverse.selection import Look, Selection
 from crowdsweep.reading.zooniverse.spool import Image
-from crowdsweep.reading.zooniverse.values import Subjects, field_values, joined, parse_json, parse_subjects
+from crowdsweep.reading.zooniverse.values import Subjects, field_values, joined, parse_cell, parse_subjects
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import counted
 from crowdsweep_common.findings import warn
@@ -151,7 +151,7 @@ def _sides_in(fields: dict[str, Any]) -> list[float]:
         return []
     try:
         if isinstance(sides, str):  # A manifest's cells arrive as text.
-            sides = parse_json(sides.replace("(", "[").replace(")", "]"))
+            sides = parse_cell(sides.replace("(", "[").replace(")", "]"))
         numbers = [float(side) for side in sides]
     except FAULTS:
         return []

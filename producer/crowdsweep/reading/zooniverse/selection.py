@@ -21,6 +21,9 @@ from crowdsweep_common.errors import InputError
 # One person's look at one image: the classification, the image's name, and any number of marks.
 Look = tuple[Classification, str, list[Run]]
 
+# The options that look at each classification as it is read.
+_ROW_OPTIONS = ("workflow", "min_version", "expert", "drop_answer", "anonymous_by_session")
+
 
 class Selection:
     """Call `take_in` with every classification, then `settle`, then `looks`. A look's `gold` marks an expert's."""
@@ -31,6 +34,7 @@ class Selection:
         self.inventory = Inventory(choices)
         self.tools = self.inventory.toolbox.tools
         self.account = Account()
+        self._has_row_options = any(getattr(choices, name) for name in _ROW_OPTIONS)
         # The users that each --expert stands for: it may be an id.
         self._users_of_expert: dict[str, set[str]] = {name: set() for name in choices.expert}
         self._subject_of_image: dict[str, str] = {}
@@ -53,6 +57,9 @@ class Selection:
 
     def take_in(self, row: Classification, subject: Subject, answers: Answers) -> None:
         """Keep a classification for later, unless the options rule it out by itself."""
+        if not self._has_row_options:
+            self.spool.add(row, subject)
+            return
         reason = self._against_row(row, answers)
         if reason:
             self.account.drop(reason, 1, row.marks)

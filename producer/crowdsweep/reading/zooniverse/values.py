@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from crowdsweep.reading.formats.documents import parse_json
 from crowdsweep.reading.tables import header_key
 
-_EPOCH = datetime(1970, 1, 1)
-_EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _LONGEST_SPREADSHEET_CELL = 32_767
 # A cell that was cut there may have lost a few more characters on its way back to CSV.
 _SHORTEST_CUT_CELL = 32_701
@@ -29,9 +28,10 @@ class Version(NamedTuple):
     number: tuple[int, ...]
 
 
-def parse_json(text: str) -> Any:
+def parse_cell(text: str) -> Any:
+    """A cell that holds JSON."""
     try:
-        return json.loads(text)
+        return parse_json(text)
     except json.JSONDecodeError as error:
         problem = f"it is not valid JSON: {error.msg}"
         if _SHORTEST_CUT_CELL <= len(text) <= _LONGEST_SPREADSHEET_CELL:
@@ -58,11 +58,12 @@ def version_of(workflow: str, number: str | None) -> Version:
 def parse_time(text: str) -> float:
     """In seconds. A time without a zone is in UTC."""
     try:
-        moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
+        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
     except ValueError:
         raise ValueError("it is not a time such as 2016-12-16 08:22:14 UTC") from None
-    epoch = _EPOCH_IN_UTC if moment.tzinfo else _EPOCH
-    return (moment - epoch).total_seconds()
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp()
 
 
 class Metadata(NamedTuple):
@@ -74,7 +75,7 @@ class Metadata(NamedTuple):
 
 
 def parse_metadata(text: str) -> Metadata:
-    metadata = parse_json(text or "{}")
+    metadata = parse_cell(text or "{}")
     sizes = {}
     for number, frame in enumerate(metadata.get("subject_dimensions") or ()):
         if frame and frame.get("naturalWidth") and frame.get("naturalHeight"):
@@ -85,7 +86,7 @@ def parse_metadata(text: str) -> Metadata:
 def parse_subjects(text: str) -> Subjects:
     """The cell `subject_data`, without the field `retired`, which Zooniverse adds."""
     subjects = {}
-    for subject, fields in parse_json(text).items():
+    for subject, fields in parse_cell(text).items():
         subjects[subject] = {name: value for name, value in (fields or {}).items() if name != "retired"}
     return subjects
 
@@ -122,7 +123,7 @@ def text_of(value: object) -> str:
     """A value of JSON as a cell."""
     if value is None:
         return ""
-    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, (list, dict)) else str(value)
     # Half of an emoji could not be written.
     return text.strip().encode(errors="replace").decode()
 
