@@ -134,6 +134,7 @@ def test_cells_are_those_that_pandas_writes():
     frame = pd.DataFrame({"x": floats, "narrow": np.float32(0.1), "n": random.integers(-9, 9, rows), "name": names})
     frame["class"] = pd.Categorical(names, ["a", "d,e", "é", "", 'b "c"', "f\ng"]).remove_categories("a")
     frame["count"] = frame.n.astype("Int64").where(frame.n > 0)
+    frame["day"] = pd.to_datetime(frame["count"], unit="D")
     frame["checked"] = frame.n > 0
     frame["mixed"] = ([1, True, 1.0, None, "one"] * rows)[:rows]
     for table_ in (frame, frame[["name"]], frame[:0]):

@@ -65,7 +65,13 @@ def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -
 
 
 def columns_of(table: "pd.DataFrame") -> dict[str, Column]:
-    return {str(name): column for name, column in table.items()}
+    columns = {}
+    for name, column in table.items():
+        if column.dtype.kind in "Mm":
+            # Whether times are written with the dates depends on the whole column.
+            column = column.astype(str).where(column.notna())
+        columns[str(name)] = column
+    return columns
 
 
 def csv_lines(columns: Mapping[str, Column], kept: Container[str] = (), header: bool = True) -> Iterator[bytes]:
