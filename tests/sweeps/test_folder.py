@@ -133,8 +133,9 @@ def test_what_was_said_is_in_the_record_the_report_and_the_methods_also_after_co
     assert any("at its edge" in finding["text"] for finding in findings)
     page = Page(out / "report.html")
     for finding in findings:
-        for shown in (swept, collected, page.text["header"], page.text["methods"]):
+        for shown in (swept, collected, page.text["header"]):
             assert shown.count(finding["text"]) == 1
+        assert (finding["text"] in page.text["methods"]) != finding["text"].startswith("Also try")
 
 
 def test_a_stranger_s_file_is_not_overwritten(cli, small_sweep, out):

@@ -57,13 +57,13 @@ def suggest_apply(volunteers: object, *setting: object) -> None:
     suggest("make the catalogue", "apply", volunteers, *setting, "--out", "catalogue.csv")
 
 
-@command(SweepOptions)
+@command(SweepOptions, usual="out algorithm max_distance count_column images broker")
 def sweep(**given: Any) -> None:
     """Choose a setting: score every combination of a grid against the experts."""
     show_sweep(crowdsweep.sweep(**given, progress=True), given["out"], given["volunteers"])
 
 
-@command(EffortOptions)
+@command(EffortOptions, usual="out tolerance max_distance count_column broker")
 def effort(**given: Any) -> None:
     """Find how many viewers an image needs, and which images need more."""
     _show_effort(crowdsweep.effort(**given, progress=True), given["out"])

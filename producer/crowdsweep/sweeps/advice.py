@@ -18,6 +18,9 @@ from crowdsweep_common.findings import Finding, Severity
 from crowdsweep_common.grid import Axis
 from crowdsweep_common.plan import Space
 
+# The topic of a note that suggests further work, and says nothing of this sweep.
+ANOTHER_ALGORITHM = "another algorithm"
+
 _MANY_TIES = 5
 # A wider grid goes this many steps beyond the edge.
 _FURTHER_STEPS = 4
@@ -59,7 +62,7 @@ def advice_on(sweep: FinishedSweep, offset: Offset | None, *, is_doubted: bool) 
         )
     findings = [Finding(Severity.WARNING, text) for text in warnings]
     if not is_doubted:
-        findings += [Finding(Severity.NOTE, text) for text in _other_algorithms(sweep)]
+        findings += [Finding(Severity.NOTE, text, ANOTHER_ALGORITHM) for text in _other_algorithms(sweep)]
     return findings
 
 

@@ -6,6 +6,7 @@ from crowdsweep.reading.extract_record import exclusions_in_words
 from crowdsweep.reading.study import crowd_in_words, expert_marks_in_words
 from crowdsweep.report.words import amount, fixed, interval, listed, percent, score
 from crowdsweep.sweeps import chance, validation
+from crowdsweep.sweeps.advice import ANOTHER_ALGORITHM
 from crowdsweep.sweeps.bootstrap import RESAMPLES
 from crowdsweep.sweeps.finished import FinishedSweep, Overview, ViewerRange
 from crowdsweep.sweeps.settings import even_step
@@ -204,6 +205,7 @@ def _held_out(sweep: FinishedSweep, statistics: Statistics) -> Iterator[str]:
 
 def _other_findings(statistics: Statistics) -> Iterator[str]:
     """Quoted, as they speak to the user. An author keeps those that the paper's reader should know."""
-    texts = texts_of(statistics.findings, Severity.WARNING, Severity.NOTE)
+    about_this_sweep = [finding for finding in statistics.findings if finding.topic != ANOTHER_ALGORITHM]
+    texts = texts_of(about_this_sweep, Severity.WARNING, Severity.NOTE)
     if texts:
         yield "crowdsweep also reported: " + " ".join(f"“{text}”" for text in texts)
