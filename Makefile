@@ -10,17 +10,21 @@ AS_ROOT := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 # The tests and benchmarks start hundreds of processes, which should not each compile the source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint bench chaos image redis
+.PHONY: demo kernels test test-quick lint bench chaos image redis
 
 demo: .venv/.installed
 	$(BIN)/crowdsweep demo
 
 # Most tests wait on other processes, so more of them run at once than there are cores.
-test: .venv/.installed-dev redis
+test: kernels redis
 	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
-test-quick: .venv/.installed-dev
+test-quick: kernels
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow" tests/files tests/science tests/studies $(ARGS)
+
+# Compiled first, or each of the tests' processes would compile them for itself.
+kernels: .venv/.installed-dev
+	$(BIN)/python -m tests.support.kernels
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
