@@ -25,6 +25,8 @@ from crowdsweep_common.shapes.shape import Members
 if TYPE_CHECKING:
     import pandas as pd
 
+_NO_POINTS = np.zeros((0, 2))
+
 
 def _as_points(points: ArrayLike) -> Floats:
     array = np.asarray(points, dtype=np.float64)
@@ -78,11 +80,13 @@ def get_cluster_centroids(points: ArrayLike, labels: ArrayLike) -> Floats:
     >>> get_cluster_centroids([(0, 0), (2, 4), (9, 9)], [0, 0, -1]).tolist()
     [[1.0, 2.0]]
     """
-    marks, clusters = _as_points(points), np.asarray(labels)
+    marks = _as_points(points)
+    clusters = np.asarray(labels)
     if clusters.shape != (len(marks),):
         raise InputError(f"There are {len(marks)} points, but the labels have shape {clusters.shape}.")
-    distinct, owners = np.unique(clusters[clusters != NOISE], return_inverse=True)
-    return POINT.mean(Members(marks[clusters != NOISE], owners, len(distinct)))
+    is_clustered = clusters != NOISE
+    distinct, owners = np.unique(clusters[is_clustered], return_inverse=True)
+    return POINT.mean(Members(marks[is_clustered], owners, len(distinct)))
 
 
 def greedy_match(
@@ -108,9 +112,10 @@ def greedy_match(
     >>> greedy_match([(60, 0), (170, 0)], [(0, 0), (100, 0)])
     ([(0, 1)], [40.0])
     """
-    first, second = _as_points(centroids), _as_points(expert_points)
-    require_matrix(math.isqrt(len(first) * len(second)))
-    distances = POINT.distances(first, second)
+    objects = _as_points(centroids)
+    experts = _as_points(expert_points)
+    require_matrix(math.isqrt(len(objects) * len(experts)))
+    distances = POINT.distances(objects, experts)
     matches = match_greedily(distances, max_distance)
     return matches, [float(distances[pair]) for pair in matches]
 
@@ -167,16 +172,23 @@ def _image_name(image_id: object) -> str:
     """The name that the reader gives a cell with this value."""
     import pandas as pd
 
-    return next(iter(_points_by_image(pd.DataFrame({"file_rad": [image_id], "x": 0, "y": 0}))))
+    [name] = _points_by_image(pd.DataFrame({"file_rad": [image_id], "x": 0, "y": 0}))
+    return name
 
 
-def _f1_and_delta(
-    image: str, volunteers: dict[str, Floats], experts: dict[str, Floats], *parameters: float
+def _score_image(
+    image: str,
+    volunteers: dict[str, Floats],
+    experts: dict[str, Floats],
+    min_samples: int,
+    epsilon: float,
+    shape_weight: float,
 ) -> tuple[float, float]:
-    points, expert_points = (marks.get(image, np.empty((0, 2))) for marks in (volunteers, experts))
+    """Its F1 and delta. Either table may lack the image."""
+    points = volunteers.get(image, _NO_POINTS)
+    expert_points = experts.get(image, _NO_POINTS)
     require_matrix(len(points), image)
-    min_samples, epsilon, shape_weight = parameters
-    labels: Integers = np.empty(0, np.int64)
+    labels: Integers = np.zeros(0, np.int64)
     if len(points):
         labels = dbscan_labels(compute_custom_distance_matrix(points, shape_weight), int(min_samples), epsilon)
     centroids = get_cluster_centroids(points, labels)
@@ -213,10 +225,13 @@ def evaluate_image(
     >>> evaluate_image("a", marks, pd.DataFrame({"file_rad": ["a"], "x": 4, "y": 4}), 3, 2, 1)
     (1.0, 5.0)
     """
-    volunteers, experts, image = _points_by_image(citsci_df), _points_by_image(expert_df), _image_name(image_id)
-    if image not in (names := experts | volunteers):
+    volunteers = _points_by_image(citsci_df)
+    experts = _points_by_image(expert_df)
+    image = _image_name(image_id)
+    names = experts | volunteers
+    if image not in names:
         raise InputError(f"Neither table has the image {image_id!r}. They have {name_some(names, 3) or 'none'}.")
-    return _f1_and_delta(image, volunteers, experts, min_samples, epsilon, shape_weight)
+    return _score_image(image, volunteers, experts, min_samples, epsilon, shape_weight)
 
 
 def evaluate_all_images(
@@ -241,8 +256,9 @@ def evaluate_all_images(
     >>> evaluate_all_images(marks, pd.DataFrame({"file_rad": ["a", "b"], "x": 4, "y": 4}), 3, 2, 1)
     (0.5, 5.0)
     """
-    volunteers, experts = _points_by_image(citsci_df), _points_by_image(expert_df)
-    scores = [_f1_and_delta(name, volunteers, experts, min_samples, epsilon, shape_weight) for name in experts]
+    volunteers = _points_by_image(citsci_df)
+    experts = _points_by_image(expert_df)
+    scores = [_score_image(name, volunteers, experts, min_samples, epsilon, shape_weight) for name in experts]
     return mean_in_order(f1 for f1, _ in scores), mean_in_order(delta for _, delta in scores)
 
 

@@ -28,10 +28,13 @@ def _fit(marks: Marks, compiled: bool, given: Ranges, jobs: int) -> FittedCuts:
     """Even steps, and the deciles too, as most of a detector's scores may be tiny."""
     if marks.scores is None or not len(marks):
         return FittedCuts(np.empty(0))
-    least, most = marks.scores.min(), marks.scores.max()
+    least = marks.scores.min()
+    most = marks.scores.max()
+    even_cuts = np.linspace(least, most, 20, endpoint=False)
+    deciles = np.quantile(marks.scores, np.arange(1, 10) / 10)
+    # They are rounded down, to two digits of the scores' range.
     decimals = 2 - math.ceil(math.log10(max(most - least, 1e-9)))
-    cuts = [*np.linspace(least, most, 20, endpoint=False), *np.quantile(marks.scores, np.arange(1, 10) / 10)]
-    steps = np.unique(np.floor(np.array(cuts) * 10.0**decimals))
+    steps = np.unique(np.floor(np.append(even_cuts, deciles) * 10.0**decimals))
     return FittedCuts(np.array([float(f"{step:.0f}e{-decimals}") for step in steps]))
 
 
@@ -51,16 +54,18 @@ def _prepare(marks: Marks, ranges: Ranges, fitted: Any) -> Labeller:
         raise InputError("--min-score needs --score-column, to say where the scores are.")
 
     def label(combination: Combination) -> Integers:
-        least = combination.get("min_score", -np.inf)
-        kept = np.ones(len(marks), bool) if marks.scores is None else marks.scores >= least
-        before = starts_of(kept)
-        return np.where(kept, before[:-1] - np.repeat(before[marks.starts[:-1]], marks.sizes), NOISE).astype(np.int32)
+        is_kept = np.ones(len(marks), bool)
+        if marks.scores is not None:
+            is_kept = marks.scores >= combination.get("min_score", -np.inf)
+        kept_before = starts_of(is_kept)
+        numbers = kept_before[:-1] - np.repeat(kept_before[marks.starts[:-1]], marks.sizes)
+        return np.where(is_kept, numbers, NOISE).astype(np.int32)
 
     return label
 
 
 def scores_of(objects: Objects) -> Floats:
-    """That of each one's mark. An object that an expert added has none."""
+    """The score of each object's one mark. An object that an expert added has NaN."""
     assert objects.marks.scores is not None
     scores = np.full(len(objects), np.nan)
     scores[objects.owners] = objects.marks.scores[objects.clustered]

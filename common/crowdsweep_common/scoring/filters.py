@@ -14,6 +14,8 @@ from crowdsweep_common.study.marks import Marks
 
 @dataclass(frozen=True)
 class Filter:
+    """An axis, and the test that a group must pass at each of its values."""
+
     # Its neutral value keeps every object.
     axis: Axis
     keeps: Callable[[Objects, float], Flags]
@@ -33,8 +35,11 @@ def _lacks_users(marks: Marks) -> str | None:
 
 
 def _lacks_viewers(marks: Marks) -> str | None:
-    unknown = len(marks) and not marks.viewers.counts.any()
-    return _lacks_users(marks) or ("the viewers, which this folder lacks. Choose another --out." if unknown else None)
+    if marks.without_user:
+        return _lacks_users(marks)
+    if len(marks) and not marks.viewers.counts.any():
+        return "the viewers, which this folder lacks. Choose another --out."
+    return None
 
 
 MIN_VOLUNTEERS = Filter(
@@ -62,15 +67,22 @@ FILTERS = {each.axis.name: each for each in (MIN_VOLUNTEERS, MIN_SHARE)}
 
 
 def check_filters(marks: Marks, axes: Iterable[str]) -> None:
+    """Refuse the filters among these axes that the marks cannot serve."""
     for name in axes:
-        if name in FILTERS and (lack := FILTERS[name].lacks(marks)):
+        if name not in FILTERS:
+            continue
+        lack = FILTERS[name].lacks(marks)
+        if lack:
             raise InputError(f"{option_name(name)} needs {lack}")
 
 
 def apply_filters(objects: Objects, combination: Combination) -> Objects:
-    verdicts = [
+    """The objects that pass every filter of a combination."""
+    passes = [
         each.keeps(objects, combination[name])
         for name, each in FILTERS.items()
         if combination.get(name, each.axis.neutral) != each.axis.neutral
     ]
-    return objects.keeping(np.logical_and.reduce(verdicts)) if verdicts else objects
+    if not passes:
+        return objects
+    return objects.keeping(np.logical_and.reduce(passes))

@@ -15,6 +15,8 @@ from crowdsweep_common.study.study import Study
 
 @dataclass(frozen=True)
 class Score:
+    """A column of a sweep's tables, and how it follows from the sums."""
+
     name: str
     # For the report's methods paragraph.
     meaning: str
@@ -34,7 +36,10 @@ class Score:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return -np.inf if self.signed else 0, 1 if self.high_is_good else np.inf
+        """The least and the greatest that it can be."""
+        least = -np.inf if self.signed else 0
+        most = 1 if self.high_is_good else np.inf
+        return least, most
 
     def of(self, sums: Sums) -> Floats:
         """NaN where it is undefined."""
@@ -76,6 +81,7 @@ class Yardstick:
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
+    """0 where there is no whole."""
     return part / np.where(whole > 0, whole, 1)
 
 
@@ -158,4 +164,9 @@ OBJECTIVES = _AGAINST_AREAS.objectives | AGAINST_COUNTS.objectives
 
 
 def yardstick_for(*, counts: bool, shape: Shape = POINT) -> Yardstick:
-    return AGAINST_COUNTS if counts else _AGAINST_AREAS if shape.has_area else AGAINST_MARKS
+    """The scores of a study whose expert gave counts, or else marks of this shape."""
+    if counts:
+        return AGAINST_COUNTS
+    if shape.has_area:
+        return _AGAINST_AREAS
+    return AGAINST_MARKS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,31 +41,25 @@ class Design:
         names = ["file_rad", *find_shape(self.shape).columns]
         if self.classes:
             names.append("class")
-        return names if of_experts and self.experts == 1 else [*names, "user"]
+        if not of_experts or self.experts > 1:
+            names.append("user")
+        return names
 
 
 _PLAIN = Design()
 
 
-class _Traits:
-    """Extents and classes. Their random numbers are their own, so that a seed gives the same centres to any shape."""
+class _Things(NamedTuple):
+    """What volunteers may mark on one image."""
 
-    def __init__(self, design: Design, seed: int) -> None:
-        self._design, self.random = design, np.random.default_rng([seed, 1])
-        self._extents = len(find_shape(design.shape).extents)
+    centres: Floats
+    # For each, the chance that a volunteer marks it.
+    visibility: Floats
+    # For each, its extents and then the number of its class.
+    traits: Floats
 
-    def invent(self, count: int) -> Floats:
-        """A row for each object: its extents, then the number of its class."""
-        extents = self.random.uniform(*_EXTENTS[self._design.shape], (count, self._extents))
-        return np.column_stack([extents, self.random.integers(max(self._design.classes, 1), size=count)])
-
-    def mark(self, centres: Floats, traits: Floats, error: float) -> list[list[object]]:
-        extents = traits[:, :-1] * self.random.lognormal(0, error, (len(traits), self._extents))
-        marks: list[list[object]] = np.column_stack([centres, extents]).round(2).tolist()
-        if not self._design.classes:
-            return marks
-        classes = np.where(self.random.random(len(traits)) < error, self.invent(len(traits))[:, -1], traits[:, -1])
-        return [[*mark, f"class_{number + 1:.0f}"] for mark, number in zip(marks, classes, strict=True)]
+    def to_show(self) -> Floats:
+        return np.column_stack([self.centres, self.visibility])
 
 
 def simulate_study(
@@ -74,45 +69,90 @@ def simulate_study(
 
     `show` is given each image's name, its objects and its lookalikes, each as an x, a y and a visibility.
     """
-    random, traits = np.random.default_rng(seed), _Traits(design, seed)
+    simulator = _Simulator(design, seed)
     volunteers: list[Row] = []
     experts: list[Row] = []
     for number in range(images):
         image = f"simulated_{number:05d}"
-        objects = random.uniform(0, _SIZE, (1 + random.poisson(4), 2))
-        # Some objects have a close companion, which too large an epsilon swallows.
-        paired = objects[random.random(len(objects)) < 0.25]
-        objects = np.concatenate([objects, paired + random.normal(0, 35, paired.shape)])
-        visibility, kinds = random.beta(4, 2, len(objects)), traits.invent(len(objects))
-        experts += [(image, *mark) for mark in _expert_marks(random.normal(objects, 1.0), kinds, traits, design)]
-        # Lookalikes fool a few volunteers each, which too small a min_samples takes for objects.
-        lookalikes = random.uniform(0, _SIZE, (random.poisson(3), 2))
-        objects, kinds = np.concatenate([objects, lookalikes]), np.concatenate([kinds, traits.invent(len(lookalikes))])
-        visibility = np.concatenate([visibility, random.beta(2, 12, len(lookalikes))])
+        objects = simulator.objects()
+        experts += [(image, *mark) for mark in simulator.expert_marks(objects)]
+        lookalikes = simulator.lookalikes()
         if show:
-            show(image, *np.split(np.column_stack([objects, visibility]), [len(objects) - len(lookalikes)]))
-        for user in random.choice(design.volunteers, min(_VIEWERS, design.volunteers), replace=False).tolist():
-            spams = user < design.spammers
-            noticed = (random.random(len(objects)) < visibility) & (not spams)
-            seen = random.normal(objects[noticed], _SCATTER)
-            strays = random.poisson(_SPAM_MARKS_PER_VIEW if spams else _STRAY_MARKS_PER_VIEW)
-            centres = np.concatenate([seen, random.uniform(0, _SIZE, (strays, 2))])
-            marks = traits.mark(centres, np.concatenate([kinds[noticed], traits.invent(strays)]), _VOLUNTEER_ERROR)
-            volunteers += [(image, *mark, user + 1) for mark in marks]
+            show(image, objects.to_show(), lookalikes.to_show())
+        things = _Things(*map(np.concatenate, zip(objects, lookalikes, strict=True)))
+        for user in simulator.viewers():
+            volunteers += [(image, *mark, user) for mark in simulator.volunteer_marks(things, user)]
     return volunteers, experts
 
 
-def _expert_marks(centres: Floats, kinds: Floats, traits: _Traits, design: Design) -> list[list[object]]:
-    first = traits.mark(centres, kinds, _EXPERT_ERROR)
-    if design.experts == 1:
-        return first
-    marks = [[*mark, "expert_1"] for mark in first]
-    for expert in range(2, design.experts + 1):
-        found = traits.random.random(len(centres)) < _EXPERT_AGREEMENT
-        own = traits.mark(traits.random.normal(centres[found], 1.5), kinds[found], _EXPERT_ERROR)
-        marks += [[*mark, f"expert_{expert}"] for mark in own]
-    return marks
-
-
 def as_csv(header: str, rows: Iterable[Row]) -> str:
-    return "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n"
+    lines = [",".join(map(str, row)) for row in rows]
+    return "\n".join([header, *lines]) + "\n"
+
+
+class _Simulator:
+    """Draws the parts of a study. A mark is a list of its cells, without the image."""
+
+    def __init__(self, design: Design, seed: int) -> None:
+        self._design = design
+        self._extent_count = len(find_shape(design.shape).extents)
+        self._random = np.random.default_rng(seed)
+        # Extents, classes and further experts have numbers of their own, so a seed gives any design the same centres.
+        self._trait_random = np.random.default_rng([seed, 1])
+
+    def objects(self) -> _Things:
+        """Some have a close companion, which too large an epsilon swallows."""
+        centres = self._anywhere(1 + self._random.poisson(4))
+        paired = centres[self._random.random(len(centres)) < 0.25]
+        centres = np.concatenate([centres, paired + self._random.normal(0, 35, paired.shape)])
+        return _Things(centres, self._random.beta(4, 2, len(centres)), self._traits(len(centres)))
+
+    def lookalikes(self) -> _Things:
+        """They fool a few volunteers each, which too small a min_samples takes for objects."""
+        count = self._random.poisson(3)
+        return _Things(self._anywhere(count), self._random.beta(2, 12, count), self._traits(count))
+
+    def viewers(self) -> list[int]:
+        count = min(_VIEWERS, self._design.volunteers)
+        return [int(user) + 1 for user in self._random.choice(self._design.volunteers, count, replace=False)]
+
+    def volunteer_marks(self, things: _Things, user: int) -> list[list[object]]:
+        is_spammer = user <= self._design.spammers
+        is_noticed = (self._random.random(len(things.centres)) < things.visibility) & (not is_spammer)
+        noticed = self._random.normal(things.centres[is_noticed], _SCATTER)
+        stray_count = self._random.poisson(_SPAM_MARKS_PER_VIEW if is_spammer else _STRAY_MARKS_PER_VIEW)
+        centres = np.concatenate([noticed, self._anywhere(stray_count)])
+        traits = np.concatenate([things.traits[is_noticed], self._traits(stray_count)])
+        return self._marks(centres, traits, _VOLUNTEER_ERROR)
+
+    def expert_marks(self, objects: _Things) -> list[list[object]]:
+        """The first expert finds every object. If there are several, each mark ends with its expert's name."""
+        centres = self._random.normal(objects.centres, 1.0)
+        first_marks = self._marks(centres, objects.traits, _EXPERT_ERROR)
+        if self._design.experts == 1:
+            return first_marks
+        marks = [[*mark, "expert_1"] for mark in first_marks]
+        for expert in range(2, self._design.experts + 1):
+            is_found = self._trait_random.random(len(centres)) < _EXPERT_AGREEMENT
+            own_centres = self._trait_random.normal(centres[is_found], 1.5)
+            own_marks = self._marks(own_centres, objects.traits[is_found], _EXPERT_ERROR)
+            marks += [[*mark, f"expert_{expert}"] for mark in own_marks]
+        return marks
+
+    def _anywhere(self, count: int) -> Floats:
+        return self._random.uniform(0, _SIZE, (count, 2))
+
+    def _traits(self, count: int) -> Floats:
+        extents = self._trait_random.uniform(*_EXTENTS[self._design.shape], (count, self._extent_count))
+        classes = self._trait_random.integers(max(self._design.classes, 1), size=count)
+        return np.column_stack([extents, classes])
+
+    def _marks(self, centres: Floats, traits: Floats, error: float) -> list[list[object]]:
+        """Marks at these centres, whose extents are a little off, and whose class is sometimes a guess."""
+        extents = traits[:, :-1] * self._trait_random.lognormal(0, error, (len(traits), self._extent_count))
+        marks: list[list[object]] = np.column_stack([centres, extents]).round(2).tolist()
+        if not self._design.classes:
+            return marks
+        is_guess = self._trait_random.random(len(traits)) < error
+        classes = np.where(is_guess, self._traits(len(traits))[:, -1], traits[:, -1])
+        return [[*mark, f"class_{number + 1:.0f}"] for mark, number in zip(marks, classes, strict=True)]

@@ -50,10 +50,14 @@ class Labels(NamedTuple):
 
 
 def is_noise_label(label: object) -> bool:
-    return bool(_NOISE_TEXT.fullmatch(label.strip())) if isinstance(label, str) else label == -1
+    """-1, however a spreadsheet has spelled it, or "noise"."""
+    if isinstance(label, str):
+        return bool(_NOISE_TEXT.fullmatch(label.strip()))
+    return label == -1
 
 
 def check_clustering(clustering: Clustering, side: str) -> Labels | list[Cluster]:
+    """What a caller gave, in one of the two forms. `side` names it in a message."""
     if isinstance(clustering, str | Mapping | Set) or not isinstance(clustering, Iterable):
         raise InputError(
             f"The {side} clustering must be a sequence of labels or of Cluster; got {type(clustering).__name__}."
@@ -63,12 +67,12 @@ def check_clustering(clustering: Clustering, side: str) -> Labels | list[Cluster
     if isinstance(clustering, np.ndarray | pd.Series | pd.Index):
         return _check_labels(clustering, side)
     items = list(clustering)
-    are_clusters = {issubclass(kind, Cluster) for kind in set(map(type, items))}
-    if True not in are_clusters:
+    are_clusters = [issubclass(kind, Cluster) for kind in set(map(type, items))]
+    if not any(are_clusters):
         return _check_labels(np.fromiter(items, object, len(items)), side)
-    if False in are_clusters:
+    if not all(are_clusters):
         raise InputError(f"The {side} clustering mixes Cluster objects and labels.")
-    ancestors(items, side)
+    ancestors(items, side)  # Refuses unknown parents, and cycles.
     return items
 
 
@@ -79,7 +83,8 @@ def _check_labels(labels: Any, side: str) -> Labels:
         raise InputError(
             f"The {side} labels must be numbers or text ({error}). For lists of members, use Cluster."
         ) from None
-    if len(missing := np.flatnonzero(codes < 0)):
+    missing = np.flatnonzero(codes < 0)
+    if len(missing):
         raise InputError(
             f"The {side} clustering has {len(missing):,} missing labels (None or NaN), the first at position "
             f"{missing[0]}. Label noise -1."
@@ -115,7 +120,9 @@ def ancestors(clusters: list[Cluster], side: str = "given") -> dict[int, set[int
     try:
         for child in TopologicalSorter(parents).static_order():
             if child in parents:
-                found[child] = set(parents[child]).union(*(found.get(parent, ()) for parent in parents[child]))
+                found[child] = set(parents[child])
+                for parent in parents[child]:
+                    found[child].update(found.get(parent, ()))
     except CycleError as error:
         cycle = " -> ".join(map(str, error.args[1][:20]))
         raise InputError(f"The parents in the {side} clustering form a cycle: {cycle}.") from None

@@ -1,7 +1,8 @@
-"""Everything that `crowdsweep compare` reports about two clusterings."""
+"""`crowdsweep compare`: reading two clusterings from files, and all that it reports about them."""
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,25 @@ from crowdsweep.reading.sheets import as_text
 from crowdsweep.reading.tables import BLANKS, open_table
 from crowdsweep_common.errors import InputError
 
-# Reads a clustering from a table with the columns `id,cluster`, or from a JSON list of clusters.
-
 
 def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool = False) -> list[Cluster]:
-    """Ids are text in both forms, so that a table and a JSON file can be compared."""
+    """From a table with the columns `id,cluster`, or from a JSON list of clusters.
+
+    Ids are text in both forms, so that a table and a JSON file can be compared.
+    """
     if path.suffix.lower() == ".json":
         return _read_json(path, encoding)
+    return _read_table(path, encoding, skip_bad_rows)
+
+
+def _read_table(path: Path, encoding: str | None, skip_bad_rows: bool) -> list[Cluster]:
     members = defaultdict(list)
     with open_table(path, [["id"], ["cluster"]], encoding=encoding, skip_bad_rows=skip_bad_rows) as table:
-        id_at, cluster_at = table.required_column("id"), table.required_column("cluster")
+        id_at = table.required_column("id")
+        cluster_at = table.required_column("cluster")
         for line, cells in table.rows([id_at, cluster_at]):
-            member, label = table.text(cells[id_at]), table.text(cells[cluster_at])
+            member = table.text(cells[id_at])
+            label = table.text(cells[cluster_at])
             if not member:
                 table.reject_cell(line, id_at, member, "is blank, where an id should be")
             elif label.casefold() in BLANKS:
@@ -34,7 +42,9 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
         raise InputError(f"{path} is empty: it has a header, and no rows.")
     noise = [member for label, own in members.items() if is_noise_label(label) for member in own]
     clusters = [Cluster(own) for label, own in members.items() if not is_noise_label(label)]
-    return [*clusters, Cluster(noise, noise=True)] if noise else clusters
+    if noise:
+        clusters.append(Cluster(noise, noise=True))
+    return clusters
 
 
 def _read_json(path: Path, encoding: str | None) -> list[Cluster]:
@@ -45,13 +55,16 @@ def _read_json(path: Path, encoding: str | None) -> list[Cluster]:
 
 
 def _cluster(entry: Any, place: str) -> Cluster:
+    """From an object with its members, or from a bare list of them."""
     fields = {"members": entry} if isinstance(entry, list) else entry
-    if not isinstance(fields, dict) or not isinstance(members := fields.get("members"), list):
+    if not isinstance(fields, dict) or not isinstance(fields.get("members"), list):
         raise InputError(f'{place} must have a list named "members".')
+    members = fields["members"]
     for key in fields.keys() - {"noise", "parents"}:
         if key.strip().lower() in ("noise", "parent", "parents"):  # Other keys are ignored; these cannot be.
             raise InputError(f'{place} has the key {key!r}; the keys are "members", "noise" and "parents".')
-    noise, parents = fields.get("noise") or False, fields.get("parents") or []
+    noise = fields.get("noise") or False
+    parents = fields.get("parents") or []
     if not isinstance(noise, bool) or not isinstance(parents, list):
         raise InputError(f'{place}: "noise" must be true or false, and "parents" a list of positions.')
     if not all(isinstance(member, str | int | float) for member in members):
@@ -60,18 +73,26 @@ def _cluster(entry: Any, place: str) -> Cluster:
 
 
 def compare(first: list[Cluster], second: list[Cluster], beta: float, **switches: bool) -> dict[str, float]:
-    """NaN stands for a ratio of no pairs."""
-    both, only_first, only_second = counts = count_pairs(first, second, **switches)
-    left, right = ({member for cluster in side for member in cluster.members} for side in (first, second))
-    figures = counts._asdict() | {
-        "precision": _ratio(both, both + only_second),
-        "recall": _ratio(both, both + only_first),
-        "F": f_measure(*counts, beta),
-        "jaccard": _ratio(both, sum(counts)),
-    }
-    if left == right and _is_partition(first, len(left)) and _is_partition(second, len(right)):
-        figures |= _partition_indices(*count_pairs(first, second, self_pairs=False), objects=len(left))
-    return figures | {"objects_only_in_first": len(left - right), "objects_only_in_second": len(right - left)}
+    """The figures, by name. NaN stands for a ratio of no pairs. `switches` are those of `count_pairs`."""
+    counts = count_pairs(first, second, **switches)
+    figures: dict[str, float] = counts._asdict()
+    figures["precision"] = _ratio(counts.in_both, counts.in_both + counts.in_second)
+    figures["recall"] = _ratio(counts.in_both, counts.in_both + counts.in_first)
+    figures["F"] = f_measure(*counts, beta)
+    figures["jaccard"] = _ratio(counts.in_both, sum(counts))
+
+    first_objects = _objects_of(first)
+    second_objects = _objects_of(second)
+    objects = len(first_objects)
+    if first_objects == second_objects and _is_partition(first, objects) and _is_partition(second, objects):
+        figures |= _partition_indices(*count_pairs(first, second, self_pairs=False), objects=objects)
+    figures["objects_only_in_first"] = len(first_objects - second_objects)
+    figures["objects_only_in_second"] = len(second_objects - first_objects)
+    return figures
+
+
+def _objects_of(clusters: list[Cluster]) -> set[Hashable]:
+    return {member for cluster in clusters for member in cluster.members}
 
 
 def _ratio(part: int, whole: int) -> float:

@@ -1,4 +1,8 @@
-"""Pair counting the slow, obvious way: list the pairs."""
+"""Pair counting as in ELKI's PairCountingFMeasure, and the F-measure on its three counts.
+
+`count_pairs` counts in exact integers, without listing a pair. `iter_pairs` and `count_sorted_pairs` are the slow,
+obvious way, and so the definition.
+"""
 
 import math
 from collections import defaultdict
@@ -11,8 +15,6 @@ import pandas as pd
 from crowdsweep.pairs.clusterings import Cluster, Clustering, Labels, ancestors, as_clusters, check_clustering
 from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError
-
-# The three counts of pair counting, and the F-measure on them.
 
 
 class PairCounts(NamedTuple):
@@ -53,10 +55,9 @@ def f_measure(in_both: int, in_first: int, in_second: int, beta: float = 1.0) ->
         raise InputError(f"Pair counts cannot be negative; got {in_both}, {in_first} and {in_second}.")
     weight = float(beta) ** 2
     denominator = (1 + weight) * in_both + weight * in_first + in_second
-    return (1 + weight) * in_both / denominator if denominator else math.nan
-
-
-# Pair counting as in ELKI's PairCountingFMeasure, in exact integers and without listing a pair.
+    if not denominator:
+        return math.nan
+    return (1 + weight) * in_both / denominator
 
 
 def count_pairs(
@@ -89,7 +90,8 @@ def count_pairs(
     >>> count_pairs([0, 0, 0, 1, 1, 1], [0, 0, -1, -1, -1, 1])
     PairCounts(in_both=10, in_first=8, in_second=4)
     """
-    left, right = check_clustering(first, "first"), check_clustering(second, "second")
+    left = check_clustering(first, "first")
+    right = check_clustering(second, "second")
     if isinstance(left, Labels) and isinstance(right, Labels):
         in_both, of_first, of_second = _count_partitions(left, right, noise_special, self_pairs)
     else:
@@ -140,19 +142,27 @@ def compare_clusterings(
 
 def _count_partitions(first: Labels, second: Labels, noise_special: bool, self_pairs: bool) -> list[int]:
     """The pairs in both, of the first and of the second, from the sizes of the overlaps."""
-    objects, width = len(first.codes), len(second.noise)
+    objects = len(first.codes)
     if objects != len(second.codes):
         raise InputError(f"The labels differ in length: {objects:,} in the first, {len(second.codes):,} in the second.")
 
-    def pairs(sizes: Integers, noise: Flags) -> int:
-        paired = sizes[~noise] if noise_special else sizes
-        return int(paired @ (paired - 1)) + (objects if self_pairs else 0)
+    def pairs_within(codes: Integers, is_noise: Flags) -> int:
+        sizes = np.bincount(codes, minlength=len(is_noise))
+        if noise_special:
+            sizes = sizes[~is_noise]
+        return int(sizes @ (sizes - 1)) + (objects if self_pairs else 0)
 
-    overlap_of_object, overlaps = pd.factorize(first.codes.astype(np.int64) * width + second.codes)
+    second_count = len(second.noise)
+    overlap_of_object, overlaps = pd.factorize(first.codes.astype(np.int64) * second_count + second.codes)
+    overlap_is_noise = first.noise[overlaps // second_count] | second.noise[overlaps % second_count]
     return [
-        pairs(np.bincount(overlap_of_object), first.noise[overlaps // width] | second.noise[overlaps % width]),
-        *(pairs(np.bincount(side.codes, minlength=len(side.noise)), side.noise) for side in (first, second)),
+        pairs_within(overlap_of_object, overlap_is_noise),
+        pairs_within(first.codes, first.noise),
+        pairs_within(second.codes, second.noise),
     ]
+
+
+# Listing the pairs
 
 
 Pair = tuple[Any, Any]
@@ -180,11 +190,13 @@ def iter_pairs(
     [(0, 0), (0, 2), (1, 1), (2, 0), (2, 2)]
     """
     clusters = as_clusters(check_clustering(clustering, "given"))
-    pairs = _all_pairs(clusters, noise_special, ancestors(clusters) if hierarchical_special else {})
+    ancestors_of = ancestors(clusters) if hierarchical_special else {}
+    pairs = _all_pairs(clusters, noise_special, ancestors_of)
     return (pair for pair in pairs if self_pairs or pair[0] != pair[1])
 
 
-def _all_pairs(clusters: list[Cluster], noise_special: bool, above: dict[int, set[int]]) -> Iterator[Pair]:
+def _all_pairs(clusters: list[Cluster], noise_special: bool, ancestors_of: dict[int, set[int]]) -> Iterator[Pair]:
+    # For each object, the sets of objects that it is paired with.
     partners: defaultdict[Any, list[set[Any]]] = defaultdict(list)
     for position, cluster in enumerate(clusters):
         members = set(cluster.members)
@@ -192,7 +204,8 @@ def _all_pairs(clusters: list[Cluster], noise_special: bool, above: dict[int, se
             for first in members:
                 partners[first].append({first})
         else:
-            for first in members.union(*(clusters[ancestor].members for ancestor in above.get(position, ()))):
+            inherited = [clusters[ancestor].members for ancestor in ancestors_of.get(position, ())]
+            for first in members.union(*inherited):
                 partners[first].append(members)
     for first in sorted(partners):
         for second in sorted(second for group in partners[first] for second in group):
@@ -216,13 +229,16 @@ def count_sorted_pairs(first: Iterable[Pair], second: Iterable[Pair]) -> PairCou
     >>> count_sorted_pairs(iter_pairs([0, 0, 1]), iter_pairs([0, 1, 1]))
     PairCounts(in_both=3, in_first=2, in_second=2)
     """
-    firsts, seconds = _in_order(first, "first"), _in_order(second, "second")
-    left, right = next(firsts, None), next(seconds, None)
+    firsts = _in_order(first, "first")
+    seconds = _in_order(second, "second")
+    left = next(firsts, None)
+    right = next(seconds, None)
     in_both = in_first = in_second = 0
     while left is not None or right is not None:
         if left == right:
             in_both += 1
-            left, right = next(firsts, None), next(seconds, None)
+            left = next(firsts, None)
+            right = next(seconds, None)
         elif right is None or (left is not None and left < right):
             in_first += 1
             left = next(firsts, None)

@@ -21,72 +21,13 @@ _CELLS_AT_ONCE = 2**24
 
 
 class _Grouped(NamedTuple):
+    """One clustering, in terms of its groups."""
+
     group_of_object: Integers
     # Times that (a, b) is yielded, by the groups of a and b, leaving special noise aside.
     multiplicity: csr_array
     # Times that (a, a) is really yielded, by the group of a.
     self_pairs: Integers
-
-
-def _ones_at(rows: Integers, columns: Integers, shape: tuple[int, int]) -> csr_array:
-    """Repeated positions add up."""
-    return csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=shape)
-
-
-def _at_least(matrix: csr_array, level: int = 1) -> csr_array:
-    return (matrix >= level).astype(np.int64)
-
-
-def _group_objects(memberships: csr_array) -> tuple[Integers, csr_array]:
-    """Each object's group, and each group's row. Round r splits the groups by the r-th cluster."""
-    objects, clusters = memberships.shape
-    counts = np.diff(memberships.indptr)
-    groups, active, next_group = np.zeros(objects, np.int64), np.arange(objects), 1
-    for rank in range(counts.max()):
-        active = active[counts[active] > rank]
-        codes, distinct = pd.factorize(
-            groups[active] * clusters + memberships.indices[memberships.indptr[active] + rank]
-        )
-        groups[active], next_group = codes + next_group, next_group + len(distinct)
-    _, examples, groups = np.unique(groups, return_index=True, return_inverse=True)
-    return groups, memberships[examples]
-
-
-def _group(
-    clusters: list[Cluster], members: Integers, objects: int, noise_special: bool, hierarchical: bool
-) -> _Grouped:
-    count = len(clusters)
-    owners = np.repeat(np.arange(count), [len(cluster.members) for cluster in clusters])
-    group_of_object, inside = _group_objects(_at_least(_ones_at(members, owners, (objects, count))))
-    reaching = inside
-    if hierarchical and (above := ancestors(clusters)):
-        links = np.array([(ancestor, child) for child, found in above.items() for ancestor in found])
-        reaching = _at_least(
-            inside @ (eye_array(count, dtype=np.int64) + _ones_at(links[:, 0], links[:, 1], (count, count)))
-        )
-    paired = np.flatnonzero([not (noise_special and cluster.noise) for cluster in clusters])
-    firsts, seconds = reaching[:, paired], inside[:, paired]
-    group_links = min(int(firsts.sum(axis=0) @ seconds.sum(axis=0)), inside.shape[0] ** 2)
-    require_memory(
-        group_links * _BYTES_PER_LINK,
-        f"Counting pairs among {inside.shape[0]:,} different sets of memberships",
-        "The clusters overlap in too many ways.",
-    )
-    return _Grouped(group_of_object, (firsts @ seconds.T).tocsr(), inside.sum(axis=1))
-
-
-def _in_both(first: csr_array, second: csr_array, overlaps: csr_array) -> int:
-    """The sum of min(m1, m2) over all pairs of objects: level by level, the pairs where both reach it."""
-    rows = max(1, _CELLS_AT_ONCE // overlaps.shape[1])
-    highest = min(first.data.max(initial=0), second.data.max(initial=0))
-    levels = [level for level in np.union1d(first.data, second.data).tolist() if level <= highest]
-    total = 0
-    for below, level in itertools.pairwise([0, *levels]):
-        left, right = _at_least(first, level), _at_least(second, level)
-        for start in range(0, overlaps.shape[0], rows):
-            block = slice(start, start + rows)
-            total += (level - below) * int((left[block] @ overlaps).multiply(overlaps[block] @ right).sum())
-    return total
 
 
 def count_cluster_lists(
@@ -101,17 +42,91 @@ def count_cluster_lists(
     left = _group(first, codes[:split], len(objects), noise_special, hierarchical)
     right = _group(second, codes[split:], len(objects), noise_special, hierarchical)
     overlaps = _ones_at(left.group_of_object, right.group_of_object, (len(left.self_pairs), len(right.self_pairs)))
+    totals = [_in_both(left.multiplicity, right.multiplicity, overlaps), _all_pairs(left), _all_pairs(right)]
 
-    totals = [_in_both(left.multiplicity, right.multiplicity, overlaps)]
-    for side in (left, right):
-        sizes = np.bincount(side.group_of_object)
-        totals.append(int(sizes @ (side.multiplicity @ sizes)))
-
-    def over_objects(of_left: Integers, of_right: Integers) -> list[int]:
-        a, b = of_left[left.group_of_object], of_right[right.group_of_object]
-        return [int(np.minimum(a, b).sum()), int(a.sum()), int(b.sum())]
+    def count_self_pairs(by_left_group: Integers, by_right_group: Integers) -> list[int]:
+        of_left = by_left_group[left.group_of_object]
+        of_right = by_right_group[right.group_of_object]
+        return [int(np.minimum(of_left, of_right).sum()), int(of_left.sum()), int(of_right.sum())]
 
     # The totals treat (a, a) like any pair within a's group. Put the true self-pairs in its place.
-    assumed = over_objects(left.multiplicity.diagonal(), right.multiplicity.diagonal())
-    real = over_objects(left.self_pairs, right.self_pairs) if self_pairs else [0, 0, 0]
+    assumed = count_self_pairs(left.multiplicity.diagonal(), right.multiplicity.diagonal())
+    real = count_self_pairs(left.self_pairs, right.self_pairs) if self_pairs else [0, 0, 0]
     return [total - old + new for total, old, new in zip(totals, assumed, real, strict=True)]
+
+
+def _group(
+    clusters: list[Cluster], members: Integers, objects: int, noise_special: bool, hierarchical: bool
+) -> _Grouped:
+    """`members` has the numbers of each cluster's objects in turn."""
+    count = len(clusters)
+    owners = np.repeat(np.arange(count), [len(cluster.members) for cluster in clusters])
+    memberships = _at_least(_ones_at(members, owners, (objects, count)))
+
+    # Both are (groups, clusters): who may be the second of a cluster's pair, and who the first.
+    group_of_object, inside = _group_objects(memberships)
+    inside_or_above = inside
+    ancestors_of = ancestors(clusters) if hierarchical else {}
+    if ancestors_of:
+        links = np.array([(ancestor, child) for child, found in ancestors_of.items() for ancestor in found])
+        descent = eye_array(count, dtype=np.int64) + _ones_at(links[:, 0], links[:, 1], (count, count))
+        inside_or_above = _at_least(inside @ descent)
+
+    pairing = np.flatnonzero([not (noise_special and cluster.noise) for cluster in clusters])
+    firsts = inside_or_above[:, pairing]
+    seconds = inside[:, pairing]
+    group_count = inside.shape[0]
+    most_links = min(int(firsts.sum(axis=0) @ seconds.sum(axis=0)), group_count**2)
+    require_memory(
+        most_links * _BYTES_PER_LINK,
+        f"Counting pairs among {group_count:,} different sets of memberships",
+        "The clusters overlap in too many ways.",
+    )
+    return _Grouped(group_of_object, (firsts @ seconds.T).tocsr(), inside.sum(axis=1))
+
+
+def _group_objects(memberships: csr_array) -> tuple[Integers, csr_array]:
+    """Each object's group, and each group's row. Round r splits the groups by their objects' r-th cluster."""
+    objects, clusters = memberships.shape
+    counts = np.diff(memberships.indptr)
+    groups = np.zeros(objects, np.int64)
+    active = np.arange(objects)
+    next_group = 1
+    for rank in range(counts.max()):
+        active = active[counts[active] > rank]
+        next_clusters = memberships.indices[memberships.indptr[active] + rank]
+        codes, distinct = pd.factorize(groups[active] * clusters + next_clusters)
+        groups[active] = codes + next_group
+        next_group += len(distinct)
+    _, examples, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return groups, memberships[examples]
+
+
+def _all_pairs(side: _Grouped) -> int:
+    sizes = np.bincount(side.group_of_object)
+    return int(sizes @ (side.multiplicity @ sizes))
+
+
+def _in_both(first: csr_array, second: csr_array, overlaps: csr_array) -> int:
+    """The sum of the lesser multiplicity over all pairs of objects: level by level, the pairs where both reach it."""
+    rows_at_once = max(1, _CELLS_AT_ONCE // overlaps.shape[1])
+    highest = min(first.data.max(initial=0), second.data.max(initial=0))
+    levels = [level for level in np.union1d(first.data, second.data).tolist() if level <= highest]
+    total = 0
+    for below, level in itertools.pairwise([0, *levels]):
+        left = _at_least(first, level)
+        right = _at_least(second, level)
+        for start in range(0, overlaps.shape[0], rows_at_once):
+            block = slice(start, start + rows_at_once)
+            shared = (left[block] @ overlaps).multiply(overlaps[block] @ right)
+            total += (level - below) * int(shared.sum())
+    return total
+
+
+def _ones_at(rows: Integers, columns: Integers, shape: tuple[int, int]) -> csr_array:
+    """Repeated positions add up."""
+    return csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=shape)
+
+
+def _at_least(matrix: csr_array, level: int = 1) -> csr_array:
+    return (matrix >= level).astype(np.int64)
