@@ -43,16 +43,18 @@ _CROWDED = 50
 _UNSEEN_MISCOUNTS = 2
 # An image that alone settles a correction has no residual, and is taken to be this share of its count out.
 _UNSEEN_ERROR = 0.3
-# A group may be unlike all the others by this share of its count, which few checked images do not rule out.
-_ODD_GROUP = 0.5
-# On images more crowded than any that was checked, the crowd may miss this further share of its count ...
-_MISSED_BEYOND = 0.2
+# At an odd site the crowd may miss this further share of its count, or add half as much.
+_ODD_GROUP = 0.8
+# On images more crowded than any that was checked, the crowd may miss a further share of its count: from the
+# first of these on an empty image, to the second on a crowded one ...
+_MISSED_BEYOND = (0.2, 0.5)
 # ... and this many times the rise that the sample shows between its sparser and its most crowded images.
-_MISSED_FOR_A_RISE = 3
+_MISSED_FOR_A_RISE = 4
+_MOST_MISSED = 2
 # A flock that the crowd overlooks is taken to be as large as the count at this quantile, less the median.
 _FLOCK_QUANTILE = 7 / 8
 # A draw by count is taken to hide so many of them, since an image that looks empty stands for two average ones.
-_FLOCKS_OVERLOOKED = 2.5
+_FLOCKS_OVERLOOKED = 3
 
 # For Student's t. Miscounts are so skewed that a large sample earns no more than the most.
 _FEWEST_DEGREES = 4
@@ -151,17 +153,22 @@ def _predict(design: Design, crowd: Floats, expert: Floats) -> Prediction:
     of_the_unchecked = (
         design.sum_unchecked(noise) * (image_variances.sum() + unseen_miscounts) / noise[design.checked].sum()
     )
-    either_side = of_the_sample + of_the_unchecked + fit.prior_variance + (scale * _odd_group(design, crowd)) ** 2
+    either_side = of_the_sample + of_the_unchecked + fit.prior_variance
 
     # One miscount in the sample would stand for so many in each group.
     stands_for = design.sum_unchecked(1.0) / len(design.checked)
     too_many = unseen_miscounts * (stands_for * _rarity_of_marked_images(design, crowd)) ** 2
-    too_few = unseen_miscounts * stands_for**2
+    odd_group = scale * _odd_group(design, crowd)
+    too_many += (odd_group / 2) ** 2
+    too_few = unseen_miscounts * stands_for**2 + odd_group**2
     too_few += (scale * stands_for * _overlooked_flock(design, crowd)) ** 2
     too_few += (scale * _missed_beyond_the_sample(design, crowd, expert)) ** 2
 
     t = _t_quantiles(fit.influence, seen)
-    return Prediction(objects, t * np.sqrt(either_side + too_many), t * np.sqrt(either_side + too_few))
+    below = t * np.sqrt(either_side + too_many)
+    above = t * np.sqrt(either_side + too_few)
+    shrinkage = _shrinkage(corrections, fit.residuals)
+    return Prediction(objects, below + np.maximum(-shrinkage, 0), above + np.maximum(shrinkage, 0))
 
 
 def _ratio(seen: Floats, expert: Floats, chances: Floats) -> float:
@@ -315,6 +322,13 @@ def _odd_group(design: Design, crowd: Floats) -> Floats:
     return np.append(_ODD_GROUP * design.sum_unchecked(crowd)[:-1] / (1 + checked), 0)
 
 
+def _shrinkage(corrections: _Corrections, residuals: Floats) -> Floats:
+    """What each group would gain if it borrowed nothing from the others. Its interval reaches that much further."""
+    exposures = corrections.sum_by_group(corrections.own)
+    ratios = corrections.sum_by_group(residuals) / np.where(exposures > 0, exposures, np.inf)
+    return np.append(ratios * corrections.own_unchecked, 0)
+
+
 def _rarity_of_marked_images(design: Design, crowd: Floats) -> float:
     """How much less likely than the average the images that hold the crowd's objects were to be drawn."""
     if not crowd.any():
@@ -341,8 +355,8 @@ def _missed_beyond_the_sample(design: Design, crowd: Floats, expert: Floats) -> 
         return float((expert[images].sum() + 10) / (seen[images].sum() + 10))  # A few objects show no rise.
 
     rise = max(ratio_on(is_crowded) / max(ratio_on(is_sparse), 1) - 1, 0)
-    share = min(_MISSED_BEYOND + _MISSED_FOR_A_RISE * rise, 1)
-    return share * design.sum_unchecked(crowd * (crowd > seen.max()))
+    shares = np.interp(crowd, (0, _CROWDED), _MISSED_BEYOND) + _MISSED_FOR_A_RISE * rise
+    return design.sum_unchecked(crowd * (crowd > seen.max()) * shares.clip(max=_MOST_MISSED))
 
 
 def _t_quantiles(influence: Floats, seen: Floats) -> Floats:
