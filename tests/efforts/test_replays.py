@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import crowdsweep
+from crowdsweep.store.draw import Draw
+from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
 from crowdsweep_common.effort.replay import checkpoints, fixed_rules
 from tests.support.efforts import OPTIONS, catalogue_of, first_viewers, pooled_f1, small_study
 
@@ -77,3 +79,19 @@ def test_the_numbers_of_viewers_grow_in_steps_up_to_all():
     assert [rule.limit for rule in fixed_rules(2)] == [1, 2]
     assert checkpoints(14) == [*range(1, 11), 12]
     assert len(checkpoints(3000)) < 50
+
+
+def test_of_a_review_only_the_images_of_an_even_draw_are_scored(tmp_path):
+    volunteers, experts = small_study(16, 3)
+    names = sorted(set(volunteers.file_rad))
+    draw = Draw(0, {}).including(names, np.where(np.arange(16) < 4, 30, 0))
+    signed_off = {names[image] for image in draw.order(names)[:10]} - {names[0]}
+    review = ReviewFolder(tmp_path)
+    draw.write(review.draw_file)
+    review.write_record(ReviewRecord("point", None, None, 0, draws_by_count=True))
+    experts[experts.file_rad.isin(signed_off)].to_csv(review.experts, index=False)
+
+    even = draw.even_subsample(signed_off)
+    assert len(even) < len(signed_off)
+    of_even = crowdsweep.effort(volunteers, experts[experts.file_rad.isin(even)], **OPTIONS)
+    assert crowdsweep.effort(volunteers, tmp_path, **OPTIONS).effort.equals(of_even.effort)
