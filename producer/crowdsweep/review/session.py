@@ -176,7 +176,8 @@ class Session:
         marks = []
         if query.around is not None:
             self._require_group(image, query.around)
-        frame = image_view.frame_of(self.groups, image, picture_size)
+        tile_size = tuple(self.tiles.sizes[image].tolist()) if self.tiles else None
+        frame = image_view.frame_of(self.groups, image, picture_size or tile_size)
         if picture_size and not query.crowd:  # Room for marks beyond the picture would give them away.
             frame = Frame(0, 0, *picture_size)
         if query.crowd:
@@ -193,6 +194,7 @@ class Session:
             "groups": groups,
             "marks": marks,
             "scene": int(self.tiles.scenes[image]) if self.tiles else None,
+            "tileSize": tile_size,
             "ownedByOthers": scene_map.owned_by_others(self.tiles, image) if self.tiles else [],
         }
 

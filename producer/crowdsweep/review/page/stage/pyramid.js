@@ -1,5 +1,6 @@
 // A picture comes in square patches, at sizes that halve from level 0, so that any size of it pans alike.
 
+const BLANK_TILE = "#2d3745";
 const MOST_KEPT = 200;
 // By address, the latest used last.
 const kept = new Map();
@@ -55,7 +56,14 @@ export async function loadPicture(image, camera) {
   return patches.every((patch) => patch.isReady);
 }
 
+/** A tile's extent is known without its picture. */
+function paintBlankTile(context, [width, height], camera) {
+  context.fillStyle = BLANK_TILE;
+  context.fillRect(...camera.pixelOf([0, 0]), width * camera.zoom, height * camera.zoom);
+}
+
 export function paintPicture(context, image, camera, whenMoreHaveCome) {
+  if (!image.picture && image.tileSize) paintBlankTile(context, image.tileSize, camera);
   const inView = [...patchesInView(image, camera)];
   if (inView.length > 1 && inView.every(({ patch }) => patch.isReady)) inView.shift();
   // On whole pixels of the screen, or the seams would show.
