@@ -54,9 +54,11 @@ def test_stored_efforts_open_and_resume(cli, out, tmp_path, name):
     if name == "finished":
         assert crowdsweep.load(out).settled == (out / "settled.txt").read_text().splitlines()
         cli("collect", out)
-        assert files_of(out, FILES[:-1]) == files_of(stored / name, FILES[:-1])
+        cli(*command, out)
+        cli("report", out)
+        assert files_of(out) == files_of(stored / name)
     else:
-        assert "Done: 4\n" in cli("status", out).out
+        assert "Replays: 9\nDone: 0\n" in cli("status", out).out  # Its four rows are of an older consensus.
         for folder in (out, tmp_path / "anew"):
             cli(*command, folder)
         assert files_of(out) == files_of(tmp_path / "anew")
