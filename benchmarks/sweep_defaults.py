@@ -40,12 +40,9 @@ def _score_under_auto(setting: dict[str, float], auto: crowdsweep.SweepResult, *
 def measure_defaults(lab: Lab, workloads: list[Workload]) -> None:
     for name, *tables in _real_studies():
         bare = crowdsweep.sweep(*tables)
-        gap = 0.0
-        grid = "measured"
-        if not bare.manifest.auto and bare.manifest.reading.shape == "point":
-            grid = "usual"
-            auto = crowdsweep.sweep(*tables, auto=True)
-            gap = float(auto.ranking.score[auto.ranking.best]) - _score_under_auto(bare.best, auto, *tables)
+        auto = crowdsweep.sweep(*tables, auto=True)
+        gap = float(auto.ranking.score[auto.ranking.best]) - _score_under_auto(bare.best, auto, *tables)
+        grid = "measured" if bare.manifest.auto else "usual"
         held_out = f"held-out {bare.validation['objective']} {bare.validation['held_out']:.3f}"
         show(name, gap, "behind --auto", f"the {grid} grid, {held_out}, {len(bare.doubts)} doubts", most=0.02)
 
