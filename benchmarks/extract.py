@@ -26,7 +26,8 @@ _PANOPTES_CONFIG = {
 
 
 def _row(number: int, draw: random.Random) -> dict[str, object]:
-    subject, user = number // _VIEWS_OF_A_SUBJECT, draw.randrange(50_000)
+    subject = number // _VIEWS_OF_A_SUBJECT
+    user = draw.randrange(50_000)
     tool = {"tool": 0, "frame": 0, "details": [], "tool_label": "Nest"}
     marks = [{"x": 1e3 * draw.random(), "y": 4e2 * draw.random()} | tool for _ in range(5)]
     sizes = [{"naturalWidth": 1000, "naturalHeight": 400}]
@@ -46,7 +47,8 @@ def _row(number: int, draw: random.Random) -> dict[str, object]:
 
 
 def _simulate(folder: Path, rows: int) -> Path:
-    export, draw = folder / f"simulated_{rows}.csv", random.Random(0)
+    export = folder / f"simulated_{rows}.csv"
+    draw = random.Random(0)
     with export.open("w", newline="") as file:
         writer = csv.DictWriter(file, _row(0, draw))
         writer.writeheader()
@@ -55,7 +57,8 @@ def _simulate(folder: Path, rows: int) -> Path:
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
-    export, release = _simulate(lab.folder, _ROWS), released_environment(lab.folder)
+    export = _simulate(lab.folder, _ROWS)
+    release = released_environment(lab.folder)
 
     def extract(source: Path, out: str, env: dict[str, str] | None = None) -> Cost:
         return Metered(lab, "extract", source, "--out", lab.folder / out, env=env).cost()
@@ -73,10 +76,12 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
     detail = f"{_ROWS:,} rows, {megabytes:.0f} MB; {now:.1f} s of CPU against {then:.1f} s"
     show(f"extract against {RELEASE}, the whole command", then / now, "times as fast", detail)
     # A large export's time is set by the rate, which the start-up hides in so small a one.
-    rate, rate_then = megabytes / (now - start), megabytes / (then - start_then)
+    rate = megabytes / (now - start)
+    rate_then = megabytes / (then - start_then)
     show("without start-up", rate / rate_then, "times as fast", f"{rate:.0f} MB/s against {rate_then:.1f}", least=1)
 
-    small, large = (extract(each, "now").megabytes for each in (export, _simulate(lab.folder, _TIMES_LARGER * _ROWS)))
+    small = extract(export, "now").megabytes
+    large = extract(_simulate(lab.folder, _TIMES_LARGER * _ROWS), "now").megabytes
     detail = f"{large:.0f} MB against {small:.0f} MB"
     show(f"memory for {_TIMES_LARGER} times the rows", large / small, "times", detail, most=1.25)
 

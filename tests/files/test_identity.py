@@ -71,6 +71,12 @@ def test_work_that_was_exported_twice_counts_once(saved):
         read(saved({"week1.json": label_studio(work), "week2.json": label_studio(work | {"updated_at": "2"})}))
 
 
+def test_ids_that_pandas_saved_with_a_point_are_the_same_ids(saved):
+    files = {"a.csv": biigle((1, 7, 9, "sponge", 1)), "b.csv": biigle((2.0, 7.0, 9.0, "sponge", 50))}
+    found = read(saved(files))
+    assert (found.image_names, found.user_names) == (("1.JPG",), ("9",))
+
+
 def test_a_reason_in_the_column_reject_rejects(saved, caplog):
     caplog.set_level("INFO", "crowdsweep")
     header = ["WorkerId", "AssignmentStatus", "Input.image_url", "Answer.a.keypoints", "Approve", "Reject"]
@@ -182,6 +188,7 @@ SEAL = [("seal", "polygon", half) for half in HALVES]
         (grouped_in_labelme(*SEAL, ("seal", "rectangle", [[10, 10], [90, 50]])), [2400]),
         (grouped_in_labelme(SEAL[0], ("seal", "rectangle", [[30, 10], [50, 50]])), [1600]),
         (grouped_in_labelme(SEAL[0], ("pup", "polygon", HALVES[1])), [1200, 1200]),
+        (grouped_in_labelme(SEAL[0], (" seal", "polygon", HALVES[1])), [2400]),
         (grouped_in_cvat(1), [2400]),
         (grouped_in_cvat(0), [1200, 1200]),
     ],

@@ -10,8 +10,11 @@ import tifffile
 from astropy.io import fits
 from PIL import Image
 
+import crowdsweep
 from crowdsweep.reading.notes import ImageFacts
 from crowdsweep.reading.pictures import NoPictureError, Pictures
+from crowdsweep.review.opening import open_review
+from crowdsweep.review.options import ReviewOptions
 from tests.report.pages import ONE_SETTING, Page, report_of
 from tests.support.studies import flags, table, write_study
 
@@ -111,6 +114,20 @@ def test_a_star_in_fits_is_bright_to_its_core(tmp_path, dtype, sky, star):
     for name in "ab":
         picture = Pictures(tmp_path, ["a", "b"]).read(name)
         assert (spot_in(picture), picture.getpixel((50, 40))) == ([50, 40], (255, 255, 255))
+
+
+def test_biigles_photographs_stay_as_stored_in_the_review_and_the_report(out, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(with_a_spot()).save(tmp_path / "a.jpg", exif=exif)
+    report = tmp_path / "report.csv"
+    rows = "".join(f'a.jpg,{user},sponge,Point,"[{49 + user},40]"\n' for user in range(3))
+    report.write_text(f"filename,user_id,label_name,shape_name,points\n{rows}")
+    with open_review(ReviewOptions.of(volunteers=report, out=tmp_path / "review", images=tmp_path)) as session:
+        assert spot_in(session.pictures.read("a.jpg")) == [50, 40]
+    crowdsweep.sweep(report, table(**{"a.jpg": [(50, 40)]}), out=out, images=tmp_path, **ONE_SETTING)
+    (picture,) = Page(out / "report.html").figures["worst-0"]["layout"]["images"]
+    assert (picture["sizex"], picture["sizey"]) == (200, 120)
 
 
 def test_deep_grey_with_alpha(tmp_path):

@@ -6,7 +6,9 @@ from crowdsweep.executors.executor import Job
 from crowdsweep.options import say_chosen, verb
 from crowdsweep.reading.checks import note_unknown_viewers
 from crowdsweep.reading.defaults import choose_reading
-from crowdsweep.reading.study import describe_study, read_study
+from crowdsweep.reading.options import ReadOptions
+from crowdsweep.reading.study import describe_study, read_both
+from crowdsweep.reading.tables import Source
 from crowdsweep.store.folder import SweepFolder
 from crowdsweep.store.manifest import Dispatch, Manifest
 from crowdsweep.store.review_folder import evenly_drawn, scored_against
@@ -62,6 +64,12 @@ def sweep(options: SweepOptions) -> SweepResult | NoneIfDetached:
     return result
 
 
+def _read(volunteers: Source, experts: Source, reading: ReadOptions) -> tuple[Study, bool]:
+    """The study, and whether its tool showed photographs as they are stored, which the report must then do too."""
+    study, table = read_both(volunteers, experts, reading)
+    return evenly_drawn(study, experts), table.facts.ignores_exif
+
+
 def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> Job:
     """Read the study, and choose what was left out."""
     earlier = folder.earlier_manifest()
@@ -78,9 +86,11 @@ def _prepare(options: SweepOptions, dispatch: Dispatch, folder: SweepFolder) -> 
         study, origin = resumed
         whole = study
     else:
-        whole = evenly_drawn(read_study(options.volunteers, experts, reading), experts)
+        whole, ignores_exif = _read(options.volunteers, experts, reading)
         study = replace(_scored_part(whole), fitted=fit(whole.volunteers, plan, given_axes))
         origin = provenance(options.volunteers, experts, whole, kept=study)
+        if ignores_exif:
+            origin["inputs"]["volunteers"]["ignores_exif"] = True
 
     choice = choose_for_sweep(study.aligned, plan, given_axes, options.given, earlier)
     chosen |= choice.chosen

@@ -20,7 +20,7 @@ def parse_json(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, UnicodeError):
-        # At a third of the speed, this also takes the NaN that QuPath and Python write, or says on which line it fails.
+        # More slowly, this also takes the NaN that QuPath and Python write, or says on which line it fails.
         return json.loads(text)
 
 

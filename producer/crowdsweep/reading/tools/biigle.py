@@ -13,6 +13,7 @@ from crowdsweep.reading.tools.drawings import Drawing, Fields, Look, joined_labe
 from crowdsweep.reading.tools.tabulating import File, Format
 
 _NEEDED = ("filename", "user_id", "label_name", "shape_name", "points")
+_IDS = {"user_id", "image_id", "annotation_id"}
 _OPTIONAL = ("label_hierarchy", "annotation_id", "image_id", "attributes")
 
 
@@ -43,6 +44,8 @@ def _rows_of_marks(table: Table) -> list[tuple[int, list[Fields]]]:
     rows_of_mark: defaultdict[object, list[Fields]] = defaultdict(list)
     first_line: dict[object, int] = {}
     for line, row in table.records(columns):
+        for name in row.keys() & _IDS:
+            row[name] = row[name].removesuffix(".0")  # pandas saves 12 as 12.0 in a column that has blanks.
         mark: object = line
         if row.get("annotation_id"):
             mark = (row["annotation_id"], row["user_id"], row["filename"], row["points"])

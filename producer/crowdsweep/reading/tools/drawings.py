@@ -126,7 +126,10 @@ def polygon(*parts: Iterable[Vertices]) -> Drawing:
 
 
 def _ring_as_wkt(vertices: Vertices) -> str:
-    texts = [f"{x!r} {y!r}" for x, y in _floats(vertices)]
+    ring = _floats(vertices)
+    if not math.isfinite(sum(map(sum, ring))):
+        raise UnreadableError("a polygon must have finite numbers")
+    texts = [f"{x!r} {y!r}" for x, y in ring]
     if texts[:1] != texts[-1:]:
         texts.append(texts[0])
     return f"({', '.join(texts)})"

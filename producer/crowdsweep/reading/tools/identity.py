@@ -11,6 +11,7 @@ from typing import Any
 
 from crowdsweep.reading.image_names import Spelling
 from crowdsweep.reading.notes import Notes
+from crowdsweep.reading.sheets import as_text
 from crowdsweep.reading.tools.drawings import Drawing, Look, box_around, outline_of
 from crowdsweep_common.errors import InputError
 
@@ -119,7 +120,7 @@ def with_parts_joined(drawings: list[Drawing], shape: str) -> list[Drawing]:
     places_of_parts: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for place, drawing in enumerate(drawings):
         if drawing.group is not None and _is_a_part(drawing, shape):
-            places_of_parts[str(drawing.group), str(drawing.label)].append(place)
+            places_of_parts[as_text(drawing.group), as_text(drawing.label).strip()].append(place)
     if not places_of_parts:
         return drawings
     joined = dict(enumerate(drawings))

@@ -1,7 +1,7 @@
 """A classification's annotations: how it answered each task, with marks or otherwise.
 
 `read_annotations` takes whatever the classifiers write. Most of a large export is far simpler, and `UsualAnnotations`
-reads that part three times as fast, with the same result.
+reads that part far more quickly, with the same result.
 """
 
 from itertools import groupby

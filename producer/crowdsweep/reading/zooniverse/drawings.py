@@ -267,7 +267,8 @@ class Toolbox:
         self.tools: list[Tool] = []
         self._choices = choices
         self._shape = choices.table_shape
-        # The place of the tool, by what its marks say of it.
+        self._place_of_tool: dict[Tool, int] = {}
+        # The same, by what its marks say of it.
         self._places: dict[tuple[object, ...], int] = {}
         # For each tool: which of a mark's values the table takes, or None if its shape is not asked for.
         self._parts: list[slice | None] = []
@@ -302,15 +303,16 @@ class Toolbox:
     def _meet(self, version: Version, task: str, mark: Mark) -> int:
         number = int(mark.get("toolIndex", mark.get("tool")) or 0)
         tool = Tool(version, task, number, text_of(mark.get("tool_label")), int(mark.get("frame") or 0), type_of(mark))
-        if tool in self.tools:
-            return self.tools.index(tool)
+        place = self._place_of_tool.setdefault(tool, len(self.tools))
+        if place < len(self.tools):
+            return place
         self.tools.append(tool)
         if _objection_to(tool.type, self._choices):
             self._parts.append(None)
         else:
             first = tool.type.columns.index(self._shape.columns[0])
             self._parts.append(slice(first, first + len(self._shape.columns)))
-        return len(self.tools) - 1
+        return place
 
     def _read_alike(self, version: Version, task: str, marks: list[Mark], sizes: Sizes, drawn: Drawn) -> list[Run]:
         """Marks that differ only in their geometry make one run, unless some have a fault."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from crowdsweep.reading.notes import ImageFacts
 from crowdsweep.reading.pictures import Pictures
 from crowdsweep.report.figures import every_nth
 from crowdsweep.report.image import Drawings, ImageContents
@@ -80,7 +81,8 @@ class _Gallery:
         self._scores = sweep.ranking.objective.of(sweep.best_sums)
         self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
         folder = sweep.manifest.presentation.images
-        self._pictures = Pictures(Path(folder), self._study.volunteers.names) if folder else None
+        facts = ImageFacts(ignores_exif="ignores_exif" in sweep.manifest.inputs["volunteers"])
+        self._pictures = Pictures(Path(folder), self._study.volunteers.names, facts) if folder else None
         self._least_width = _LEAST_SHARE_SHOWN * _span_of_most(self._study.volunteers)
 
     def example(self, image: int) -> dict[str, Any]:
