@@ -145,6 +145,8 @@ def test_a_mark_is_on_the_picture_of_its_tag(saved):
     assert read_marks(path, ReadOptions(image_column="before")).image_names == ("a.jpg",)
     both = label_studio(done_by(1, after), done_by(2, CLICK | {"to_name": "imgBefore"}), **pair)
     assert read(saved({"a.json": both})).viewers.counts.tolist() == [2, 2]
+    both[0]["data"] = {"before": "https://example.org/7", "after": "https://example.org/8"}
+    assert len(read_marks(saved({"a.json": both}), ReadOptions(image_column="after")).image_names) == 2
     with pytest.raises(InputError, match="does not show which of the inputs"):
         read(saved({"a.json": label_studio(done_by(1, after, CLICK), **pair)}))
 

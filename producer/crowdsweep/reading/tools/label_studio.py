@@ -39,7 +39,8 @@ def _looks(document: Any, file: File) -> Iterator[Look]:
     tasks = document if isinstance(document, list) else [document]
     key_of_tag = _inputs_of_image_tags(tasks, file)
     # The table is read by this field, so it must hold the picture that the marks are really on.
-    asked = [key for key in pictures_among(tasks[0]["data"]) if key == file.options.image_column]
+    pictures = {*pictures_among(tasks[0]["data"]), *key_of_tag.values()}
+    asked = pictures & {file.options.image_column}
     for number, task in enumerate(tasks, 1):
         annotations = _finished_annotations(task, file)
         images = _images_of(task["data"], key_of_tag) if annotations else {}
@@ -97,16 +98,22 @@ def _inputs_of_image_tags(tasks: list[Fields], file: File) -> dict[str, str]:
     results = (result for task in tasks for annotation in _annotations(task) for result in annotation["result"])
     tags = sorted({str(result.get("to_name")) for result in results if _is_drawn(result)})
     pictures = pictures_among(inputs)
+    if len(tags) > 1 and not pictures:
+        pictures = list(inputs)  # An address need not end as a picture's name does.
     if len(pictures) > 1 and tags:
-        found = {tag: keys[0] for tag in tags if len(keys := _inputs_named_like(tag, pictures)) == 1}
+        found = {}
+        for tag in tags:
+            keys = _inputs_named_like(tag, pictures)
+            if len(keys) == 1:
+                found[tag] = keys[0]
         is_named_otherwise = len(tags) == 1 and file.options.image_column not in (None, *pictures)
         if len(set(found.values())) == len(tags) and not is_named_otherwise:
             return found
-    if len(tags) > 1 and len(pictures) > 1:
-        raise UnreadableError(
-            f"it has marks on the images {', '.join(tags)}, and does not show which of the inputs "
-            f"{', '.join(pictures)} each is. Rename those inputs after their images"
-        )
+        if len(tags) > 1:
+            raise UnreadableError(
+                f"it has marks on the images {', '.join(tags)}, and does not show which of the inputs "
+                f"{', '.join(pictures)} each is. Rename those inputs after their images"
+            )
     return dict.fromkeys(tags or [""], file.image_key(inputs))
 
 
