@@ -77,10 +77,16 @@ def _prepare(marks: Marks, ranges: Ranges, fitted: FittedConsensus, compiled: bo
         rule = Rule.of(marks.shape, radius, fitted.scale, fitted.repeats, shape_weight)
         groupings[skill].fill(labels, images, kept[skill], rule)
 
-    labels_for = SharedCache(marks, lambda: np.empty(len(marks), np.int32), fill)
+    shared_labels = SharedCache(marks, lambda: np.empty(len(marks), np.int32), fill)
+    is_one_setting = all(len(values) == 1 for values in ranges.values())
 
     def label(combination: Combination) -> Integers:
-        return labels_for(combination["radius"], int(combination["skill"]), combination.get("shape_weight", 1.0))
+        setting = combination["radius"], int(combination["skill"]), combination.get("shape_weight", 1.0)
+        if not is_one_setting:
+            return shared_labels(*setting)
+        labels = np.empty(len(marks), np.int32)
+        fill(labels, range(len(marks.names)), *setting)
+        return labels
 
     return label
 

@@ -22,7 +22,7 @@ _JUDGING_ATTENTION = 2.5
 # A mark is a stray in its group if it is so many times as far from the group's median as is usual there,
 STRAY_TIMES = 4
 # and also further than so many scales or, for shapes with an area, than this part of the group's mean extent.
-STRAY_IN_SCALES = 2.5
+STRAY_IN_SCALES = 2
 STRAY_IN_EXTENTS = 0.5
 # The first guess at `Turnout.trying` counts as so many pairs of marks.
 _TURNOUT_STRENGTH = 5

@@ -121,12 +121,16 @@ def silence_strays(
         rows = members.rows[members.starts[group] : members.starts[group + 1]]
         if len(rows) < 3:
             continue
-        # No mark is further from the median than the diagonal of the box around them all, which is quicker to find.
-        diagonal = 0.0
+        # Most groups are all within the leeway of their mean, which is far quicker to find than a median.
         for column in range(len(centre)):
-            low, high = range_of(places, rows, column)
-            diagonal += (high - low) * (high - low)
-        if diagonal <= leeway[group] * leeway[group]:
+            total = 0.0
+            for row in rows:
+                total += places[row, column]
+            centre[column] = total / len(rows)
+        furthest = 0.0
+        for row in rows:
+            furthest = max(furthest, _squared_gap(places, row, centre))
+        if furthest <= leeway[group] * leeway[group]:
             continue
         own_values = values[: len(rows)]
         for column in range(len(centre)):

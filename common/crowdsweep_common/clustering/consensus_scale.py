@@ -45,6 +45,7 @@ _SMALLEST_PICTURE = 100
 # Repeats matter if this share of the marks have one, and it takes some to tell.
 _REPEATED_SHARE = 0.02
 _FEWEST_REPEATS = 20
+_MARKS_FOR_REPEATS = 20_000
 
 
 def has_several_volunteers(marks: Marks) -> Flags:
@@ -162,6 +163,7 @@ def marks_are_repeated(marks: Marks, rule: Rule) -> bool:
     """
     if len(marks) < _FEWEST_REPEATS:
         return False
+    marks = marks.take(sample_of_images(marks, marks.sizes > 0, _MARKS_FOR_REPEATS))
     images = marks.image_of_mark()
     looks = looks_of(marks)
     order = np.lexsort((*marks.xy.T, looks, images))
