@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 import crowdsweep
-from crowdsweep.sweeps.confidence import Forecasts, PurityCurve, best_forecasts, fit_logistic
+from crowdsweep.sweeps.confidence import Forecasts, PurityCurve, best_forecasts
 from crowdsweep.sweeps.loading import finished_sweep
+from crowdsweep.sweeps.sections.reliability import _purity_figure
+from crowdsweep.sweeps.sections.volunteers import volunteers as volunteers_section
 from tests.support.studies import needs_shared, reference_files, simulated, table, write_study
 
 # It takes many lookalikes for objects, so there is something to tell apart.
@@ -32,7 +34,7 @@ def test_the_confidence_is_calibrated_on_new_images():
 def test_the_command_logs_and_records_the_scores_that_the_report_shows(cli, study, out, tmp_path):
     shown = best_forecasts(finished_sweep(crowdsweep.sweep(*study, out=out, report=False, **LAX))).calibration()
     messages = cli("apply", study[0], "--from", out, "--confidence", "--out", tmp_path / "c.csv").err
-    assert f"Brier score {shown.brier:.4f}, against {shown.constant_brier:.4f} for a constant" in messages
+    assert f"Brier score {shown.brier:#.3g}, against {shown.constant_brier:#.3g} for a constant" in messages
     for name, value in vars(shown).items():
         assert recorded(tmp_path / "c.csv")[name] == pytest.approx(value, abs=1e-6)
     assert pd.read_csv(tmp_path / "c.csv").confidence.between(0, 1).all()
@@ -106,7 +108,7 @@ def first(volunteers, viewers):
 def assert_calibrated(volunteers, experts, sweep, **options):
     confidence = crowdsweep.apply(volunteers, from_sweep=sweep, confidence=True).confidence
     found = crowdsweep.evaluate(volunteers, experts, **sweep.best, **options).sum(numeric_only=True)
-    assert confidence.mean() == pytest.approx(found.matches / found.clusters, abs=0.08)
+    assert confidence.mean() == pytest.approx(found.matches / found.clusters, abs=0.05)
 
 
 @pytest.mark.parametrize("viewers", [1, 3])
@@ -143,16 +145,6 @@ def test_a_setting_for_many_viewers_is_not_silently_used_on_few_nor_the_reverse(
         assert "viewers, but" not in cli("apply", tuned, "--from", folder, "--out", tmp_path / "c.csv").err
 
 
-def test_the_regression_is_scikit_learns():
-    from sklearn.linear_model import LogisticRegression
-
-    random = np.random.default_rng(0)
-    features = random.normal(size=(200, 4))
-    positive = features[:, 0] + random.normal(size=200) > 1
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-8).fit(features, positive)
-    assert fit_logistic(features, positive) == pytest.approx([*model.coef_[0], *model.intercept_], abs=1e-13)
-
-
 def test_it_needs_a_sweep_against_marks():
     volunteers = table(a=[0, 1, 2])
     with pytest.raises(crowdsweep.InputError, match=r"--confidence .* needs --from"):
@@ -169,3 +161,21 @@ def test_it_beats_the_constant_on_real_studies(name, distance):
         finished_sweep(crowdsweep.sweep(*reference_files(name), auto=True, max_distance=distance))
     ).calibration()
     assert found.brier < found.constant_brier
+
+
+def test_the_report_and_apply_make_one_cut_though_some_images_had_few_viewers(out, tmp_path):
+    volunteers, experts = simulated(images=60)
+    few = volunteers.file_rad > "simulated_00055"
+    volunteers = pd.concat([volunteers[~few], first(volunteers[few], 3)])
+    crowdsweep.sweep(volunteers, experts, out=out, max_distance=20, **LAX)
+    crowdsweep.apply(volunteers, from_sweep=out, purity=0.9, out=tmp_path / "c.csv")
+    assert (
+        f"<td>0.9</td><td>{recorded(tmp_path / 'c.csv')['cut']['confidence']}</td>" in (out / "report.html").read_text()
+    )
+
+
+def test_a_report_on_careful_volunteers_calls_none_careless_and_its_purity_does_not_plunge():
+    sweep = crowdsweep.sweep(*simulated(volunteers=20), algorithm="consensus", radius=30, min_share=0.1, skill=1)
+    assert volunteers_section(finished_sweep(sweep))["careless"] == []
+    curve = PurityCurve(best_forecasts(finished_sweep(sweep)), finished_sweep(sweep))
+    assert _purity_figure(curve)["data"][0]["y"][-1] >= 0.9

@@ -152,6 +152,9 @@ _FEW_LOOKS = 20
 _LEAST_FRACTION = 1 / 64
 # Among so few marks, a grid costs more than it saves.
 _MOST_WITHOUT_GRID = 24
+# Paring a few marks off a dense image, again and again, would too. A cut must leave at most this share, and some more.
+_USEFUL_CUT = 0.7
+_FEW_MARKS = 30
 
 
 class WardMarks(NamedTuple):
@@ -496,6 +499,14 @@ def _cut(
 
 
 @piece
+def _longest_piece(cutting: Cutting, first: int, end: int) -> int:
+    longest = 0
+    for each in range(first, end):
+        longest = max(longest, cutting.pending[each, 1] - cutting.pending[each, 0])
+    return longest
+
+
+@piece
 def _group_parts(
     marks: WardMarks, count: int, limits: Limits, cutting: Cutting, merging: Merging, leaders: Integers
 ) -> None:
@@ -518,7 +529,7 @@ def _group_parts(
         # The cut along x comes last, so that it leaves a part that cannot be cut nearly sorted.
         for axis in range(1, -1, -1):
             deeper = _cut(marks, begin, end, axis, spans[axis], limits, cutting, depth)
-            if deeper > depth + 1:
+            if deeper > depth + 1 and _longest_piece(cutting, depth, deeper) <= _USEFUL_CUT * len(rows) + _FEW_MARKS:
                 depth = deeper
                 break
         else:

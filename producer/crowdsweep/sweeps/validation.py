@@ -65,10 +65,12 @@ def held_out_sums(sweep: FinishedSweep, image_sums: Mapping[int, Sums]) -> Sums:
     return {name: np.choose(sweep.folds, [sums[name] for sums in by_fold]) for name in sweep.ranking.objective.needs}
 
 
-def held_out_interval(image_sums: Sums, units: Integers, objective: Score, best: float) -> list[float] | None:
+def held_out_interval(
+    image_sums: Sums, units: Integers, objective: Score, best: float, variance_times: float = 1
+) -> list[float] | None:
     """From each image's sums under its own fold's choice, and the best row's score on all the images.
 
-    None if the score rests on fewer than two units.
+    None if the score rests on fewer than two units. With `variance_times` 2, it is for the score on as many new images.
     """
     by_unit = {name: add_by_unit(image_sums[name], units) for name in objective.needs}
     is_informative = np.any(list(by_unit.values()), axis=0)
@@ -81,7 +83,7 @@ def held_out_interval(image_sums: Sums, units: Integers, objective: Score, best:
     jackknife_variance = (count - 1) * float(np.var(without_one))
     # The jackknife takes the folds' choices as fixed. The gap to the best row shows how much those vary.
     error_of_choosing = _OF_THE_GAP * (best - score)
-    error = math.sqrt(jackknife_variance + error_of_choosing * error_of_choosing)
+    error = math.sqrt(variance_times * jackknife_variance + error_of_choosing * error_of_choosing)
 
     interval_about = _about_a_share if objective.high_is_good else _about_a_size
     low, high = interval_about(score, error, t_quantile(count), images=int(is_informative[units].sum()))
