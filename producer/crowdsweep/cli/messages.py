@@ -18,7 +18,7 @@ class ToStandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
-        if getattr(record, "grave", False) or getattr(record, "severity", None) is Severity.DOUBT:
+        if getattr(record, "severity", None) is Severity.DOUBT:
             self.saw_a_doubt = True
             text = f"{_RULE}\nDoubt: {text}\n{_RULE}"
         elif record.levelno >= logging.WARNING:
