@@ -170,7 +170,7 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
             else:
                 write_table(tables[name], path, kept={*catalogue.columns, *catalogue.image_columns})
         if options.out is not None:
-            write_json(record_path(options.out), _record(catalogue, options.volunteers, findings))
+            write_json(record_path(options.out), record_of(catalogue, options.volunteers, findings))
     if "previous" in catalogue.record:  # So that this table can be the next `previous`.
         catalogue.frame.attrs["next_numbers"] = catalogue.record["previous"]["next_numbers"]
     return tables[options.returns]
@@ -192,7 +192,7 @@ def _write_drawn(catalogue: Catalogue, path: Path, format: str) -> None:
         write_by_image(path, document, catalogue.marks.names)
 
 
-def _record(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:
+def record_of(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:
     """How the catalogue was made, so that it can be made again."""
     setting = catalogue.setting
     return {

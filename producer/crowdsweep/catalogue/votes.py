@@ -47,9 +47,12 @@ def field_of_images(table: MarkTable, name: str) -> tuple[tuple[str, ...], Integ
     That is NO_NAME if none of the image's rows gives a value.
     """
     texts, places = table.carried[name]
-    images = table.images[places != NO_NAME]
-    given = places[places != NO_NAME]
-    values = np.full(len(table.image_names), NO_NAME)
+    # One row is enough of each run with the same image and value. Of a large table, that is often few.
+    is_telling = places != NO_NAME
+    is_telling[1:] &= (table.images[1:] != table.images[:-1]) | (places[1:] != places[:-1])
+    images = table.images[is_telling]
+    given = places[is_telling]
+    values = np.full(len(table.image_names), NO_NAME, places.dtype)
     values[images] = given
     differing = np.flatnonzero(values[images] != given)
     if len(differing):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdsweep.catalogue.apply import _record as record_of
+from crowdsweep.catalogue.apply import record_of
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.numbering import record_path
@@ -114,6 +114,7 @@ def _catalogue_and_sample(
         draw = review.read_draw(record)
 
     study, table = _read(options, experts, setting, _carried(options, tiles))
+    study = study.aligned  # The catalogue will have all the marks, and a large table must not be held twice.
     catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
     doubts = list(catalogue.doubts)
     if corrections:
