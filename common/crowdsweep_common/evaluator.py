@@ -36,7 +36,7 @@ from crowdsweep_common.scoring.sums import (
 from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Fitted, Study
 
-# Gives the labels that a combination had when it was first evaluated, if they were kept.
+# Gives a combination's labels from elsewhere, such as a sweep's folder. With None, they are made here after all.
 Recall = Callable[[Combination], Integers | None]
 
 

@@ -107,6 +107,16 @@ def test_a_lambda_uses_several_processes_and_gives_the_same_bytes(study, out, tm
     assert len(crowdsweep.apply(study[0], from_sweep=result, despite_doubts=True)) > IMAGES
 
 
+@pytest.mark.slow
+def test_a_slow_catalogue_is_made_in_several_processes(monkeypatch):
+    volunteers, _ = simulated(6, shape="box")
+    monkeypatch.setattr("crowdsweep.executors.local._WORTH_CHILDREN_SECONDS", 1e-9)
+    shared, alone = (labels_given_by("mylab:merge", volunteers, axes={"size": 60}, jobs=jobs) for jobs in (2, 1))
+    assert shared.equals(alone)
+    assert calls().count(str(os.getpid())) == 2 + 6
+    assert len(calls()) == 6 + 6
+
+
 def test_rows_are_reused_until_the_code_changes(cli, own_sweep, study, out):
     sweep = [*own_sweep, "mylab:merge", "--no-report", "--axis"]
     cli(*sweep, "size=40")

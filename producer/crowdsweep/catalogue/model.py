@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -10,11 +11,12 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdsweep.executors.local import label_on_all_cores
 from crowdsweep.progress import progress_bar
 from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of, take_runs
 from crowdsweep_common.clustering.labelling import fit
-from crowdsweep_common.evaluator import find_objects
-from crowdsweep_common.grid import Combination
+from crowdsweep_common.evaluator import ObjectFinder
+from crowdsweep_common.grid import Combination, ranges_of
 from crowdsweep_common.lazy import lazy
 from crowdsweep_common.plan import Plan, Space, Values
 from crowdsweep_common.scoring.objects import Objects
@@ -155,7 +157,16 @@ class Model:
 
     def label(self, marks: Marks, combination: Combination | None = None) -> Objects:
         """The objects of a batch of images, under the model's own setting or another."""
-        return find_objects(marks, self.plan, self.fitted, self.combination if combination is None else combination)
+        if combination is None:
+            combination = self.combination
+        elsewhere = None
+        if self.plan.code and self._cores > 1:
+            elsewhere = partial(label_on_all_cores, marks, self.plan, self._cores)
+        return ObjectFinder(marks, self.plan, ranges_of(combination), self.fitted, elsewhere)(combination)
+
+    @property
+    def _cores(self) -> int:
+        return int(self.jobs or joblib.cpu_count())
 
     def objects(self, marks: Marks) -> ObjectTable:
         """The objects of any number of images."""
@@ -174,8 +185,9 @@ class Model:
         batches = batches_of(marks)
         counts = []
         tables = []
+        threads = 1 if self.plan.code else self._cores  # A user's own algorithm shares out each batch by itself.
         with (
-            ThreadPoolExecutor(self.jobs or joblib.cpu_count()) as pool,
+            ThreadPoolExecutor(threads) as pool,
             progress_bar("Images", len(marks.names), 0, shown=self.progress and len(batches) > 1) as show,
         ):
             for images, (own_counts, columns) in zip(batches, pool.map(work_on, batches), strict=True):

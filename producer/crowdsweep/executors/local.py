@@ -14,27 +14,33 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache, partial
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crowdsweep.executors.executor import Collector, Job
 from crowdsweep.writing.files import writing_errors
+from crowdsweep_common.arrays import Integers
 from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.algorithm import CACHED_KEYS
-from crowdsweep_common.clustering.labelling import labels_are_compiled
-from crowdsweep_common.errors import IncompleteSweepError, InputError
-from crowdsweep_common.grid import Combination
+from crowdsweep_common.clustering.labelling import labels_are_compiled, make_labeller
+from crowdsweep_common.errors import IncompleteSweepError, InputError, WorkStoppedError
+from crowdsweep_common.grid import Combination, ranges_of
 from crowdsweep_common.kinds import KINDS, Answerer, Outcome, outcome_of
 from crowdsweep_common.memory import matrix_bytes, threads_that_fit, usable_bytes
 from crowdsweep_common.plan import Plan
 from crowdsweep_common.study.codec import decode_study, encode_study, hash_study
+from crowdsweep_common.study.marks import Marks
 
 _IDLE_FLUSH_SECONDS = 0.25
 _HAND_OVER_SECONDS = 0.0002
+_PARTS_PER_CORE = 16
+_WORTH_CHILDREN_SECONDS = 8.0
 # Or a child would take a file such as numbers.py in the working directory for a library.
 _SAFE_PATH = "PYTHONSAFEPATH"
 
@@ -163,6 +169,34 @@ def _deliver(task: Task, result: list[Outcome] | Exception, collector: Collector
     else:
         for position, outcome in zip(task, result, strict=True):
             collector.succeed(position, outcome)
+
+
+def label_on_all_cores(marks: Marks, plan: Plan, jobs: int, combination: Combination) -> Integers:
+    """The labels of one setting of a user's own algorithm, for a catalogue.
+
+    It starts in this process, and brings in children once the rest promises to take longer than starting them.
+    """
+    edges = np.unique(np.linspace(0, len(marks.names), _PARTS_PER_CORE * jobs + 1).astype(int)).tolist()
+    waiting = deque(marks.batch(first, end) for first, end in itertools.pairwise(edges))
+    labels = [np.empty(0, np.int32)]
+    seconds = 0.0
+    while waiting and seconds * len(waiting) < _WORTH_CHILDREN_SECONDS:
+        started = time.monotonic()
+        labels.append(_label(waiting.popleft(), plan, combination))
+        if len(labels) > 2:  # The first part also pays for imports.
+            seconds = time.monotonic() - started
+    if waiting:
+        try:
+            # The children are ended first, so that an error or Ctrl-C does not wait for their work.
+            with ThreadPoolExecutor(jobs) as threads, closing(ChildProcesses(plan, jobs)) as children:
+                labels += threads.map(lambda part: children.call(_label, part, plan, combination), waiting)
+        except BrokenExecutor as error:
+            raise WorkStoppedError("A process ran out of memory or was killed. Try fewer --jobs.") from error
+    return np.concatenate(labels)
+
+
+def _label(marks: Marks, plan: Plan, combination: Combination) -> Integers:
+    return make_labeller(marks, plan, ranges_of(combination))(combination)
 
 
 class ChildProcesses:
