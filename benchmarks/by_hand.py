@@ -9,8 +9,8 @@ from sklearn.cluster import MeanShift
 
 
 def points_by_image(file: str) -> dict[str, np.ndarray]:
-    marks = pd.read_csv(file).dropna(subset=["x", "y"])
-    return {name: image[["x", "y"]].to_numpy(float) for name, image in marks.groupby("file_rad")}
+    images = pd.read_csv(file).groupby("file_rad")
+    return {name: image[["x", "y"]].dropna().to_numpy(float) for name, image in images}
 
 
 def image_f1(marks: np.ndarray, truth: np.ndarray, bandwidth: float, reach: float) -> float:
@@ -18,7 +18,7 @@ def image_f1(marks: np.ndarray, truth: np.ndarray, bandwidth: float, reach: floa
     objects = np.array([marks[labels == label].mean(axis=0) for label in np.unique(labels)])
     distances = cdist(objects, truth)
     matches = 0
-    while distances.min() <= reach:  # The closest pair first.
+    while distances.min(initial=np.inf) <= reach:  # The closest pair first.
         row, column = np.unravel_index(distances.argmin(), distances.shape)
         distances[row] = np.inf
         distances[:, column] = np.inf

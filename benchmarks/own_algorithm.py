@@ -17,7 +17,7 @@ from tests.support.processes import Fleet, Lab
 from tests.support.studies import SHARED, reference_files, simulated, write_study
 
 _ALGORITHM = "sklearn.cluster:MeanShift"
-_BANDWIDTHS = 60
+_BANDWIDTHS = 10
 _CORES = 2
 _REACH = 25
 
@@ -27,11 +27,11 @@ def measure(lab: Lab, workloads: list[Workload], bandwidths: int = _BANDWIDTHS) 
         name, files = "mitoses", reference_files("mitoses")
     else:
         name, files = "60 simulated images", write_study(lab.folder, *simulated(images=60))
-    values = ",".join(f"{value:.1f}" for value in np.linspace(10, 60, bandwidths))
+    values = ",".join(f"{value:.1f}" for value in np.linspace(30, 120, bandwidths))
     sweep = ["sweep", *files, "--algorithm", _ALGORITHM, "--axis", f"bandwidth={values}", "--axis", "bin_seeding=True"]
     sweep += ["--max-distance", _REACH, "--ignore-classes"]
     (lab.folder / "tiny").mkdir()
-    warm_up = {"algorithm": _ALGORITHM, "axes": {"bandwidth": range(20, 28), "bin_seeding": True}}
+    warm_up = {"algorithm": _ALGORITHM, "axes": {"bandwidth": range(20, 24), "bin_seeding": True}}
     small_study = tiny(lab.folder / "tiny").files
     crowdsweep.sweep(*small_study, out=fresh_path(lab), jobs=1, **warm_up)  # The kernels are compiled only once.
 

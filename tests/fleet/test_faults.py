@@ -106,7 +106,7 @@ def test_results_and_study_expired_before_collect(cli, lab, fleet, scene, out):
 @pytest.mark.parametrize(("trouble", "reason"), [("kill_child", "killed its process"), ("hold", "passed --time-limit")])
 def test_a_hopeless_combination_is_tried_three_times_then_named(cli, lab, fleet, scene, out, trouble, reason):
     fleet.workers(concurrency=2, **{trouble: CULPRIT})
-    output = scene.sweep(fleet, *["--time-limit", 1] * (trouble == "hold")).ends_with(1)
+    output = scene.sweep(fleet, *["--time-limit", 0.5] * (trouble == "hold")).ends_with(1)
     assert f"1 of 60 combinations failed 3 times:\n  min_samples=4, epsilon=8, shape_weight=1.2: it {reason}" in output
     assert len(scene.starts(**CULPRIT)) == 3
     assert fleet.calls("rpush") == 59 + 3  # Each failure is stored once.

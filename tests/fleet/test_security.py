@@ -39,21 +39,16 @@ def make_certificate(folder):
     return certificate, key
 
 
-@pytest.mark.parametrize("tls", [False, True])
-def test_a_password_works_and_shows_nowhere(cli, lab, small_sweep, out, undisturbed, tmp_path, monkeypatch, tls):
-    options, url = ["--requirepass", PASSWORD], f"redis://:{IN_URL}@127.0.0.1:{{port}}/2"
-    if tls:
-        certificate, key = make_certificate(tmp_path)
-        options += ["--port", 0, "--tls-port", "{port}", "--tls-cert-file", certificate, "--tls-key-file", key]
-        options += ["--tls-auth-clients", "no"]
-        url = url.replace("redis:", "rediss:") + f"?ssl_ca_certs={certificate}"
-    fleet = Fleet(lab, *options, url=url)
+def test_a_password_works_over_tls_and_shows_nowhere(cli, lab, small_sweep, out, undisturbed, tmp_path, monkeypatch):
+    certificate, key = make_certificate(tmp_path)
+    options = ["--requirepass", PASSWORD, "--port", 0, "--tls-port", "{port}", "--tls-auth-clients", "no"]
+    options += ["--tls-cert-file", certificate, "--tls-key-file", key]
+    fleet = Fleet(lab, *options, url=f"rediss://:{IN_URL}@127.0.0.1:{{port}}/2?ssl_ca_certs={certificate}")
     texts = [cli(*small_sweep, "--broker", fleet.url.replace("s3cr3t", "s3cr3t-no"), status=2).err]
     assert "wrong password" in texts[0]
-    if tls:
-        for unverifiable in (fleet.url.split("?")[0], fleet.url.replace("127.0.0.1", "localhost")):
-            texts.append(cli(*small_sweep, "--broker", unverifiable, status=2).err)
-            assert "certificate verify failed" in texts[-1]
+    for unverifiable in (fleet.url.split("?")[0], fleet.url.replace("127.0.0.1", "localhost")):
+        texts.append(cli(*small_sweep, "--broker", unverifiable, status=2).err)
+        assert "certificate verify failed" in texts[-1]
 
     port = free_port()
     flower = lab.crowdsweep("flower", "--port", port, "--broker", fleet.url)

@@ -57,6 +57,13 @@ def test_the_tasks_that_share_an_index_meet_in_few_processes(fleet, scene):
     assert len(built) <= 40  # Dealt in turn, each process would build all 16.
 
 
+def test_as_many_slow_tasks_as_workers_all_start_at_once(fleet, scene):
+    fleet.workers(3, hold={})
+    scene.sweep(fleet, "--min-samples", 3, "--epsilon", "6,7,8", "--shape-weight", 1, "--detach").ends_with(0)
+    wait_until(lambda: len(scene.starts()) == 3)
+    assert len({start["worker"] for start in scene.starts()}) == 3
+
+
 def test_three_sweeps_take_whole_turns_in_one_process(fleet, scene, tmp_path):
     sweeps = [scene.sweep(fleet, "--seed", seed, "--out", tmp_path / str(seed)) for seed in range(3)]
     wait_until(lambda: len(fleet.queued()) == 3 * 60 and fleet.client.hlen(REGISTER) == 3)

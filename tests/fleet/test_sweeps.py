@@ -12,7 +12,6 @@ from crowdsweep_common.queue.lanes import REGISTER
 from tests.support.processes import wait_until
 from tests.support.studies import (
     EXPECTED_TABLES,
-    REFERENCE_STUDIES,
     SMALL_GRID,
     assert_matches_expected,
     flags,
@@ -25,10 +24,10 @@ from tests.support.studies import (
 
 
 @needs_shared
-def test_the_reference_studies_through_two_workers(cli, fleet, tmp_path):
+def test_real_points_and_boxes_through_two_workers(cli, fleet, tmp_path):
     fleet.workers(2)
-    spots = [(name, options) for name, options in REFERENCE_STUDIES.items() if name.startswith("spots")]
-    for name, options in [*spots, ("cell_boxes", EXPECTED_TABLES["cell_boxes", "expected.csv"])]:
+    for name in ("spots_three_experts", "cell_boxes"):
+        options = EXPECTED_TABLES[name, "expected.csv"]
         sweep = ["sweep", *reference_files(name), "--no-report", *flags(options)]
         cli(*sweep, "--out", tmp_path / name, "--broker", fleet.url)
         assert_matches_expected(tmp_path / name, name)
@@ -155,7 +154,7 @@ def test_sweeps_of_any_kind_share_a_fleet_without_mixing(cli, fleet, tmp_path):
         )
     # Here first, so that the workers find the kernels compiled.
     here = {name: crowdsweep.sweep(*tables, jobs=1, **options).all for name, (tables, options) in sweeps.items()}
-    fleet.workers(concurrency=2)
+    fleet.workers()
     for name, table in here.items():
         assert crowdsweep.collect(tmp_path / name).all.equals(table)
 

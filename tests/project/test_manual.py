@@ -42,6 +42,12 @@ def follow(cli, tmp_path, monkeypatch):
 
     def run(page):
         said, names = [], {}
+        examples = []
+        for example in blocks(page, "python"):
+            if file := re.match(r"# (\w+\.py)\n", example):
+                Path(file[1]).write_text(example)
+            else:
+                examples.append(example)
         for program, *words in commands(page):
             if program == "cp":
                 shutil.copy(*words)
@@ -53,7 +59,7 @@ def follow(cli, tmp_path, monkeypatch):
         for block in blocks(page, "text"):
             for part in block.split("…\n"):
                 assert any(part in text for text in real), f"{page} shows what no command gives:\n{part}"
-        for example in blocks(page, "python"):
+        for example in examples:
             exec(example, names)
         return said, names
 
@@ -134,6 +140,13 @@ def test_the_guide_to_effort(follow):
     small_study(3, 2)[0].to_csv("week-12.csv", index=False)
     follow("effort.md")
     assert Path("week-12/settled.txt").exists()
+
+
+@pytest.mark.usefixtures("_mylab")
+def test_the_guide_to_one_s_own_algorithm(follow, tmp_path):
+    write_study(tmp_path, *simulated(6))
+    assert follow("own-algorithm.md")[1]["result"].best["metric"] == "manhattan"
+    assert len(Path("catalogue.csv").read_text().splitlines()) > 20
 
 
 def test_the_guide_to_fleets(follow, fleet, tmp_path, monkeypatch):

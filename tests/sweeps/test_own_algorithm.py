@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import crowdsweep
 from crowdsweep import IncompleteSweepError, InputError
+from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.own import OwnAxis
 from tests.support.own_code import MYLAB, calls, forget_mylab, write_mylab
 from tests.support.studies import simulated, tables_of
@@ -81,10 +82,10 @@ def test_total_and_review_take_its_sweep(cli, own_sweep, study, out, monkeypatch
     assert served
 
 
-@pytest.mark.parametrize(("shape", "epsilon"), [("point", 12), ("box", 0.5)])
-def test_an_estimator_scores_as_the_same_algorithm_of_ours(shape, epsilon):
-    study = simulated(5, shape=shape)
-    common = {"min_samples": [3, 5], "min_share": [0, 0.3], "shape": shape, "jobs": 1}
+@pytest.mark.parametrize(("shape", "epsilon", "classes"), [("point", 12, "separate"), ("box", 0.5, "vote")])
+def test_an_estimator_scores_as_the_same_algorithm_of_ours(shape, epsilon, classes):
+    study = simulated(5, shape=shape, classes=2)
+    common = {"min_samples": [3, 5], "min_share": [0, 0.3], "classes": classes, "jobs": 1}
     weight = {"shape_weight": 1} if shape == "point" else {}
     ours = crowdsweep.sweep(*study, epsilon=epsilon, **weight, **common).all
     theirs = crowdsweep.sweep(*study, algorithm=cluster.DBSCAN(eps=epsilon, leaf_size=20), **common)
@@ -137,16 +138,17 @@ def test_rows_are_reused_until_the_code_changes(cli, own_sweep, study, out):
     assert tables_of(out) != before
 
 
-def test_an_edit_to_a_neighbour_in_its_package_is_other_code(study):
+@pytest.mark.parametrize(("module", "helper"), [("mylab/__init__.py", "mylab/helper.py"), ("mylab.py", "helper.py")])
+def test_an_edit_to_a_helper_is_other_code_and_one_to_an_unrelated_file_is_not(module, helper):
     Path("mylab.py").unlink()
-    Path("mylab").mkdir()
-    Path("mylab/__init__.py").write_text(MYLAB)
-    digests = set()
-    for helper in ("SCALE = 1", "SCALE = 2"):
+    Path(module).parent.mkdir(exist_ok=True)
+    Path(module).write_text("def merge(marks):\n    import helper\n")
+    digests = []
+    for edited in (helper, "notes.py", helper):
         forget_mylab()
-        Path("mylab/helper.py").write_text(helper)
-        digests.add(crowdsweep.sweep(*study, algorithm="mylab:merge", axes={"size": 60}).manifest.plan.code)
-    assert len(digests) == 2
+        Path(edited).write_text(f"EDIT = {len(digests)}")
+        digests.append(own_code.load("mylab:merge").digest)
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_torn_labels_are_computed_again(cli, own_sweep, out):

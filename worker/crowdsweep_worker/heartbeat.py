@@ -27,7 +27,6 @@ class Heartbeat:
         self._broker = broker
         self._router = router
         self._identity = ""
-        self._processes = 0
         self._round_trip = math.inf
         self._objections: dict[str, str] = {}
         self._stopped = threading.Event()
@@ -36,7 +35,7 @@ class Heartbeat:
     def start(self, sender: Any, **_: object) -> None:
         self._router.name = sender.hostname
         self._identity = uuid.uuid4().hex  # Names need not be unique.
-        self._processes = sender.controller.concurrency
+        self._router.processes = sender.controller.concurrency
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -84,7 +83,7 @@ class Heartbeat:
         failing = self._router.failing()
         presence = Presence(
             name=self._router.name,
-            processes=self._processes,
+            processes=self._router.processes,
             tasks=held_tasks(),
             message_format=MESSAGE_FORMAT,
             round_trip=self._round_trip,

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from crowdsweep_common.queue.lanes import Lanes, sweep_of
@@ -14,6 +14,8 @@ TASKS_IN_A_TURN = 500
 FAILURES_IN_A_ROW = 3
 # A lane's workers finish this many tasks in about the time that a newcomer takes to build their cache.
 TOO_FEW_TO_JOIN = 20
+# A worker fetches its next task while it works, unless tasks take so long that another worker could start it sooner.
+SLOW_SECONDS = 5
 
 
 @dataclass
@@ -28,16 +30,20 @@ class _Sweep:
     failures_in_a_row: int = 0
     rests: int = 0
     resting_until: float = 0
+    # As its latest task was. Until one has finished, it may be.
+    is_slow: bool = True
 
 
 class Router:
     """Stays with a lane until it is empty, since its tasks share a cache, and leaves a sweep that it keeps failing.
 
-    The heartbeat's thread sets `offered` and `failed_by_all`, and calls `saw`. All else belongs to the consumer's.
+    The heartbeat's thread sets `name`, `processes`, `offered` and `failed_by_all`, and calls `saw`.
+    All else belongs to the consumer's.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, held_tasks: Callable[[], Collection[str]] = tuple) -> None:
         self.name = ""
+        self.processes = 1
         self.offered: Iterable[Lanes] = ()
         # Where no other worker does better, the combinations are to blame, and to rest would only delay their end.
         self.failed_by_all: Collection[str] = ()
@@ -46,6 +52,8 @@ class Router:
         self._sweeps: dict[str, _Sweep] = {}
         self._lengths: dict[str, int] = {}
         self._nearly_done: set[str] = set()
+        self._held_tasks = held_tasks
+        self._working_since = time.monotonic()
 
     def saw(self, lengths: dict[str, int]) -> None:
         """A short lane that stands still has slow tasks or no worker, and so is worth joining."""
@@ -57,15 +65,21 @@ class Router:
     def polled(self) -> None:
         self.polled_at = time.monotonic()
 
-    def keys(self) -> list[str]:
+    def lanes_to_ask(self) -> list[str]:
         """The lanes to ask Redis for a task, in order of preference."""
         self._follow_the_register()
+        if self._is_busy_for_long():
+            return []
         served = [sweep for sweep in self._sweeps.values() if not self._is_resting(sweep)]
         lanes = [sweep.own_lane for sweep in self._sweeps.values()]
         lanes += [sweep.lanes.urgent for sweep in served]
         for sweep in served:
             lanes += self._worth_taking(sweep)
         return lanes
+
+    def _is_busy_for_long(self) -> bool:
+        held = [self._sweeps.get(sweep_of(task_id)) for task_id in self._held_tasks()]
+        return sum(sweep.is_slow for sweep in held if sweep) >= self.processes
 
     def _is_resting(self, sweep: _Sweep) -> bool:
         return time.monotonic() < sweep.resting_until and sweep.lanes.sweep_id not in self.failed_by_all
@@ -85,6 +99,8 @@ class Router:
 
     def took(self, task_id: str, lane: str) -> None:
         """Stay with this lane, and with this sweep until its turn is over."""
+        if not set(self._held_tasks()) - {task_id}:
+            self._working_since = time.monotonic()
         sweep_id = sweep_of(task_id)
         sweep = self._sweeps.get(sweep_id)
         if sweep is None or lane not in sweep.numbered:
@@ -103,6 +119,8 @@ class Router:
         sweep = self._sweeps.get(sweep_of(task_id))
         if sweep is None:
             return
+        sweep.is_slow = time.monotonic() - self._working_since > SLOW_SECONDS
+        self._working_since = time.monotonic()
         if not failed:
             sweep.failures_in_a_row = 0
             sweep.rests = 0

@@ -37,9 +37,9 @@ if "CELERY_BROKER_URL" in os.environ:
     os.environ[BROKER_VARIABLE] = os.environ.pop("CELERY_BROKER_URL")
 broker = Broker.from_environment() or Broker("localhost")
 own_code.include_all([os.environ.get(own_code.INCLUDE_VARIABLE, "")])
-router = Router()
+router = Router(celery_internals.held_tasks)
 heartbeat = Heartbeat(broker, router)
-LaneOrder = celery_internals.queue_order(router.keys, router.polled)
+LaneOrder = celery_internals.queue_order(router.lanes_to_ask, router.polled)
 
 settings = celery_internals.celery_settings(broker)
 settings["broker_transport_options"]["queue_order_strategy"] = f"{__name__}:LaneOrder"

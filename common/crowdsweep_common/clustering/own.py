@@ -34,7 +34,7 @@ _MEANINGS = {"None": None, "inf": np.inf, "-inf": -np.inf}
 _TRUTHS = {"True": True, "False": False}
 _SEED_PARAMETERS = ("random_state", "seed")
 # The parameters by which scikit-learn, and estimators that follow it, ask for a number of samples.
-_COUNTS_OF_MARKS = re.compile(r"min_\w*(samples|size)|n_(clusters|components|neighbors)|k")
+_COUNTS_OF_MARKS = re.compile(r"min_\w+|n_(clusters|components|neighbors)|k")
 # Users' code need not be safe for threads, and Python's and NumPy's random numbers belong to the whole process.
 _one_at_a_time = threading.RLock()
 

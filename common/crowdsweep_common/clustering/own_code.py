@@ -4,6 +4,7 @@ A folder and a task hold only its name, MODULE:NAME, and a digest of its code. N
 anything: a module is imported only when the user of this process names it, in --algorithm or --include.
 """
 
+import ast
 import hashlib
 import importlib
 import importlib.metadata
@@ -12,7 +13,8 @@ import inspect
 import pickle
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -264,17 +266,52 @@ def _digest_of_module(module: ModuleType) -> str:
 
 
 def _source_files(module: ModuleType) -> dict[str, Path]:
-    """A lone module's file, or else every Python file of the innermost package that holds it."""
+    """The Python files of the innermost package that holds a module or, for a lone one, it and those that it uses."""
+    if module.__package__:
+        files = {}
+        for folder in sys.modules[module.__package__].__path__:
+            files |= _files_under(Path(folder))
+        return files
+    file = Path(getattr(module, "__file__", None) or "")
+    if not file.is_file():
+        return {}
+    is_installed = file.parent.name in ("site-packages", "dist-packages")
+    if is_installed or file.suffix != ".py":
+        return {module.__name__: file}
+    return _with_neighbours(file)
+
+
+def _files_under(folder: Path) -> dict[str, Path]:
     files = {}
-    for folder in map(Path, getattr(sys.modules.get(module.__package__ or ""), "__path__", ())):
-        for file in folder.rglob("*.py"):
-            words = file.relative_to(folder).with_suffix("").parts
-            if all(word.isidentifier() for word in words):  # An editor's backups are not.
-                files[".".join(words)] = file
-    own_file = Path(getattr(module, "__file__", None) or "")
-    if not files and own_file.is_file():
-        files[module.__name__] = own_file
+    for file in folder.rglob("*.py"):
+        words = file.relative_to(folder).with_suffix("").parts
+        if all(word.isidentifier() for word in words):  # An editor's backups are not.
+            files[".".join([folder.name, *words])] = file
     return files
+
+
+def _with_neighbours(first: Path) -> dict[str, Path]:
+    """A file, and the modules and packages in its folder that it imports, directly or through each other."""
+    files = {first.stem: first}
+    unread = [first]
+    while unread:
+        for name in _imported_by(unread.pop()):
+            place = first.parent / name
+            found = _files_under(place) if (place / "__init__.py").is_file() else {name: place.with_suffix(".py")}
+            new = {key: file for key, file in found.items() if key not in files and file.is_file()}
+            files |= new
+            unread += new.values()
+    return files
+
+
+def _imported_by(file: Path) -> Iterator[str]:
+    """The top-level names in its import statements, those inside functions too."""
+    with suppress(SyntaxError):  # Python will say so, if it ever runs that file.
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]
 
 
 def _version_of(package: str) -> str:
