@@ -46,13 +46,9 @@ def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
                 yield int((root / "sys/fs/cgroup" / controller / folder / _LIMIT_FILES[controller]).read_text())
 
 
-def fits(needed: int) -> bool:
-    return needed <= _ALWAYS_FITS or needed <= usable_bytes()
-
-
 def require_memory(needed: int, purpose: str, advice: str) -> None:
     """`purpose` starts a sentence that goes on "needs 3 GB". `advice` is a whole sentence."""
-    if not fits(needed):
+    if needed > _ALWAYS_FITS and needed > usable_bytes():
         raise InputError(
             f"{purpose} needs {needed / 1e9:,.1f} GB, and the limit is half of the memory that this process may have "
             f"({usable_bytes() / 1e9:,.1f} GB). {advice}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdsweep_common.arrays import Floats, Integers, starts_of
 from crowdsweep_common.lazy import LateModule
-from crowdsweep_common.memory import fits, require_memory
+from crowdsweep_common.memory import require_memory
 from crowdsweep_common.shapes.distances import DistanceTable
 from crowdsweep_common.shapes.shape import Geometry, Shape
 
@@ -16,6 +16,7 @@ shapely = LateModule("shapely")
 # Rounding must never hide a pair that is within reach.
 _MARGIN = 1.001
 _BOXES_PER_QUERY = 1000
+_SAMPLE_STEP = 97
 _MARKS_PER_BATCH = 20_000
 # While a pair is found and measured, and once it is in a table that an algorithm is using.
 _BYTES_PER_PAIR = 120
@@ -92,21 +93,29 @@ def meeting(
     ranks = _rank_by_image(np.vstack([boxes, others]), np.concatenate([images, other_images]))
     own_ranks, other_ranks = np.split(ranks, [len(boxes)])
     tree = shapely.STRtree(shapely.box(*other_ranks.T))
+
+    # A sample tells at once whether the pairs will fit.
+    sampled, _ = tree.query(shapely.box(*own_ranks[::_SAMPLE_STEP].T))
+    _require_room(images[::_SAMPLE_STEP][sampled], names)
+
     found = [np.zeros(0, np.int64)]
-    pair_count = 0
     for first in range(0, len(boxes), _BOXES_PER_QUERY):
         rows, other_rows = tree.query(shapely.box(*own_ranks[first : first + _BOXES_PER_QUERY].T))
         found.append(np.sort((first + rows) * len(others) + other_rows))
-        pair_count += len(rows)
-        if not fits(_BYTES_PER_PAIR * pair_count):
-            worst = int(np.bincount(images[np.concatenate(found) // len(others)]).argmax())
-            image = f"image {names[worst]!r}" if names else "one image"
-            require_memory(
-                _BYTES_PER_PAIR * pair_count,
-                f"Keeping the first {pair_count:,} pairs of near marks, of which {image} has the most,",
-                "Leave that image out.",
-            )
     return np.divmod(np.concatenate(found), max(len(others), 1))
+
+
+def _require_room(image_of_sampled_pair: Integers, names: Sequence[str]) -> None:
+    pairs = _SAMPLE_STEP * len(image_of_sampled_pair)
+    if not pairs:
+        return
+    worst = int(np.bincount(image_of_sampled_pair).argmax())
+    image = f"image {names[worst]!r}" if names else "one image"
+    require_memory(
+        _BYTES_PER_PAIR * pairs,
+        f"Keeping about {pairs:,} pairs of near marks, of which {image} has the most,",
+        "Leave that image out, or use --algorithm consensus.",
+    )
 
 
 def _rank_by_image(boxes: Floats, images: Integers) -> Floats:

@@ -22,7 +22,7 @@ else:
     kernels = LateModule("crowdsweep_common.shapes.region_kernels")
 
 MAX_VERTICES = 50_000
-# The most volunteers who vote on one outline, whose cost grows as the cube of their number.
+# The most volunteers who vote on one outline, whose cost grows as the square of their number.
 MOST_VOTERS = 200
 
 _USUAL_SHARE = 0.5

@@ -65,16 +65,27 @@ def _area_between(earlier: Any, later: Any) -> Any:
 class Strip(NamedTuple):
     """Working space: what lies between the x of one vertex and that of the next."""
 
-    # The edges that span it, by rising y.
+    # The edges that span it, by rising y, and for each place the number of regions that cover what lies below it.
     order: Integers
+    depths: Floats
     # For each edge: its y on the left side and on the right, and whether it is a part of the contour at present.
     near: Floats
     far: Floats
     on_contour: Flags
+    # For each place, how far across the strip its edge crosses the one below; infinite if it does not. These are the
+    # second half. In the first, node n has the lesser of nodes 2n and 2n + 1, so the soonest crossing is at 1.
+    crossings: Floats
 
 
 def make_strip(edges: int) -> Strip:
-    return Strip(np.empty(edges, np.int64), np.empty(edges), np.empty(edges), np.zeros(edges, bool))
+    return Strip(
+        order=np.empty(edges, np.int64),
+        depths=np.zeros(edges + 1),
+        near=np.empty(edges),
+        far=np.empty(edges),
+        on_contour=np.zeros(edges, bool),
+        crossings=np.full(2 << edges.bit_length(), np.inf),
+    )
 
 
 @kernel
@@ -122,35 +133,65 @@ def _cross_strip(
     edges: Any, least: int, left: float, right: float, strip: Strip, spanning: int, turns: Floats, turn_count: int
 ) -> int:
     """Go from one crossing of two neighbouring edges to the next, and note the turns at each. Gives the new count."""
-    order, near, far, on_contour = strip
+    order = strip.order
+    for place in range(spanning):
+        turn_count = _check_edge(edges, least, strip, place, left, strip.near[order[place]], turns, turn_count)
+        _note_crossing(strip, place)
     x = left
-    y = np.nan  # On the left side, each edge has a y of its own.
-    while True:
-        depth = 0.0
-        # The first crossing to come: how far across the strip it is, and the place of its upper edge.
-        soonest = np.inf
-        upper = 0
-        for place in range(spanning):
-            edge = order[place]
-            was_inside = depth >= least
-            depth += edges[edge].sign
-            is_boundary = was_inside != (depth >= least)
-            if is_boundary != on_contour[edge]:
-                turn_count = _turn(strip, edge, x, near[edge] if np.isnan(y) else y, turns, turn_count)
-            if place and far[order[place - 1]] > far[edge]:
-                below = order[place - 1]
-                gap = near[edge] - near[below]
-                share = gap / (gap + (far[below] - far[edge]))
-                if share < soonest:
-                    soonest = share
-                    upper = place
-        if not upper:
-            return turn_count
+    while strip.crossings[1] < np.inf:
+        share = strip.crossings[1]
+        upper = _soonest_crossing(strip.crossings)
         edge = order[upper]
         order[upper] = order[upper - 1]
         order[upper - 1] = edge
-        x = min(max(left + soonest * (right - left), x), right)
-        y = near[edge] + soonest * (far[edge] - near[edge])
+        x = min(max(left + share * (right - left), x), right)
+        y = strip.near[edge] + share * (strip.far[edge] - strip.near[edge])
+        for place in range(upper - 1, upper + 1):
+            turn_count = _check_edge(edges, least, strip, place, x, y, turns, turn_count)
+        for place in range(upper - 1, min(upper + 2, spanning)):
+            _note_crossing(strip, place)
+    return turn_count
+
+
+@piece
+def _check_edge(
+    edges: Any, least: int, strip: Strip, place: int, x: float, y: float, turns: Floats, turn_count: int
+) -> int:
+    """An edge is on the contour if one side of it is covered often enough. Gives the new count of turns."""
+    edge = strip.order[place]
+    below = strip.depths[place]
+    above = below + edges[edge].sign
+    strip.depths[place + 1] = above
+    is_boundary = (below >= least) != (above >= least)
+    if is_boundary != strip.on_contour[edge]:
+        return _turn(strip, edge, x, y, turns, turn_count)
+    return turn_count
+
+
+@piece
+def _note_crossing(strip: Strip, place: int) -> None:
+    """Work out where the edge at this place crosses the one below, and keep the soonest of all up to date."""
+    edge = strip.order[place]
+    below = strip.order[max(place - 1, 0)]
+    share = np.inf
+    if strip.far[below] > strip.far[edge]:
+        gap = strip.near[edge] - strip.near[below]
+        share = min(share, gap / (gap + (strip.far[below] - strip.far[edge])))
+    node = len(strip.crossings) // 2 + place
+    while node > 0 and strip.crossings[node] != share:
+        strip.crossings[node] = share
+        share = min(share, strip.crossings[node ^ 1])
+        node >>= 1
+
+
+@piece
+def _soonest_crossing(crossings: Floats) -> int:
+    """The place of its upper edge. On a tie, the lowest."""
+    places = len(crossings) // 2
+    node = 1
+    while node < places:
+        node = 2 * node + (crossings[2 * node + 1] < crossings[2 * node])
+    return signed(node - places)
 
 
 @piece
