@@ -75,6 +75,11 @@ def test_images_and_users_that_look_alike_are_kept_apart_with_a_warning(read, ca
     assert [message.split(" differ only")[0] for message in caplog.messages] == ["These images", "These users"]
 
 
+def test_a_class_with_a_stray_full_stop_gets_that_warning(read, caplog):
+    read(CLASSES + "b,1,1,bo,gull.\n", **BY_CLASS)
+    assert "kept apart: 'gull', 'gull.'" in caplog.text
+
+
 def test_an_expert_table_without_classes(read, caplog):
     assert read(CLASSES, **BY_CLASS).experts.classes is None
     assert "lab.csv has no column 'class', so the scores ignore classes." in caplog.text

@@ -167,13 +167,13 @@ def _check_spellings(tables: Sequence[MarkTable]) -> None:
         "classes": set().union(*(table.class_names for table in tables)),
     }
     for kind, names in kinds.items():
-        keys = ["".join(unicodedata.normalize("NFKC", name).split()).casefold() for name in names]
+        keys = ["".join(unicodedata.normalize("NFKC", name).split()).casefold().rstrip(".") for name in names]
         if len(set(keys)) < len(keys):
             uses = Counter(keys)
             alike = [name for key, name in sorted(zip(keys, names, strict=True)) if uses[key] > 1]
             warn(
-                f"These {kind} differ only in case or spacing, or in how a letter is encoded, and are kept apart: "
-                f"{name_some(alike, _NAMES_SHOWN)}."
+                f"These {kind} differ only in case or spacing, in a final full stop, or in how a letter is encoded, "
+                f"and are kept apart: {name_some(alike, _NAMES_SHOWN)}."
             )
 
 
