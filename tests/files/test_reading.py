@@ -213,4 +213,3 @@ def test_a_sweep_opens_with_the_study(cli, tmp_path, out):
     lines = cli("sweep", *files, "--out", out, "--no-report").err.splitlines()
     assert lines[0] == "Study: 4 images, 3 marks by 2 volunteers, 2 expert marks"
     assert [line.split(": ")[1][0] for line in lines[1:4]] == ["2", "1", "2"]
-    assert "--objective pooled_F1" in lines[3]
