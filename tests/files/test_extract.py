@@ -100,6 +100,8 @@ def test_images_named_by_a_subject_field(extract):
     assert extract(row(point(1)), image_field="filename")[1] == ["'=1.png,1.0,0.0,1"]
     with pytest.raises(InputError, match=r"no field 'name'.*'Filename'"):
         extract(row(point(1)), image_field="name")
+    other = row(point(2), workflow_id=8, subject_data="{}")
+    assert extract(other, row(point(1)), image_field="filename", workflow=7)[1] == ["'=1.png,1.0,0.0,1"]
 
 
 @pytest.mark.parametrize("damage", [{"annotations": '[{"task'}, {"annotations": "[1]"}, {"created_at": "1/2/20"}])

@@ -184,10 +184,13 @@ class ClassificationReader:
         user_id = user_id.removesuffix(".0")
         number = number.removesuffix(".0")
         user = name or user_id or self._nameless(number, line)
-        subject = self._subject(subject_id.removesuffix(".0"), data, cells)
 
         self._column = at["workflow_version"]
         version = version_of(workflow, None if self._column == _ABSENT else version_text)
+        if self._choices.workflow in (None, version.workflow):
+            subject = self._subject(subject_id.removesuffix(".0"), data, cells)
+        else:  # The row will only be counted, and its subject need not have the fields that are asked for.
+            subject = Subject(subject_id, subject_id, (), data, {})
         self._column = at["created_at"]
         time = 0.0 if self._column == _ABSENT else parse_time(created_at)
         self._column = at["metadata"]
