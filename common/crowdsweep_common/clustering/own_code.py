@@ -268,7 +268,7 @@ def _digest_of_module(module: ModuleType) -> str:
 def _source_files(module: ModuleType) -> dict[str, Path]:
     """The Python files of the innermost package that holds a module or, for a lone one, it and those that it uses."""
     if module.__package__:
-        files = {}
+        files: dict[str, Path] = {}
         for folder in sys.modules[module.__package__].__path__:
             files |= _files_under(Path(folder))
         return files

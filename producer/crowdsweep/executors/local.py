@@ -178,7 +178,7 @@ def label_on_all_cores(marks: Marks, plan: Plan, jobs: int, combination: Combina
     """
     edges = np.unique(np.linspace(0, len(marks.names), _PARTS_PER_CORE * jobs + 1).astype(int)).tolist()
     waiting = deque(marks.batch(first, end) for first, end in itertools.pairwise(edges))
-    labels = [np.empty(0, np.int32)]
+    labels: list[Integers] = [np.empty(0, np.int32)]
     seconds = 0.0
     while waiting and seconds * len(waiting) < _WORTH_CHILDREN_SECONDS:
         started = time.monotonic()
