@@ -64,9 +64,9 @@ class Algorithm:
     # How much each mark counts in its object, given what was fitted.
     weigh: Callable[[Objects, Combination, Any], Weights | None] | None = None
     # What the user should know of what was fitted, if anything.
-    notice: Callable[[Marks, Ranges, Any], str | None] | None = None
+    note: Callable[[Marks, Ranges, Any], str | None] | None = None
     # What `apply` warns of, if anything, given the number of objects in each image (or class of one) that has any.
-    caution: Callable[[Combination, Integers], str | None] | None = None
+    warning: Callable[[Combination, Integers], str | None] | None = None
     # Why these marks would suit it, if they would. It completes "Try --algorithm NAME, which ...".
     appeal: Callable[[Marks], str | None] | None = None
     # Whether its objects are meant to have several marks.

@@ -206,6 +206,6 @@ CONSENSUS = Algorithm(
     version=learning.VERSION,
     fit=_fit,
     weigh=_weigh,
-    notice=_name_the_careless,
+    note=_name_the_careless,
     appeal=_appeal,
 )

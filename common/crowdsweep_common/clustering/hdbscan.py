@@ -311,5 +311,5 @@ HDBSCAN = Algorithm(
     check_memory=_check_memory,
     cached_by=("shape_weight", "min_samples"),
     version=2,
-    caution=_warn_of_lone_objects,
+    warning=_warn_of_lone_objects,
 )

@@ -27,9 +27,9 @@ def fit(marks: Marks, plan: Plan, given: Ranges | None = None, jobs: int = 1) ->
 def describe_fit(marks: Marks, plan: Plan, ranges: Ranges, fitted: Fitted | None) -> None:
     """Say what the user should know of what was learned."""
     algorithm = find_algorithm(plan.algorithm)
-    if algorithm.notice is None:
+    if algorithm.note is None:
         return
-    text = algorithm.notice(marks, ranges, fitted)
+    text = algorithm.note(marks, ranges, fitted)
     if text:
         findings.note(text)
 

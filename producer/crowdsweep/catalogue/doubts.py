@@ -36,7 +36,7 @@ def examine(objects: ObjectTable, model: Model, setting: Setting) -> Iterator[Fi
     """Each finding says what was seen, and what to do."""
     algorithm = find_algorithm(model.plan.algorithm)
     sample = objects.sample
-    if algorithm.caution and (text := algorithm.caution(model.combination, _found_together(sample, model))):
+    if algorithm.warning and (text := algorithm.warning(model.combination, _found_together(sample, model))):
         yield Finding(Severity.WARNING, text)
     if setting.viewers and (text := setting.viewers.warning(objects.marks)):
         yield Finding(Severity.WARNING, text)
