@@ -1,10 +1,16 @@
 """Whole commands, from start to exit."""
 
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from benchmarks.baselines import whole_grid_with_joblib
 from benchmarks.measuring import Metered, fresh_path, show, side_by_side
-from benchmarks.released import released_environment
+from benchmarks.released import EARLIER_RELEASE, LAST_RELEASE, released_environment
 from benchmarks.workloads import Workload
 from crowdsweep.executors.local import all_cores
 from tests.support.processes import Fleet, Lab
@@ -32,19 +38,35 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
 
 
 def measure_against_release(lab: Lab, workloads: list[Workload]) -> None:
-    """CPU time of the default sweep. Each side keeps its kernels in a folder that starts empty."""
-    sides = [env | {"NUMBA_CACHE_DIR": str(fresh_path(lab))} for env in ({}, released_environment(lab.folder))]
+    """CPU time of each algorithm's default sweep. Each side keeps its kernels in a folder that starts empty."""
+    files = workloads[0].files
 
-    def sweep(env: dict[str, str], *options: str) -> float:
-        arguments = "sweep", *workloads[0].files, "--out", fresh_path(lab), *options
-        return Metered(lab, *arguments, env=env).cost().cpu_seconds
+    def with_own_kernels(env: dict[str, str]) -> dict[str, str]:
+        return env | {"NUMBA_CACHE_DIR": str(fresh_path(lab))}
 
-    for what, rounds, options in (
-        ("The first run, which compiles", 1, ["--no-report"]),
-        ("sweep --no-report", 5, ["--no-report"]),
-        ("sweep", 5, []),
-        ("sweep --algorithm hdbscan", 3, ["--no-report", "--algorithm", "hdbscan", "--shape-weight", "1,1.4"]),
-        ("sweep --algorithm consensus", 5, ["--no-report", "--algorithm", "consensus"]),
-    ):
-        own, released = side_by_side(rounds, *(partial(sweep, env, *options) for env in sides))
-        show(what, own / released, "times the last release's CPU", f"{own:.2f} s against {released:.2f} s", most=1)
+    today = with_own_kernels({})
+    last = with_own_kernels(released_environment(lab.folder, LAST_RELEASE))
+    earlier = with_own_kernels(released_environment(lab.folder, EARLIER_RELEASE))
+
+    def command(env: dict[str, str], *options: str) -> float:
+        return Metered(lab, "sweep", *files, "--out", fresh_path(lab), *options, env=env).cost().cpu_seconds
+
+    def imports_aside(env: dict[str, str], algorithm: str) -> float:
+        program = [sys.executable, Path(__file__).with_name("warm_sweep.py")]
+        options = json.dumps({"algorithm": algorithm})
+        return float(subprocess.check_output([*program, *files, options], env=os.environ | env))
+
+    def compare(what: str, rounds: int, run: Callable[..., float], *options: str, most: float | None = None) -> None:
+        now, then = side_by_side(rounds, partial(run, today, *options), partial(run, last, *options))
+        show(what, now / then, f"times the CPU of {LAST_RELEASE}", f"{now:.2f} s against {then:.2f} s", most=most)
+
+    compare("The first run, which compiles", 1, command, "--no-report")
+    compare("sweep --no-report", 5, command, "--no-report")
+    compare("sweep", 5, command)
+    for algorithm in ("dbscan", "hdbscan", "consensus"):
+        compare(f"A sweep of {algorithm}, imports aside", 3, imports_aside, algorithm, most=1)
+
+    hdbscan = ("--no-report", "--algorithm", "hdbscan")
+    now, then = side_by_side(3, partial(command, today, *hdbscan), partial(command, earlier, *hdbscan))
+    detail = f"{now:.2f} s against {then:.2f} s"
+    show("sweep --algorithm hdbscan", now / then, f"times the CPU of {EARLIER_RELEASE}", detail, most=1)

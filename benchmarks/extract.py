@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.measuring import Cost, Metered, show, side_by_side
-from benchmarks.released import RELEASE, released_environment
+from benchmarks.released import EARLIER_RELEASE, released_environment
 from benchmarks.workloads import Workload
 from tests.support.processes import Lab
 
@@ -58,7 +58,7 @@ def _simulate(folder: Path, rows: int) -> Path:
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
     export = _simulate(lab.folder, _ROWS)
-    release = released_environment(lab.folder)
+    release = released_environment(lab.folder, EARLIER_RELEASE)
 
     def extract(source: Path, out: str, env: dict[str, str] | None = None) -> Cost:
         return Metered(lab, "extract", source, "--out", lab.folder / out, env=env).cost()
@@ -71,10 +71,10 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
         3, timed(one_row, "now"), timed(one_row, "then", release), timed(export, "now"), timed(export, "then", release)
     )
     if not filecmp.cmp(lab.folder / "now/volunteers.csv", lab.folder / "then/volunteers.csv", shallow=False):
-        raise AssertionError(f"extract writes another table than {RELEASE} does")
+        raise AssertionError(f"extract writes another table than {EARLIER_RELEASE} does")
     megabytes = export.stat().st_size / 1e6
     detail = f"{_ROWS:,} rows, {megabytes:.0f} MB; {now:.1f} s of CPU against {then:.1f} s"
-    show(f"extract against {RELEASE}, the whole command", then / now, "times as fast", detail)
+    show(f"extract against {EARLIER_RELEASE}, the whole command", then / now, "times as fast", detail)
     # A large export's time is set by the rate, which the start-up hides in so small a one.
     rate = megabytes / (now - start)
     rate_then = megabytes / (then - start_then)

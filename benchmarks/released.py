@@ -1,4 +1,4 @@
-"""The release before this one, taken from the history, as the other side of a comparison."""
+"""Earlier releases, taken from the history, as the other side of a comparison."""
 
 import io
 import os
@@ -8,13 +8,15 @@ from pathlib import Path
 
 from tests.support.studies import CHECKOUT
 
-RELEASE = "b5db0dc"
+LAST_RELEASE = "0f286a4"
+# The one before it, in which `extract` and an HDBSCAN sweep were quicker.
+EARLIER_RELEASE = "b5db0dc"
 _SOURCES = ("common", "worker", "producer")
 
 
-def released_environment(folder: Path) -> dict[str, str]:
-    """The variables under which `python -m crowdsweep` runs the release, which is unpacked in `folder`."""
-    archive = subprocess.check_output(["git", "archive", RELEASE, *_SOURCES], cwd=CHECKOUT)
+def released_environment(folder: Path, commit: str = LAST_RELEASE) -> dict[str, str]:
+    """The variables under which Python imports a release, which is unpacked in `folder`."""
+    archive = subprocess.check_output(["git", "archive", commit, *_SOURCES], cwd=CHECKOUT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / RELEASE, filter="data")
-    return {"PYTHONPATH": os.pathsep.join(str(folder / RELEASE / source) for source in _SOURCES)}
+        files.extractall(folder / commit, filter="data")
+    return {"PYTHONPATH": os.pathsep.join(str(folder / commit / source) for source in _SOURCES)}
