@@ -42,6 +42,12 @@ def test_an_axis_names_its_algorithm(options, algorithm):
     assert record()["algorithm"] == algorithm
 
 
+@pytest.mark.parametrize(("shape", "names"), [("box", {"width": "w", "height": "h"}), ("circle", {"r": "radius"})])
+def test_a_size_under_its_other_usual_name_is_not_passed_over(shape, names):
+    volunteers = simulated(2, shape=shape)[0]
+    assert crowdsweep.apply(volunteers.rename(columns=names)).equals(crowdsweep.apply(volunteers, shape=shape))
+
+
 def test_the_suffix_names_the_format():
     volunteers = simulated(2)[0]
     for name, key in (("c.json", "annotations"), ("c.geojson", "features")):

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from crowdsweep.review import server
@@ -156,6 +157,28 @@ def test_the_guide_to_fleets(follow, fleet, tmp_path, monkeypatch):
     fleet.workers()
     follow("fleet.md")
     assert Path("run/results.csv").exists()
+
+
+def test_the_guide_to_maps(follow):
+    rows = []
+    for subject, (site, left) in enumerate([("north", 0), ("north", 15), ("south", 900), ("south", 915)], 700):
+        bounds = [545000 + left, 2889000, 545020 + left, 2889020]
+        fields = json.dumps({subject: {"site": site, "crs": 32617, "bounds": bounds}})
+        sizes = json.dumps({"subject_dimensions": [{"naturalWidth": 1000, "naturalHeight": 1000}]})
+        shared_bird = 50 if subject % 2 else 800
+        for user in range(3):
+            marks = point(shared_bird + user, 500), point(400, 200 + user)
+            rows.append(
+                row(*marks, user=f"simulated_{user}", subject=str(subject), subject_data=fields, metadata=sizes)
+            )
+    write_export(Path("classifications.csv"), rows)
+    Path("plots.csv").write_text(*blocks("maps.md", "csv"))
+    peaks = [("morning", 300, 100), ("morning", 1000, 200), ("noon", 100, 200)]
+    lines = [f"{name},{x + user - 1},{y},u{user}\n" for name, x, y in peaks for user in range(3)]
+    Path("peaks.csv").write_text("".join(["file_rad,x,y,user\n", *lines]))
+    follow("maps.md")
+    clouds = pd.read_csv("clouds.csv")[["scene_x", "scene_y"]].round(2)
+    assert clouds.to_numpy().tolist() == [[7, 60], [9.33, 40]]
 
 
 def test_the_readme_s_commands_have_real_options(cli):

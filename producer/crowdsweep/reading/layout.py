@@ -32,6 +32,7 @@ _TOP_LEFT = [*(names[:2] for names in (*_NAMED_CORNERS, *_NUMBERED_CORNERS)), ("
 _IMAGE_NAMES = ("filename", "image_name", "image_path", "image", "image_id")
 # napari counts its axes as an array does: rows first.
 _NAPARI = {"x": "axis-1", "y": "axis-0"}
+_OTHER_NAMES = _NAPARI | {"width": "w", "height": "h", "r": "radius"}
 _NAPARI_AXIS = re.compile(r"axis-\d")
 # The columns in which ImageJ gives a mark's place in a stack, counted from 1.
 _IMAGEJ_PLANES = {"z": "Slice", "t": "Frame"}
@@ -142,7 +143,7 @@ def _present(*names: str | None) -> list[str]:
 
 def _names_of(shape: Shape, options: ReadOptions) -> Wanted:
     """For each of the shape's columns, the names that it may have, in order of preference."""
-    return [_present(getattr(options, f"{usual}_column", None), usual, _NAPARI.get(usual)) for usual in shape.columns]
+    return [_present(getattr(options, f"{name}_column", None), name, _OTHER_NAMES.get(name)) for name in shape.columns]
 
 
 @dataclass(frozen=True, kw_only=True)
