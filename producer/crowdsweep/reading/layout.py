@@ -30,9 +30,8 @@ _NUMBERED_CORNERS = (("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1"))
 _TOP_LEFT = [*(names[:2] for names in (*_NAMED_CORNERS, *_NUMBERED_CORNERS)), ("bbox_x", "bbox_y"), ("bx", "by")]
 # What tables of corners call the image's column.
 _IMAGE_NAMES = ("filename", "image_name", "image_path", "image", "image_id")
-# napari counts its axes as an array does: rows first.
-_NAPARI = {"x": "axis-1", "y": "axis-0"}
-_OTHER_NAMES = _NAPARI | {"width": "w", "height": "h", "r": "radius"}
+# What else a shape's column may be called. napari counts its axes as an array does: rows first.
+_OTHER_NAMES = {"x": "axis-1", "y": "axis-0", "width": "w", "height": "h", "r": "radius"}
 _NAPARI_AXIS = re.compile(r"axis-\d")
 # The columns in which ImageJ gives a mark's place in a stack, counted from 1.
 _IMAGEJ_PLANES = {"z": "Slice", "t": "Frame"}
@@ -299,14 +298,14 @@ class _Finder:
 
     def _coordinate(self, name: str | None, usual: str) -> int:
         table = self._table
-        column = self._named_or_usual(name, usual, f"its column {_NAPARI.get(usual)!r}")
+        column = self._named_or_usual(name, usual, f"its column {_OTHER_NAMES.get(usual)!r}")
         if column is not None:
             return column
         if table.column("vertex-index") is not None:
             raise InputError(f"{table.name} holds the corners of napari shapes. Only a layer of points can be read.")
         if table.column("axis-2") is not None:
             raise InputError(f"{table.name} has more than two axes. Choose two with --x-column and --y-column.")
-        return table.required_column(_NAPARI[usual])
+        return table.required_column(_OTHER_NAMES[usual])
 
     def planes(self) -> dict[str, int]:
         """By ImageJ's own spelling, since a `frame` in another table is one of several views of the same image."""
