@@ -70,7 +70,8 @@ def test_the_frontier_fills_its_chart_and_each_of_its_points_answers_for_itself(
     assert (np.ptp(frontier[["delta", "F1"]], axis=0) / np.ptp(opening, axis=1) > 0.5).all()
     assert len(frontier) >= 8
     for row in frontier.to_dict("records"):
-        assert hover(page, "trade-off", row["delta"], row["F1"]) == [f"{name} {value}" for name, value in row.items()]
+        shown = row | {"F1": f"{row['F1']:.3f}", "delta": f"{row['delta']:.2f}"}
+        assert hover(page, "trade-off", row["delta"], row["F1"]) == [f"{name} {value}" for name, value in shown.items()]
 
     page.click("#trade-off .whole")
     assert view_of(page, "trade-off")[0][1] > result.all.delta.max()
@@ -86,7 +87,7 @@ def test_the_frontier_fills_its_chart_and_each_of_its_points_answers_for_itself(
 
     page.click("#frontier th:has-text('delta')")
     deltas = [float(cell) for cell in page.locator("#frontier td:nth-child(4)").all_inner_texts()]
-    assert deltas == sorted(result.pareto.delta) != result.pareto.delta.tolist()
+    assert deltas == sorted(result.pareto.delta.round(2)) != result.pareto.delta.round(2).tolist()
 
 
 def test_errors_answer_for_themselves_and_figures_download_as_vectors(show, out):

@@ -221,3 +221,20 @@ def test_a_table_that_a_spreadsheet_has_sorted_never_gives_a_wrong_setting(cli, 
         crowdsweep.load(out)
     cli("collect", out)
     assert crowdsweep.load(out).results.iloc[0, 2:].to_dict() == best
+
+
+def test_axes_in_any_unit_are_read_back(out):
+    result = crowdsweep.sweep(*INPUTS, out=out, report=False, min_samples=3, epsilon=[1e-9, 1.5e-5, 8, 12.5, 2e16])
+    assert crowdsweep.load(out).best == result.best
+    assert sorted(set(crowdsweep.load(out).all.epsilon)) == [1e-9, 1.5e-5, 8, 12.5, 2e16]
+
+
+def test_a_folder_of_release_2_0_opens_and_resumes(cli, out):
+    stored = STORED / "release_2_0"
+    shutil.copytree(stored, out)
+    result = crowdsweep.load(out)
+    assert [finding.text for finding in result.findings] == [each["text"] for each in result.validation["findings"]]
+    assert result.manifest.chosen["class_column"] == "class"
+    (out / "journal.jsonl").unlink()
+    cli("collect", out)
+    assert (out / "all.csv").read_bytes() == (stored / "all.csv").read_bytes()
