@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import shapely
 
 import crowdsweep
 from benchmarks.measuring import Metered, fresh_path, on_cores, seconds, show, side_by_side
@@ -14,6 +15,14 @@ from tests.support.processes import Lab
 from tests.support.studies import write_study
 
 _COMPARED = ("mars_simulated", "spots_dense")
+# A shape, the images, and the viewers of each: a large study, and then a tutorial's image.
+_MANY_DRAWINGS = (
+    ("box", 2580, 10),
+    ("ellipse", 2580, 10),
+    ("polygon", 1, 1000),
+    ("box", 1, 10_000),
+    ("ellipse", 1, 10_000),
+)
 
 
 def _against_dbscan(lab: Lab, workload: Workload) -> None:
@@ -68,7 +77,7 @@ def _growth(lab: Lab) -> None:
 
 
 def _catalogue(marks: pd.DataFrame, shape: str = "point") -> float:
-    return seconds(partial(crowdsweep.apply, marks, algorithm="consensus", shape=shape), time.process_time)
+    return seconds(partial(crowdsweep.apply, marks, shape=shape, despite_doubts=True), time.process_time)
 
 
 def _hard_images() -> None:
@@ -77,13 +86,35 @@ def _hard_images() -> None:
     for name, shape, tables in (("identical marks", "point", same), ("overlapping outlines", "polygon", outlines)):
         few, many = side_by_side(3, *(partial(_catalogue, marks, shape) for marks in tables))
         show(f"Ten times the {name}", many / few, "times the cost", f"{many:.2f} s against {few:.2f} s", most=15)
-    marks = _field(1, 20, 1000)[0]
-    size = np.random.default_rng(0).lognormal(3, 0.15, (3, len(marks)))
-    marks = marks.assign(width=size[0], height=size[1], r=size[2] / 2)
-    shapes = "point", "box", "circle"
-    points, *others = side_by_side(2, *(partial(_catalogue, marks, shape) for shape in shapes))
-    for shape, each in zip(shapes[1:], others, strict=True):
-        show(f"1,000 viewers to an image, --shape {shape}", each / points, "times the points'", f"{each:.2f} s")
+
+
+def _drawings(shape: str, images: int, viewers: int) -> pd.DataFrame:
+    """Simulated images with ten objects, each of which every viewer draws."""
+    random = np.random.default_rng(0)
+    count = images * viewers * 10
+    places = random.uniform(0, 1000, (images, 1, 10, 2)) + random.normal(0, 3, (images, viewers, 10, 2))
+    x, y = places.reshape(count, 2).T
+    rx = 30 * random.lognormal(0, 0.1, count)
+    ry = 20 * random.lognormal(0, 0.1, count)
+    views = np.arange(count) // 10
+    table = pd.DataFrame({"file_rad": views // viewers, "user": views % viewers})
+    if shape == "box":
+        return table.assign(x=x, y=y, width=2 * rx, height=2 * ry)
+    if shape == "ellipse":
+        return table.assign(x=x, y=y, rx=rx, ry=ry, angle=random.normal(20, 5, count))
+    turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    corners = np.stack([x + np.outer(np.cos(turns), rx), y + np.outer(np.sin(turns), ry)]).T
+    return table.assign(polygon=shapely.to_wkt(shapely.polygons(corners), 2))
+
+
+def _many_drawings(lab: Lab) -> None:
+    for shape, images, viewers in _MANY_DRAWINGS:
+        folder = fresh_path(lab)
+        folder.mkdir()
+        _drawings(shape, images, viewers).to_csv(folder / "marks.csv", index=False)
+        cost = Metered(lab, "apply", folder / "marks.csv", "--out", folder / "objects.csv").cost()
+        title = f"{shape}, {images:,} images of {viewers:,} viewers"
+        show(title, cost.megabytes, "MB", f"{cost.cpu_seconds:.1f} s of CPU", most=700)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
@@ -91,3 +122,4 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
         _against_dbscan(lab, workload)
     _growth(lab)
     _hard_images()
+    _many_drawings(lab)

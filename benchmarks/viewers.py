@@ -8,15 +8,17 @@ from tests.support.accuracy import TRIALS, Trial, cut_to, with_idle_viewers
 from tests.support.processes import Lab
 from tests.support.studies import SHARED, simulated, write_study
 
-_FEW, _IDLE, _SEEDS = (1, 2, 3, 4, 6), ("newcomers", "regulars", "counted"), 5
-_EACH_MARK = {"algorithm": "dbscan", "min_samples": 1, "epsilon": 1e-6}
+_FEW = (1, 2, 3, 4, 6)
+_IDLE = ("newcomers", "regulars", "counted")
+_SEEDS = 5
 
 
 def _scores(trial: Trial) -> list[float]:
-    marks, scores = pd.read_csv(trial.files[0]), []
+    marks = pd.read_csv(trial.files[0])
+    scores = []
     for viewers in _FEW:
         cuts = (cut_to(marks, viewers, seed) for seed in range(_SEEDS))
-        scores.append(float(np.mean([trial.without_expert(cut, **_EACH_MARK if viewers == 1 else {}) for cut in cuts])))
+        scores.append(float(np.mean([trial.without_expert(cut) for cut in cuts])))
     scores.append(trial.without_expert())
     for kind in _IDLE:
         column = "viewers" if kind == "counted" else None
