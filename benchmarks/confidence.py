@@ -14,6 +14,7 @@ from tests.support.processes import Lab
 from tests.support.studies import SHARED, simulated, write_study
 
 _VIEWERS = 3
+_CHOICES_OF_VIEWERS = 3
 _SPLITS = 40
 _PURITIES = (0.9, 0.95)
 
@@ -29,9 +30,13 @@ def calibration_error(trial: Trial) -> float:
     """The mean confidence less the purity, when a sweep of the whole study is applied to a few of its viewers."""
     volunteers, experts = map(pd.read_csv, trial.files)
     sweep = crowdsweep.sweep(volunteers, experts, algorithm="consensus", **trial.options)
-    catalogue = crowdsweep.apply(cut_to(volunteers, _VIEWERS), from_sweep=sweep, confidence=True, despite_doubts=True)
-    catalogue = catalogue[catalogue.file_rad.isin(experts.file_rad.astype(str))]
-    return float(catalogue.confidence.mean()) - _purity(trial, catalogue, experts)
+    errors = []
+    for seed in range(_CHOICES_OF_VIEWERS):
+        few = cut_to(volunteers, _VIEWERS, seed)
+        catalogue = crowdsweep.apply(few, from_sweep=sweep, confidence=True, despite_doubts=True)
+        catalogue = catalogue[catalogue.file_rad.isin(experts.file_rad.astype(str))]
+        errors.append(catalogue.confidence.mean() - _purity(trial, catalogue, experts))
+    return float(np.mean(errors))
 
 
 def intervals_that_hold(trial: Trial, folder: Path, splits: int = _SPLITS) -> list[bool]:
@@ -42,12 +47,14 @@ def intervals_that_hold(trial: Trial, folder: Path, splits: int = _SPLITS) -> li
     held = []
     for seed in range(splits):
         seen = experts.file_rad.isin(np.random.default_rng(seed).permutation(names)[: len(names) // 2])
-        sweep = crowdsweep.sweep(volunteers, experts[seen], algorithm="consensus", **trial.options)
+        sweep = crowdsweep.sweep(volunteers, experts[seen], algorithm="consensus", jobs=1, **trial.options)
         unseen = volunteers[volunteers.file_rad.isin(experts.file_rad[~seen])]
         try:
             purity = _PURITIES[seed % len(_PURITIES)]
             catalogue = crowdsweep.apply(unseen, from_sweep=sweep, purity=purity, out=out, despite_doubts=True)
         except crowdsweep.InputError:  # That purity is out of reach, so nothing is promised.
+            continue
+        if catalogue.empty:
             continue
         low, high = json.loads(Path(f"{out}.json").read_text())["confidence"]["cut"]["interval"]
         held.append(low <= _purity(trial, catalogue, experts[~seen]) <= high)

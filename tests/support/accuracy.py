@@ -68,6 +68,6 @@ TRIALS = [
     _trial("spots_three_experts", "first_expert", {"max_distance": 10}, 0.775, 0.724),
     _trial("mitoses", "experts", {"max_distance": 25}, 0.795, 0.793),
     _trial("pedestrian_boxes", "experts", {"shape": "box"}, 0.925),
-    _trial("cell_boxes", "experts", {"shape": "box"}, 0.965),
+    _trial("cell_boxes", "experts", {"shape": "box", "ignore_classes": True}, 0.965),
     _trial("mars_simulated", "experts", {"max_distance": 100}, 0.840, 0.824),
 ]

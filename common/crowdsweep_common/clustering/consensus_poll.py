@@ -243,8 +243,11 @@ _MOST_EXPLAINED = 1.5
 _FEWEST_GROUPS = 30
 # Marks that are typically so many scales apart have met by chance.
 _LOOSE_IN_SCALES = 2
+# A crowd whose small groups are loose more often than this is not one that merely misses things.
 _MOST_LOOSE = 0.25
+# Strays dominate if under this share of the votes agree, and are common if this share of the groups are lone.
 _FEW_AGREEING = 1 / 3
+_MOSTLY_LONE = 0.7
 _HIGHEST_CUT = 0.7
 # If this share of all the views have just one vote, the task was to choose one place. The cut is then a part of the
 # winning groups' mean share, up to a limit.
@@ -286,6 +289,9 @@ def _cut(poll: Poll, shares: Floats, equal_shares: Floats, is_likely: Flags, is_
     above_chance = _share_above_chance(shares[is_shared], is_loose[is_shared])
     if above_chance and _is_mostly_strays(ballots, is_loose):
         return above_chance
+    if above_chance and np.mean(ballots.volunteers == 1) >= _MOSTLY_LONE:
+        # Fewer strays than that still meet in pairs.
+        return max(cut, min(above_chance, _LONE_MARGIN * usual_share(2)))
     dropped = ballots.volunteers[poll.is_judged & (equal_shares < cut)]
     for volunteers in range(int(np.quantile(dropped, 0.99)) if len(dropped) else 0, 0, -1):
         if not _misses_explain(poll, volunteers, is_loose):
