@@ -14,12 +14,14 @@ from tests.support.accuracy import TRIALS
 from tests.support.processes import Lab
 from tests.support.studies import simulated
 
-_FEWEST_VIEWS, _MOST_OF_ALL = 3, 0.8
+_FEWEST_VIEWS = 3
+_MOST_OF_ALL = 0.8
 
 
 def savings(curve: pd.DataFrame) -> pd.Series:
     """The views that the best fixed number needs for a settled row's score, over that row's own."""
-    fixed, settled = (curve[curve.rule == rule] for rule in ("fixed", "settled"))
+    fixed = curve[curve.rule == "fixed"]
+    settled = curve[curve.rule == "settled"]
     settled = settled[settled.views.between(_FEWEST_VIEWS, _MOST_OF_ALL * fixed.views.max())]
     # Where more viewers score worse, fewer are the best number.
     rising = fixed[fixed.score > fixed.score.cummax().shift(fill_value=-1)]
@@ -28,7 +30,7 @@ def savings(curve: pd.DataFrame) -> pd.Series:
 
 def measure_saving(lab: Lab, workloads: list[Workload]) -> None:
     real = [each for each in TRIALS if each.files[0].exists() and "simulated" not in each.name]
-    studies = {each.name: (each.files, each.options) for each in real} or {"simulated": (simulated(60), {"auto": True})}
+    studies = {each.name: (each.files, each.options) for each in real} or {"simulated": (simulated(60), {})}
     means = []
     for name, (tables, options) in studies.items():
         each = savings(crowdsweep.effort(*tables, **options).effort)
@@ -47,7 +49,8 @@ def measure_cost(lab: Lab, workloads: list[Workload]) -> None:
     def effort(images: int) -> float:
         return seconds(partial(crowdsweep.effort, *simulated(images), orders=1, jobs=1), time.process_time)
 
-    sweep, own = min(command("sweep", "--algorithm", "consensus") for _ in range(2)), command("effort")
+    sweep = min(command("sweep", "--algorithm", "consensus") for _ in range(2))
+    own = command("effort")
     show(f"The default effort of {workload.name}", own / sweep, "consensus sweeps", f"{own:.1f} s of CPU", most=20)
     with on_cores(1):
         _, few, many = map(effort, (5, 100, 1000))
