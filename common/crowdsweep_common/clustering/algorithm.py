@@ -1,5 +1,6 @@
 """What a clustering algorithm provides, and the parts from which one is usually made."""
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -131,7 +132,8 @@ def require_matrices(marks: Marks) -> None:
 
 # Combinations come one key after another, and the local executor never has more keys than this under way.
 CACHED_KEYS = 2
-_BLOCKS = 16
+# An entry is filled in so many parts, for threads to share out. Each part costs some time in Python.
+_BLOCKS = min(16, 3 * (os.cpu_count() or 1))
 
 Shared = TypeVar("Shared")
 

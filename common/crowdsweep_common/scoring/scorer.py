@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crowdsweep_common.arrays import Flags, Floats, Integers, starts_of, take_runs
+from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, starts_of, take_runs
 from crowdsweep_common.lazy import LateModule
 from crowdsweep_common.memory import require_matrix
 from crowdsweep_common.scoring.matching import MATCHINGS, ForestMatching, TableMatching, classes_agree
@@ -132,7 +132,7 @@ class CompiledScorer:
         sums = np.empty((len(MATCHING_SUMS), len(self._followers.images)))
         partners = np.empty(len(holders), np.int64)
         sizes = objects.sizes
-        seen = np.zeros(len(sizes) + 1, np.uint32)
+        seen = np.zeros((len(sizes) + 1) * kernels.LANES, np.uint32)
         kernels.add_up(objects.labels, objects.starts, sizes, seen, holders, gaps, self._followers, sums, partners)
         return Matched(SumTable(MATCHING_SUMS, sums), partners)
 
@@ -148,10 +148,19 @@ def _find_followers(study: Study, matching: ForestMatching | TableMatching) -> k
     sizes = counts[1:]
     group_starts = starts_of(sizes)
     pairs_before = starts_of(sizes * (sizes - 1))
+    marks = marks[nearest.argsort()[out_of_reach:]]
+
+    # Within each reference, deal the marks of each LANES groups in turn.
+    groups = run_of_item(group_starts)
+    leaders = group_starts[groups]
+    lanes = (np.arange(len(experts)) - np.repeat(experts.starts[:-1], experts.sizes)) % kernels.LANES
+    deal_starts = group_starts[np.arange(len(experts)) - lanes]
+    order = np.argsort(deal_starts[groups] + np.arange(len(groups)) - leaders, kind="stable")
     return kernels.Followers(
         starts=group_starts[experts.starts],
-        marks=marks.astype(np.uint32)[nearest.argsort()[out_of_reach:]],
-        leaders=np.repeat(group_starts[:-1].astype(np.uint32), sizes),
+        marks=marks[order].astype(np.uint32),
+        leaders=leaders[order].astype(np.uint32),
+        lanes=lanes[groups[order]].astype(np.uint8),
         target_starts=experts.starts,
         target_rows=matching.rows,
         images=images,

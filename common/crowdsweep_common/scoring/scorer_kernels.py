@@ -10,16 +10,22 @@ from crowdsweep_common.scoring.matching_kernels import NOBODY
 
 # The rows of `sums`, in the order of MATCHING_SUMS.
 _IMAGES, _F1, _DELTA, _WITH_MATCHES, _PAIR_F, _WITH_MARKS, _MATCHES, _CLUSTERS, _EXPERTS, _OVERLAP = range(10)
+LANES = 8
 
 
 class Followers(NamedTuple):
-    """The volunteers' marks, grouped by their nearest expert mark, without those that have none in reach."""
+    """The volunteers' marks, grouped by their nearest expert mark, without those that have none in reach.
+
+    Counting one group's marks is a chain, in which each step waits for the last. So the entries of LANES groups at a
+    time are dealt in turn, and each of those groups is counted in a lane of its own.
+    """
 
     # Reference i has the entries starts[i]:starts[i + 1].
     starts: Integers
     marks: Integers
-    # For each entry, the first of its group.
+    # For each entry: the number of entries in all earlier groups, and its group's lane.
     leaders: Integers
+    lanes: Integers
     # Reference i has the targets target_starts[i]:target_starts[i + 1], each of which is this row of its marks.
     target_starts: Integers
     target_rows: Integers
@@ -43,7 +49,7 @@ def add_up(
 ) -> None:
     """Fill the two parts of a `Matched`, from three columns of `Objects` and two of `Targets`.
 
-    `seen` is working space that starts at 0, with an entry for each label plus 1.
+    `seen` is working space that starts at 0, with LANES entries for each label plus 1.
     """
     for reference, image in enumerate(followers.images):
         first = followers.target_starts[reference]
@@ -109,10 +115,11 @@ def _pairs_in_both(labels: Integers, followers: Followers, reference: int, seen:
     """
     pairs = 0
     for entry in range(np.uint32(followers.starts[reference]), np.uint32(followers.starts[reference + 1])):
-        slot = np.uint32(labels[followers.marks[entry]] + 1)
+        label = labels[followers.marks[entry]]
+        slot = np.uint32((label + 1) * LANES + followers.lanes[entry])
         leader = followers.leaders[entry]
         reached = max(seen[slot], leader)
-        seen[slot] = reached + (slot != 0)
+        seen[slot] = reached + (label >= 0)
         pairs += reached - leader
     return 2 * pairs
 

@@ -118,7 +118,10 @@ class Aggregator:
             sums = SumTable(self._names, np.array([sums[name] for name in self._names], np.float64))
         table = np.zeros((len(sums.names), self._columns))
         self._add(sums.rows, self._folds, table)
-        return {name: row for name, row in zip(sums.names, table.tolist(), strict=True) if name in self._names}
+        aggregate = dict(zip(sums.names, table.tolist(), strict=True))
+        for name in aggregate.keys() - self._names:
+            del aggregate[name]
+        return aggregate
 
 
 def parse_aggregate(stored: object, names: Iterable[str], folds: int) -> Aggregate | None:
