@@ -18,15 +18,19 @@ _GRID = ("--min-samples", "2:5", "--epsilon", "3:8", "--shape-weight", "0.9,1,1.
 
 def _simulate(folder: Path, each: int) -> tuple[Path, Path]:
     """About six marks an object, a tenth of them stray. The expert misses one object in twenty."""
-    random, side = np.random.default_rng(0), _SPACING * each**0.5
-    images, centres = np.arange(_OBJECTS) // each, random.uniform(0, side, (_OBJECTS, 2))
+    random = np.random.default_rng(0)
+    side = _SPACING * each**0.5
+    images = np.arange(_OBJECTS) // each
+    centres = random.uniform(0, side, (_OBJECTS, 2))
     marked = random.integers(_OBJECTS, size=6 * _OBJECTS)
     marks = random.normal(centres[marked], 1.5)
-    stray, seen = random.random(len(marks)) < 0.1, random.random(_OBJECTS) < 0.95
-    marks[stray] = random.uniform(0, side, (stray.sum(), 2))
-    sides = (images[marked], marks), (images[seen], centres[seen])
+    is_stray = random.random(len(marks)) < 0.1
+    is_seen = random.random(_OBJECTS) < 0.95
+    marks[is_stray] = random.uniform(0, side, (is_stray.sum(), 2))
+    volunteers = pd.DataFrame(marks, columns=["x", "y"]).assign(file_rad=images[marked])
+    experts = pd.DataFrame(centres[is_seen], columns=["x", "y"]).assign(file_rad=images[is_seen])
     folder.mkdir()
-    return write_study(folder, *(pd.DataFrame(xy, columns=["x", "y"]).assign(file_rad=names) for names, xy in sides))
+    return write_study(folder, volunteers, experts)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:

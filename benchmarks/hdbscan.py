@@ -22,7 +22,8 @@ from crowdsweep_common.study.marks import Marks
 from tests.support.processes import Lab
 
 _SAMPLE = 3
-_OBJECTS, _MARKS_EACH = 10_000, 12
+_OBJECTS = 10_000
+_MARKS_EACH = 12
 _SETTING = {"min_cluster_size": 5, "min_samples": 5, "shape_weight": 1.0}
 
 
@@ -78,7 +79,8 @@ def _labelling_seconds(marks: Marks) -> float:
 
 
 def _crowded() -> None:
-    spread, crowded = _simulated_crowd(100), _simulated_crowd(_OBJECTS)
+    spread = _simulated_crowd(100)
+    crowded = _simulated_crowd(_OBJECTS)
     with_peer = partial(seconds, partial(_image_by_image, _fast_hdbscan, crowded, _SETTING), time.process_time)
     few, many, peer = side_by_side(
         3, partial(_labelling_seconds, spread), partial(_labelling_seconds, crowded), with_peer

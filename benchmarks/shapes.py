@@ -13,7 +13,7 @@ from tests.support.drawings import drawn_study
 from tests.support.processes import Lab
 from tests.support.studies import SHARED, reference_files, write_study
 
-_DBSCAN = {"min_samples": 3, "epsilon": 0.5}
+_DBSCAN = {"algorithm": "dbscan", "min_samples": 3, "epsilon": 0.5}
 _HDBSCAN = {"algorithm": "hdbscan", "min_samples": 3, "min_cluster_size": 3, "cluster_selection_epsilon": 0.3}
 
 
@@ -22,10 +22,12 @@ def _cpu(verb, *tables, **options) -> float:
 
 
 def _against_panoptes(lab: Lab, shape: str, least: int, **design: int) -> None:
-    if not (command := os.environ.get("PANOPTES_AGGREGATION")):
+    command = os.environ.get("PANOPTES_AGGREGATION")
+    if not command:
         print("  panoptes_aggregation is not timed: set PANOPTES_AGGREGATION to its command")
         return
-    drawn_study(shape, **design)[0].to_csv(table := fresh_path(lab).with_suffix(".csv"), index=False)
+    table = fresh_path(lab).with_suffix(".csv")
+    drawn_study(shape, **design)[0].to_csv(table, index=False)
     objects = len(crowdsweep.apply(table, shape=shape, **_DBSCAN))
     [own] = side_by_side(3, partial(_cpu, crowdsweep.apply, table, shape=shape, **_DBSCAN))
     program = Path(command).with_name("python"), Path(__file__).with_name("panoptes_reducers.py")
@@ -68,5 +70,5 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
             for options in (_DBSCAN, _HDBSCAN, {"algorithm": "consensus"}):
                 sides = (partial(_cpu, crowdsweep.apply, marks, shape=shape, **options) for marks in (few, many))
                 small, large = side_by_side(3, *sides)
-                what = f"{shape}, {options.get('algorithm', 'dbscan')}, 1,000 objects in an image against 100"
+                what = f"{shape}, {options['algorithm']}, 1,000 objects in an image against 100"
                 show(what, large / small, "times the CPU", f"{large:.2f} s against {small:.2f} s", most=15)
