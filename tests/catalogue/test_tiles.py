@@ -89,6 +89,11 @@ def test_a_box_that_a_border_cuts_is_put_together(left):
     assert shapely.from_wkb(pyogrio.raw.read("c.geojson")[2][0]).bounds == (20, 40, 150, 60)
 
 
+def test_neighbours_that_reach_over_a_border_stay_two():
+    marks = boxes(a=[(70, 40, 110, 80)], b=[(-10, 40, 30, 80)])
+    assert [place[1] for place in places(marks, tiles(0, 100))] == [90, 110]
+
+
 def test_a_box_across_three_tiles_counts_once():
     marks = boxes(a=[(50, 40, 100, 60)], b=[(0, 40, 100, 60)], c=[(0, 40, 30, 60)])
     assert crowdsweep.apply(marks, tiles=tiles(0, 90, 180)).scene_area.tolist() == [160 * 20]

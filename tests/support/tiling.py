@@ -26,7 +26,7 @@ def cut(volunteers, overlap=0.25, viewers=0.5, seed=0, enlargements=(1,)):
     marks, tiles = [], []
     for scene, own in volunteers.groupby("file_rad"):
         users = own.user.unique()
-        origin = np.floor(np.minimum(own[["x", "y"]].min().to_numpy(), 0))
+        origin = np.floor(own[["x", "y"]].min().to_numpy())
         size = np.ceil((own[["x", "y"]].max().to_numpy() + 1 - origin) / (3 - 2 * overlap))
         for number, place in enumerate(np.ndindex(3, 3)):
             name, factor = f"{scene} {number}", enlargements[number % len(enlargements)]

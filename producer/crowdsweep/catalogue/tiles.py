@@ -29,8 +29,10 @@ _FARTHEST_OUTSIDE = 0.25
 _JUST_INSIDE = 1e-3
 # A drawing may stop short of a border that cuts it: by a pixel, and by this share of its own size.
 _SLACK_OF_AREAS = 0.05
-# Two sightings are of one thing from this IoU, within the part of the scene that both tiles show.
-_LEAST_OVERLAP = 0.3
+# Two sightings are of one thing from this IoU, as far as both were seen.
+_LEAST_OVERLAP = 0.5
+# Bounds are rows of the least x and y, then the greatest.
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 class Sightings(NamedTuple):
@@ -108,11 +110,14 @@ class Tiles:
         radii = (np.hypot(widths, heights) / 2 + 2 * slack) * self._pixel_sizes[images]
         near = np.flatnonzero(np.abs(leads) <= radii)
 
+        on_plane = _outer_bounds(self._to_plane, images[near], bounds[near])
+        slack = slack[near] * self._pixel_sizes[images[near]]
+        seen_to = self._seen_to(images[near], on_plane, slack)
+        is_cut = np.zeros(len(images), bool)
+        is_cut[near] = np.isfinite(seen_to).any(axis=1)
         counts = is_own.copy()
         parts = {}
-        inside = np.minimum(bounds[near, :2], self.sizes[images[near]] - bounds[near, 2:]).min(axis=1)
-        is_cut = dict(zip(near.tolist(), (inside < slack[near]).tolist(), strict=True))
-        for linked in self._linked(images[near], bounds[near], slack[near]):
+        for linked in _linked(images[near], on_plane, seen_to, slack):
             rows = near[linked].tolist()
             best = max(rows, key=lambda row: (is_own[row], leads[row], -row))
             # Each may have been put on the other's side. If the owner is a tile that saw nothing, there is nothing.
@@ -168,33 +173,39 @@ class Tiles:
         find_owners(places, images.astype(np.int64), to_pixels, sizes, self._pixel_sizes, starts, others, owners, leads)
         return owners, leads
 
-    def _linked(self, images: Integers, bounds: Floats, slack: Floats) -> list[list[int]]:
-        """The sets of sightings that are of one thing. The best pairs link first, and a tile sees a thing only once."""
-        on_plane = _outer_bounds(self._to_plane, images, bounds)
-        slack = slack * self._pixel_sizes[images]
-        firsts, seconds = _meeting(_grown(on_plane, slack))
-        is_pair = (firsts < seconds) & (images[firsts] != images[seconds])
-        firsts = firsts[is_pair]
-        seconds = seconds[is_pair]
+    def _seen_to(self, images: Integers, bounds: Floats, slack: Floats) -> Floats:
+        """The bounds beyond which each object may go on unseen: its tile's border, on each side where it ends there."""
+        borders = self._bounds[images]
+        overshoots = (bounds - borders) * _OUTWARDS / slack[:, None]
+        ends_at_border = (overshoots > -1) & (overshoots < 2)
+        return np.where(ends_at_border, borders, np.inf * _OUTWARDS)
 
-        # Only what both tiles show is compared, so the parts of a cut object agree however large it is.
-        slack = np.maximum(slack[firsts], slack[seconds])
-        shown = _grown(_intersection(self._bounds[images[firsts]], self._bounds[images[seconds]]), slack)
-        one = _intersection(_grown(on_plane[firsts], slack), shown)
-        other = _intersection(_grown(on_plane[seconds], slack), shown)
-        common = _area(_intersection(one, other))
-        overlaps = common / np.maximum(_area(one) + _area(other) - common, np.finfo(float).tiny)
-        best_first = np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps >= _LEAST_OVERLAP)]
 
-        image_of = images.tolist()
-        set_of: dict[int, dict[int, int]] = {}  # Each set has its sightings by their tiles.
-        for first, second in zip(firsts[best_first].tolist(), seconds[best_first].tolist(), strict=True):
-            own = set_of.get(first) or {image_of[first]: first}
-            theirs = set_of.get(second) or {image_of[second]: second}
-            if own.keys().isdisjoint(theirs):
-                joined = own | theirs
-                set_of.update(dict.fromkeys(joined.values(), joined))
-        return [sorted(linked.values()) for row, linked in set_of.items() if row == min(linked.values())]
+def _linked(images: Integers, bounds: Floats, seen_to: Floats, slack: Floats) -> list[list[int]]:
+    """The sets of sightings that are of one thing. The best pairs link first, and a tile sees a thing only once."""
+    firsts, seconds = _meeting(_grown(bounds, slack))
+    is_pair = (firsts < seconds) & (images[firsts] != images[seconds])
+    firsts = firsts[is_pair]
+    seconds = seconds[is_pair]
+
+    # Only what was seen of both is compared, so the parts of a cut object agree however large it is.
+    slack = np.maximum(slack[firsts], slack[seconds])
+    shown = _grown(_intersection(seen_to[firsts], seen_to[seconds]), slack)
+    one = _intersection(_grown(bounds[firsts], slack), shown)
+    other = _intersection(_grown(bounds[seconds], slack), shown)
+    common = _area(_intersection(one, other))
+    overlaps = common / np.maximum(_area(one) + _area(other) - common, np.finfo(float).tiny)
+    best_first = np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps >= _LEAST_OVERLAP)]
+
+    image_of = images.tolist()
+    set_of: dict[int, dict[int, int]] = {}  # Each set has its sightings by their tiles.
+    for first, second in zip(firsts[best_first].tolist(), seconds[best_first].tolist(), strict=True):
+        own = set_of.get(first) or {image_of[first]: first}
+        theirs = set_of.get(second) or {image_of[second]: second}
+        if own.keys().isdisjoint(theirs):
+            joined = own | theirs
+            set_of.update(dict.fromkeys(joined.values(), joined))
+    return [sorted(linked.values()) for row, linked in set_of.items() if row == min(linked.values())]
 
 
 def _square(matrices: Floats) -> Floats:
@@ -215,16 +226,13 @@ def _transformed(matrices: Floats, rows: Integers, points: Floats) -> Floats:
     return moved
 
 
-# Bounds are rows of the least x and y, then the greatest.
-
-
 def _outer_bounds(matrices: Floats, rows: Integers, bounds: Floats) -> Floats:
     corners = [_transformed(matrices, rows, bounds[:, columns]) for columns in ([0, 1], [0, 3], [2, 1], [2, 3])]
     return np.hstack([np.min(corners, axis=0), np.max(corners, axis=0)])
 
 
 def _grown(bounds: Floats, margins: Floats) -> Floats:
-    return np.asarray(bounds + margins[:, None] * [-1, -1, 1, 1])
+    return np.asarray(bounds + margins[:, None] * _OUTWARDS)
 
 
 def _intersection(first: Floats, second: Floats) -> Floats:
