@@ -54,6 +54,7 @@ def test_a_function_is_swept_ranked_reported_and_applied_and_runs_once_for_each_
     cli("report", out)
     cli("sweep", *study, "--out", "ours", "--epsilon", 12, "--shape-weight", 1, "--no-report")
     assert out.name in cli("rank", out, "ours").out
+    assert "--include mylab" in cli("rank", out, shutil.copytree(out, "copy")).err
     cli("collect", out, "--objective", "pooled_F1")
     assert "Give --include mylab" in cli("apply", study[0], "--from", out, "--out", "objects.csv", status=2).err
     assert "mylab" not in sys.modules

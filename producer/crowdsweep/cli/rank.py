@@ -8,6 +8,7 @@ import crowdsweep
 from crowdsweep.cli.commands import command
 from crowdsweep.cli.sweep import suggest_apply
 from crowdsweep.options import Option, Repeated, arguments, group
+from crowdsweep_common.clustering.own_code import include_flags
 
 
 @arguments
@@ -29,14 +30,15 @@ def rank(folders: tuple[Path, ...], as_json: bool = False) -> None:
 
     rows = crowdsweep.rank(*map(str, folders))
     best = rows["folder"][0]
+    manifest = SweepFolder(best).read_manifest()
     if as_json:
         print(json.dumps(rows.to_dict("records"), indent=2))
     else:
-        objective = SweepFolder(best).read_manifest().presentation.objective
+        objective = manifest.presentation.objective
         columns = {
             "folder": list(rows["folder"]),
             "held-out": [words.score(score, objective) for score in rows["held_out"]],
             **uncertainty_columns(rows["interval"], rows["like_best"], objective),
         }
         print("\n".join(table_lines(columns)))
-    suggest_apply("VOLUNTEERS", "--from", best)
+    suggest_apply("VOLUNTEERS", "--from", best, *include_flags(manifest.plan.algorithm))
