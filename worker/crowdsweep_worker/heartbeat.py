@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 import uuid
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +30,9 @@ class Heartbeat:
         self._identity = ""
         self._round_trip = math.inf
         self._objections: dict[str, str] = {}
+        # To examine a sweep may take a slow import, in which the worker must not seem dead.
+        self._examiner = ThreadPoolExecutor(1)
+        self._examined: dict[str, Future[str | None]] = {}
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -66,14 +70,22 @@ class Heartbeat:
         self._round_trip = min(self._round_trip, time.monotonic() - asked)
         accepted = []
         self._objections = {}
+        self._examined = {lanes.description: self._examine(lanes.description) for lanes in sweeps}
+        wait(self._examined.values(), LOOK_SECONDS)
         for lanes in sweeps:
-            objection = objection_to(lanes.description)
+            examination = self._examined[lanes.description]
+            if not examination.done():
+                continue
+            objection = examination.result()
             if objection:
                 self._objections[lanes.sweep_id] = objection
             else:
                 accepted.append(lanes)
         self._router.offered = accepted
         self._router.saw(lengths_of(client, accepted))
+
+    def _examine(self, description: str) -> Future[str | None]:
+        return self._examined.get(description) or self._examiner.submit(objection_to, description)
 
     def _is_live(self) -> bool:
         """A worker that can neither take a task nor finish one is of no use, however well it reaches Redis."""
