@@ -66,7 +66,8 @@ def measure_against_release(lab: Lab, workloads: list[Workload]) -> None:
     for algorithm in ("dbscan", "hdbscan", "consensus"):
         compare(f"A sweep of {algorithm}, imports aside", 3, imports_aside, algorithm, most=1)
 
-    hdbscan = ("--no-report", "--algorithm", "hdbscan")
-    now, then = side_by_side(3, partial(command, today, *hdbscan), partial(command, earlier, *hdbscan))
-    detail = f"{now:.2f} s against {then:.2f} s"
-    show("sweep --algorithm hdbscan", now / then, f"times the CPU of {EARLIER_RELEASE}", detail, most=1)
+    for grid in ([], ["--shape-weight", "1,1.4"]):  # On the small grid, starting up is half of the time.
+        options = ["--algorithm", "hdbscan", *grid]
+        now, then = side_by_side(3, *(partial(command, env, "--no-report", *options) for env in (today, earlier)))
+        detail = f"{now:.2f} s against {then:.2f} s"
+        show(f"sweep {' '.join(options)}", now / then, f"times the CPU of {EARLIER_RELEASE}", detail, most=1)
