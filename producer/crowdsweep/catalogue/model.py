@@ -178,7 +178,7 @@ class Model:
 
         def work_on(images: slice) -> tuple[Integers, Mapping[str, NDArray[Any]]]:
             rows = slice(marks.starts[images.start], marks.starts[images.stop])
-            found = ObjectTable.of(find(marks.take(np.arange(images.start, images.stop)), rows))
+            found = ObjectTable.of(find(marks.batch(images.start, images.stop), rows))
             labels[rows] = found.labels
             return found.counts, found.columns
 
