@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
-from crowdsweep.catalogue.confidence import teacher_for, with_confidence, with_rater
+from crowdsweep.catalogue.confidence import fit_confidence, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.numbering import Previous, record_path, with_previous_numbers
 from crowdsweep.catalogue.options import FORMATS, ApplyOptions
@@ -86,9 +86,9 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
     corrections = None
     if options.corrections is not None:
         corrections = Corrections.read(options.corrections, setting.reading)
-    teacher = None
+    confidence_model = None
     if options.confidence or options.purity is not None:
-        teacher = teacher_for(options.from_sweep, setting, options.purity)
+        confidence_model = fit_confidence(options.from_sweep, setting, options.purity)
 
     previous = None
     if options.previous is not None:
@@ -107,8 +107,8 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
     catalogue = find_catalogue(setting, table, options.jobs, options.progress)
     catalogue = with_tiles(catalogue, tiles, options)
     stop_for(catalogue.doubts, options.despite_doubts)
-    if teacher:
-        catalogue = with_confidence(catalogue, teacher)
+    if confidence_model:
+        catalogue = with_confidence(catalogue, confidence_model)
     if options.doubtful is not None or options.returns == "doubtful":
         catalogue = with_rater(catalogue, options.from_sweep)
     if corrections:

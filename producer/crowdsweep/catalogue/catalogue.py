@@ -43,7 +43,7 @@ class Catalogue:
     columns: Mapping[str, Any] = field(default_factory=dict)
     image_columns: Mapping[str, Any] = field(default_factory=dict)
     record: Mapping[str, Any] = field(default_factory=dict)
-    # Gives any groups their confidence, if a sweep has taught that.
+    # Gives any groups their confidence, if that was learned from a sweep.
     rater: Callable[[Objects], Floats] | None = None
     # Once an expert has corrected it: the crowd's own catalogue, and the verdicts that were applied.
     uncorrected: "Catalogue | None" = None

@@ -48,11 +48,12 @@ class Ratings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Teacher:
-    """A sweep, and what its expert's images say of one setting's objects."""
+class ConfidenceModel:
+    """Gives one setting's objects their confidence, as learned from the expert's images of a sweep."""
 
     sweep: FinishedSweep
     combination: Combination
+    # Fitted to the expert's images with all their viewers.
     uncut: Calibrator
     # The purity that is wanted, if the objects are to be cut on their confidence.
     purity: float | None = None
@@ -94,7 +95,8 @@ def _views_by_name(marks: Marks, images: Integers) -> dict[str, int]:
     return dict(zip(marks.user_names, views.tolist(), strict=True))
 
 
-def teacher_for(source: PathLike | None, setting: Setting, purity: float | None = None) -> Teacher:
+def fit_confidence(source: PathLike | None, setting: Setting, purity: float | None = None) -> ConfidenceModel:
+    """Learn from the sweep at `source`. One that has nothing to learn from is refused."""
     option = "--confidence"
     if purity is not None:
         option = "--purity"
@@ -108,28 +110,28 @@ def teacher_for(source: PathLike | None, setting: Setting, purity: float | None 
     objects = sweep.evaluator.objects(combination)
     if not len(objects):
         raise InputError(f"{option} has nothing to learn from: this setting finds no object on the expert's images.")
-    return Teacher(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects), purity)
+    return ConfidenceModel(sweep, combination, Calibrator.of(sweep, sweep.evaluator.score, objects), purity)
 
 
 def with_rater(catalogue: Catalogue, source: PathLike | None) -> Catalogue:
     """The same catalogue, whose groups are ranked by their confidence wherever the sweep gives a useful one."""
     try:
-        teacher = teacher_for(source, catalogue.setting)
+        model = fit_confidence(source, catalogue.setting)
     except InputError:
         return catalogue
-    if not teacher.uncut.features_help:
+    if not model.uncut.features_help:
         return catalogue
-    return replace(catalogue, rater=lambda groups: teacher.rate(groups).confidence)
+    return replace(catalogue, rater=lambda groups: model.rate(groups).confidence)
 
 
-def with_confidence(catalogue: Catalogue, teacher: Teacher) -> Catalogue:
-    """The catalogue with a column `confidence`. If the teacher has a purity, with only the objects that reach it."""
-    ratings = teacher.rate(catalogue.objects)
+def with_confidence(catalogue: Catalogue, model: ConfidenceModel) -> Catalogue:
+    """The catalogue with a column `confidence`. If the model has a purity, with only the objects that reach it."""
+    ratings = model.rate(catalogue.objects)
     record = _describe(ratings)
     confidence = ratings.confidence.round(SHOWN_DECIMALS)
-    if teacher.purity is not None:
-        cut = _cut_for(teacher.purity, teacher.sweep, ratings.forecasts)
-        record["cut"] = cut._asdict() | {"for_purity": teacher.purity}
+    if model.purity is not None:
+        cut = _cut_for(model.purity, model.sweep, ratings.forecasts)
+        record["cut"] = cut._asdict() | {"for_purity": model.purity}
         kept = confidence >= cut.confidence
         catalogue = catalogue.keeping(kept)
         confidence = confidence[kept]

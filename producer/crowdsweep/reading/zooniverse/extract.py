@@ -14,8 +14,8 @@ from crowdsweep.progress import progress_bar
 from crowdsweep.reading.extract_record import IMAGES_NAME, RECORD_NAME, find_extract_record, sha256_of
 from crowdsweep.reading.tables import MissingColumnsError, Skipped, header_key, open_table
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader
+from crowdsweep.reading.zooniverse.findings import say_findings
 from crowdsweep.reading.zooniverse.inventory import list_inventory
-from crowdsweep.reading.zooniverse.notices import say_notices
 from crowdsweep.reading.zooniverse.options import Choices, ExtractOptions
 from crowdsweep.reading.zooniverse.output import Batch, ImageRows, MarkRows
 from crowdsweep.reading.zooniverse.result import Account, ExtractResult, WrittenTable
@@ -287,7 +287,7 @@ def _fill(options: ExtractOptions, selection: Selection, open_output: _OpenTable
         store(batch)
     if options.user_key is not None:
         _write_user_key(Path(options.user_key), number_of_volunteer, selection)
-    say_notices(selection)
+    say_findings(selection)
     return ExtractResult(
         **vars(selection.account),
         chosen=chosen,

@@ -42,7 +42,7 @@ class Selection:
         self._frames_of_image: defaultdict[str, set[int]] = defaultdict(set)
         self.rows_of_volunteer: defaultdict[str, int] = defaultdict(int)
 
-        # The rest is for the notices. Marks are counted by their tool's place, and rows by their route.
+        # The rest is for the findings. Marks are counted by their tool's place, and rows by their route.
         self.kept_marks: defaultdict[int, int] = defaultdict(int)
         self.marks_of_other_tools: Counter[int] = Counter()
         self.unreached_rows: Counter[int] = Counter()

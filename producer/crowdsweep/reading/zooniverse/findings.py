@@ -12,7 +12,7 @@ _MOST_FRAMES_SHOWN = 10
 _BLANKS_OF_AN_EXTRACT = "an extract does not show which blank rows never reached the task, as the export does."
 
 
-def say_notices(selection: Selection) -> None:
+def say_findings(selection: Selection) -> None:
     """Call it after all the looks have been taken."""
     _about_tools(selection)
     _about_marks(selection)
