@@ -234,8 +234,9 @@ class Poll:
 
 # Usually it is this part of the likely groups' mean share.
 KEPT_SHARE = 0.375
-# Weights differ, so a cut that is to drop lone marks lies this many times above the usual one's share.
-_LONE_MARGIN = 1.25
+# Weights differ, so a cut that is to drop lone marks, or pairs, lies this many times above the usual one's share.
+_LONE_MARGIN = 1.1
+_PAIR_MARGIN = 1.25
 _BELOW_ONE_OF_TWO = 0.35
 # Groups below the cut are kept if the crowd's misses explain this share of them. Far above 1, the model does not fit.
 _LEAST_EXPLAINED = 0.35
@@ -291,7 +292,7 @@ def _cut(poll: Poll, shares: Floats, equal_shares: Floats, is_likely: Flags, is_
         return above_chance
     if above_chance and np.mean(ballots.volunteers == 1) >= _MOSTLY_LONE:
         # Fewer strays than that still meet in pairs.
-        return max(cut, min(above_chance, _LONE_MARGIN * usual_share(2)))
+        return max(cut, min(above_chance, _PAIR_MARGIN * usual_share(2)))
     dropped = ballots.volunteers[poll.is_judged & (equal_shares < cut)]
     for volunteers in range(int(np.quantile(dropped, 0.99)) if len(dropped) else 0, 0, -1):
         if not _misses_explain(poll, volunteers, is_loose):

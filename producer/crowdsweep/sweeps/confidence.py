@@ -225,7 +225,7 @@ class Calibrator:
         scale = np.where(varies, known.std(axis=0), np.inf)
         standard = (np.vstack([known, centre]) - centre) / scale
         # An object that a share of the experts marked is there twice: as marked by that share, and as not by the rest.
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+        model = LogisticRegression(tol=1e-6, max_iter=1000)
         model.fit(np.vstack([standard, standard]), np.repeat([1, 0], len(marked)), np.append(marked, 1 - marked))
 
         def predict(table: Floats) -> Floats:
