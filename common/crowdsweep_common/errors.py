@@ -1,6 +1,7 @@
-"""Errors whose message is all that a user needs."""
+"""Errors whose message is all that a user needs, and helpers that check options and word messages."""
 
 from collections.abc import Collection
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -18,13 +19,18 @@ class WorkStoppedError(IncompleteSweepError):
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """As in "1 mark" and "1,200 marks". Give `plural` where an s will not do."""
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def name_some(names: Collection[str], most: int = 5) -> str:
     """A few quoted names for a message, and how many are not shown."""
-    shown = ", ".join(repr(name[:80]) for name, _ in zip(names, range(most), strict=False))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    shown = ", ".join(repr(name[:80]) for name in islice(names, most))
+    if len(names) > most:
+        shown += f" and {len(names) - most:,} more"
+    return shown
 
 
 def require_choice(option: str, value: str, choices: Collection[str]) -> None:

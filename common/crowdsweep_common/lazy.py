@@ -43,7 +43,7 @@ class Memo:
     """Remembers costly results by key, and has the missing ones worked out together. Threads may share one."""
 
     def __init__(self, marks: int) -> None:
-        """It starts afresh whenever it holds several results for each of so many marks."""
+        """`marks` is the size of the study. To bound its memory, it forgets all once it has several results a mark."""
         self._most = _RESULTS_PER_MARK * marks
         self._known: dict[Hashable, Any] = {}
 

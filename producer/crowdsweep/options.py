@@ -187,7 +187,9 @@ def _parameters(options: type[Options]) -> list[Parameter]:
     for name, option in options_in(options).items():
         kind = Parameter.POSITIONAL_OR_KEYWORD if option.positional else Parameter.KEYWORD_ONLY
         default = None if name in inherited or option.kind is tuple else option.default
-        hint = option.hint.__forward_arg__ if isinstance(option.hint, ForwardRef) else option.hint
+        hint = option.hint
+        if isinstance(hint, ForwardRef):
+            hint = hint.__forward_arg__
         parameters.append(Parameter(name, kind, default=default, annotation=hint))
     return parameters
 

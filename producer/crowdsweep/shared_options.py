@@ -1,6 +1,7 @@
 """The options that several verbs share: the algorithm, the scoring, and where the work runs."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Annotated, Any, Generic, TypeVar
 
 from crowdsweep.options import Option, Options, Repeated, group
@@ -9,7 +10,7 @@ from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.clustering.own import split_estimator
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.errors import InputError
-from crowdsweep_common.grid import AxisValues
+from crowdsweep_common.grid import Axis, AxisValues
 from crowdsweep_common.plan import CLASS_MODES, ENGINES, MAX_FOLDS, Plan, all_axes
 from crowdsweep_common.scoring.filters import FILTERS
 from crowdsweep_common.scoring.matching import MATCHINGS
@@ -69,24 +70,37 @@ class AlgorithmOptions(ClassOptions, Options, Generic[Value]):
             yield name.strip(), values
 
 
-def _axes(*, grid: bool) -> dict[str, Any]:
-    declared = {}
+def _help_of(axis: Axis) -> str:
+    """Its meaning and, if only some algorithms have it, their names."""
+    having = []
+    for name, algorithm in ALGORITHMS.items():
+        if any(own.name == axis.name for own in chain(*algorithm.axes)):
+            having.append(name)
+    if axis.name in FILTERS or len(having) in (0, len(ALGORITHMS)):
+        return f"{axis.meaning}."
+    return f"{axis.meaning} ({', '.join(having)})."
+
+
+def _axis_options(*, grid: bool) -> dict[str, Any]:
+    """An option for each axis in the registries. For a grid it takes several values, and for a setting one."""
+    declared: dict[str, Any] = {}
     for name, axis in all_axes().items():
-        having = [key for key, each in ALGORITHMS.items() if any(a.name == name for a in sum(each.axes, ()))]
-        only = "" if name in FILTERS or len(having) in (0, len(ALGORITHMS)) else f" ({', '.join(having)})"
-        default = axis.default if grid and isinstance(axis.default, str) and name not in FILTERS else None
-        option = Option(f"{axis.meaning}{only}.", "VALUES" if grid else "VALUE", otherwise=default)
-        declared[name] = Annotated[AxisValues | None, option] if grid else Annotated[float | str | None, option]
+        if grid:
+            is_swept_by_default = isinstance(axis.default, str) and name not in FILTERS
+            default = axis.default if is_swept_by_default else None
+            declared[name] = Annotated[AxisValues | None, Option(_help_of(axis), "VALUES", otherwise=default)]
+        else:
+            declared[name] = Annotated[float | str | None, Option(_help_of(axis), "VALUE")]
     own = Option("A parameter of your own algorithm: numbers, words, True or False.", "NAME=VALUES", flag="--axis")
     return declared | {"axes": Annotated[Repeated, own]}
 
 
-@group("The grid (each axis a value, a comma list, or start:stop[:step])", _axes(grid=True))
+@group("The grid (each axis a value, a comma list, or start:stop[:step])", _axis_options(grid=True))
 class GridOptions(AlgorithmOptions[AxisValues]):
     pass
 
 
-@group("The setting", _axes(grid=False))
+@group("The setting", _axis_options(grid=False))
 class SettingOptions(AlgorithmOptions[float]):
     algorithm: Annotated[str | Any, Option(_ALGORITHM_HELP, otherwise=_USUAL_ALGORITHM)] = None
 

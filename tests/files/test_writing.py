@@ -14,7 +14,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.writing.files import together, write_text
-from crowdsweep.writing.tables import columns_of, csv_lines, csv_rows, write_columns
+from crowdsweep.writing.tables import columns_of, csv_lines, csv_rows
 from tests.support.exports import point, row, write_export
 from tests.support.processes import wait_until
 from tests.support.studies import table
@@ -118,7 +118,7 @@ def test_a_lone_carriage_return_stays_in_its_cell(cli, tmp_path):
     files = {option: tmp_path / f"{option}.csv" for option in ("out", "labels", "counts", "matches", "sweep")}
     crowdsweep.apply(volunteers, min_samples=3, epsilon=9, **dict(list(files.items())[:3]))
     printed = cli("evaluate", volunteers, experts, *SETTING, 9, "--matches", files["matches"]).out
-    write_columns(files["sweep"], {"class": [name], "F1": [1.0]})
+    files["sweep"].write_bytes(b"".join(csv_lines({"class": [name], "F1": [1.0]})))
     for text in (printed, *(path.read_bytes().decode() for path in files.values())):
         assert "\r\n" not in text
         assert {cells[0] for cells in list(csv.reader(io.StringIO(text, newline="")))[1:]} == {name}

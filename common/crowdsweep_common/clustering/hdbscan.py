@@ -193,7 +193,11 @@ def _inverse(value: float) -> float:
 
 def _prepare_compiled(marks: Marks, ranges: Ranges) -> Labeller:
     most_marks = int(marks.sizes.max())
-    walker = _MeasuringWalker(marks, _core_ranks(marks, ranges)) if marks.shape.formulas else _TableWalker(marks)
+    walker: _MeasuringWalker | _TableWalker
+    if marks.shape.formulas:
+        walker = _MeasuringWalker(marks, _core_ranks(marks, ranges))
+    else:
+        walker = _TableWalker(marks)
 
     def fill(hierarchy: kernels.Hierarchy, images: range, shape_weight: float, min_samples: int) -> None:
         walker.walk(hierarchy, images, shape_weight, min_samples)

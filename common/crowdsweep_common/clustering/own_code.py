@@ -252,7 +252,9 @@ def as_number(digest: str) -> int:
 
 def in_words(digest: str) -> str:
     version, _, source = digest.rpartition("+")
-    return f"version {version}, source hash {source}" if version else f"source hash {source}"
+    if version:
+        return f"version {version}, source hash {source}"
+    return f"source hash {source}"
 
 
 def _digest_of_module(module: ModuleType) -> str:
@@ -297,7 +299,8 @@ def _with_neighbours(first: Path) -> dict[str, Path]:
     while unread:
         for name in _imported_by(unread.pop()):
             place = first.parent / name
-            found = _files_under(place) if (place / "__init__.py").is_file() else {name: place.with_suffix(".py")}
+            is_package = (place / "__init__.py").is_file()
+            found = _files_under(place) if is_package else {name: place.with_suffix(".py")}
             new = {key: file for key, file in found.items() if key not in files and file.is_file()}
             files |= new
             unread += new.values()

@@ -1,4 +1,4 @@
-"""A circle."""
+"""Circles, as a centre and a radius. The distance between two, 1 - IoU, is in `distances.py`."""
 
 from collections.abc import Sequence
 

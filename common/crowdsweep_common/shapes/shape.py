@@ -131,6 +131,7 @@ class Shape(ABC):
         return np.asarray(shapely.bounds(self.as_shapely(geometry)))
 
     def areas(self, geometry: Geometry) -> Floats:
+        """Each mark's area, in the squared units of x and y. It is 0 unless the shape `has_area`."""
         return np.asarray(shapely.area(self.as_shapely(geometry)))
 
     def moved(self, geometry: Geometry, offsets: Floats) -> Geometry:

@@ -1,4 +1,4 @@
-"""Commands that use one setting."""
+"""The commands `apply` and `evaluate`, which use one setting where a sweep tries many."""
 
 import sys
 from typing import Any
@@ -16,9 +16,15 @@ from crowdsweep_common.log import log
 @command(ApplyOptions, usual="out counts corrections previous tiles from_sweep shape min_share")
 def apply(**given: Any) -> None:
     """Merge the volunteers' marks into a catalogue of objects."""
-    catalogue, out = crowdsweep.apply(**given, progress=True), given["out"]
+    catalogue = crowdsweep.apply(**given, progress=True)
+    out = given["out"]
     print(f"Wrote {counted(len(catalogue), 'object')} to {out}, and the settings to {out}.json")
-    volunteers, setting = given["volunteers"], as_flags(given, CatalogueOptions)
+    _suggest_next_step(given)
+
+
+def _suggest_next_step(given: dict[str, Any]) -> None:
+    volunteers = given["volunteers"]
+    setting = as_flags(given, CatalogueOptions)
     if "corrections" in given:
         from crowdsweep.store.review_folder import review_at
 

@@ -42,7 +42,8 @@ class Command(click.Command):
         if not shows_all:
             usual = [(name, self.options[name]) for name in self.usual if not self.options[name].positional]
             sections["Options"] = [(spelling(name, option), _with_default(option)) for name, option in usual]
-            if hidden := len(self.options) - len(usual) - len(sections["Arguments"]):
+            hidden = len(self.options) - len(usual) - len(sections["Arguments"])
+            if hidden:
                 sections["Options"].append((_ALL_HELP, f"Show the other {hidden} options."))
         for heading, rows in sections.items():
             if rows:
@@ -104,9 +105,12 @@ def _parameter(name: str, option: Option) -> click.Parameter:
     if option.limits:
         kind = click.IntRange(*option.limits)
     if option.positional:
-        count = -1 if option.kind is tuple else 1
+        count = 1
+        metavar = spelling(name, option)
+        if option.kind is tuple:
+            count = -1  # For click, any number.
+            metavar += "..."
         is_required = option.default is not None
-        metavar = spelling(name, option) + "..." * (count < 0)
         if not is_required:
             metavar = f"[{metavar}]"
         return click.Argument([name], is_required, type=kind, nargs=count, metavar=metavar)

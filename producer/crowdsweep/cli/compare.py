@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdsweep.cli.commands import command
 from crowdsweep.pairs.options import CompareOptions
-from crowdsweep_common.log import log
+from crowdsweep_common.findings import warn
 
 _FIGURE_NAMES = {
     "in_both": "Pairs in both",
@@ -26,28 +26,27 @@ _FIGURE_NAMES = {
 def compare(**given: Any) -> None:
     """Compare two clusterings by counting pairs."""
     from crowdsweep.pairs import comparison
-    from crowdsweep.pairs.comparison import read_clusters
     from crowdsweep.pairs.counting import check_beta
 
     options = CompareOptions.of(**given)
-    first, second = options.first, options.second
+    first = options.first
+    second = options.second
     check_beta(options.beta)
     figures = comparison.compare(
-        read_clusters(first, options.encoding, options.skip_bad_rows),
-        read_clusters(second, options.encoding, options.skip_bad_rows),
+        comparison.read_clusters(first, options.encoding, options.skip_bad_rows),
+        comparison.read_clusters(second, options.encoding, options.skip_bad_rows),
         options.beta,
         noise_special=options.noise_special,
         hierarchical_special=options.hierarchical_special,
         self_pairs=options.self_pairs,
     )
-    only_first, only_second = figures["objects_only_in_first"], figures["objects_only_in_second"]
+    only_first = figures["objects_only_in_first"]
+    only_second = figures["objects_only_in_second"]
     if only_first or only_second:
-        log.warning(
-            f"The files cover different objects: {only_first:,} only in {first}, {only_second:,} only in {second}."
-        )
+        warn(f"The files cover different objects: {only_first:,} only in {first}, {only_second:,} only in {second}.")
     if options.json:
         print(json.dumps({name: None if math.isnan(value) else value for name, value in figures.items()}, indent=2))
     else:
-        print(
-            "\n".join(f"{title + ':':<26}{figures[name]}" for name, title in _FIGURE_NAMES.items() if name in figures)
-        )
+        for name, title in _FIGURE_NAMES.items():
+            if name in figures:
+                print(f"{title + ':':<26}{figures[name]}")

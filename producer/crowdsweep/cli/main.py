@@ -1,4 +1,4 @@
-"""The `crowdsweep` command: its parts and its exit statuses."""
+"""The `crowdsweep` command: its subcommands and its exit statuses."""
 
 import logging
 import sys
@@ -20,6 +20,8 @@ COMMANDS = {str(command.name): command for commands in _SECTIONS.values() for co
 
 
 class _Sections(click.Group):
+    """Lists the subcommands in --help under headings, in the order in which a study needs them."""
+
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, commands in _SECTIONS.items():
             with formatter.section(heading):

@@ -16,21 +16,24 @@ NO_ANSWER = "This study cannot tell how many viewers are enough."
 
 def answer(curve: Curve) -> str:
     """How many viewers are enough, for an effort that is not in doubt."""
-    sentences = _no_fewer(curve) if curve.recommended == curve.everyone else _enough(curve)
+    if curve.recommended == curve.everyone:
+        sentences = _why_all_are_needed(curve)
+    else:
+        sentences = _how_many_are_enough(curve)
     earlier = curve.rising_from
     if earlier is not None:
         sentences += (
             f" More viewers would help: {curve.score_name} still improves at the end, from "
-            f"{fixed(curve.scores[earlier])} with {amount(curve.views[earlier])} to {_with_all(curve)}."
+            f"{fixed(curve.scores[earlier])} with {amount(curve.views[earlier])} to {_score_with_all(curve)}."
         )
     return sentences
 
 
-def _with_all(curve: Curve) -> str:
+def _score_with_all(curve: Curve) -> str:
     return f"{fixed(curve.scores[curve.everyone])} with all {amount(curve.views[curve.everyone])}"
 
 
-def _enough(curve: Curve) -> str:
+def _how_many_are_enough(curve: Curve) -> str:
     row = curve.recommended
     rule = curve.rules[row]
     views = curve.views[row]
@@ -44,11 +47,11 @@ def _enough(curve: Curve) -> str:
     cost = fixed(curve.costs[row]) if round(curve.costs[row], 3) > 0 else "nothing"
     return (
         f"{enough}: that saves {saving:.0%} of the views, and costs {cost} in {curve.score_name} "
-        f"({fixed(curve.scores[row])}, against {_with_all(curve)})."
+        f"({fixed(curve.scores[row])}, against {_score_with_all(curve)})."
     )
 
 
-def _no_fewer(curve: Curve) -> str:
+def _why_all_are_needed(curve: Curve) -> str:
     most = curve.rules[curve.everyone].limit
     if curve.within_tolerance(FIXED) or curve.within_tolerance(SETTLED):
         return (
@@ -65,6 +68,7 @@ def _no_fewer(curve: Curve) -> str:
 
 
 def methods(manifest: Manifest, images: int, has_expert: bool, findings: Sequence[Finding]) -> str:
+    """A paragraph for a paper: how the study was replayed and scored, and then the findings."""
     plan = manifest.plan
     reading = manifest.reading
     orders = "in the table's order"

@@ -108,8 +108,11 @@ def _partition_indices(both: int, first: int, second: int, objects: int) -> dict
     pairs = objects * (objects - 1)
     neither = pairs - both - first - second
     chance = (both + first) * (first + neither) + (both + second) * (second + neither)
-    return {
-        "rand": (both + neither) / pairs if pairs else 1.0,
-        "adjusted_rand": 2 * (both * neither - first * second) / chance if first or second else 1.0,
-        "fowlkes_mallows": math.sqrt(both / (both + first)) * math.sqrt(both / (both + second)) if both else 0.0,
-    }
+    indices = {"rand": 1.0, "adjusted_rand": 1.0, "fowlkes_mallows": 0.0}
+    if pairs:
+        indices["rand"] = (both + neither) / pairs
+    if first or second:
+        indices["adjusted_rand"] = 2 * (both * neither - first * second) / chance
+    if both:
+        indices["fowlkes_mallows"] = math.sqrt(both / (both + first)) * math.sqrt(both / (both + second))
+    return indices

@@ -224,14 +224,3 @@ def note_unknown_viewers(marks: Marks, options: ReadOptions) -> None:
             "Every viewer in the table has marked something, so any who marked nothing are unknown, and shares may be "
             "too high. Give each of them a blank row, or give the number of viewers with --viewers-column."
         )
-
-
-def note_lone_viewers(marks: Marks) -> None:
-    """An export from early in a project has few images that two people saw."""
-    viewers = marks.viewers.counts[marks.sizes > 0]
-    lone = int((viewers == 1).sum())
-    if 2 * lone > len(viewers):
-        note(
-            f"Only one volunteer saw {lone:,} of the {counted(len(viewers), 'image')} with marks, "
-            "so nobody else confirms the objects there."
-        )

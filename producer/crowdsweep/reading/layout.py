@@ -99,7 +99,9 @@ class Request:
     @property
     def geometry(self) -> dict[str, str | None]:
         """The name that the user gave, if any, for each of the shape's columns."""
-        return {} if self.is_of_counts else self.options.geometry_columns
+        if self.is_of_counts:
+            return {}
+        return self.options.geometry_columns
 
     @property
     def has_users(self) -> bool:
@@ -198,6 +200,7 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     elif image is None:
         image = table.required_column(options.image_column or "file_rad")
 
+    user: int | str | None
     frame = group = score = None
     if request.of_experts:
         user = find.expert() if request.has_users else None
@@ -207,15 +210,19 @@ def find_layout(table: Table, request: Request, member: Member | None) -> Layout
     else:
         user = find.volunteer(folder_names_user=folders_user is not None)
         count = find.viewers(has_users=user is not None or folders_user is not None)
-        # In a folder, it is enough that some table has classes.
-        label = find.named(options.class_column) if member else find.required(options.class_column)
+        if member:  # In a folder, it is enough that some table has classes.
+            label = find.named(options.class_column)
+        else:
+            label = find.required(options.class_column)
         score = find.required(options.score_column)
         frame = find.frame(taken=[image, user, count, score, *geometry, *planes.values()])
 
+    if user is None and request.has_users:
+        user = folders_user
     carried = {name: find.named(name) for name in request.carried}
     layout = Layout(
         image=image,
-        user=folders_user if user is None and request.has_users else user,
+        user=user,
         geometry=geometry,
         corners=corners,
         counts_from_centres=any(_NAPARI_AXIS.fullmatch(table.header[column].strip()) for column in geometry),

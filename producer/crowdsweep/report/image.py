@@ -83,7 +83,9 @@ class ImageContents:
 
         Without a picture it is at least `least_width` wide, or a lone object's scatter would fill it.
         """
-        geometry = self.marks.geometry if also is None else np.concatenate([self.marks.geometry, also])
+        geometry = self.marks.geometry
+        if also is not None:
+            geometry = np.concatenate([geometry, also])
         corners = self.shape.bounds(geometry).reshape(-1, 2)
         if picture_size or not len(corners):
             corners = np.vstack([corners, (0, 0), picture_size or (1, 1)])

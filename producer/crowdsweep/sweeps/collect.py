@@ -1,4 +1,4 @@
-"""`collect` and `write_report`: the verbs that take up the folder of a sweep or an effort, and write to it."""
+"""`collect` and `write_report`: the verbs that finish the folder of a sweep or an effort, and write its report."""
 
 from copy import copy
 from dataclasses import replace

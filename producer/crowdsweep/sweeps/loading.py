@@ -12,7 +12,7 @@ from crowdsweep_common.errors import IncompleteSweepError
 from crowdsweep_common.kinds import EFFORT
 
 Result = TypeVar("Result", bound=StoredResult)
-# Not EffortResult itself, which would make the editor of everyone who opens a sweep ask for a check.
+# Stands for EffortResult. With a true union, type checkers would make everyone who opens a sweep test which it is.
 OrAnEffort: TypeAlias = Any
 
 

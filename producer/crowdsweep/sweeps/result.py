@@ -174,7 +174,9 @@ class SweepResult(StoredResult):
     @cached_property
     def classes(self) -> "pd.DataFrame | None":
         """Each class's precision, recall and F1 under the best row; None unless both tables have classes."""
-        return self._table("classes.csv", text_columns=("class",)) if "classes.csv" in self._tables else None
+        if "classes.csv" not in self._tables:
+            return None
+        return self._table("classes.csv", text_columns=("class",))
 
     def _table(self, name: str, text_columns: tuple[str, ...] = ()) -> "pd.DataFrame":
         content = self._tables.get(name, b"")

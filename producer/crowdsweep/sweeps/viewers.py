@@ -15,10 +15,11 @@ from crowdsweep_common.study.marks import Marks
 # This share of the images, at each end, is too small to count.
 _RARE = 0.1
 # A setting is taken to suit images with up to this many times more viewers, or fewer.
-_TRANSFERS = 1.5
+_TOLERATED_RATIO = 1.5
 # Confidence is calibrated anew for every number of viewers up to 8, and then in steps of about a fifth.
 _STEP = 1.2
 _LEVELS = np.unique(np.rint(_STEP ** np.arange(120))).astype(np.int64)
+# The level of an image that is like the sweep's own, so that none of their viewers need be left out.
 UNCUT = 0
 
 
@@ -38,16 +39,16 @@ class UsualViewers(NamedTuple):
         return cls(*np.quantile(counts, [_RARE, 0.5, 1 - _RARE], method="nearest").tolist())
 
     def levels(self, counts: Integers) -> Integers:
-        """To how many viewers these images must be cut, to be like ones with `counts`; UNCUT if they need not."""
+        """For each count of viewers, how many of the sweep's to keep so that its images are alike. UNCUT keeps all."""
         levels = _LEVELS[np.searchsorted(_LEVELS, counts, side="right") - 1]
         has_fewer = (counts > 0) & (counts * _STEP < self.few)
         return np.where(has_fewer, levels, UNCUT)
 
     def warning(self, marks: Marks) -> str | None:
-        """For a setting that was tuned on these images, and is used on `marks`."""
+        """What to tell someone who uses the sweep's setting on `marks`, if those have far fewer or more viewers."""
         counts = _known_counts(marks)
-        with_fewer = counts[counts * _TRANSFERS < self.few]
-        with_more = counts[counts > self.many * _TRANSFERS]
+        with_fewer = counts[counts * _TOLERATED_RATIO < self.few]
+        with_more = counts[counts > self.many * _TOLERATED_RATIO]
         if len(with_fewer) > _RARE * len(counts):
             unlike = with_fewer
             effect = "it may miss most objects, or keep lone marks"

@@ -53,12 +53,6 @@ def write_table(table: "pd.DataFrame", path: PathLike, kept: Container[str] = ()
             file.writelines(csv_lines(columns_of(table), kept))
 
 
-def write_columns(path: Path, columns: Mapping[str, Column]) -> None:
-    """Write a CSV file from its columns, by name."""
-    with replacing(path, "wb") as file:
-        file.writelines(csv_lines(columns))
-
-
 def print_csv(table: "pd.DataFrame", file: IO[str], kept: Container[str] = ()) -> None:
     for lines in csv_lines(columns_of(table), kept):
         file.write(lines.decode())

@@ -216,13 +216,17 @@ class ClassificationReader:
         return row, subject, answers
 
     def _answers(self, text: str, version: Version, sizes: Sizes) -> Answers:
-        answers = self._usual.read(text, version, sizes) if self._choices.shape == "point" else None
+        answers = None
+        if self._choices.shape == "point":
+            answers = self._usual.read(text, version, sizes)
         return answers or read_annotations(parse_cell(text), version, sizes, self._inventory.toolbox)
 
     def _nameless(self, number: str, line: int) -> str:
         """A name for the author of a classification that has none, as in an export that was made anonymous."""
         self._inventory.nameless_rows += 1
-        return f"nameless, in classification {number}" if number else f"nameless, on line {line}"
+        if number:
+            return f"nameless, in classification {number}"
+        return f"nameless, on line {line}"
 
     def _session_and_sizes(self, text: str, subject: Subject, is_anonymous: bool) -> tuple[str, Sizes]:
         """Most rows' metadata would tell nothing new, and is not parsed."""

@@ -37,6 +37,8 @@ COPY = "copy of another mark"
 
 
 class ToolType(NamedTuple):
+    """A kind of drawing tool, such as the ellipse: how its marks are recognised and read."""
+
     # As `--list` shows it, and then any other names that classifier 2.0 has for it.
     names: tuple[str, ...]
     # The values of `--shape` that take its marks. The first is its own.
@@ -165,16 +167,17 @@ TOOL_TYPES = (
 )
 
 _BOOKKEEPING = {"tool", "tool_label", "toolIndex", "frame", "details", "id", "markId", "sourceIndex"}
-_PLACING = {"x", "y", "x_center", "y_center", "angle"}
+_POSITION_KEYS = {"x", "y", "x_center", "y_center", "angle"}
 
 
 def type_of(mark: Mark) -> ToolType:
+    """The type of the tool that drew it. One that we do not know has a name, and no shapes."""
     if "toolType" in mark:
         name = str(mark["toolType"])
         known = [tool_type for tool_type in TOOL_TYPES if name in tool_type.names]
     else:
         name = "other shape"
-        keys = _telling_keys(mark)
+        keys = _keys_that_tell_type(mark)
         known = [tool_type for tool_type in TOOL_TYPES if keys == set(tool_type.keys)]
     if not known:
         return ToolType((name,))
@@ -183,17 +186,17 @@ def type_of(mark: Mark) -> ToolType:
     return known[0]
 
 
-def _telling_keys(mark: Mark) -> set[str]:
+def _keys_that_tell_type(mark: Mark) -> set[str]:
     keys = {key for key in mark if not key.startswith(("_", "displayTime")) and not key.endswith("closed")}
     keys -= _BOOKKEEPING
-    return (keys - _PLACING) or keys
+    return (keys - _POSITION_KEYS) or keys
 
 
 # The tools of a workflow, and their marks
 
 
 class Tool(NamedTuple):
-    """All that drawings can have in common, so that it is worked out once for them all."""
+    """A drawing tool of one task and workflow version, on one frame. Its marks share what is worked out for it."""
 
     version: Version
     task: str
@@ -246,7 +249,7 @@ class Run(msgspec.Struct, array_like=True, gc=False):
     # A place in `Toolbox.tools`.
     tool: int
     fault: str | None
-    # To their sub-tasks.
+    # The answers to their sub-tasks.
     answers: tuple[str, ...]
     marks: int
     # Their geometry, one mark's cells after another's. The shapes that were not asked for are not read.
@@ -293,14 +296,15 @@ class Toolbox:
                 self.tools[place] = tool._replace(label=min(known))
 
     def place_of(self, version: Version, task: str, mark: Mark) -> int:
-        """That of the tool which drew this mark."""
+        """The place in `tools` of the tool that drew this mark."""
         signs = (version, task, tuple(mark), *map(mark.get, _KEYS_OF_A_TOOL))
         place = self._places.get(signs)
         if place is None:
-            place = self._places[signs] = self._meet(version, task, mark)
+            place = self._places[signs] = self._register(version, task, mark)
         return place
 
-    def _meet(self, version: Version, task: str, mark: Mark) -> int:
+    def _register(self, version: Version, task: str, mark: Mark) -> int:
+        """Add this mark's tool, unless it is there already, and give its place."""
         number = int(mark.get("toolIndex", mark.get("tool")) or 0)
         tool = Tool(version, task, number, text_of(mark.get("tool_label")), int(mark.get("frame") or 0), type_of(mark))
         place = self._place_of_tool.setdefault(tool, len(self.tools))
@@ -340,6 +344,7 @@ class Toolbox:
         return runs
 
     def _fault(self, values: tuple[Any, ...], size: tuple[float, float] | None) -> str | None:
+        """Why the mark is dropped, if it is. `values` are those of `ToolType.read`, and `size` is the image's."""
         x = values[0]
         y = values[1]
         fault: str | None = values[-1]

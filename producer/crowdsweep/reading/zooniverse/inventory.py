@@ -218,7 +218,9 @@ def _tool_lines(inventory: Inventory, workflow: str, task: str, with_versions: b
 def _span(versions: Collection[Version]) -> str:
     first = _dotted(min(versions))
     last = _dotted(max(versions))
-    return f", in version {first}" if first == last else f", in versions {first} to {last}"
+    if first == last:
+        return f", in version {first}"
+    return f", in versions {first} to {last}"
 
 
 def _dotted(version: Version) -> str:

@@ -155,7 +155,9 @@ def _sides_in(fields: dict[str, Any]) -> list[float]:
         numbers = [float(side) for side in sides]
     except FAULTS:
         return []
-    return numbers if len(numbers) == len(_SIDES) and math.isfinite(sum(numbers)) else []
+    if len(numbers) == len(_SIDES) and math.isfinite(sum(numbers)):
+        return numbers
+    return []
 
 
 def _any_overlap(sides: Floats) -> bool:

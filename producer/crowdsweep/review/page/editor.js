@@ -23,6 +23,9 @@ const TRACE_STEP = 7;
 const HANDLE_GAP = 12;
 const NEW_HALF_SIZE = 36;
 
+const OUTSIDE = "That is outside the picture.";
+
+/** From pixels of the screen to the units of the marks. */
 const inUnits = (pixels) => pixels / stage.camera.zoom;
 
 /** An image without a picture has no edges. */
@@ -40,7 +43,7 @@ export class Editor {
   #history;
   // The selected item's handle that the arrow keys pull, if any.
   #handle = null;
-  // Those of the outline that is being drawn.
+  // The corners of the outline that is being drawn.
   #corners = [];
   // The drag under way. It has moveTo(point), finish() and paint(pen).
   #drag = null;
@@ -149,7 +152,8 @@ export class Editor {
     if (!this.#owner.change) return null;
     const selected = this.selected && this.#itemAt(point, "mouse", [this.selected]);
     if (pointer === "finger") return selected;
-    return (shape.isClicked ? null : selected) ?? this.#itemAt(point, pointer);
+    if (selected && !shape.isClicked) return selected;
+    return this.#itemAt(point, pointer);
   }
 
   #isAtFirstCorner(point, pointer) {
@@ -199,7 +203,7 @@ export class Editor {
     // A corner beyond the edge is put on it, so that an outline can follow the edge.
     const corner = clamped(point, pictureBounds());
     if (!this.hasOpenOutline && distance(corner, point) > inUnits(REACH[pointer])) {
-      stage.hint("That is outside the picture.");
+      stage.hint(OUTSIDE);
       return;
     }
     this.#setCorners([...this.#corners, corner]);
@@ -281,7 +285,7 @@ export class Editor {
         if (trace.every((point) => distance(point, start) < inUnits(LEAST_TRACE))) {
           this.#tapCorner(start, pointer, false);
         } else if (!meet(boundsOf(trace), pictureBounds())) {
-          stage.hint("That is outside the picture.");
+          stage.hint(OUTSIDE);
         } else {
           const isWhole = !this.hasOpenOutline;
           this.#setCorners([...this.#corners, ...onPicture()]);
@@ -329,12 +333,12 @@ export class Editor {
 
   #add(figure) {
     if (isOnPicture(figure)) this.#owner.add(figure);
-    else stage.hint("That is outside the picture.");
+    else stage.hint(OUTSIDE);
   }
 
   #change(figure) {
     const earlier = this.selected.figure;
-    if (isOnPicture(earlier) && !isOnPicture(figure)) stage.hint("That is outside the picture.");
+    if (isOnPicture(earlier) && !isOnPicture(figure)) stage.hint(OUTSIDE);
     else if (figure !== earlier) this.#owner.change(this.selected, figure);
   }
 

@@ -22,13 +22,15 @@ function nameOf(event) {
   const key = event.key.toLowerCase();
   const isCommand = event.ctrlKey || event.metaKey;
   if (event.altKey) return null;
-  if (key === (isCommand ? "z" : "u")) return event.shiftKey ? "redo" : "undo";
+  const undoKey = isCommand ? "z" : "u";
+  if (key === undoKey) return event.shiftKey ? "redo" : "undo";
   if (isCommand) return key === "y" ? "redo" : null;
   return key;
 }
 
 function followArrow([x, y], isFar) {
-  const by = (step) => [x, y].map((each) => each * step * (isFar ? 10 : 1));
+  const steps = isFar ? 10 : 1;
+  const by = (step) => [x * step * steps, y * step * steps];
   if (stage.editor?.canChange) stage.editor.nudge(by(MOVE_STEP));
   else stage.nudge(by(-PAN_STEP));
 }

@@ -79,10 +79,14 @@ class _Gallery:
         self._study = sweep.study.aligned
         self._objects = sweep.best_objects
         self._scores = sweep.ranking.objective.of(sweep.best_sums)
-        self._matched = sweep.evaluator.score.match(self._objects) if self._study.counts is None else None
+        self._matched = None
+        if self._study.counts is None:
+            self._matched = sweep.evaluator.score.match(self._objects)
         folder = sweep.manifest.presentation.images
         facts = ImageFacts(ignores_exif="ignores_exif" in sweep.manifest.inputs["volunteers"])
-        self._pictures = Pictures(Path(folder), self._study.volunteers.names, facts) if folder else None
+        self._pictures = None
+        if folder:
+            self._pictures = Pictures(Path(folder), self._study.volunteers.names, facts)
         self._least_width = _LEAST_SHARE_SHOWN * _span_of_most(self._study.volunteers)
 
     def example(self, image: int) -> dict[str, Any]:

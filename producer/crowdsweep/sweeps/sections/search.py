@@ -72,7 +72,10 @@ def trade_off_figure(ranking: Ranking) -> Figure:
         _hovered_dots(ranking, "", on_top, unseen) | {"showlegend": False},
     ]
 
-    across = axis(ranking.error.name if ranking.objective.high_is_good else f"size of {ranking.error.name}")
+    error_title = ranking.error.name
+    if not ranking.objective.high_is_good:
+        error_title = f"size of {error_title}"
+    across = axis(error_title)
     up = axis(ranking.objective.name)
     if view is not None:
         across["range"] = view[:, 0].tolist()
