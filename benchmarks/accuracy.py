@@ -38,13 +38,17 @@ def _simulated_trials(lab: Lab) -> list[Trial]:
 
 
 def _verdict(score: float, least: float | None, what: str) -> str:
-    return "" if least is None else f"{what} {least:.3f}: {'met' if score >= least else 'MISSED'}. "
+    if least is None:
+        return ""
+    outcome = "met" if score >= least else "MISSED"
+    return f"{what} {least:.3f}: {outcome}. "
 
 
 def measure_checking(trials: list[Trial]) -> None:
     print(_ROW.format("With a fifth checked", "no expert", "by doubt", "error", "at random", ""))
     for trial in trials:
-        alone, (checked, at_random) = trial.without_expert(), checked_scores(trial, orders=3)
+        alone = trial.without_expert()
+        checked, at_random = checked_scores(trial, orders=3)
         figures = f"{alone:.3f}", f"{checked:.3f}", f"{(1 - checked) / (1 - alone) - 1:+.0%}", f"{at_random:.3f}"
         verdict = _verdict(checked, CHECKED[trial.name] - 0.005 if trial.name in CHECKED else None, "Target")
         print(_ROW.format(trial.name, *figures, verdict).rstrip(), flush=True)
@@ -54,8 +58,10 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
     print(_ROW.format("", "tuned DBSCAN", "consensus", "error", "no expert", ""))
     trials = [*(TRIALS if SHARED.is_dir() else []), *_simulated_trials(lab)]
     for trial in trials:
-        dbscan, tuned = trial.held_out(**_wide_grid(trial)), trial.held_out(algorithm="consensus")
-        alone, change = trial.without_expert(), (1 - tuned) / (1 - dbscan) - 1
+        dbscan = trial.held_out(**_wide_grid(trial))
+        tuned = trial.held_out(algorithm="consensus")
+        alone = trial.without_expert()
+        change = (1 - tuned) / (1 - dbscan) - 1
         verdicts = _verdict(tuned, trial.to_reach, "Target") + _verdict(alone, trial.to_reach_alone, "With no expert")
         figures = f"{dbscan:.3f}", f"{tuned:.3f}", f"{change:+.0%}", f"{alone:.3f}"
         print(_ROW.format(trial.name, *figures, verdicts).rstrip(), flush=True)

@@ -38,7 +38,8 @@ def with_scikit_learn(images: Images, max_distance: float, combination: Combinat
 
 def whole_grid_with_joblib(workload: Workload, sample: int) -> float:
     """Seconds on all cores, scaled up from a sample, and spared reading the files and starting the pool."""
-    images, task = grouped(workload.study), joblib.delayed(with_scikit_learn)
+    images = grouped(workload.study)
+    task = joblib.delayed(with_scikit_learn)
     with joblib.Parallel(n_jobs=-1) as pool:
 
         def run(size: int) -> None:

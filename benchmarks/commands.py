@@ -17,7 +17,8 @@ from tests.support.processes import Fleet, Lab
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
-    workload, fleet = workloads[0], Fleet(lab)
+    workload = workloads[0]
+    fleet = Fleet(lab)
 
     def sweep(*options: object) -> float:
         return Metered(lab, "sweep", *workload.files, "--out", fresh_path(lab), *options).cost().seconds

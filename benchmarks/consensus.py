@@ -67,7 +67,8 @@ def _growth(lab: Lab) -> None:
     least = _as_command(lab, small)[1]
     for objects in (10_000, 40_000):
         tables = _field(1, objects, 10)
-        more, marks = _as_command(lab, tables)[1] - least, len(tables[0])
+        more = _as_command(lab, tables)[1] - least
+        marks = len(tables[0])
         show(
             f"Memory at {marks:,} simulated marks", 1e6 * more / (marks - len(small[0])), "bytes for each further mark"
         )

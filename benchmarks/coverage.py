@@ -18,7 +18,8 @@ from crowdsweep_common.scoring.sums import Sums
 from tests.support.processes import Lab
 from tests.support.studies import SMALL_GRID, grid_of, simulated
 
-_POOL, _STUDIES = 2000, 1000
+_POOL = 2000
+_STUDIES = 1000
 # The share of the volunteers' marks that each kind of site keeps, so that a site's images are alike.
 _KEPT = np.linspace(0.45, 1, 10)
 
@@ -51,11 +52,13 @@ def _pool(counts: bool) -> Sums:
 
 def _one_study(case: Case, pool: Sums, objective: Score, error: Score, seed: int) -> tuple[bool, bool]:
     """Whether the interval covers, and whether a percentile bootstrap of the same images would."""
-    random, kinds = np.random.default_rng(seed), len(_KEPT)
+    random = np.random.default_rng(seed)
+    kinds = len(_KEPT)
     tens = random.integers(_POOL // kinds, size=(case.groups, case.images_in_a_group))
     images = (tens * kinds + random.integers(kinds, size=(case.groups, 1))).ravel()
     units = np.arange(case.groups).repeat(case.images_in_a_group)
-    folds, sums = units % Plan.folds, {name: pool[name][images] for name in {*objective.needs, *error.needs}}
+    folds = units % Plan.folds
+    sums = {name: pool[name][images] for name in {*objective.needs, *error.needs}}
 
     def best_without(fold: int | None) -> int:
         return best_of({name: values[folds != fold].sum(axis=0) for name, values in sums.items()}, objective, error)
@@ -72,7 +75,8 @@ def _one_study(case: Case, pool: Sums, objective: Score, error: Score, seed: int
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
     for counts, cases in (False, _AGAINST_MARKS), (True, _AGAINST_COUNTS):
-        pool, yardstick = _pool(counts), yardstick_for(counts=counts)
+        pool = _pool(counts)
+        yardstick = yardstick_for(counts=counts)
         for case in cases:
             scores = yardstick.objectives[case.objective], yardstick.error
             own, plain = 100 * np.mean([_one_study(case, pool, *scores, seed) for seed in range(_STUDIES)], axis=0)

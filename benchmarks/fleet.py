@@ -25,13 +25,16 @@ def _sweep_seconds(workload: Workload, **options: object) -> float:
 
 
 def _against_no_op(lab: Lab) -> None:
-    workload, own, idle = tiny(lab.folder, epsilon="0.5:32:0.5"), Fleet(lab), Fleet(lab)
+    workload = tiny(lab.folder, epsilon="0.5:32:0.5")
+    own = Fleet(lab)
+    idle = Fleet(lab)
     own.workers(all_cores())
     celery = [sys.executable, "-m", "celery", "--app", "benchmarks.no_op", "worker", "--concurrency", 1]
     for number in range(all_cores()):
         options = ["--hostname", f"no-op-{number}", "--without-mingle", "--without-gossip"]
         lab.start(*celery, *options, env={"CROWDSWEEP_BROKER": idle.url})
-    tasks, run_no_ops = len(workload.grid), partial(no_op.run_tasks, Broker.parse(idle.url))
+    tasks = len(workload.grid)
+    run_no_ops = partial(no_op.run_tasks, Broker.parse(idle.url))
     run_no_ops(tasks)
     real, empty = side_by_side(
         _QUEUE_ROUNDS,
@@ -43,10 +46,12 @@ def _against_no_op(lab: Lab) -> None:
 
 
 def _many_workers(lab: Lab) -> None:
-    workload, fleet = tiny(lab.folder, epsilon="1:32"), Fleet(lab)
+    workload = tiny(lab.folder, epsilon="1:32")
+    fleet = Fleet(lab)
     fleet.workers(4, concurrency=8, delay=_STAND_IN_SECONDS)
     crowdsweep.sweep(*workload.files, epsilon="1:4", broker=fleet.url)  # Each process loads its kernels.
-    ideal, taken = len(workload.grid) * _STAND_IN_SECONDS / 32, _sweep_seconds(workload, broker=fleet.url)
+    ideal = len(workload.grid) * _STAND_IN_SECONDS / 32
+    taken = _sweep_seconds(workload, broker=fleet.url)
     what = "32 processes, with a stand-in evaluation that waits 200 ms"
     show(what, 100 * ideal / taken, "% of ideal", f"{taken:.1f} s against {ideal:.1f} s", least=90)
 
@@ -84,7 +89,9 @@ def measure_two_cores(lab: Lab, workloads: list[Workload]) -> None:
 
 def measure_long_sweep(lab: Lab, workloads: list[Workload]) -> None:
     workload = tiny(lab.folder, min_samples="1:10", epsilon="0.1:50:0.1", shape_weight="0.95:1.9:0.05")
-    tasks, fleet, out = len(workload.grid), Fleet(lab), fresh_path(lab)
+    tasks = len(workload.grid)
+    fleet = Fleet(lab)
+    out = fresh_path(lab)
     fleet.workers(all_cores())
     options = ["--out", out, "--no-report", "--broker", fleet.url, *flags(workload.options)]
     sweep = Metered(lab, "sweep", *workload.files, *options)
@@ -95,7 +102,8 @@ def measure_long_sweep(lab: Lab, workloads: list[Workload]) -> None:
         while len(arrivals) < tasks and sweep.process.poll() is None:
             arrivals += [time.perf_counter()] * journal.read().count(b"\n")
             time.sleep(0.1)
-    cost, redis = sweep.cost(), fleet.client.info()
+    cost = sweep.cost()
+    redis = fleet.client.info()
     tenths = [*arrivals[:: tasks // 10], arrivals[-1]]
     rates = [tasks / 10 / (end - start) for start, end in itertools.pairwise(tenths)]
     show(f"The producer of {tasks:,} combinations", cost.megabytes, "MB", f"{cost.seconds:.0f} s", most=500)

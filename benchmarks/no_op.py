@@ -25,7 +25,8 @@ def make_app(broker: Broker) -> Celery:
 
 def run_tasks(broker: Broker, count: int) -> None:
     """Send in batches through one producer, and return once every result is stored."""
-    sender, ids = make_app(broker), [uuid.uuid4().hex for _ in range(count)]
+    sender = make_app(broker)
+    ids = [uuid.uuid4().hex for _ in range(count)]
     with sender.producer_or_acquire() as producer, broker.client() as client:
         for first in range(0, count, _BATCH):
             with producer.batch():

@@ -24,9 +24,11 @@ _REACH = 25
 
 def measure(lab: Lab, workloads: list[Workload], bandwidths: int = _BANDWIDTHS) -> None:
     if SHARED.is_dir():
-        name, files = "mitoses", reference_files("mitoses")
+        name = "mitoses"
+        files = reference_files("mitoses")
     else:
-        name, files = "60 simulated images", write_study(lab.folder, *simulated(images=60))
+        name = "60 simulated images"
+        files = write_study(lab.folder, *simulated(images=60))
     values = ",".join(f"{value:.1f}" for value in np.linspace(30, 120, bandwidths))
     sweep = ["sweep", *files, "--algorithm", _ALGORITHM, "--axis", f"bandwidth={values}", "--axis", "bin_seeding=True"]
     sweep += ["--max-distance", _REACH, "--ignore-classes"]
@@ -53,7 +55,8 @@ def measure(lab: Lab, workloads: list[Workload], bandwidths: int = _BANDWIDTHS) 
     out = fresh_path(lab)
     ours = Metered(lab, *sweep, "--out", out, "--jobs", _CORES).cost().seconds
     optuna = by_hand("optuna")
-    one, two = on_workers(1), on_workers(2)
+    one = on_workers(1)
+    two = on_workers(2)
 
     print(f"  MeanShift on {name}, {len(pd.read_csv(out / 'all.csv'))} bandwidths, {_CORES} cores")
     show("A plain joblib loop, for F1 alone", loop, "s")

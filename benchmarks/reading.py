@@ -30,7 +30,8 @@ def _compare(what: str, own: Callable[[], object], peer: Callable[[], object], u
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
-    in_order, path = _million_marks(), lab.folder / "simulated_marks.csv"
+    in_order = _million_marks()
+    path = lab.folder / "simulated_marks.csv"
     shuffled = in_order.sample(frac=1, random_state=0, ignore_index=True)
     for order, frame in (("by image", in_order), ("shuffled", shuffled)):
         frame.to_csv(path, index=False)

@@ -5,7 +5,8 @@ from benchmarks.workloads import Workload
 from tests.support.processes import Lab
 from tests.support.studies import simulated, write_study
 
-_IMAGES, _COPIES = 750, 100
+_IMAGES = 750
+_COPIES = 100
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:

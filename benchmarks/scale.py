@@ -24,7 +24,8 @@ def _peak_megabytes(process: psutil.Process) -> float:
 
 def _many_images(lab: Lab, workload: Workload) -> None:
     once = Workload(workload.name, workload.files, _SHORT_GRID)
-    tenfold, hundredfold = once.repeated(10, lab.folder), once.repeated(100, lab.folder)
+    tenfold = once.repeated(10, lab.folder)
+    hundredfold = once.repeated(100, lab.folder)
     sizes = {1: once, 10: tenfold, 100: hundredfold}
     with on_cores(1):
         milliseconds_each(once)
@@ -56,7 +57,8 @@ def _dense_image(lab: Lab) -> None:
 
 def measure_jobs(lab: Lab, workloads: list[Workload]) -> None:
     """What a deep index adds to the peak, against the bound by which a sweep is refused."""
-    workload, depth = workloads[0], 320
+    workload = workloads[0]
+    depth = 320
     marks = len(workload.study.volunteers)
 
     def peak(min_samples: int, jobs: int) -> float:

@@ -38,7 +38,8 @@ def _warm_fleet(lab: Lab, count: int) -> tuple[Fleet, list[Process]]:
 
 def _cpu_for(fleet: Fleet, workers: list[Process], workload: Workload, sweeps: int = 1) -> float:
     """Each sweep has another seed, so that no worker has its caches already."""
-    before, lab = _cpu_seconds(workers), fleet.lab
+    before = _cpu_seconds(workers)
+    lab = fleet.lab
     options = ["--no-report", "--broker", fleet.url, *flags(workload.options)]
     running = [
         Metered(lab, "sweep", *workload.files, "--out", fresh_path(lab), "--seed", time.monotonic_ns(), *options)
@@ -59,7 +60,8 @@ def measure_workers(lab: Lab, workloads: list[Workload]) -> None:
 
 
 def measure_sweeps(lab: Lab, workloads: list[Workload]) -> None:
-    workload, fleet = workloads[0].repeated(3, lab.folder), _warm_fleet(lab, 2)
+    workload = workloads[0].repeated(3, lab.folder)
+    fleet = _warm_fleet(lab, 2)
     alone, among = side_by_side(3, *(partial(_cpu_for, *fleet, workload, sweeps) for sweeps in (1, 3)))
     detail = "{:.1f} ms against {:.1f} ms".format(*(1e3 * cpu / len(workload.grid) for cpu in (among, alone)))
     show(f"CPU for a task of three sweeps on {workload.name}", among / alone, "times that of one", detail, most=1.3)
@@ -68,7 +70,9 @@ def measure_sweeps(lab: Lab, workloads: list[Workload]) -> None:
 def _distant_rate(lab: Lab, env: dict[str, str], processes: int, epsilons: int) -> float:
     """Tasks a second through the middle half of a sweep. Only the worker is far from Redis."""
     with lab:
-        workload, fleet, out = tiny(lab.folder, epsilon=f"1:{epsilons}", min_samples=3), Fleet(lab), fresh_path(lab)
+        workload = tiny(lab.folder, epsilon=f"1:{epsilons}", min_samples=3)
+        fleet = Fleet(lab)
+        out = fresh_path(lab)
         far = lab.enter_context(DistantRedis(fleet.port, _ROUND_TRIP))
         lab.crowdsweep("worker", "--concurrency", processes, "--broker", far.url, env=env)
         wait_until(lambda: sum(each.processes for each in live_workers(fleet.client)) == processes, _STARTED_WITHIN)
@@ -92,9 +96,12 @@ def measure_distance(lab: Lab, workloads: list[Workload]) -> None:
 
 def measure_cancel(lab: Lab, workloads: list[Workload]) -> None:
     """Sending a million tasks takes minutes, so those of a small sweep are copied until there are as many."""
-    workload, fleet, out = tiny(lab.folder), Fleet(lab, "--appendonly", "no"), fresh_path(lab)
+    workload = tiny(lab.folder)
+    fleet = Fleet(lab, "--appendonly", "no")
+    out = fresh_path(lab)
     crowdsweep.sweep(*workload.files, out=out, broker=fleet.url, detach=True)
-    client, lanes = fleet.client, fleet.lanes()
+    client = fleet.client
+    lanes = fleet.lanes()
     for lane in lanes:
         messages = client.lrange(lane, 0, -1)
         for _ in range(10**6 // len(lanes) // len(messages)):

@@ -42,14 +42,16 @@ def with_idle_viewers(volunteers, kind, evenly=False):
     Newcomers never mark. Regulars mark other images: each volunteer becomes several, of whom one marks this image.
     The counted are only in the column `viewers`.
     """
-    random, views = np.random.default_rng(0), volunteers[["file_rad", "user"]].drop_duplicates()
+    random = np.random.default_rng(0)
+    views = volunteers[["file_rad", "user"]].drop_duplicates()
     images, names = pd.factorize(views.file_rad)
     idle = np.full(len(views), 3) if evenly else random.integers(1, 6, len(names))[images]
     if kind == "counted":
         viewers = pd.Series(1 + idle).groupby(views.file_rad.to_numpy()).sum()
         return volunteers.assign(viewers=volunteers.file_rad.map(viewers))
     rows = views.assign(twin=random.integers(6, size=len(views)) if kind == "regulars" else 0)
-    marks, blanks = volunteers.merge(rows), rows.loc[rows.index.repeat(idle)]
+    marks = volunteers.merge(rows)
+    blanks = rows.loc[rows.index.repeat(idle)]
     further = blanks.groupby(level=0).cumcount().to_numpy() + 1
     blanks = blanks.assign(twin=(blanks.twin + further) % 6 if kind == "regulars" else 1 + np.arange(len(blanks)))
     both = pd.concat([marks, blanks], ignore_index=True)

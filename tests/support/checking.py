@@ -45,9 +45,11 @@ class SimulatedExpert:
     def answer(self, groups):
         """The first groups, as many as a fifth of the objects: yes where a mark is near that no other has taken."""
         groups = groups[groups.file_rad.isin(self.marks)]
-        taken, asked = self.matches(groups[groups.kept]), groups.head(groups.kept.sum() // 5)
+        taken = self.matches(groups[groups.kept])
+        asked = groups.head(groups.kept.sum() // 5)
         for index in asked.index[~asked.kept]:
-            name, used = asked.file_rad[index], set(taken.values())
+            name = asked.file_rad[index]
+            used = set(taken.values())
             distances = self.shape.distances(self._geometry(asked.loc[[index]]), self.marks[name])[0]
             free = [mark for mark in np.argsort(distances) if (name, mark) not in used]
             if free and distances[free[0]] <= self.reach:

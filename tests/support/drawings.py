@@ -22,19 +22,23 @@ def _draw(shape, random, place, error, vertices):
     if shape == "line":
         half = size * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))]) * random.choice([-1, 1])
         return (np.array([x, y, x, y]) + np.append(-half, half)).round(1).tolist()
-    extents, quarters = np.array([size, 0.6 * size]) * (1 if shape == "ellipse" else 2), random.integers(4)
+    extents = np.array([size, 0.6 * size]) * (1 if shape == "ellipse" else 2)
+    quarters = random.integers(4)
     return [x, y, *np.roll(extents, quarters), angle + 90 * quarters]
 
 
 def drawn_study(shape, images=8, objects=4, volunteers=6, vertices=12, seed=0):
     """Neighbours may overlap. A tenth of the marks are missed, and as many are stray. Each is written in any way."""
-    random, side, rows = np.random.default_rng(seed), 90 * objects**0.5, {"volunteers": [], "experts": []}
+    random = np.random.default_rng(seed)
+    side = 90 * objects**0.5
+    rows = {"volunteers": [], "experts": []}
 
     def places(count):
         return random.uniform((0, 0, 14, 0), (side, side, 24, 180), (count, 4))
 
     for image in range(images):
-        truth, name = places(objects), f"image_{image}"
+        truth = places(objects)
+        name = f"image_{image}"
         rows["experts"] += [
             [name, "e", "ab"[at % 2], *_draw(shape, random, place, 0, vertices)] for at, place in enumerate(truth)
         ]

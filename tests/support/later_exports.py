@@ -57,7 +57,9 @@ def numbers_over_exports(exports, **options):
 
     An object has stayed if most of its marks are in one later object, and are most of the earlier marks of that.
     """
-    totals, catalogue, before = np.zeros(3, int), None, None
+    totals = np.zeros(3, int)
+    catalogue = None
+    before = None
     for marks in exports:
         marks = marks.assign(row=marks.index)
         now = crowdsweep.apply(marks, previous=catalogue, returns="labels", keep_columns=True, **options)

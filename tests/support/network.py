@@ -17,7 +17,8 @@ def ip(*arguments):
 
 class Host:
     def __init__(self, namespace, number, switch):
-        self.namespace, self.address = namespace, f"10.77.0.{number}"
+        self.namespace = namespace
+        self.address = f"10.77.0.{number}"
         self.prefix = ["ip", "netns", "exec", namespace]
         self._port = ["-n", switch, "link", "set", f"port{number}"]
         ip("-n", switch, "link", "add", f"port{number}", "type", "veth", "peer", "name", "eth0", "netns", namespace)
@@ -52,7 +53,8 @@ class DistantRedis(contextlib.AbstractContextManager):
     """A port on loopback that leads to `port`, with half of `round_trip` seconds added in each direction."""
 
     def __init__(self, port, round_trip):
-        self._port, self._delay = port, round_trip / 2
+        self._port = port
+        self._delay = round_trip / 2
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
         _in_background(self._accept)

@@ -11,7 +11,8 @@ def _columns(shape, marks, random, roughness):
     """From rows of x, y, the two radii, and the angle in radians."""
     x, y, long, short, angle = marks.T
     if shape == "line":
-        across, down = long * np.cos(angle), long * np.sin(angle)
+        across = long * np.cos(angle)
+        down = long * np.sin(angle)
         return {"x1": x - across, "y1": y - down, "x2": x + across, "y2": y + down}
     if shape == "polygon":
         wobble = 1 + roughness * random.normal(size=(len(marks), len(_TURNS)))
@@ -27,14 +28,17 @@ def neighbours(shape, images=10, objects=8, viewers=10, seed=0, error=0.12):
 
     A viewer finds four in five, now and then draws one mark around a pair, and adds a stray.
     """
-    random, drawn, true = np.random.default_rng(seed), [], []
+    random = np.random.default_rng(seed)
+    drawn = []
+    true = []
 
     def invent(count):
         places = random.uniform(0, 120 * objects**0.5, (count, 2))
         return np.column_stack([places, random.uniform((25, 12, 0), (45, 25, np.pi), (count, 3))])
 
     for image in range(images):
-        firsts, seconds = invent(objects // 2), invent(objects // 2)
+        firsts = invent(objects // 2)
+        seconds = invent(objects // 2)
         turn, gap = random.uniform((0, 15), (2 * np.pi, 35), (len(firsts), 2)).T
         seconds[:, :2] = firsts[:, :2] + gap[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
         both = np.vstack([firsts, seconds])
@@ -49,7 +53,8 @@ def neighbours(shape, images=10, objects=8, viewers=10, seed=0, error=0.12):
             marks[:, 2:4] *= np.exp(noise[:, 2:4])
             marks[:, 4] += noise[:, 4]
             drawn += [(image, user, *each) for each in random.permutation(marks)]
-    drawn, true = np.array(drawn), np.array(true)
+    drawn = np.array(drawn)
+    true = np.array(true)
     volunteers = {"file_rad": drawn[:, 0].astype(int), "user": drawn[:, 1].astype(int)}
     return (
         pd.DataFrame(volunteers | _columns(shape, drawn[:, 2:], random, error / 2)),

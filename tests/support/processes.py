@@ -147,7 +147,9 @@ class Lab(contextlib.ExitStack):
 
     def __init__(self, folder, forks=False):
         super().__init__()
-        self.folder, self.forks, self._started = folder, forks, 0
+        self.folder = folder
+        self.forks = forks
+        self._started = 0
 
     def start(self, *command, env=None, cwd=None, host=None, fork=False):
         self._started += 1
@@ -178,7 +180,8 @@ class Fleet:
     """A Redis on loopback, and workers for it."""
 
     def __init__(self, lab, *redis_options, url="redis://127.0.0.1:{port}/0"):
-        self.lab, self.port = lab, free_port()
+        self.lab = lab
+        self.port = free_port()
         self.url = url.format(port=self.port)
         self.client = Broker.parse(self.url).client()
         self._options = [str(option).format(port=self.port) for option in redis_options]

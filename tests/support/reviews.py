@@ -17,19 +17,23 @@ class Client:
     """Asks as the page does."""
 
     def __init__(self, url):
-        self.url, (_, self._host, self._root, *_) = url, urlsplit(url)
+        self.url = url
+        parts = urlsplit(url)
+        self._host = parts.netloc
+        self._root = parts.path
 
     def request(self, path, body=None, **headers):
         """Gives the status and the content. A header that is None is left out."""
         headers = {"Origin": f"http://{self._host}"} | headers
+        headers = {name: value for name, value in headers.items() if value is not None}
+        if not path.startswith("/"):
+            path = self._root + path
         connection = HTTPConnection(self._host)
         try:
-            connection.request(
-                "GET" if body is None else "POST",
-                path if path.startswith("/") else self._root + path,
-                None if body is None else json.dumps(body),
-                {name: value for name, value in headers.items() if value is not None},
-            )
+            if body is None:
+                connection.request("GET", path, headers=headers)
+            else:
+                connection.request("POST", path, json.dumps(body), headers)
             response = connection.getresponse()
             return response.status, response.read()
         finally:
@@ -43,7 +47,8 @@ class Client:
 
 @contextmanager
 def serving(volunteers, out, **options):
-    addresses, loop = queue.Queue(), asyncio.new_event_loop()
+    addresses = queue.Queue()
+    loop = asyncio.new_event_loop()
     with open_review(ReviewOptions.of(volunteers=volunteers, out=out, **options)) as session, listen(0) as listener:
         task = loop.create_task(serve(session, listener, addresses.put))
 

@@ -44,7 +44,6 @@ EXPECTED_TABLES = {
     ("spots_three_experts", "expected_optimal.csv"): _SPOTS | {"matching": "optimal"},
 }
 SMALL_GRID = {"min_samples": "3:5", "epsilon": "6:14:2", "shape_weight": "1:1.6:0.2"}
-SMALL_GRID_SIZE = 60
 
 
 def grid_of(axes, marks=None, algorithm="dbscan"):
@@ -85,7 +84,8 @@ def simulated(images=12, seed=0, **design):
 
 def detected(experts):
     """A simulated detector finds every object, and as many false ones, to which it mostly gives lower scores."""
-    random, size = np.random.default_rng(0), len(experts)
+    random = np.random.default_rng(0)
+    size = len(experts)
     found = experts.assign(x=experts.x + random.normal(0, 1, size), p=random.beta(5, 2, size))
     return pd.concat([found, experts.assign(x=experts.x + 2000, p=random.beta(2, 5, size))])
 

@@ -23,13 +23,15 @@ def cut(volunteers, overlap=0.25, viewers=0.5, seed=0, enlargements=(1,)):
     Each tile is seen by a random share of its image's viewers, and is enlarged by one of the factors in turn.
     """
     random = np.random.default_rng(seed)
-    marks, tiles = [], []
+    marks = []
+    tiles = []
     for scene, own in volunteers.groupby("file_rad"):
         users = own.user.unique()
         origin = np.floor(own[["x", "y"]].min().to_numpy())
         size = np.ceil((own[["x", "y"]].max().to_numpy() + 1 - origin) / (3 - 2 * overlap))
         for number, place in enumerate(np.ndindex(3, 3)):
-            name, factor = f"{scene} {number}", enlargements[number % len(enlargements)]
+            name = f"{scene} {number}"
+            factor = enlargements[number % len(enlargements)]
             corner = origin + np.array(place) * (1 - overlap) * size
             tiles.append((name, scene, *(size * factor), *corner, *(corner + size)))
             seen_by = random.choice(users, max(round(viewers * len(users)), 1), replace=False)
