@@ -128,7 +128,8 @@ class Options:
         for name, value in keywords.items():
             if value is not None or declared[name].default is True:
                 given[name] = _as_kind(value, declared[name].kind)
-        if missing := [name for name in declared if name not in given and not hasattr(cls, name)]:
+        missing = [name for name in declared if name not in given and not hasattr(cls, name)]
+        if missing:
             raise InputError(f"Give {' and '.join(missing)}.")
         options = cls(**given)
         object.__setattr__(options, "given", given)  # The class is frozen.

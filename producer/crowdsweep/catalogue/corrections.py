@@ -122,7 +122,8 @@ def correct(catalogue: Catalogue, corrections: Corrections) -> Catalogue:
             outcomes.update(each for ruling in rulings[image] for each in outcomes_of(ruling, groups))
 
     rows_by_image = dict(corrections.judged) | {name: len(rows) for name, rows in corrections.signed_off.items()}
-    if strangers := sorted(rows_by_image.keys() - set(names)):
+    strangers = sorted(rows_by_image.keys() - set(names))
+    if strangers:
         outcomes["on_other_images"] = sum(rows_by_image[name] for name in strangers)
         warn(f"Corrections of images that the volunteers' table lacks are left out: {name_some(strangers)}.")
     counts = {name: outcomes[name] for name in _OUTCOMES} | {"signed_off_images": len(corrections.signed_off)}
@@ -159,15 +160,18 @@ def outcomes_of(ruling: Ruling, groups: Groups) -> list[str]:
 def _report(counts: Mapping[str, int]) -> None:
     changes = ", ".join(f"{counts[name]:,} {name}" for name in _CHANGES)
     summary = f"Corrections: {changes}; {counts['confirmed']:,} as the crowd had them."
-    if signed := counts["signed_off_images"]:
+    signed = counts["signed_off_images"]
+    if signed:
         summary += f" That includes {counted(signed, 'signed-off image')}."
     log.info(summary)
-    if set_aside := counts["set_aside"]:
+    set_aside = counts["set_aside"]
+    if set_aside:
         note(
             f"Set aside: {counted(set_aside, 'verdict')} whose marks now form another group than the expert saw. "
             "`review` and --doubtful ask about those groups again."
         )
-    if missed := counts["no_without_group"]:
+    missed = counts["no_without_group"]
+    if missed:
         note(f"{counted(missed, '`no`', 'verdicts of `no`')} found no group within reach, and changed nothing.")
 
 
@@ -247,7 +251,8 @@ def _reclassify(
     """Give each confirmed object its row's class. Returns the names of the classes, which may have grown."""
     labels = {at: row.label for at, row in confirmed.items() if row.label}
     labels |= {at: UNCLASSIFIED for at in confirmed if at not in labels and not columns["sizes"][at]}
-    if new := sorted(set(labels.values()) - set(class_names)):
+    new = sorted(set(labels.values()) - set(class_names))
+    if new:
         warn(f"The corrections have classes that no volunteer gave: {name_some(new)}.")
     number_of = {name: number for number, name in enumerate((*class_names, *new))}
     for at, label in labels.items():

@@ -36,10 +36,12 @@ def examine(objects: ObjectTable, model: Model, setting: Setting) -> Iterator[Fi
     """Each finding says what was seen, and what to do."""
     algorithm = find_algorithm(model.plan.algorithm)
     sample = objects.sample
-    if algorithm.warning and (text := algorithm.warning(model.combination, _found_together(sample, model))):
-        yield Finding(Severity.WARNING, text)
-    if setting.viewers and (text := setting.viewers.warning(objects.marks)):
-        yield Finding(Severity.WARNING, text)
+    warnings = []
+    if algorithm.warning:
+        warnings.append(algorithm.warning(model.combination, _found_together(sample, model)))
+    if setting.viewers:
+        warnings.append(setting.viewers.warning(objects.marks))
+    yield from (Finding(Severity.WARNING, text) for text in warnings if text)
     if not algorithm.merges:
         return
     yield from _of_the_viewers(objects, setting)

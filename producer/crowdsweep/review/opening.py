@@ -123,7 +123,8 @@ def _session(
     blind = options.given.get("blind", record.blind)
     if not blind and "blind" not in options.given:
         note("This review began from the crowd's objects, and goes on so. To mark from nothing, give --blind.")
-    if again := checking.to_ask_again():
+    again = checking.to_ask_again()
+    if again:
         note(f"The verdicts on {counted(len(again), 'group')} no longer fit the marks. Check asks about those first.")
     return Session(
         name=Path(str(options.volunteers)).resolve().name,

@@ -13,6 +13,7 @@ export const corners = ([left, top, right, bottom]) => [
   [left, bottom],
 ];
 export const centreOf = ([left, top, right, bottom]) => halfway([left, top], [right, bottom]);
+/** Whether two bounds, each [left, top, right, bottom], touch or overlap. */
 export const meet = (a, b) => a[0] <= b[2] && b[0] <= a[2] && a[1] <= b[3] && b[1] <= a[3];
 export const grown = ([left, top, right, bottom], by) => [left - by, top - by, right + by, bottom + by];
 export const clamped = ([x, y], [left, top, right, bottom]) => [
@@ -53,7 +54,10 @@ export function boundsOf(points) {
 export function breadthOf(points) {
   if (points.length < 3) return 0;
   const [first] = points;
-  const farthest = points.reduce((best, each) => (distance(first, each) > distance(first, best) ? each : best));
+  let farthest = first;
+  for (const point of points) {
+    if (distance(first, point) > distance(first, farthest)) farthest = point;
+  }
   const angle = angleOf(minus(farthest, first));
   const [, top, , bottom] = boundsOf(points.map((point) => turned(point, -angle)));
   return bottom - top;
@@ -63,7 +67,10 @@ const edgesOf = (rings) => rings.flatMap((ring) => ring.map((point, at) => [ring
 
 /** A ray from a point inside crosses the rings an odd number of times, which allows for holes. */
 export function encloses(rings, [x, y]) {
-  const crosses = ([[x1, y1], [x2, y2]]) => y1 > y !== y2 > y && x < x1 + ((y - y1) * (x2 - x1)) / (y2 - y1);
+  function crosses([[x1, y1], [x2, y2]]) {
+    const spansTheRay = (y1 > y) !== (y2 > y);
+    return spansTheRay && x < x1 + ((y - y1) * (x2 - x1)) / (y2 - y1);
+  }
   return edgesOf(rings).filter(crosses).length % 2 === 1;
 }
 

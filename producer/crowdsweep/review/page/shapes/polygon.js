@@ -1,10 +1,12 @@
-// [WKT]. Here that is a list of parts, each its outer ring and then its holes, without the repeated last point.
+// An outline, whose figure is [text], in well-known text (WKT). To be edited it is taken apart into a list of parts:
+// each is its outer ring and then its holes, without the repeated last point.
 import { closed, encloses, halfway, plus } from "./plane.js";
 
 function partsOf([text]) {
   const lists = text.slice(text.indexOf("(")).replaceAll("(", "[").replaceAll(")", "]");
   const nested = JSON.parse(lists.replace(/([^\s,[\]]+) ([^\s,[\]]+)/g, "[$1, $2]"));
-  return (text.startsWith("MULTI") ? nested : [nested]).map((part) => part.map((ring) => ring.slice(0, -1)));
+  const parts = text.startsWith("MULTI") ? nested : [nested];
+  return parts.map((part) => part.map((ring) => ring.slice(0, -1)));
 }
 
 function figureOf(parts) {
@@ -24,21 +26,29 @@ export const advice = "Drag around it, or click its corners and then press Enter
 export const isTraced = true;
 export const rings = (figure) => partsOf(figure).flat().map(closed);
 export const drawn = (path) => figureOf([[path]]);
-export const moved = (figure, by) =>
-  figureOf(partsOf(figure).map((part) => part.map((ring) => ring.map((corner) => plus(corner, by)))));
+
+export function moved(figure, by) {
+  const movedRing = (ring) => ring.map((corner) => plus(corner, by));
+  return figureOf(partsOf(figure).map((part) => part.map(movedRing)));
+}
 
 /** Each corner, and after it the middle of its side, which makes a new corner when pulled. */
 export const handles = (figure) =>
   rings(figure).flatMap((ring) => ring.slice(1).flatMap((next, at) => [ring[at], halfway(ring[at], next)]));
 export const isMinorHandle = (handle) => handle % 2 === 1;
-export const pulled = (figure, handle, to) =>
-  figureOf(withCorner(figure, handle >> 1, (corner) => (isMinorHandle(handle) ? [corner, to] : [to])));
+const cornerOf = (handle) => Math.floor(handle / 2);
+
+export function pulled(figure, handle, to) {
+  const change = (corner) => (isMinorHandle(handle) ? [corner, to] : [to]);
+  return figureOf(withCorner(figure, cornerOf(handle), change));
+}
 
 /** A hole or a part that is left with two corners goes too. */
 export function withoutHandle(figure, handle) {
   const isRing = (ring) => ring.length > 2;
-  const parts = withCorner(figure, handle >> 1, () => []).filter(([outer]) => isRing(outer));
-  return parts.length && !isMinorHandle(handle) ? figureOf(parts.map((part) => part.filter(isRing))) : figure;
+  const parts = withCorner(figure, cornerOf(handle), () => []).filter(([outer]) => isRing(outer));
+  if (!parts.length || isMinorHandle(handle)) return figure;
+  return figureOf(parts.map((part) => part.filter(isRing)));
 }
 
 /** A path that starts inside the figure cuts a hole, and any other is a further part. */

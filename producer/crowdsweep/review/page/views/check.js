@@ -65,15 +65,17 @@ function barOf(hasChanged) {
 
 function showProgress({ checked, groups, setAside, latest, run }) {
   const changes = latest.filter(Boolean).length;
-  const isDry = latest.length === run && changes < FEW_CHANGES * run;
+  const isTimeToStop = latest.length === run && changes < FEW_CHANGES * run;
+  let advice = "Stop when few verdicts change anything.";
+  if (isTimeToStop) advice = "Few still do, so this is a good time to stop.";
   write({
     "check-done": amount(checked),
     "check-all": `checked, of ${counted(groups, "group")}`,
     "check-changes": latest.length > 1 ? `${changes} of the latest ${latest.length} changed the catalogue.` : "",
-    "check-advice": isDry ? "Few still do, so this is a good time to stop." : "Stop when few verdicts change anything.",
+    "check-advice": advice,
     "check-set-aside": setAside ? `${counted(setAside, "earlier verdict")} set aside, as the marks have changed.` : "",
   });
-  byId("check-advice").classList.toggle("good", isDry);
+  byId("check-advice").classList.toggle("good", isTimeToStop);
   byId("check-run").replaceChildren(...Array.from({ length: run }, (_, place) => barOf(latest[place])));
 }
 
