@@ -1,5 +1,6 @@
 """GeoJSON in pixels: one image's, as QuPath saves it, or a catalogue, whose features name their images."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,11 +32,17 @@ def _looks(document: Any, file: File) -> Iterator[Look]:
             user = properties.pop("user", None)
             yield Look(place, image, user, _of_catalogue(feature["geometry"], properties, file.options.shape))
             continue
-        if "objectType" in properties:
+        if _is_of_qupath(feature, properties):
             file.notes.facts.ignores_exif = True
         image = _plane_of(feature["geometry"], file)
         user = properties.pop("user", file.subfolder)
         yield Look(place, image, user, _drawings(feature["geometry"], properties, file.options.shape))
+
+
+def _is_of_qupath(feature: Fields, properties: Fields) -> bool:
+    """It gives each object's type: in 0.2 as an id such as PathAnnotationObject, and later as a property."""
+    is_typed_by_id = re.fullmatch(r"Path\w+Object", str(feature.get("id")))
+    return bool(is_typed_by_id or properties.keys() & {"objectType", "object_type"})
 
 
 def _with_descendants(features: list[Fields]) -> Iterator[Fields]:

@@ -51,8 +51,8 @@ def _looks(document: Any, file: File) -> Iterator[Look]:
             if drawn_in.keys() - images.keys():
                 raise UnreadableError(f"{place} has marks on an item that its task does not list")
             user = annotation.get("completed_by")
-            answers = _answers([result for result in annotation["result"] if not _is_drawn(result)])
             for slot, image in images.items():
+                answers = _answers(_about_picture(annotation["result"], slot))
                 yield Look(
                     place,
                     image,
@@ -150,6 +150,12 @@ def _drawn_by_slot(annotation: Fields, key_of_tag: dict[str, str]) -> dict[_Slot
     return drawn
 
 
+def _about_picture(results: list[Fields], slot: _Slot) -> list[Fields]:
+    """The answers about a whole task, and those that were given for this item of its list alone."""
+    _, index = slot
+    return [result for result in results if not _is_drawn(result) and result.get("item_index") in (None, index)]
+
+
 def _sizes(drawn: list[dict[_Slot, list[Fields]]]) -> dict[_Slot, _Size]:
     """A result that was imported may lack its picture's size, which another result of the task has."""
     sizes: dict[_Slot, _Size] = {}
@@ -199,10 +205,15 @@ def _answers(results: list[Fields]) -> dict[str, Any]:
         for key in ("choices", "text", "number", "rating"):
             if key in value:
                 answer = value[key]
-                answers[result["from_name"]] = "; ".join(map(str, answer)) if isinstance(answer, list) else answer
+                answers[result["from_name"]] = "; ".join(map(_chosen, answer)) if isinstance(answer, list) else answer
         if _taxa(result):
             answers[result["from_name"]] = joined_labels(_taxa(result))
     return answers
+
+
+def _chosen(choice: object) -> str:
+    """A nested choice is a path, as in a taxonomy."""
+    return str(choice[-1] if isinstance(choice, list) else choice)
 
 
 def _geometry(result: Fields, size: _Size | None) -> Drawing:
