@@ -19,6 +19,7 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.other_columns import free_name
 from crowdsweep.sweeps.tables import named
 from crowdsweep_common.arrays import Flags, Floats
+from crowdsweep_common.clustering.given import GIVEN
 from crowdsweep_common.clustering.labelling import describe_fit
 from crowdsweep_common.errors import counted
 from crowdsweep_common.findings import Finding, say
@@ -147,10 +148,11 @@ def find_catalogue(setting: Setting, table: MarkTable, jobs: int | None = None, 
     model = Model.fit(marks, setting.plan, setting.values, jobs, progress, setting.swept)
     describe_fit(marks, setting.plan, ranges_of(model.combination), model.fitted)
     objects = model.objects(marks)
-    log.info(
-        f"Clustered {counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}: "
-        f"{setting.plan.algorithm}, {describe(model.combination)}"
-    )
+    study = f"{counted(len(marks), 'mark')} in {counted(len(marks.names), 'image')}"
+    if setting.plan.algorithm == GIVEN.name and not model.combination:
+        log.info(f"Took {study} as they are, each as an object")
+    else:
+        log.info(f"Clustered {study}: {setting.plan.algorithm}, {describe(model.combination)}")
     stopping = list(setting.doubts)
     for finding in examine(objects, model, setting):
         # Someone who chose the setting has the last word on it.

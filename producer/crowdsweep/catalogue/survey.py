@@ -60,6 +60,8 @@ def _with_doubt_of_overlap(catalogue: Catalogue, options: CatalogueOptions) -> C
     objects = catalogue.objects
     owners = tiles.owners(objects.images, catalogue.marks.shape.centres(objects.geometry))
     doubles = int(np.count_nonzero((owners != objects.images) & (objects.counts[owners] > 0)))
+    if not doubles:
+        return catalogue
     text = (
         f"Some images overlap, and {doubles:,} of the {counted(len(objects), 'object')} could be counted on another "
         f"image too. {remedy}"

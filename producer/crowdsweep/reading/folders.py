@@ -7,6 +7,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crowdsweep.reading import sheets
+from crowdsweep.reading.extract_record import RECORD_NAME
+from crowdsweep.reading.image_names import is_picture
 from crowdsweep.reading.sheets import FORMATS, is_name, reading_errors, require_at_most
 from crowdsweep.reading.tables import PARQUET, WORKBOOKS
 from crowdsweep_common.errors import InputError
@@ -53,15 +55,18 @@ def unpacked_name(path: Path) -> Path:
 
 def list_folder(folder: Path) -> tuple[list[Member], list[str]]:
     """Its tables in the order of their names, which is thus that of the marks; and the names of its other files."""
+    if (folder / RECORD_NAME).is_file():
+        raise InputError(f"{folder} holds all that `extract` wrote. Give one table, as in {folder / 'volunteers.csv'}.")
     members: dict[tuple[str | None, str], Member] = {}
     others = []
     size = 0
     with reading_errors(str(folder), None):
-        # Tables come first, as each takes the place of an export of the same name, from which it may have been made.
-        for member in sorted(_files(folder), key=lambda member: member.is_optional):
+        for member in sorted(_files(folder), key=_precedence):
             path = member.path
             namesake = members.get((member.subfolder, member.stem))
             is_table = unpacked_name(path).suffix.lower() in _TABLES
+            if is_picture(path.name) and namesake:
+                continue  # LabelMe and others save the marks beside their picture.
             if not is_table and (namesake or not member.is_optional):
                 others.append(path.name)
                 continue
@@ -77,6 +82,11 @@ def list_folder(folder: Path) -> tuple[list[Member], list[str]]:
     if not members:
         raise InputError(f"The folder {folder} holds no tables. {FORMATS}")
     return sorted(members.values(), key=lambda member: member.path.parts), others
+
+
+def _precedence(member: Member) -> tuple[bool, bool]:
+    """Tables come first, as each takes the place of an export of the same name, from which it may have been made."""
+    return is_picture(member.path.name), member.is_optional
 
 
 def _files(folder: Path, within: tuple[str, ...] = ()) -> Iterator[Member]:

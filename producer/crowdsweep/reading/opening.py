@@ -112,8 +112,8 @@ def _with_advice(error: MissingColumnsError, source: Source, file: File) -> Inpu
         return InputError(f"{file.name} is YOLO's text, which lacks the image's size. Export as COCO or Pascal VOC.")
     if list(error.missing) == [options.image_column or "file_rad"] and not hasattr(source, "iloc"):
         return InputError(
-            f"{error} If it holds one image's marks, as ImageJ and napari save them, name it after the image, "
-            "put it in a folder, and give that folder instead. Otherwise name the images' column with --image-column."
+            f"{error} Name the images' column with --image-column. If it has none, as when ImageJ or napari saves one "
+            "image's marks, name it after the image, put it in a folder, and give that folder instead."
         )
     for option, table in _TABLE_OF_OPTION.items():
         if getattr(options, option) in error.missing:
