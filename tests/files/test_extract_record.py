@@ -7,7 +7,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep.reading.extract_record import exclusions_in_words, find_extract_record
-from tests.support.exports import point, row, rows_of, unreached
+from tests.support.exports import point, row, rows_of, unreached, write_export
 from tests.support.studies import SHARED, SMALL_GRID, needs_shared, simulated
 
 ROWS = (
@@ -101,3 +101,20 @@ def test_a_review_s_expert_table_is_not_written_over(tmp_path):
     with pytest.raises(crowdsweep.InputError, match="holds a review"):
         crowdsweep.extract(export, out=tmp_path)
     assert (tmp_path / "experts.csv").read_text() == "{}"
+
+
+def test_coco_has_the_sizes_that_extract_found(tmp_path, out):
+    sized = json.dumps({"subject_dimensions": [{"naturalWidth": 640, "naturalHeight": 480}]})
+    rows = [row(point(5), subject="007", metadata=sized), row(point(5), subject="8")]
+    crowdsweep.extract(write_export(tmp_path / "export.csv", rows), out=out)
+    crowdsweep.apply(out / "volunteers.csv", out=tmp_path / "c.json")
+    assert json.loads((tmp_path / "c.json").read_text())["images"] == [
+        {"id": 1, "file_name": "007", "width": 640, "height": 480},
+        {"id": 2, "file_name": "8"},
+    ]
+
+
+def test_the_whole_folder_of_an_extract_is_refused_with_the_table_to_give(tmp_path, out):
+    crowdsweep.extract(write_export(tmp_path / "export.csv", [row(point(5))]), out=out)
+    with pytest.raises(crowdsweep.InputError, match=r"all that `extract` wrote.*volunteers\.csv"):
+        crowdsweep.apply(out)

@@ -330,3 +330,46 @@ def test_a_catalogue_is_read_back_in_its_own_shape(tmp_path, cells, suffix):
     again = crowdsweep.apply(tmp_path / f"a{suffix}", **setting)
     columns = [column for column in cells if column != "polygon"] or ["area"]
     pd.testing.assert_frame_equal(again[columns], first[columns])
+
+
+# What the tools say besides, and what goes back to them
+
+
+def test_an_answer_about_one_item_is_not_given_to_the_others(saved):
+    def weather(index, *choices):
+        return {"from_name": "weather", "item_index": index, "value": {"choices": list(choices)}}
+
+    results = [CLICK | {"item_index": 0}, CLICK | {"item_index": 1}, weather(0, "dry"), weather(1, ["wet", "snow"])]
+    export = saved({"a.json": label_studio(done_by(1, *results), images=["a.jpg", "b.jpg"])})
+    assert crowdsweep.apply(export, field="weather")["weather"].tolist() == ["dry", "snow"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_of_qupath"),
+    [({"id": "PathAnnotationObject"}, True), ({"properties": {"object_type": "cell"}}, True), ({"id": "7"}, False)],
+)
+def test_an_older_qupath_is_known_too(saved, typed, is_of_qupath):
+    drawn = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}} | typed
+    assert read(saved({"a.geojson": drawn})).facts.ignores_exif == is_of_qupath
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "name"),
+    [("Tumor", {}, "Tumor"), ("", {}, None), ("Tumor", {"ignore_classes": True}, None)],
+)
+@pytest.mark.parametrize("in_a_tool", [False, True])
+def test_a_class_that_every_mark_has_goes_back_to_the_tools(saved, tmp_path, other, options, name, in_a_tool):
+    if in_a_tool:
+        marks = saved({"a.xml": cvat(f'<points label="Tumor" points="5,5"/><points label="{other}" points="90,9"/>')})
+    else:
+        marks = saved({"a.csv": f"file_rad,user,x,y,class\na,ann,5,5,Tumor\na,ann,90,9,{other}\n"})
+    for out in ("c.json", "c.geojson"):
+        crowdsweep.apply(marks, out=out, **options)
+    assert [category["name"] for category in COCO("c.json").cats.values()] == [name or "object"]
+    features = json.loads((tmp_path / "c.geojson").read_text())["features"]
+    assert [each["properties"].get("classification", {}).get("name") for each in features] == [name, name]
+
+
+def test_a_picture_beside_its_marks_is_no_cause_for_a_warning(saved, caplog):
+    read(saved({"ann/a.jpg": b"", "ann/a.xml": voc((5, 5)), "ann/b.jpg": b""}), "box")
+    assert caplog.messages == ["These files in marks are not read, as they are no tables: 'b.jpg'."]

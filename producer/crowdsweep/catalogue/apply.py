@@ -18,6 +18,8 @@ from crowdsweep.catalogue.survey import as_layer, counted_once, tile_table_of, w
 from crowdsweep.catalogue.verdicts import doubtful_table, require_no_verdicts
 from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options import verb
+from crowdsweep.reading.defaults import common_class
+from crowdsweep.reading.extract_record import extracted_sizes
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.overwriting import check_outputs
@@ -163,7 +165,7 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
     with together(_output_paths(options)):
         for name, path in paths.items():
             if name == "catalogue" and _format(options) != "table":
-                _write_drawn(catalogue, path, _format(options))
+                _write_drawn(catalogue, path, options)
             elif name == "labels":
                 columns = tables[name].columns.tolist()
                 write_table(tables[name], path, kept=columns[columns.index("cluster") + 1 :])
@@ -176,20 +178,32 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
     return tables[options.returns]
 
 
-def _write_drawn(catalogue: Catalogue, path: Path, format: str) -> None:
+def _write_drawn(catalogue: Catalogue, path: Path, options: ApplyOptions) -> None:
     """In one of the formats that other programs draw."""
+    format = _format(options)
     facts = catalogue.table.facts
     if format == "gpkg":
         write_geopackage(path, as_layer(catalogue))
     elif format == "coco":
-        document = as_coco(catalogue.frame, catalogue.marks, catalogue.table.coco, facts.sizes)
+        sizes = facts.sizes or extracted_sizes(options.volunteers)
+        document = as_coco(_with_common_class(catalogue, options), catalogue.marks, catalogue.table.coco, sizes)
         write_text(path, json.dumps(document, allow_nan=False) + "\n")
     elif catalogue.tiles:
         write_geojson(path, as_layer(catalogue))
     else:
-        document = as_geojson(catalogue.frame, catalogue.marks.shape, facts.planes)
+        document = as_geojson(_with_common_class(catalogue, options), catalogue.marks.shape, facts.planes)
         write_text(path, json.dumps(document, allow_nan=False) + "\n")
         write_by_image(path, document, catalogue.marks.names)
+
+
+def _with_common_class(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFrame:
+    """A table needs no column for a class that every mark has, but a labelling tool shows each object by its class."""
+    if "class" in catalogue.frame or options.given.get("ignore_classes"):
+        return catalogue.frame
+    name = common_class(options.volunteers, catalogue.setting.reading)
+    if name is None:
+        return catalogue.frame
+    return catalogue.frame.assign(**{"class": name})
 
 
 def record_of(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.options import Options
-from crowdsweep.reading.cells import Cells, Names, NumberReader
+from crowdsweep.reading.cells import NO_NAME, Cells, Names, NumberReader
 from crowdsweep.reading.checks import LEAST_PLACEHOLDERS
 from crowdsweep.reading.collection import MISSING
 from crowdsweep.reading.extract_record import find_extract_record
@@ -42,6 +42,7 @@ _LEAST_SHARE_OF_POINTS = 0.05
 _LEAST_SHARE_INSIDE = 0.9
 # Between marks with an area these are 1 - IoU, so only a length can reach 1.
 _DISTANCE_AXES = ("epsilon", "radius", "cluster_selection_epsilon")
+_NO_CLASS = {"", *MISSING}
 
 
 def choose_reading(
@@ -85,6 +86,15 @@ def shape_in_place_of_points(source: Source, options: ReadOptions, of_experts: b
     if len(shapes) == 1 and "point" not in shapes and (survey.drawings or survey.has_only_outlines):
         return SHAPES[shapes.pop()]
     return None
+
+
+def common_class(source: Source, options: ReadOptions) -> str | None:
+    """The class that all the marks have, if there is one. Such a class is not read, as there is nothing to vote on."""
+    survey = _Survey.of(source, options, wants_classes=True)
+    classes = survey.classes_of(options.shape)
+    if len(classes) != 1 or survey.has_unclassed(options.shape):
+        return None
+    return classes.pop()
 
 
 def _choose_from_tables(
@@ -177,6 +187,7 @@ class _Survey:
         # The rest is of plain tables, and all but the classes of their first marks alone.
         self._classes = Names(MISSING)
         self._classes_of_marks: set[str] = set()
+        self._has_unclassed_rows = False
         self._marks = 0
         # For each shape, the rows that fill all its columns; and those that fill only a point's.
         self._rows_of: Counter[str] = Counter()
@@ -243,9 +254,14 @@ class _Survey:
 
     def classes_of(self, shape: str) -> set[str]:
         """Some of the classes of the marks that would be read under this shape: two, if they have as many."""
+        return self._classes_of_marks | (self._labels_of(shape) - _NO_CLASS)
+
+    def has_unclassed(self, shape: str) -> bool:
+        return self._has_unclassed_rows or not self._labels_of(shape).isdisjoint(_NO_CLASS)
+
+    def _labels_of(self, shape: str) -> set[str]:
         kinds = [kind for kind in self.drawings if (kind == "point") == (shape == "point")] or list(self.drawings)
-        classes = self._classes_of_marks.union(*(self.drawings[kind] for kind in kinds))
-        return classes - {"", *MISSING}
+        return {label for kind in kinds for label in self.drawings[kind]}
 
     @property
     def placeholder_classes(self) -> tuple[str, ...]:
@@ -298,6 +314,7 @@ class _Survey:
             marked = np.any(list(filling.values()), axis=0)
             classes = cells.names(label, self._classes)
             self._classes_of_marks.update(self._classes.of_numbers(np.unique(classes[marked])))
+            self._has_unclassed_rows |= NO_NAME in classes[marked]
             if self._marks < _MARKS_SAMPLED:
                 self._marks += int(np.count_nonzero(marked))
                 self._count_shapes(filling, geometry)

@@ -11,6 +11,8 @@ from crowdsweep_common.shapes.registry import SHAPES
 
 RECORD_NAME = "extract.json"
 IMAGES_NAME = "images.csv"
+# Where the table of images goes if its owner has edited the first.
+SPARE_IMAGES_NAME = f"extracted_{IMAGES_NAME}"
 
 Record = dict[str, Any]
 
@@ -40,6 +42,29 @@ def overlapping_tiles(source: object) -> Path | None:
     if record is None or not record.get("bounds_overlap"):
         return None
     return Path(str(source)).with_name(IMAGES_NAME)
+
+
+def extracted_sizes(source: object) -> dict[str, tuple[int, int]]:
+    """The width and height of each image of a table that `extract` wrote, where the export gave them."""
+    if find_extract_record(source) is None:
+        return {}
+    for name in (SPARE_IMAGES_NAME, IMAGES_NAME):
+        path = Path(str(source)).with_name(name)
+        if find_extract_record(path):
+            return _sizes_in(path)
+    return {}
+
+
+def _sizes_in(path: Path) -> dict[str, tuple[int, int]]:
+    from crowdsweep.reading.tables import open_table
+
+    columns = ("file_rad", "width", "height")
+    sizes = {}
+    with open_table(path, [[name] for name in columns]) as table:
+        for _, image in table.records(columns):
+            if image["width"] and image["height"]:
+                sizes[image["file_rad"]] = (round(float(image["width"])), round(float(image["height"])))
+    return sizes
 
 
 def exclusions_in_words(record: Record) -> str:

@@ -74,6 +74,8 @@ def as_coco(
 
     unclassed = min(read.used) if len(read.used) == 1 else _ONLY_CATEGORY
     class_names = list(marks.class_names)
+    if "class" in catalogue and not class_names:
+        class_names += list(catalogue["class"].dropna().unique())
     if "class" not in catalogue or catalogue["class"].isna().any():
         class_names.append(unclassed)
     categories = read.categories.numbered(class_names, "categories")

@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from crowdsweep.options import say_chosen, verb
 from crowdsweep.progress import progress_bar
-from crowdsweep.reading.extract_record import IMAGES_NAME, RECORD_NAME, find_extract_record, sha256_of
+from crowdsweep.reading.extract_record import (
+    IMAGES_NAME,
+    RECORD_NAME,
+    SPARE_IMAGES_NAME,
+    find_extract_record,
+    sha256_of,
+)
 from crowdsweep.reading.tables import MissingColumnsError, Skipped, header_key, open_table
 from crowdsweep.reading.zooniverse.classifications import WANTED_COLUMNS, ClassificationReader
 from crowdsweep.reading.zooniverse.findings import say_findings
@@ -143,7 +149,7 @@ def _into_folder(options: ExtractOptions, choices: Choices, out: Path) -> Extrac
     # People add their own columns to it, to place their tiles.
     keeps_images = paths["images"].exists() and not find_extract_record(paths["images"])
     if keeps_images:
-        paths["images"] = out / f"extracted_{IMAGES_NAME}"
+        paths["images"] = out / SPARE_IMAGES_NAME
     outputs = [*paths.values(), out / RECORD_NAME, *table_paths(options.user_key)]
     require_distinct([options.export], outputs)
     files = ExitStack()
