@@ -69,6 +69,12 @@ def test_classes_are_text_in_sorted_order(read, caplog):
     assert "crowd.csv lacks these classes of lab.csv, which therefore match nothing: '10', '9', 'Tern'." in caplog.text
 
 
+def test_an_expert_need_not_have_met_a_rare_class(read, caplog):
+    gulls = "file_rad,x,y,Class\n" + "".join(f"a,{x},1,gull\n" for x in range(60))
+    read(gulls + "a,1,9,egg\n", gulls, **BY_CLASS)
+    assert "lacks these classes" not in caplog.text
+
+
 def test_images_and_users_that_look_alike_are_kept_apart_with_a_warning(read, caplog):
     study = read("file_rad,x,y,user\na,1,1,Zo\u00eb\nb 1,1,1,Zoe\u0308\n", POINTS + "b\u00a01,1,1\n")
     assert (len(study.volunteers.user_names), study.aligned.volunteers.sizes.tolist()) == (2, [1, 0])

@@ -19,6 +19,8 @@ from crowdsweep_common.study.marks import UNKNOWN_USER, Marks, Viewers
 # So many identical marks at the origin are no coincidence.
 LEAST_PLACEHOLDERS = 3
 _NAMES_SHOWN = 30
+# A class is rare if it has less than this share of the marks.
+_RARE = 0.02
 _IMAGES_AT_A_TIME = 1_000
 # As in "Total:", "Grand Total", or a spreadsheet's subtotal "North Total".
 _SUMMARY = re.compile(r"(.* )?((sub-?)?totals?|sum|mean|average) ?:?", re.IGNORECASE)
@@ -128,13 +130,21 @@ def _compare_classes(volunteers: MarkTable, experts: MarkTable, options: ReadOpt
             f"{name_some(experts.class_names) or 'none'}."
         )
     else:
-        _warn_of_lacking_classes(experts, volunteers, only)
+        _warn_of_lacking_classes(experts, volunteers, only, _rare_classes(volunteers) if only is None else ())
         _warn_of_lacking_classes(volunteers, experts, only)
 
 
-def _warn_of_lacking_classes(table: MarkTable, other: MarkTable, only: str | None) -> None:
+def _rare_classes(table: MarkTable) -> list[str]:
+    """Those that an expert may well not meet on a sample of the images."""
+    if table.classes is None:
+        return []
+    counts = np.bincount(table.classes[table.classes != NO_NAME], minlength=len(table.class_names))
+    return [name for name, count in zip(table.class_names, counts, strict=True) if count < _RARE * counts.sum()]
+
+
+def _warn_of_lacking_classes(table: MarkTable, other: MarkTable, only: str | None, excused: Sequence[str] = ()) -> None:
     wanted = other.class_names if only is None else [only]
-    lacking = sorted(set(wanted) - set(table.class_names))
+    lacking = sorted(set(wanted) - set(table.class_names) - set(excused))
     if lacking:
         warn(
             f"{table.source} lacks these classes of {other.source}, which therefore match nothing: "
