@@ -239,7 +239,7 @@ def test_a_review_cannot_speak_for_an_export_that_is_largely_new_to_it(tmp_path)
 
 
 @pytest.mark.parametrize("blind", [False, True])
-def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_named(tmp_path, blind):
+def test_a_review_does_not_change_the_crowd_and_led_sign_offs_are_named(tmp_path, blind):
     review = ReviewFolder(tmp_path)
     review.write_record(ReviewRecord("point", None, None, 0, {"a": [SignOff(blind, "me", "")]}))
     table(a=[0, 10, 20]).to_csv(review.experts, index=False)
@@ -248,8 +248,23 @@ def test_of_a_review_only_the_verdicts_change_the_crowd_and_led_sign_offs_are_na
     assert crowdsweep.total(volunteers, tmp_path, **GIVEN).crowd[0] == 3
     for experts, corrections in (review.experts, review.corrections), (pd.read_csv(review.experts), tmp_path):
         totals = crowdsweep.total(volunteers, experts, corrections=corrections, **GIVEN)
-        assert (totals.crowd[0], totals.low[0]) == (2, 3)
+        assert (totals.crowd[0], totals.low[0]) == (3, 3)
         assert ("began from the crowd's objects" in totals.attrs["warnings"][0]) != blind
+
+
+def test_what_a_reviews_verdicts_mend_is_not_corrected_twice(tmp_path):
+    """Every image has four objects and a false one. Check removes those, but never on a signed-off image."""
+    names = [f"i{number}" for number in range(60)]
+    review, record = ReviewFolder(tmp_path), ReviewRecord("point", None, None, 7)
+    review.write_record(record)
+    order = [names[image] for image in review.read_draw(record).order(names)]
+    table(**dict.fromkeys(order[:20], (0, 10, 20, 30))).to_csv(review.experts, index=False)
+    volunteers = table(**dict.fromkeys(names, (0, 10, 20, 30, 40)))
+    table(**dict.fromkeys(order[20:], (40,))).assign(verdict="no").to_csv(review.corrections, index=False)
+    # --doubtful carries the sign-offs too, as if they were verdicts.
+    carried = table(**dict.fromkeys(order[:20], (40,))).assign(verdict="no")
+    for corrections in None, tmp_path, carried:
+        assert crowdsweep.total(volunteers, tmp_path, corrections=corrections, **GIVEN).total[0] == pytest.approx(240)
 
 
 @pytest.mark.parametrize(("step", "passed_over"), [(1, []), (2, ["The review passed over 29 images"])])

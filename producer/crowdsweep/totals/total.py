@@ -20,7 +20,7 @@ from crowdsweep.reading.tables import MissingColumnsError, Source
 from crowdsweep.reading.tiles import TileTable
 from crowdsweep.store.draw import Draw
 from crowdsweep.store.overwriting import check_outputs
-from crowdsweep.store.review_folder import expert_table, review_at
+from crowdsweep.store.review_folder import ReviewFolder, expert_table, review_at
 from crowdsweep.totals.doubts import examine_draw, examine_sample, warn_of_review, warn_of_sample
 from crowdsweep.totals.options import TotalOptions
 from crowdsweep.totals.sample import SCENE, Sample, Survey
@@ -117,13 +117,13 @@ def _catalogue_and_sample(
     study = study.aligned  # The catalogue will have all the marks, and a large table must not be held twice.
     catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
     doubts = list(catalogue.doubts)
-    if corrections:
-        # Were a signed-off image to have the expert's objects, the crowd would seem flawless.
-        catalogue = correct(catalogue, replace(corrections, signed_off={}))
+    verdicts = _fair_to_the_sample(corrections, review)
+    if verdicts:
+        catalogue = correct(catalogue, verdicts)
     catalogue = counted_once(catalogue)
     sample = Sample.of(Survey.of(catalogue, options.by), catalogue, study, draw)
 
-    signed_off_in = review or review_at(options.corrections)
+    signed_off_in = review or (corrections and corrections.review)
     if signed_off_in:
         warn_of_review(signed_off_in, sample.study.experts.names)
     warn_of_sample(sample, study)
@@ -134,7 +134,7 @@ def _catalogue_and_sample(
         )
     if review:
         doubts += examine_draw(review, draw, sample)
-    judged = corrections.judged if corrections else ()
+    judged = verdicts.judged if verdicts else ()
     for finding in examine_sample(sample.survey, sample.design, catalogue.marks.sizes, judged):
         if finding.severity is Severity.DOUBT:
             doubts.append(finding)
@@ -142,6 +142,22 @@ def _catalogue_and_sample(
             say(finding)
     stop_for(doubts, options.despite_doubts)
     return catalogue, sample
+
+
+def _fair_to_the_sample(corrections: Corrections | None, review: ReviewFolder | None) -> Corrections | None:
+    """The corrections, if the checked images can have been corrected like the others.
+
+    A review asks nothing about a signed-off image, so an error that verdicts mend elsewhere would be measured there,
+    and taken off twice. And with the expert's own objects, those images would make the crowd seem flawless.
+    """
+    if corrections is None or not (review or corrections.signed_off):
+        return corrections
+    if corrections.judged:
+        note(
+            "The total does not use the verdicts. The signed-off images measure the same errors, "
+            "which would otherwise be corrected twice."
+        )
+    return None
 
 
 def _carried(options: TotalOptions, tiles: TileTable | None) -> list[str]:
