@@ -59,6 +59,14 @@ def test_evaluate_hands_its_setting_to_apply(cli, study, tmp_path, monkeypatch):
     assert (record["settings"]["epsilon"], record["reading"]["shift"], record["doubts"]) == (9, [-1, 0], [])
 
 
+def test_a_catalogue_that_is_scored_is_not_sent_to_be_made_again(cli, study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("apply", study[0], "--out", "catalogue.csv")
+    said = cli(*suggested(cli("evaluate", "catalogue.csv", study[1], "--max-distance", 20))).err
+    assert "Next, look at the false and the missed objects in matches.csv" in said
+    assert (tmp_path / "matches.csv").exists()
+
+
 def test_a_sweep_that_nothing_passes_does_not_lead_to_apply(cli, small_sweep, out):
     assert suggested(cli(*suggested(cli(*small_sweep, "--min-f1", 1))))[:4] == [
         "apply",

@@ -51,4 +51,10 @@ def evaluate(**given: Any) -> None:
     print_csv(rows, sys.stdout)
     scores = [name for name in ("F1", "delta", "pair_F", "PQ", "error") if name in rows]
     log.info("Means: " + ", ".join(f"{name} {score(rows[name].mean(), name)}" for name in scores))
-    suggest_apply(given["volunteers"], *as_flags(given, CatalogueOptions))
+    if (rows["marks"] != rows["clusters"]).any():
+        suggest_apply(given["volunteers"], *as_flags(given, CatalogueOptions))
+    elif "matches" in given:  # Nothing was merged, so what was scored is a catalogue already.
+        suggest(f"look at the false and the missed objects in {given['matches']}")
+    elif "count_column" not in given:
+        words = given["volunteers"], given["experts"], *as_flags(given, EvaluateOptions), "--matches", "matches.csv"
+        suggest("list the false and the missed objects", "evaluate", *words)
