@@ -34,6 +34,8 @@ class Option:
     required: bool = False
     variable: str | None = None
     python_only: bool = False
+    # Whether it takes several tables. A command gives them as a tuple, and Python may give one, or a list.
+    several: bool = False
     # The least and the greatest whole number that a command takes, where no verb checks it.
     limits: tuple[int, int | None] | None = None
     # `options_in` takes the rest from the field that declares the option.
@@ -53,11 +55,15 @@ class Option:
         return str
 
     @property
+    def may_repeat(self) -> bool:
+        return self.several or self.kind is tuple
+
+    @property
     def help(self) -> str:
         text = self.meaning
         if self.choices:
             text += f" One of {', '.join(self.choices)}."
-        if self.kind is tuple:
+        if self.may_repeat:
             text += " May be repeated."
         return text
 

@@ -9,6 +9,7 @@ import pytest
 
 import crowdsweep
 from crowdsweep import InputError
+from crowdsweep.store.review_folder import ReviewFolder, ReviewRecord
 from tests.support.later_exports import first_viewers, numbers_over_exports
 from tests.support.studies import SHARED, needs_shared, simulated
 
@@ -118,6 +119,33 @@ def test_objects_keep_their_numbers_and_none_is_used_twice(name):
     assert update() == ({}, [[1, "gone"]])
     assert update(70, 71) == ({70.5: 3}, [[3, "new"]])
     assert update(70, 71, label="skua") == ({70.5: 3}, [[3, "reclassified"]])
+
+
+def test_verdicts_from_the_page_and_from_a_spreadsheet_all_count(cli):
+    study = marks(10, 11, 40, 41, 70, 71)
+    study.to_csv("v.csv", index=False)
+    Path("review").mkdir()
+    review = ReviewFolder("review")
+    review.write_record(ReviewRecord("point", "class", None, 0))
+    judged(study, no=[10.5, 40.5]).to_csv(review.corrections, index=False)
+    judged(study, yes=[40.5], no=[70.5]).to_csv("d.csv", index=False)
+    both = "--corrections", "review", "--corrections", "d.csv"
+    cli("apply", "v.csv", "--min-samples", "2", "--epsilon", "2.5", *both, "--out", "c.csv")
+    assert pd.read_csv("c.csv").query("file_rad == 'a'").x.tolist() == [40.5]
+    assert corrected(study, ["d.csv", "review"]) == ([], 0)
+    with pytest.raises(InputError, match="only one review"):
+        corrected(study, ["review", "review"])
+
+
+def test_a_forgotten_option_loses_neither_verdicts_nor_numbers():
+    study = marks(10, 11, 40, 41)
+    verdicts = judged(study, no=[10.5])
+    corrected(study, verdicts)
+    with pytest.raises(InputError, match="Give the same --corrections again"):
+        crowdsweep.apply(study, previous="c.csv", out="c.csv", **SETTING)
+    crowdsweep.apply(study, previous="c.csv", out="c.csv", corrections=verdicts, **SETTING)
+    with pytest.raises(InputError, match=r"Give --previous c\.csv"):
+        corrected(study, verdicts)
 
 
 def test_a_number_does_not_pass_to_other_marks_in_the_same_place():

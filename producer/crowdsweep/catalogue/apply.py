@@ -1,7 +1,8 @@
 """`apply`: from the volunteers' marks to a catalogue and its files."""
 
 import json
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from crowdsweep.writing.maps import write_geojson, write_geopackage
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.findings import Finding, Severity, gathering, stop_for, texts_of
+from crowdsweep_common.findings import Finding, Severity, doubt, gathering, stop_for, texts_of
 
 # Each is a value of `returns`, and the option that names its file. That of the catalogue itself is `out`.
 _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
@@ -71,23 +72,56 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     """
     paths = _output_paths(options)
     with gathering() as findings:
-        setting = choose_setting(options, earlier=reading_of_review(options.corrections))
-        check_outputs([options.volunteers, options.tiles, *files_of(options.corrections)], paths, setting.inputs)
+        setting = choose_setting(options, earlier=reading_of_review(*options.correction_sources))
+        check_outputs([options.volunteers, options.tiles, *files_of(options.correction_sources)], paths, setting.inputs)
         # The catalogue may take its predecessor's place, but no other file may.
         require_distinct(
             [options.previous], [path for name, path in _table_paths(options).items() if name != "catalogue"]
         )
         if options.doubtful is not None:
             require_no_verdicts(options.doubtful)
+        _require_lasting_numbers(options)
+        stop_for(_doubts_of_lost_verdicts(options), options.despite_doubts)
         catalogue = _make_catalogue(options, setting)
         return _write(catalogue, options, findings)
+
+
+def _steps_behind(catalogue: object) -> Collection[str]:
+    """The keys of an earlier catalogue's record, if it has one that can be read."""
+    if not isinstance(catalogue, str | os.PathLike) or not Path(catalogue).exists():
+        return ()
+    try:
+        record = json.loads(record_path(catalogue).read_bytes())
+    except (OSError, ValueError):
+        return ()
+    return record if isinstance(record, dict) else ()
+
+
+def _require_lasting_numbers(options: ApplyOptions) -> None:
+    """Numbers that have been kept from one export to the next may have been cited, and cannot be made again."""
+    if options.previous is None and "previous" in _steps_behind(options.out):
+        raise InputError(
+            f"{options.out} has numbers that were kept from an earlier catalogue, and they would be lost. "
+            f"Give --previous {options.out} to keep them. Or choose another name, or delete it first."
+        )
+
+
+def _doubts_of_lost_verdicts(options: ApplyOptions) -> list[Finding]:
+    if options.correction_sources or "corrections" not in _steps_behind(options.previous):
+        return []
+    return [
+        doubt(
+            f"An expert corrected {options.previous}. Give the same --corrections again, or the rejected objects "
+            "come back, and the added ones lose their numbers for good."
+        )
+    ]
 
 
 def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
     # What is quick to read comes first, so that a mistake in it shows at once.
     corrections = None
-    if options.corrections is not None:
-        corrections = Corrections.read(options.corrections, setting.reading)
+    if options.correction_sources:
+        corrections = Corrections.read(options.correction_sources, setting.reading)
     confidence_model = None
     if options.confidence or options.purity is not None:
         confidence_model = fit_confidence(options.from_sweep, setting, options.purity)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,26 +47,31 @@ class Corrections:
     review: ReviewFolder | None = None
 
     @classmethod
-    def read(cls, source: Source, reading: ReadOptions) -> "Corrections":
-        """A table, or a review folder."""
-        signed_off: dict[str, list[Correction]] = {}
-        tables = {"verdicts": source}
-        folder = None
-        if is_folder(source):
-            folder = ReviewFolder(str(source))
-            record = folder.read_record()
-            folder.require_study(record, reading)
-            signed_off = folder.read_signed_off(record)
-            tables["verdicts"] = folder.corrections
-            if signed_off:
-                tables["signed_off"] = folder.experts
-            rows = folder.read_verdicts(record)
-        else:
-            rows = read_corrections(source, find_shape(reading.shape))
+    def read(cls, sources: Sequence[Source], reading: ReadOptions) -> "Corrections":
+        """Tables, and at most one review folder. Of two verdicts on one thing, that of the later source stands."""
+        if sum(is_folder(source) for source in sources) > 1:
+            raise InputError("--corrections takes only one review. Several experts can take turns on one folder.")
         verdicts = defaultdict(list)
-        for row in rows:
-            verdicts[row.image].append(row)
-        inputs = {name: identify(table) for name, table in tables.items()}
+        signed_off: dict[str, list[Correction]] = {}
+        inputs = {}
+        folder = None
+        numbers = count()
+        for place, source in enumerate(sources, 1):
+            key = "verdicts" if place == 1 else f"verdicts_{place}"
+            if is_folder(source):
+                folder = ReviewFolder(str(source))
+                record = folder.read_record()
+                folder.require_study(record, reading)
+                signed_off = folder.read_signed_off(record)
+                rows = folder.read_verdicts(record)
+                inputs[key] = identify(folder.corrections)
+                if signed_off:
+                    inputs["signed_off"] = identify(folder.experts)
+            else:
+                rows = read_corrections(source, find_shape(reading.shape))
+                inputs[key] = identify(source)
+            for row in rows:
+                verdicts[row.image].append(row._replace(number=next(numbers), table=str(inputs[key]["name"])))
         return cls(_of_class(verdicts, reading.only_class), _of_class(signed_off, reading.only_class), inputs, folder)
 
     @property
@@ -85,15 +91,18 @@ class Corrections:
             # Only a table from --doubtful says how many volunteers a group had, and only there do people edit rows.
             if not ruling.row.verdict and ruling.row.volunteers is not None and own.was_edited(ruling):
                 raise InputError(
-                    f"{self.inputs['verdicts']['name']}, line {ruling.row.line}: its class or its place was changed, "
+                    f"{ruling.row.table}, line {ruling.row.line}: its class or its place was changed, "
                     "but it has no verdict. Write yes to make the change, or delete the row."
                 )
         return Rulings([ruling for ruling in standing if ruling.row.verdict], set_aside)
 
 
-def files_of(source: object) -> list[object]:
+def files_of(sources: Sequence[Source]) -> list[object]:
     """What no output may overwrite."""
-    return [*ReviewFolder(str(source)).files] if is_folder(source) else [source]
+    files: list[object] = []
+    for source in sources:
+        files += ReviewFolder(str(source)).files if is_folder(source) else [source]
+    return files
 
 
 def _of_class(rows: dict[str, list[Correction]], only_class: str | None) -> dict[str, list[Correction]]:
@@ -219,12 +228,12 @@ def _corrected(groups: Groups, rulings: Mapping[int, Sequence[Ruling]]) -> _Corr
     return _Corrected(objects, checked[order], sources[order])
 
 
-def _with_blank_rows(objects: ObjectTable, count: int) -> dict[str, NDArray[Any]]:
+def _with_blank_rows(objects: ObjectTable, added: int) -> dict[str, NDArray[Any]]:
     """Copies of their columns, with so many more objects that nobody marked."""
     blanks = {"sizes": 0, "volunteers": 0, "share": 0, "class": NONE}
     columns = {}
     for name, column in objects.columns.items():
-        more = np.full((count, *column.shape[1:]), blanks.get(name, np.nan), column.dtype)
+        more = np.full((added, *column.shape[1:]), blanks.get(name, np.nan), column.dtype)
         columns[name] = np.concatenate([column, more])
     return columns
 

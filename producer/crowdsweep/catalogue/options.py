@@ -38,8 +38,15 @@ class CatalogueOptions(
 @group()
 class CorrectionOptions:
     corrections: Annotated[
-        "Source | None", Option("An expert's verdicts: a table from --doubtful, or the folder of a review.", "FILE")
+        "Source | list[Source] | tuple[Source, ...] | None",
+        Option("An expert's verdicts: a table from --doubtful, or the folder of a review.", "FILE", several=True),
     ] = None
+
+    @property
+    def correction_sources(self) -> "list[Source]":
+        if isinstance(self.corrections, list | tuple):
+            return list(self.corrections)
+        return [] if self.corrections is None else [self.corrections]
 
 
 @group("Further columns")

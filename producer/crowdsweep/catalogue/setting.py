@@ -96,9 +96,9 @@ def choose_setting(
     return Setting(reading, plan, values, chosen=chosen)
 
 
-def reading_of_review(source: object) -> ReadOptions | None:
-    """How the marks were read for a review, if this is the folder of one or its experts.csv."""
-    review = review_at(source)
+def reading_of_review(*sources: object) -> ReadOptions | None:
+    """How the marks were read for a review, if any of these is the folder of one or its experts.csv."""
+    review = next(filter(None, map(review_at, sources)), None)
     if review is None:
         return None
     record = review.read_record()

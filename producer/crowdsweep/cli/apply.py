@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 import crowdsweep
-from crowdsweep.catalogue.options import ApplyOptions, CatalogueOptions
+from crowdsweep.catalogue.options import ApplyOptions, CatalogueOptions, CorrectionOptions
 from crowdsweep.cli.commands import as_flags, command
 from crowdsweep.cli.messages import suggest
 from crowdsweep.cli.sweep import suggest_apply
@@ -25,17 +25,22 @@ def apply(**given: Any) -> None:
 def _suggest_next_step(given: dict[str, Any]) -> None:
     volunteers = given["volunteers"]
     setting = as_flags(given, CatalogueOptions)
-    if "corrections" in given:
+    if "doubtful" in given:
+        doubtful = given.pop("doubtful")
+        given["corrections"] = *given.get("corrections", ()), doubtful
+        given.pop("changes", None)  # It lists this export's changes, which a second run would write over.
+        if "previous" in given:
+            given["previous"] = given["out"]
+        words = volunteers, *as_flags(given, ApplyOptions)
+        suggest(f"write yes or no in the first open rows of {doubtful}, and correct the catalogue", "apply", *words)
+    elif "corrections" in given:
         from crowdsweep.store.review_folder import review_at
 
-        review = review_at(given["corrections"])
-        experts = review.experts if review and review.experts.exists() else "EXPERTS"
-        words = volunteers, experts, *setting, "--corrections", given["corrections"]
+        words = volunteers, "EXPERTS", *setting, *as_flags(given, CorrectionOptions)
+        for review in map(review_at, given["corrections"]):
+            if review and review.experts.exists():
+                words = volunteers, review.experts, *setting
         suggest("with an expert's count of some random images, get the number to publish", "total", *words)
-    elif "doubtful" in given:
-        doubtful = given.pop("doubtful")
-        words = volunteers, *as_flags(given, ApplyOptions), "--corrections", doubtful
-        suggest(f"write yes or no in the first rows of {doubtful}, and correct the catalogue", "apply", *words)
     else:
         words = volunteers, *setting, "--images", "PICTURES", "--out", "review"
         suggest("see it on the pictures, and check the closest calls", "review", *words)

@@ -117,9 +117,7 @@ def _parameter(name: str, option: Option) -> click.Parameter:
     names = [flag_of(name, option), name]
     if option.kind is bool:
         return click.Option(names, is_flag=True, flag_value=not _turns_off(option), default=None)
-    return click.Option(
-        names, type=kind, multiple=option.kind is tuple, required=option.required, envvar=option.variable
-    )
+    return click.Option(names, type=kind, multiple=option.may_repeat, required=option.required, envvar=option.variable)
 
 
 def as_flags(given: Mapping[str, Any], options: type) -> list[str]:
@@ -132,6 +130,6 @@ def as_flags(given: Mapping[str, Any], options: type) -> list[str]:
         if option.kind is bool:
             words.append(flag)
         else:
-            values = given[name] if option.kind is tuple else [given[name]]
+            values = given[name] if option.may_repeat else [given[name]]
             words += [word for value in values for word in (flag, str(value))]
     return words

@@ -41,8 +41,9 @@ class Correction(NamedTuple):
     marks_beside: str = ""
     # How many had marked it when the row was written, if the table says.
     volunteers: int | None = None
-    # Where it stands in its table.
+    # Where it stands, for a message.
     line: int = 0
+    table: str = ""
 
 
 class _NoSkipping(Skipped):

@@ -62,12 +62,12 @@ def total(options: TotalOptions) -> pd.DataFrame:
     paths = _output_paths(options)
     with gathering() as findings:
         experts = None if options.experts is None else expert_table(options.experts)
-        earlier = reading_of_review(options.experts) or reading_of_review(options.corrections)
+        earlier = reading_of_review(options.experts, *options.correction_sources)
         setting = choose_setting(options, experts, earlier)
-        check_outputs([options.volunteers, experts, *files_of(options.corrections)], paths, setting.inputs)
+        check_outputs([options.volunteers, experts, *files_of(options.correction_sources)], paths, setting.inputs)
         corrections = None
-        if options.corrections is not None:
-            corrections = Corrections.read(options.corrections, setting.reading)
+        if options.correction_sources:
+            corrections = Corrections.read(options.correction_sources, setting.reading)
         tiles = tile_table_of(options, [options.by] if options.by else [])
 
         if experts is None:
