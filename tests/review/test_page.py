@@ -237,13 +237,13 @@ def test_check_answers_only_what_was_seen_and_keeps_another_tabs_work(user, out)
 
     with serving(marks, out, **SETTING) as other_tab:
         user.page.goto(other_tab.url + "#check")
-        user.sees(check_standing="Object: class 0")
+        user.sees(check_status="Object: class 0")
         other_tab("verdict", {"image": 0, "group": 0, "verdict": "yes", "class": "class 5"})
         other_tab("verdict", {"image": 0, "group": 1, "verdict": "no"})
         user.looks()
         user.page.dblclick("#check-yes")
         user.presses("y")
-        user.sees(check_standing="Object: class 2", check_done="2")
+        user.sees(check_status="Object: class 2", check_done="2")
         assert said() == [["yes", "class 5"], ["no", "class 1"]]
 
         user.page.locator("#check-classes").get_by_role("button", name="class 9").click()
@@ -253,7 +253,7 @@ def test_check_answers_only_what_was_seen_and_keeps_another_tabs_work(user, out)
         user.sees(check_done="4")
         assert said()[2:] == [["yes", "class 9"], ["yes", "Petrel"]]
         user.presses("u", "u", "Shift+U")
-        user.sees(check_standing="Object: class 3", check_done="3")
+        user.sees(check_status="Object: class 3", check_done="3")
         colours = user.page.locator("#check-classes .swatch").evaluate_all("all => all.map((i) => i.style.background)")
         assert len(set(colours)) == 13
 

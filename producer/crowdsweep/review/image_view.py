@@ -152,7 +152,9 @@ def describe_marks(groups: Groups, image: int, of_group: int | None) -> list[Jso
     contents = ImageContents.of(groups.members, image)
     first_group = groups.of_image(image).start
     owners = np.where(contents.labels == NOISE, NONE, contents.labels.astype(np.int64) + first_group)
-    rows = np.arange(len(owners)) if of_group is None else np.flatnonzero(owners == of_group)
+    rows = np.arange(len(owners))
+    if of_group is not None:
+        rows = rows[owners == of_group]
     marks = contents.marks.take(rows)
     figures = figures_of(contents.shape, marks.geometry)
     described = []

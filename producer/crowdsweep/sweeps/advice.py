@@ -90,7 +90,8 @@ def _wider_grids(sweep: FinishedSweep) -> list[str]:
         if not is_numeric or len(values) == 1 or best not in (values[0], values[-1]):
             continue
         upward = best == values[-1]
-        edge = f"The best {name}, {best}, is the {'highest' if upward else 'lowest'} on the grid, at its edge."
+        extreme = "highest" if upward else "lowest"
+        edge = f"The best {name}, {best}, is the {extreme} on the grid, at its edge."
         if name not in axes:  # Only its author knows which values a user's own algorithm takes.
             warnings.append(f"{edge} If there are values beyond it, add some (finished rows are reused).")
             continue

@@ -77,7 +77,9 @@ def _clustering(sweep: FinishedSweep) -> Iterator[str]:
     axes = sweep.manifest.grid.axes
     marks = sweep.study.volunteers
     algorithm = find_algorithm(plan.algorithm)
-    method = algorithm.method(marks.shape, axes) if callable(algorithm.method) else algorithm.method
+    method = algorithm.method
+    if callable(method):
+        method = method(marks.shape, axes)
     if plan.code:
         method += f" ({own_code.in_words(plan.code)}; random seed {plan.seed})"
     yield f"Each image's marks were clustered with {method}."

@@ -93,8 +93,12 @@ def _why_no_intervals(study: Study) -> str | None:
 def _intervals(sweep: FinishedSweep) -> tuple[list[float] | None, Uncertainty | None]:
     """The held-out score's interval and the frontier's, which share the work of clustering again."""
     ranking = sweep.ranking
-    rows = [] if _why_no_intervals(sweep.study) else rows_with_intervals(ranking).tolist()
-    choices = fold_choices(sweep) if sweep.manifest.folds_made > 1 else []
+    rows = []
+    if not _why_no_intervals(sweep.study):
+        rows = rows_with_intervals(ranking).tolist()
+    choices = []
+    if sweep.manifest.folds_made > 1:
+        choices = fold_choices(sweep)
     image_sums = sweep.image_sums(rows + choices)
 
     interval = None

@@ -94,7 +94,10 @@ def held_out_interval(
 def _about_a_share(score: float, error: float, t: float, images: int) -> tuple[float, float]:
     """Wilson's interval, for as many trials as would give this error. For a score of 0 or 1, one an image."""
     variance_of_a_trial = score * (1 - score)
-    per_trial = error * error / variance_of_a_trial if variance_of_a_trial > 0 else 1 / images
+    if variance_of_a_trial > 0:
+        per_trial = error * error / variance_of_a_trial
+    else:
+        per_trial = 1 / images
     pull = t * t * per_trial
     centre = score + pull / 2
     half = math.sqrt(pull * variance_of_a_trial + pull * pull / 4)

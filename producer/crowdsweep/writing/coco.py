@@ -134,7 +134,8 @@ def _traced(outline: Entry) -> Entry:
     drawn = shapely.geometry.shape(outline)
     left, top, right, bottom = drawn.bounds
     segmentation = []
-    for part in shapely.get_parts(drawn) if drawn.area else ():
+    parts = shapely.get_parts(drawn) if drawn.area else ()
+    for part in parts:
         ring = list(part.exterior.coords)
         ring += [vertex for hole in part.interiors for vertex in (*hole.coords, ring[0])]
         segmentation.append([number for vertex in ring[:-1] for number in vertex])

@@ -58,8 +58,12 @@ def signs_of(document: Any) -> set[str]:
             tags.append(_DEEP_SIGN)
         return {f"<{tag}>" for tag in tags}
     if isinstance(document, list):
-        return {f"[{key}]" for key in signs_of(document[0])} if document else {"[]"}
-    return set(document) if isinstance(document, dict) else set()
+        if not document:
+            return {"[]"}
+        return {f"[{key}]" for key in signs_of(document[0])}
+    if isinstance(document, dict):
+        return set(document)
+    return set()
 
 
 def unsupported(found: Collection[str]) -> str | None:
@@ -111,7 +115,9 @@ def open_archive(path: Path, file: File) -> Iterator[tuple[str, Sheet]]:
                 yield str(inner), _open_part(inner, raw, replace(file, name=str(inner)), stack)
     except MissingColumnsError as error:
         refusal = unsupported(error.found)
-        raise (UnknownFormatError(f"{path} {refusal}") if refusal else _no_export(path)) from None
+        if refusal:
+            raise UnknownFormatError(f"{path} {refusal}") from None
+        raise _no_export(path) from None
     # The last two are for a password, and for a rare way of packing.
     except (zipfile.BadZipFile, RuntimeError, NotImplementedError) as error:
         raise InputError(f"{path} is not a readable zip file: {error}.") from None

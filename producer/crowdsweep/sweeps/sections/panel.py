@@ -96,7 +96,8 @@ class Panel:
         traces += self._class_keys()
 
         picture_size = (self.picture.width, self.picture.height) if self.picture else None
-        frame = self.image.frame(picture_size, self.least_width, self.experts.geometry if self.experts else None)
+        expert_marks = self.experts.geometry if self.experts else None
+        frame = self.image.frame(picture_size, self.least_width, expert_marks)
         bare = {"showgrid": False, "constrain": "domain", "tickfont": {"size": 10}}
         legend = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}, "tracegroupgap": 0}
         # The page works out the figure's height from these.

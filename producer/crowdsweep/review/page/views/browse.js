@@ -10,7 +10,7 @@ import { stage } from "../stage/stage.js";
 import { shape, study } from "../study.js";
 import { showTools } from "../tools.js";
 import { ImageList } from "./image-list.js";
-import { standingOf, supportOf } from "./words.js";
+import { statusOf, supportOf } from "./words.js";
 
 let image = null;
 let classOfNext = study.classes[0] ?? "";
@@ -45,7 +45,7 @@ function showSelection() {
   classes.show(group ? group.class : classOfNext);
   showTools();
   if (!group) return;
-  write({ "browse-standing": standingOf(group), "browse-support": supportOf(group, image) });
+  write({ "browse-status": statusOf(group), "browse-support": supportOf(group, image) });
   setPressed(byId("browse-yes"), group.verdict === "yes");
   setPressed(byId("browse-no"), group.verdict === "no");
   byId("browse-who").replaceChildren(...marksOf(group).map((mark) => chip(mark.class, mark.user || "unknown")));

@@ -10,7 +10,7 @@ import { centreOf, distance, grown } from "../shapes/plane.js";
 import { stage } from "../stage/stage.js";
 import { YELLOW, shape, study } from "../study.js";
 import { showTools } from "../tools.js";
-import { standingOf, supportOf } from "./words.js";
+import { statusOf, supportOf } from "./words.js";
 
 const GLANCE_MILLISECONDS = 400;
 // Of a full run of latest verdicts, fewer changes than this share say that the doubtful part is over.
@@ -91,7 +91,7 @@ function showQuestion(question) {
     return;
   }
   const { image, group } = present;
-  write({ "check-standing": standingOf(group), "check-support": supportOf(group, image), "check-image": image.name });
+  write({ "check-status": statusOf(group), "check-support": supportOf(group, image), "check-image": image.name });
   byId("check-image").href = `#browse/${image.number}/${group.id}`;
   byId("check-again").hidden = !present.isAskedAgain;
   classes.show(group.class);

@@ -7,7 +7,7 @@ function kindOf({ id, kept, verdict }) {
   return kept ? "Object" : "Near miss";
 }
 
-export function standingOf(group) {
+export function statusOf(group) {
   return group.class ? `${kindOf(group)}: ${group.class}` : kindOf(group);
 }
 
