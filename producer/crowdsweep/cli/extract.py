@@ -28,5 +28,8 @@ def extract(**given: Any) -> None:
         print(f"Wrote {given['user_key']}, which names the volunteers: keep it apart from what you publish.")
     if result.can_be_swept:
         suggest("choose a setting against the experts", "sweep", paths["volunteers"], paths["experts"], "--out", "run")
+    elif result.volunteer_marks and result.bounds_overlap:
+        words = paths["volunteers"], "--tiles", paths["images"], "--scene-column", "COLUMN", "--out", "catalogue.csv"
+        suggest("name the column that tells your surveys apart, and count each object once", "apply", *words)
     elif result.volunteer_marks:
         suggest("make the catalogue", "apply", paths["volunteers"], "--out", "catalogue.csv")
