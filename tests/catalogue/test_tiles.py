@@ -99,6 +99,63 @@ def test_a_box_across_three_tiles_counts_once():
     assert crowdsweep.apply(marks, tiles=tiles(0, 90, 180)).scene_area.tolist() == [160 * 20]
 
 
+def outlines(whole, table):
+    """Two people draw each part of `whole` that a tile shows."""
+    rows = []
+    for tile in table.itertuples():
+        shown = shapely.transform(whole, lambda points, tile=tile: points - [tile.left, tile.top])
+        parts = shapely.get_parts(shown & shapely.box(0, 0, tile.width, tile.height))
+        rows += [(tile.file_rad, user, part.wkt) for part in parts for user in ("ann", "bo")]
+    return pd.DataFrame(rows, columns=["file_rad", "user", "polygon"])
+
+
+@pytest.mark.parametrize("left", [100, 90])
+@pytest.mark.parametrize(
+    "spine",
+    [[(30, 10), (170, 90)], [(150, 15), (60, 15), (60, 85), (170, 85)]],
+    ids=["slanting", "with two arms"],
+)
+def test_an_outline_that_a_border_cuts_is_put_together(spine, left):
+    cell = shapely.LineString(spine).buffer(6)
+    found = crowdsweep.apply(outlines(cell, tiles(0, left)), tiles=tiles(0, left))
+    assert found.scene_area.tolist() == pytest.approx([cell.area], rel=0.05)
+
+
+def test_outlines_that_cross_a_border_side_by_side_stay_two():
+    cells = shapely.MultiPolygon([shapely.LineString([(30, y), (170, y + 50)]).buffer(6) for y in (10, 25)])
+    assert len(crowdsweep.apply(outlines(cells, tiles(0, 100)), tiles=tiles(0, 100))) == 2
+
+
+def test_an_object_keeps_its_tile_and_number_when_it_drifts_to_another_owner():
+    crowdsweep.apply(clicks(a=[(79.5, 50)], b=[(19.5, 50)]), tiles=tiles(0, 60), out="c.csv")
+    later = clicks(a=[(80.1, 50)], b=[(20.1, 50)])
+    assert places(later, tiles(0, 60)) == [("b", 80.1, 50)]
+    assert places(later, tiles(0, 60), previous="c.csv", changes="new.csv") == [("a", 80.1, 50)]
+    assert pd.read_csv("new.csv").empty
+
+
+def test_a_previous_catalogue_may_spell_its_images_and_numbers_otherwise():
+    marks = clicks(**{"Präp.png": [(10, 10)], "b": [(10, 10)]})
+    crowdsweep.apply(marks, out="c.csv").assign(file_rad=["Pra\u0308p", "b"], cluster=5.0).to_csv("c.csv", index=False)
+    assert crowdsweep.apply(marks, previous="c.csv").cluster.tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_a_verdict_on_either_part_of_a_cut_object_holds(name):
+    marks = boxes(a=[(20, 40, 100, 60)], b=[(0, 40, 50, 60)]).assign(**{"class": "gull"})
+    verdict = marks[marks.file_rad == name][:1].drop(columns="user").assign(**{"class": "tern", "verdict": "yes"})
+    found = crowdsweep.apply(marks, tiles=tiles(0, 100), class_column="class", corrections=verdict)
+    assert found[["class", "scene_area"]].to_numpy().tolist() == [["tern", 2600]]
+
+
+def test_tiles_that_disagree_on_their_overlap_are_a_warning(caplog):
+    column = [(90, y) for y in range(5, 100, 8)]
+    places(clicks(a=column, b=[(x - 60, y) for x, y in column]), tiles(0, 60))
+    assert "different objects" not in caplog.text
+    places(clicks(a=column, b=column), tiles(0, 60))
+    assert "different objects: only 0%" in caplog.text
+
+
 DRAWINGS = {
     "point": lambda x: (x, 50),
     "line": lambda x: (x - 5, 45, x + 5, 55),
@@ -121,6 +178,19 @@ def test_every_shape_is_counted_once_and_goes_onto_a_map(shape):
     assert about["crs"] == "EPSG:32617"
     assert (drawn.centroid.x, drawn.centroid.y) == pytest.approx((found.scene_x[0], 400), abs=0.01)
     assert drawn.area == pytest.approx(found.get("scene_area", [0])[0], rel=0.01)
+
+
+@pytest.mark.parametrize("out", ["c.gpkg", "c.geojson"])
+@pytest.mark.parametrize("shape", ["point", "box", "polygon"])
+def test_a_map_can_be_the_previous_catalogue(shape, out):
+    def numbers(xs, **more):
+        rows = [("a", user, *DRAWINGS[shape](x + user / 4)) for x in xs for user in range(3)]
+        marks = pd.DataFrame(rows, columns=["file_rad", "user", *SHAPES[shape].columns])
+        found = crowdsweep.apply(marks, tiles=tiles(5e5, crs=32617), out=out, **more)
+        return found.sort_values("scene_x").cluster.tolist()
+
+    assert numbers([70]) == [0]
+    assert numbers([20, 70], previous=out) == [1, 0]
 
 
 def test_counts_labels_and_fields_follow_the_owners():

@@ -12,7 +12,7 @@ import pandas as pd
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.confidence import fit_confidence, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
-from crowdsweep.catalogue.numbering import Previous, record_path, with_previous_numbers
+from crowdsweep.catalogue.numbering import Previous, listed_before, record_path, with_previous_numbers
 from crowdsweep.catalogue.options import FORMATS, ApplyOptions
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
 from crowdsweep.catalogue.survey import as_layer, counted_once, tile_table_of, with_tiles
@@ -149,7 +149,7 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
         catalogue = with_rater(catalogue, options.from_sweep)
     if corrections:
         catalogue = correct(catalogue, corrections)
-    catalogue = counted_once(catalogue)
+    catalogue = counted_once(catalogue, listed_before(catalogue, previous))
     if options.field or carried:
         catalogue = with_votes_and_fields(catalogue, options, is_table=_format(options) == "table")
     if previous:
@@ -159,6 +159,8 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
 
 def _format(options: ApplyOptions) -> str:
     suffix = "" if options.out is None else Path(options.out).suffix.lower()
+    if options.out is not None and suffix not in (".csv", ".parquet", *_FORMATS_OF_SUFFIX):
+        raise InputError(f"{options.out} must end in .csv or .parquet, or in .gpkg, .geojson or .json.")
     formats = _FORMATS_OF_SUFFIX.get(suffix, ("table",))
     if options.format is None:
         return formats[0]

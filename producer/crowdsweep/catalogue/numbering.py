@@ -1,6 +1,8 @@
 """`apply --previous`: objects keep their numbers from one export to the next, so that others can cite them."""
 
 import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +15,7 @@ from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.groups import reach_of
 from crowdsweep.catalogue.model import ObjectTable
 from crowdsweep.catalogue.verdicts import near_pairs
+from crowdsweep.reading.image_names import matches
 from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
@@ -21,7 +24,8 @@ from crowdsweep.reading.tables import MissingColumnsError, Source
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep.sweeps.tables import named
 from crowdsweep.writing.files import PathLike
-from crowdsweep_common.arrays import Floats, Integers
+from crowdsweep.writing.maps import table_of_map
+from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.findings import warn
 from crowdsweep_common.log import log
@@ -36,6 +40,8 @@ _CLEAR_LEAD = 1.5
 _LEAST_HELD = 1 / 3
 # A spreadsheet may keep only so much of a coordinate.
 _ROUNDING = 1e-6
+# It may also write the number 5 as 5.0.
+_ZERO_DECIMALS = re.compile(r"[.,]0{1,2}$")
 
 # A distance, an object's place among its image's objects, and an earlier object's among those.
 _Pair = tuple[float, int, int]
@@ -63,13 +69,15 @@ class Previous:
     @classmethod
     def read(cls, source: Source, reading: ReadOptions) -> Self:
         carried = ["cluster", "marks", "std_x", "std_y"]
-        read = partial(read_marks, source, carried=carried, frame_name="The previous catalogue")
+        rows = source if isinstance(source, pd.DataFrame) else table_of_map(Path(source))
+        read = partial(read_marks, rows, carried=carried, frame_name="The previous catalogue")
         try:
             table = read(ReadOptions(shape=reading.shape, class_column="class"))
         except MissingColumnsError:
             table = read(ReadOptions(shape=reading.shape))
         texts, places = table.carried["cluster"]
         places = places[table.grouped_rows]
+        texts = tuple(_ZERO_DECIMALS.sub("", text) for text in texts)
         if (places == NONE).any() or not all(text.isdecimal() for text in texts):
             raise InputError(f"--previous: every row of {table.source} needs a whole number in its column `cluster`.")
         objects = table.by_image()
@@ -81,6 +89,13 @@ class Previous:
             raise InputError(f"--previous: {table.source} has the cluster {numbers[row]} twice on {name!r}.")
         spreads = np.hypot(_numbers_in(table, "std_x"), _numbers_in(table, "std_y"))
         return cls(objects, numbers, _numbers_in(table, "marks"), spreads, _next_numbers(source), identify(source))
+
+    def spelled_as(self, names: Sequence[str]) -> Self:
+        """With its images named as they are now."""
+        new_names = matches({*self.objects.names, *self.next_numbers}, names)
+        objects = replace(self.objects, names=tuple(new_names.get(name, name) for name in self.objects.names))
+        next_numbers = {new_names.get(name, name): number for name, number in self.next_numbers.items()}
+        return replace(self, objects=objects, next_numbers=next_numbers)
 
 
 def _numbers_in(table: MarkTable, column: str) -> Floats:
@@ -109,29 +124,21 @@ def _next_numbers(source: Source) -> dict[str, int]:
 def with_previous_numbers(catalogue: Catalogue, previous: Previous) -> Catalogue:
     """With its `cluster` column renumbered, and with the table of what has changed."""
     objects = catalogue.objects
-    earlier = previous.objects
     names = catalogue.marks.names
+    previous = previous.spelled_as(names)
+    earlier = previous.objects
     if len(earlier) and set(names).isdisjoint(earlier.names):
         raise InputError(f"--previous: {previous.identity['name']} has none of this study's images.")
-    shape = earlier.shape
-    farthest = _FARTHEST_MOVE_OF_AREAS if shape.has_area else _FARTHEST_MOVE * reach_of(objects)
 
     next_numbers = dict(previous.next_numbers)
     for image, name in enumerate(earlier.names):
         highest = int(previous.numbers[earlier.rows(image)].max(initial=-1))
         next_numbers[name] = max(next_numbers.get(name, 0), highest + 1)
-    earlier_image = {name: image for image, name in enumerate(earlier.names)}
-    # For each object, its row in the previous catalogue.
-    sources = np.full(len(objects), NONE)
-    numbers = np.empty(len(objects), np.int64)
+    sources = _earlier_rows(objects, previous)
+    numbers = np.append(previous.numbers, NONE)[sources]
     for image in np.flatnonzero(objects.counts).tolist():
         name = names[image]
         own = np.arange(objects.starts[image], objects.starts[image + 1])
-        if name in earlier_image:
-            rows = earlier.rows(earlier_image[name])
-            heirs, places = _same_objects(_possible_pairs(objects, image, previous, rows, farthest))
-            sources[own[heirs]] = rows.start + places
-            numbers[own[heirs]] = previous.numbers[rows][places]
         new = own[sources[own] == NONE]
         first_unused = next_numbers.get(name, 0)
         numbers[new] = first_unused + np.arange(len(new))
@@ -148,6 +155,28 @@ def with_previous_numbers(catalogue: Catalogue, previous: Previous) -> Catalogue
     )
     record = previous.identity | {"counts": counts, "next_numbers": next_numbers}
     return replace(catalogue.adding({}, {"previous": record}), changes=changes)
+
+
+def listed_before(catalogue: Catalogue, previous: Previous | None) -> Flags | None:
+    """Which of the tiles' objects the previous catalogue had, for `counted_once`."""
+    if previous is None or catalogue.tiles is None:
+        return None
+    return np.asarray(_earlier_rows(catalogue.objects, previous.spelled_as(catalogue.marks.names)) != NONE)
+
+
+def _earlier_rows(objects: ObjectTable, previous: Previous) -> Integers:
+    """For each object, its row in the previous catalogue, or NONE."""
+    earlier = previous.objects
+    farthest = _FARTHEST_MOVE_OF_AREAS if earlier.shape.has_area else _FARTHEST_MOVE * reach_of(objects)
+    earlier_image = {name: image for image, name in enumerate(earlier.names)}
+    sources = np.full(len(objects), NONE)
+    for image in np.flatnonzero(objects.counts).tolist():
+        name = objects.marks.names[image]
+        if name in earlier_image:
+            rows = earlier.rows(earlier_image[name])
+            heirs, places = _same_objects(_possible_pairs(objects, image, previous, rows, farthest))
+            sources[objects.starts[image] + heirs] = rows.start + places
+    return sources
 
 
 def _possible_pairs(objects: ObjectTable, image: int, previous: Previous, rows: slice, farthest: float) -> list[_Pair]:

@@ -18,12 +18,15 @@ from crowdsweep.reading.study import identify
 from crowdsweep.reading.tiles import TileTable, read_tiles
 from crowdsweep.sweeps.tables import named
 from crowdsweep.writing.maps import Layer
+from crowdsweep_common.arrays import Flags, Integers
 from crowdsweep_common.errors import InputError, counted
-from crowdsweep_common.findings import doubt, note
+from crowdsweep_common.findings import doubt, note, warn
 from crowdsweep_common.log import log
 
 # From this share of possible doubles, a catalogue that ignores its tiles is in doubt.
 _MOST_DOUBLES = 1 / 50
+# Tiles that lie where their table says share at least so many of the objects in their overlaps.
+_LEAST_SEEN_TWICE = 1 / 4
 
 
 def tile_table_of(options: CatalogueOptions, fields: Sequence[str] = ()) -> TileTable | None:
@@ -72,14 +75,18 @@ def _with_doubt_of_overlap(catalogue: Catalogue, options: CatalogueOptions) -> C
     return catalogue
 
 
-def counted_once(catalogue: Catalogue) -> Catalogue:
-    """Without the objects that count on another tile, and with the others' places in their scenes."""
+def counted_once(catalogue: Catalogue, listed_before: Flags | None = None) -> Catalogue:
+    """Without the objects that count on another tile, and with the others' places in their scenes.
+
+    A thing that two tiles share stays on the one where it was `listed_before`, since its number is that tile's.
+    """
     tiles = catalogue.tiles
     if tiles is None:
         return catalogue
     seen = catalogue.objects
     shape = catalogue.marks.shape
-    kept, parts = tiles.count_once(seen.images, shape, seen.geometry, reach_of(seen))
+    reach = reach_of(seen)
+    kept, parts = tiles.count_once(seen.images, shape, seen.geometry, reach, _claims(catalogue, listed_before))
     survey = replace(catalogue.keeping(kept), tile_by_tile=catalogue)
     objects = survey.objects
     centres = tiles.in_scene(objects.images, shape.centres(objects.geometry))
@@ -102,9 +109,25 @@ def counted_once(catalogue: Catalogue) -> Catalogue:
         f"{counted(len(tiles.sizes), 'tile')} of {counted(len(tiles.scene_names), 'scene')}: "
         f"{elsewhere:,} of their {counted(len(seen), 'object')} lay where another tile counts them."
     )
+    share_seen = tiles.share_seen_by_owners(seen.images, shape, seen.geometry, reach)
+    if share_seen < _LEAST_SEEN_TWICE:
+        warn(
+            f"Where tiles overlap, they show different objects: only {share_seen:.0%} of those that were left to "
+            "another tile are on that tile too. Check the tiles' corners, and that each scene is a single survey."
+        )
     record = catalogue.record["tiles"] | {"left_to_other_tiles": elsewhere}
     scenes = {"scene": named(tiles.scene_names, tiles.scenes)}
     return replace(survey.adding(columns, {"tiles": record}), joined=joined, image_columns=scenes)
+
+
+def _claims(catalogue: Catalogue, listed_before: Flags | None) -> Integers:
+    """Which sighting should stand for a thing: one that an expert has checked, or else one that has a number."""
+    claims = np.zeros(len(catalogue.objects), np.int64)
+    if listed_before is not None:
+        claims += listed_before
+    if "checked" in catalogue.columns:
+        claims += 2 * (np.asarray(catalogue.columns["checked"]) != "")
+    return claims
 
 
 def as_layer(catalogue: Catalogue) -> Layer:
@@ -113,7 +136,8 @@ def as_layer(catalogue: Catalogue) -> Layer:
     shape = catalogue.marks.shape
     tiles = catalogue.tiles
     drawn = shape.as_shapely(objects.geometry)
-    table = catalogue.frame.drop(columns=list(shape.columns) if shape.is_text else [])
+    # The pixels stay among the attributes, so that the map can be the next --previous.
+    table = catalogue.frame
     if tiles is None:
         return Layer(table, drawn, np.zeros(len(objects), np.int64), [None])
     drawn = tiles.scene_geometry(objects.images, drawn)

@@ -31,6 +31,11 @@ _JUST_INSIDE = 1e-3
 _SLACK_OF_AREAS = 0.05
 # Two sightings are of one thing from this IoU, as far as both were seen.
 _LEAST_OVERLAP = 0.5
+# An outline goes on in another if that covers this share of its end.
+_LEAST_COVERED = 0.8
+# Whether overlapping tiles show the same objects is judged from this many.
+_FEWEST_COMPARED = 10
+_MOST_COMPARED = 200
 # Bounds are rows of the least x and y, then the greatest.
 _OUTWARDS = np.array([-1, -1, 1, 1])
 
@@ -79,8 +84,7 @@ class Tiles:
 
     def scene_geometry(self, images: Integers, drawn: NDArray[Any]) -> NDArray[Any]:
         """From Shapely geometries in the pixels of their images, to the same in the scene."""
-        pixels, rows = shapely.get_coordinates(drawn, return_index=True)
-        return np.asarray(shapely.set_coordinates(drawn.copy(), self.in_scene(images[rows], pixels)))
+        return _moved(self.to_scene, images, drawn)
 
     def owns(self, images: Integers, pixels: Floats) -> Flags:
         """Whether each image is the owner of this (x, y) on it."""
@@ -97,9 +101,15 @@ class Tiles:
         shares_area = (common[:, 2:] - common[:, :2] > 2 * self._pixel_sizes[tiles, None]).all(axis=1)
         return np.asarray(np.bincount(tiles[shares_area], minlength=len(self.sizes)) > 0)
 
-    def count_once(self, images: Integers, shape: Shape, geometry: Geometry, reach: float) -> Sightings:
-        """Which of these objects count. Two points or lines within `reach` pixels may be one thing."""
-        owners, leads = self._owners_and_leads(images, shape.centres(geometry))
+    def count_once(
+        self, images: Integers, shape: Shape, geometry: Geometry, reach: float, claims: Integers | None = None
+    ) -> Sightings:
+        """Which of these objects count. Two points or lines within `reach` pixels may be one thing.
+
+        Of one thing's sightings, that with the highest of the `claims` stands for it. They never change the count.
+        """
+        centres = shape.centres(geometry)
+        owners, leads = self._owners_and_leads(images, centres)
         is_own = owners == images
         bounds = shape.bounds(geometry)
         widths = bounds[:, 2] - bounds[:, 0]
@@ -107,7 +117,8 @@ class Tiles:
         slack = np.full(len(images), reach)
         if shape.has_area:
             slack = 1 + _SLACK_OF_AREAS * np.sqrt(widths * heights)
-        radii = (np.hypot(widths, heights) / 2 + 2 * slack) * self._pixel_sizes[images]
+        to_far_corner = np.maximum(centres - bounds[:, :2], bounds[:, 2:] - centres)
+        radii = (np.hypot(*to_far_corner.T) + 2 * slack) * self._pixel_sizes[images]
         near = np.flatnonzero(np.abs(leads) <= radii)
 
         on_plane = _outer_bounds(self._to_plane, images[near], bounds[near])
@@ -115,18 +126,38 @@ class Tiles:
         seen_to = self._seen_to(images[near], on_plane, slack)
         is_cut = np.zeros(len(images), bool)
         is_cut[near] = np.isfinite(seen_to).any(axis=1)
+        outlines = None
+        if shape.has_area and shape.is_text:
+            outlines = shapely.make_valid(_moved(self._to_plane, images[near], shape.as_shapely(geometry[near])))
         counts = is_own.copy()
         parts = {}
-        for linked in _linked(images[near], on_plane, seen_to, slack):
+        for linked in _linked(images[near], on_plane, seen_to, slack, outlines):
             rows = near[linked].tolist()
             best = max(rows, key=lambda row: (is_own[row], leads[row], -row))
             # Each may have been put on the other's side. If the owner is a tile that saw nothing, there is nothing.
             is_real = any(owners[best] == images[row] for row in rows)
+            if claims is not None:
+                best = max(rows, key=lambda row: (claims[row], is_own[row], leads[row], -row))
             for row in rows:
                 counts[row] = is_real and row == best
             if is_real and is_cut[best] and shape.has_area:
                 parts[best] = rows
         return Sightings(counts, parts)
+
+    def share_seen_by_owners(self, images: Integers, shape: Shape, geometry: Geometry, reach: float) -> float:
+        """Of the objects that lie where another tile is the owner, the share that this tile has too, by a sample."""
+        owners = self.owners(images, shape.centres(geometry))
+        strays = np.flatnonzero(owners != images)
+        if len(strays) < _FEWEST_COMPARED:
+            return 1.0
+        strays = strays[:: 1 + len(strays) // _MOST_COMPARED]
+        rows = np.concatenate([strays, np.flatnonzero(np.isin(images, owners[strays]))])
+        bounds = shape.bounds(geometry[rows])
+        if not shape.has_area:
+            bounds = _grown(bounds, np.full(len(rows), reach / 2))
+        firsts, seconds = _meeting(_outer_bounds(self._to_plane, images[rows], bounds))
+        is_seen = (firsts < len(strays)) & (owners[rows[firsts]] == images[rows[seconds]])
+        return len(np.unique(firsts[is_seen])) / len(strays)
 
     # All scenes are laid side by side on one plane, each in the pixels of its first tile. So tiles that are turned
     # alike stand upright there, and axes in hours and kilometres have one unit.
@@ -181,31 +212,82 @@ class Tiles:
         return np.where(ends_at_border, borders, np.inf * _OUTWARDS)
 
 
-def _linked(images: Integers, bounds: Floats, seen_to: Floats, slack: Floats) -> list[list[int]]:
-    """The sets of sightings that are of one thing. The best pairs link first, and a tile sees a thing only once."""
+def _linked(
+    images: Integers, bounds: Floats, seen_to: Floats, slack: Floats, outlines: NDArray[Any] | None
+) -> list[list[int]]:
+    """The sets of sightings of one thing. The best pairs link first. But for `_arms`, a tile sees a thing once."""
     firsts, seconds = _meeting(_grown(bounds, slack))
     is_pair = (firsts < seconds) & (images[firsts] != images[seconds])
     firsts = firsts[is_pair]
     seconds = seconds[is_pair]
 
     # Only what was seen of both is compared, so the parts of a cut object agree however large it is.
-    slack = np.maximum(slack[firsts], slack[seconds])
-    shown = _grown(_intersection(seen_to[firsts], seen_to[seconds]), slack)
-    one = _intersection(_grown(bounds[firsts], slack), shown)
-    other = _intersection(_grown(bounds[seconds], slack), shown)
-    common = _area(_intersection(one, other))
-    overlaps = common / np.maximum(_area(one) + _area(other) - common, np.finfo(float).tiny)
+    widening = np.maximum(slack[firsts], slack[seconds])
+    shown = _grown(_intersection(seen_to[firsts], seen_to[seconds]), widening)
+    overlaps = _overlaps(bounds[firsts], bounds[seconds], shown, widening)
+    if outlines is not None:
+        # The parts of a slanting outline have unlike bounds, and agree only where they meet.
+        one = shapely.bounds(_clipped(outlines[firsts], _intersection(bounds[firsts], shown)))
+        other = shapely.bounds(_clipped(outlines[seconds], _intersection(bounds[seconds], shown)))
+        overlaps = np.fmax(overlaps, _overlaps(one, other, shown, widening))
     best_first = np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps >= _LEAST_OVERLAP)]
 
     image_of = images.tolist()
-    set_of: dict[int, dict[int, int]] = {}  # Each set has its sightings by their tiles.
+    set_of: dict[int, list[int]] = {}
     for first, second in zip(firsts[best_first].tolist(), seconds[best_first].tolist(), strict=True):
-        own = set_of.get(first) or {image_of[first]: first}
-        theirs = set_of.get(second) or {image_of[second]: second}
-        if own.keys().isdisjoint(theirs):
-            joined = own | theirs
-            set_of.update(dict.fromkeys(joined.values(), joined))
-    return [sorted(linked.values()) for row, linked in set_of.items() if row == min(linked.values())]
+        own = set_of.get(first, [first])
+        theirs = set_of.get(second, [second])
+        if {image_of[row] for row in own}.isdisjoint(image_of[row] for row in theirs):
+            set_of.update(dict.fromkeys(own + theirs, own + theirs))
+
+    if outlines is not None:
+        partnered = {(row, image_of[other]) for row, linked in set_of.items() for other in linked}
+        for arm, trunk in _arms(np.append(firsts, seconds), np.append(seconds, firsts), outlines, seen_to, slack):
+            if (arm, image_of[trunk]) not in partnered:
+                partnered.add((arm, image_of[trunk]))
+                joined = list({*set_of.get(arm, [arm]), *set_of.get(trunk, [trunk])})
+                set_of.update(dict.fromkeys(joined, joined))
+    return [sorted(linked) for row, linked in set_of.items() if row == min(linked)]
+
+
+def _arms(
+    arms: Integers, trunks: Integers, outlines: NDArray[Any], seen_to: Floats, slack: Floats
+) -> list[tuple[int, int]]:
+    """Of these pairs of cut outlines, those where the first goes on in the second, the surest first.
+
+    A branching outline may cross a border several times, so that one tile has several parts of it.
+    """
+    is_cut = np.asarray(np.isfinite(seen_to).any(axis=1))
+    are_cut = is_cut[arms] & is_cut[trunks]
+    arms = arms[are_cut]
+    trunks = trunks[are_cut]
+    widening = np.minimum(slack[arms], slack[trunks])
+    shown = _grown(_intersection(seen_to[arms], seen_to[trunks]), widening)
+    ends = _clipped(outlines[arms], _intersection(shapely.bounds(outlines[arms]), shown))
+    covered = shapely.intersection(ends, shapely.buffer(outlines[trunks], 2 * widening, quad_segs=2))
+    shares = shapely.area(covered) / np.maximum(shapely.area(ends), np.finfo(float).tiny)
+    best_first = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _LEAST_COVERED)]
+    return list(zip(arms[best_first].tolist(), trunks[best_first].tolist(), strict=True))
+
+
+def _overlaps(first: Floats, second: Floats, shown: Floats, slack: Floats) -> Floats:
+    """The IoU of each two bounds, once they are widened, as far as they are `shown`."""
+    one = _intersection(_grown(first, slack), shown)
+    other = _intersection(_grown(second, slack), shown)
+    common = _area(_intersection(one, other))
+    return np.asarray(common / np.maximum(_area(one) + _area(other) - common, np.finfo(float).tiny))
+
+
+def _clipped(outlines: NDArray[Any], windows: Floats) -> NDArray[Any]:
+    """What each outline has inside its window, which may be None."""
+    boxes = np.where(_area(windows) > 0, shapely.box(*windows.T), np.array(None))
+    return np.asarray(shapely.intersection(outlines, boxes))
+
+
+def _moved(matrices: Floats, rows: Integers, drawn: NDArray[Any]) -> NDArray[Any]:
+    """Each Shapely geometry, under the matrix of its row."""
+    points, places = shapely.get_coordinates(drawn, return_index=True)
+    return np.asarray(shapely.set_coordinates(drawn.copy(), _transformed(matrices, rows[places], points)))
 
 
 def _square(matrices: Floats) -> Floats:

@@ -72,6 +72,29 @@ def write_geopackage(path: Path, layer: Layer) -> None:
         file.write(content.getbuffer())
 
 
+def table_of_map(path: Path) -> pd.DataFrame | Path:
+    """The table that a map was written from, with its objects in pixels. Any other file is left to its own reader."""
+    suffix = path.suffix.lower()
+    if suffix == ".gpkg":
+        return _table_of_geopackage(path)
+    if suffix not in (".geojson", ".json"):
+        return path
+    try:
+        table = pd.DataFrame([feature["properties"] for feature in json.loads(path.read_bytes())["features"]])
+    except (OSError, ValueError, LookupError, TypeError):
+        return path
+    return table if "scene_x" in table else path
+
+
+def _table_of_geopackage(path: Path) -> pd.DataFrame:
+    pyogrio = geo_library("pyogrio", "A GeoPackage")
+    try:
+        about, _, _, columns = pyogrio.raw.read(path, layer="objects", read_geometry=False)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise InputError(f"{path} cannot be read as a catalogue: {error}") from error
+    return pd.DataFrame(dict(zip(about["fields"], columns, strict=True)))
+
+
 def _unused(name: str, taken: set[str]) -> str:
     while name in taken:
         name += "_"
