@@ -230,8 +230,9 @@ def test_scenes_in_two_zones_share_one_map():
     assert (about["crs"], shapely.get_x(shapely.from_wkb(drawn)).round(6).tolist()) == ("EPSG:4326", [-81, -75])
 
 
-def test_a_geopackage_without_tiles_or_without_objects_opens():
+def test_a_geopackage_without_tiles_or_without_objects_opens(caplog):
     crowdsweep.apply(clicks(a=[(50, 20)]), out="c.gpkg")
+    assert "in its own image's pixels" in caplog.text
     assert shapely.from_wkb(pyogrio.raw.read("c.gpkg")[2][0]).coords[0] == (50, 20)
     crowdsweep.apply(clicks(a=[]), tiles=tiles(0, crs=32617), out="c.gpkg")
     assert pyogrio.read_info("c.gpkg")["features"] == 0

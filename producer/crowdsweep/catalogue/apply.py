@@ -20,7 +20,7 @@ from crowdsweep.catalogue.verdicts import doubtful_table, require_no_verdicts
 from crowdsweep.catalogue.votes import with_votes_and_fields
 from crowdsweep.options import verb
 from crowdsweep.reading.defaults import common_class
-from crowdsweep.reading.extract_record import extracted_sizes
+from crowdsweep.reading.extract_record import extracted_sizes, overlapping_tiles
 from crowdsweep.reading.study import identify, read_volunteers
 from crowdsweep.reading.tables import Source
 from crowdsweep.store.overwriting import check_outputs
@@ -32,7 +32,7 @@ from crowdsweep.writing.maps import write_geojson, write_geopackage
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
 from crowdsweep_common.errors import InputError, require_choice
-from crowdsweep_common.findings import Finding, Severity, doubt, gathering, stop_for, texts_of
+from crowdsweep_common.findings import Finding, Severity, doubt, gathering, stop_for, texts_of, warn
 
 # Each is a value of `returns`, and the option that names its file. That of the catalogue itself is `out`.
 _TABLES: dict[str, Callable[[Catalogue], pd.DataFrame]] = {
@@ -218,6 +218,9 @@ def _write_drawn(catalogue: Catalogue, path: Path, options: ApplyOptions) -> Non
     """In one of the formats that other programs draw."""
     format = _format(options)
     facts = catalogue.table.facts
+    is_map = format == "gpkg" or (format == "geojson" and overlapping_tiles(options.volunteers) is not None)
+    if is_map and catalogue.tiles is None:
+        warn(f"{path} has each object in its own image's pixels. For their places on a map, give --tiles.")
     if format == "gpkg":
         write_geopackage(path, as_layer(catalogue))
     elif format == "coco":
