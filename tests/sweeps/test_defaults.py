@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import crowdsweep
@@ -36,6 +37,19 @@ def test_where_100_does_not_suit_a_bare_sweep_is_that_of_auto(kind):
     assert bare.manifest.plan.max_distance != 100
     assert bare.all.equals(crowdsweep.sweep(volunteers, experts, auto=True).all)
     assert bare.doubts == []
+
+
+def test_strays_do_not_set_the_distance_or_the_grid():
+    places = np.random.default_rng(0).uniform(0, 2000, (30, 2, 2))
+    rows = []
+    for image, (true, stray) in enumerate(places):
+        rows += [(image, "ann", *(true - 1)), (image, "bo", *(true + 1)), (image, "cy", *stray)]
+    volunteers = pd.DataFrame(rows, columns=["file_rad", "user", "x", "y"])
+    experts = pd.DataFrame(places[:, 0], columns=["x", "y"]).assign(file_rad=range(30))
+    result = crowdsweep.sweep(volunteers, experts)
+    assert result.manifest.plan.max_distance == 100
+    assert result.all["epsilon"].max() < 100
+    assert (result.all["F1"].max(), result.doubts) == (1, [])
 
 
 def test_three_viewers_keep_the_distance_and_get_a_grid_of_their_own():

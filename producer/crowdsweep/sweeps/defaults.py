@@ -13,17 +13,22 @@ import numpy as np
 from crowdsweep.store.manifest import Manifest
 from crowdsweep.sweeps.settings import values_as_text
 from crowdsweep.sweeps.spacing import dwarfs_the_spacing, expert_spacing, neighbours, sample_rows
+from crowdsweep_common.clustering.consensus_learning import obstacle
+from crowdsweep_common.clustering.consensus_scale import scale_of
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Crowd, Grid, two_digits
 from crowdsweep_common.plan import Plan, Space, Values
 from crowdsweep_common.scoring.matching import DEFAULT_MAX_DISTANCE
 from crowdsweep_common.scoring.scores import yardstick_for
 from crowdsweep_common.shapes.shape import MAX_COORDINATE
+from crowdsweep_common.study.marks import Marks
 from crowdsweep_common.study.study import Study
 
 _MOST_PAIRS = 400_000
 # Stray marks are far from their neighbours and may be many, so a typical mark stands below the median.
 _TYPICAL = 0.4
+# On the real studies the spread is 0.7 to 1.1 times the distance between two volunteers who agree.
+_MOST_SCALES = 4
 # A measured match may be this many spreads long, but no longer than this share of the way to the expert's next mark.
 _SPREADS = 5
 _OF_THE_SPACING = 0.5
@@ -179,9 +184,17 @@ def measure_crowd(study: Study) -> Crowd | None:
     if not len(usable):
         return None
     spread = float(np.quantile(usable, _TYPICAL, method="lower"))
+    spread = min(spread, _widest_spread(marks))
 
     across, down = np.abs(pairs.own - pairs.other)[distances <= 2 * spread].sum(axis=0)
     return Crowd(spread, marks_per_object, even_weight=float(2 * down / (across + down)))
+
+
+def _widest_spread(marks: Marks) -> float:
+    """Among many strays, a typical mark's neighbours are far off, and only those who agree show the scatter."""
+    if marks.shape.has_area or obstacle(marks):
+        return np.inf
+    return _MOST_SCALES * scale_of(marks)
 
 
 def _require_crowd(study: Study) -> Crowd:
