@@ -25,7 +25,7 @@ def suggested(outcome):
 
 def test_help_lists_a_study_s_steps_in_order(cli):
     listed = re.findall(r"^\W+([a-z]+)  ", cli("--help").out.partition("step by step")[2], re.M)
-    assert listed[:6] == ["extract", "sweep", "apply", "review", "total", "effort"]
+    assert listed[:6] == ["extract", "apply", "review", "total", "effort", "sweep"]
 
 
 def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
