@@ -164,6 +164,11 @@ def test_a_picture_is_found_under_any_spelling(tmp_path, files, image, found):
     assert (pictures.read(image).getpixel((0, 0))[0] if image in pictures else None) == found
 
 
+def test_a_converted_picture_may_keep_its_first_suffix(tmp_path):
+    Image.new("L", (1, 1)).save(tmp_path / "slide.tif.png")
+    assert "slide.tif" in Pictures(tmp_path, ["slide.tif"])
+
+
 def test_floats_may_be_tiny_hot_or_missing(tmp_path):
     values = RAMP * np.float32(1e-9)
     values[0, :3] = np.nan, np.inf, 1e30

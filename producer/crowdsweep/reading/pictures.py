@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageStat
 
-from crowdsweep.reading.image_names import matches, plain_name
+from crowdsweep.reading.image_names import is_picture, matches, plain_name
 from crowdsweep.reading.notes import ImageFacts
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import counted
@@ -92,6 +92,12 @@ def _listing(folder: Path) -> list[str]:
 
 def _files_of(images: Collection[str], files: list[str]) -> dict[str, str]:
     found = matches(images, files)
+    # A converter may add its suffix to the whole name, as in `slide.tif.png`.
+    taken = set(found.values())
+    converted = {file.rpartition(".")[0]: file for file in files if file not in taken}
+    for image in images:
+        if image not in found and is_picture(image) and image in converted:
+            found[image] = converted[image]
     # Label Studio's own folder of uploads keeps the digits that it put before each name.
     file_of_name = {file.rpartition("/")[2]: file for file in files}
     for image in images:
