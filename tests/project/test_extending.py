@@ -65,8 +65,8 @@ def test_another_algorithm_that_learns_is_stored_reported_and_applied(study, out
     crowdsweep.sweep(*study, algorithm="halves", out=out, jobs=1, min_f1=-1, report=False)
     assert crowdsweep.load(out).reopen().study.fitted.x == pytest.approx(pd.read_csv(study[0]).x.mean())
     assert "a cut in two" in crowdsweep.write_report(out).read_text()
-    assert set(crowdsweep.apply(study[0], from_sweep=out).cluster) == {0, 1}
-    assert "hit_rate" in crowdsweep.apply(study[0], from_sweep=out, returns="skills")
+    assert set(crowdsweep.apply(study[0], from_sweep=out, despite_doubts=True).cluster) == {0, 1}
+    assert "hit_rate" in crowdsweep.apply(study[0], from_sweep=out, despite_doubts=True, returns="skills")
 
 
 @both_engines

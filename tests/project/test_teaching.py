@@ -14,8 +14,6 @@ from crowdsweep_common.clustering.registry import ALGORITHMS
 from tests.support.exports import rows_of, write_export
 from tests.support.studies import CHECKOUT, simulated, table
 
-GRAVE = "!!!\nWarning: This catalogue is probably wrong.\n"
-
 
 def suggested(outcome):
     program, *words = shlex.split(outcome.err.splitlines()[-1])
@@ -67,20 +65,19 @@ def test_a_catalogue_that_is_scored_is_not_sent_to_be_made_again(cli, study, tmp
     assert (tmp_path / "matches.csv").exists()
 
 
-def test_a_sweep_that_nothing_passes_does_not_lead_to_apply(cli, small_sweep, out):
-    assert suggested(cli(*suggested(cli(*small_sweep, "--min-f1", 1))))[:4] == [
-        "apply",
-        "VOLUNTEERS",
-        "--from",
-        str(out),
-    ]
+def test_a_sweep_that_nothing_passes_does_not_lead_to_apply(cli, small_sweep):
+    last_line = cli(*small_sweep, "--min-f1", 1).err.splitlines()[-1]
+    assert last_line.startswith("Next, look at the worst images")
 
 
 def test_consensus_is_suggested_after_any_other_algorithm_that_merges(study, monkeypatch):
     monkeypatch.setitem(ALGORITHMS, "other", replace(ALGORITHMS["dbscan"], name="other"))
-    hint = "try --algorithm consensus"
-    assert hint in str(crowdsweep.sweep(*study, algorithm="other", min_samples=4, epsilon=12, shape_weight=1))
-    assert hint not in str(crowdsweep.sweep(*study, algorithm="consensus", min_share=0.3, radius=30, skill=1))
+
+    def suggests_it(**options):
+        return any("try --algorithm consensus" in each.text for each in crowdsweep.sweep(*study, **options).findings)
+
+    assert suggests_it(algorithm="other", min_samples=4, epsilon=12, shape_weight=1)
+    assert not suggests_it(algorithm="consensus", min_share=0.3, radius=30, skill=1)
 
 
 def mostly_empty():
@@ -93,22 +90,22 @@ def mostly_empty():
     return pd.DataFrame(rows, columns=["file_rad", "x", "y", "user"])
 
 
-def test_a_table_without_its_viewers_gets_a_warning_that_cannot_be_missed(cli, tmp_path):
-    command = "apply", tmp_path / "marks.csv", "--algorithm", "consensus", "--out", tmp_path / "c.csv"
+def test_a_table_that_has_lost_its_idle_viewers_gives_no_catalogue(cli, tmp_path):
+    command = "apply", tmp_path / "marks.csv", "--out", tmp_path / "c.csv"
     mostly_empty().to_csv(command[1], index=False)
     whole = cli(*command)
     assert (whole.out.split()[1], "Warning" in whole.err) == ("5", False)
 
-    mostly_empty().dropna().to_csv(command[1], index=False)
-    said = cli(*command).err
-    assert GRAVE + "48 of its 53 objects are one person's alone" in said
+    mostly_empty().dropna().assign(seen=10).to_csv(command[1], index=False)
+    assert "48 of the 53 objects are one person's alone" in cli(*command, status=2).err
+    assert cli(*command, "--viewers-column", "seen").out.split()[1] == "5"
+    said = cli(*command, "--despite-doubts").err
+    assert "!!!\nDoubt: 48 of the 53" in said
     assert said.splitlines()[-1].startswith("Warning: Do not use this result")
-    assert "--viewers-column" in json.loads((tmp_path / "c.csv.json").read_text())["doubts"][0]
-    assert "Warning" not in cli(*command, "--min-volunteers", 2).err
 
     counts = pd.DataFrame({"file_rad": range(5), "n": 1})
-    totals = crowdsweep.total(command[1], counts, count_column="n", algorithm="consensus")
-    assert sum("one person's alone" in warning for warning in totals.attrs["warnings"]) == 1
+    with pytest.raises(crowdsweep.InputError, match="one person's alone"):
+        crowdsweep.total(command[1], counts, count_column="n")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +120,8 @@ def test_a_table_without_its_viewers_gets_a_warning_that_cannot_be_missed(cli, t
 )
 def test_a_setting_that_makes_nonsense_is_doubted(study, caplog, setting, doubt):
     crowdsweep.apply(study[0], **setting)
-    assert [doubt in message for message in caplog.messages if "probably wrong" in message] == [True] * bool(doubt)
+    doubts = [record.message for record in caplog.records if getattr(record, "severity", None) == "doubt"]
+    assert [doubt in text for text in doubts] == [True] * bool(doubt)
 
 
 @pytest.mark.parametrize("agree", [True, False])
@@ -131,7 +129,7 @@ def test_objects_made_of_clicks_at_random_are_doubted(caplog, agree):
     image, user, thing = np.indices((8, 10, 6)).reshape(3, -1)
     random = np.random.default_rng(0)
     x, y = random.uniform(0, 1000, (2, 8, 10, 6))[:, image, user * (not agree), thing] + random.normal(0, 5, (2, 480))
-    crowdsweep.apply(pd.DataFrame({"file_rad": image, "user": user, "x": x, "y": y}), algorithm="consensus")
+    crowdsweep.apply(pd.DataFrame({"file_rad": image, "user": user, "x": x, "y": y}), despite_doubts=True)
     assert ("as with clicks at random" in caplog.text) != agree
 
 

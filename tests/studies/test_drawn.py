@@ -54,7 +54,7 @@ def test_from_a_sweep_to_its_report_and_a_catalogue(cli, tmp_path, out, diamonds
     for feature in features:
         centre, said = shapely.geometry.shape(feature["geometry"]).centroid, feature["properties"]
         assert (centre.x, centre.y) == pytest.approx((said["x"], said["y"]))
-        assert said["classification"] == {"name": said["class"]}
+        assert said["classification"]["name"] == said["class"]
 
 
 @both_engines

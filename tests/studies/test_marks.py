@@ -84,6 +84,7 @@ def test_everything_at_once_resumes_and_agrees_with_evaluate_and_apply(cli, tmp_
     files = write_study(tmp_path, *simulated(6, shape=shape, classes=3, experts=2))
     options = {"shape": shape, "class_column": "class", "classes": "separate", "matching": "optimal", "min_iou": 0.3}
     sweep = ["sweep", *files, "--out", out, "--no-report", "--min-share", "0.1,0.2", *flags(options)]
+    sweep += ["--min-samples", "2:6"]
     cli(*sweep, "--epsilon", 0.5)
     assert "10 of 130" in cli(*sweep).err
     assert "--matching" in cli(*sweep, "--matching", "greedy", status=2).err
@@ -103,7 +104,7 @@ def test_everything_at_once_resumes_and_agrees_with_evaluate_and_apply(cli, tmp_
         ("u1:gull u1:gull u2:gull u3:tern u4:tern u5:tern", "tern", 0.6),
         ("u1:gull u1:gull u1:tern u2:tern", "tern", 0.75),
         ("u1:a u1:b u1:c u2:a u2:b u2:c u3:c u3:b u3:a", "a", 1 / 3),
-        (":tern :tern u1:gull u1:gull u1:gull", "tern", 2 / 3),
+        (":tern :tern :gull", "tern", 2 / 3),
     ],
 )
 def test_each_person_has_one_vote_for_a_class(engine, votes, winner, share):

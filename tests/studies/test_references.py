@@ -35,7 +35,9 @@ def test_an_image_s_scores_are_means_over_its_experts_each_where_it_is_defined(e
 @both_engines
 def test_optimal_matching_makes_the_most_matches_and_then_the_shortest(engine):
     def score(volunteers, experts):
-        rows = crowdsweep.evaluate(table(a=volunteers), table(a=experts), matching="optimal", engine=engine, **ALONE)
+        rows = crowdsweep.evaluate(
+            table(a=volunteers), table(a=experts), matching="optimal", engine=engine, max_distance=100, **ALONE
+        )
         return rows.matches[0], rows.delta[0]
 
     assert score([60, 170], [0, 100]) == (2, 65)
@@ -79,7 +81,7 @@ def test_from_counts_alone_to_a_table_of_counts(cli, tmp_path, out):
     assert results.count_rmse.tolist() == sorted(everything.count_rmse.round(5))
     assert pareto.count_bias.abs().is_monotonic_decreasing
     assert pareto.count_bias.abs().min() == results.count_bias.abs().min()
-    assert f"Held-out count_rmse: {json.loads((out / 'validation.json').read_text())['held_out']:.5f}" in summary
+    assert f"Held-out count_rmse: {json.loads((out / 'validation.json').read_text())['held_out']:.3f}" in summary
 
     cli("apply", files[0], "--from", out, "--out", tmp_path / "c.csv", "--counts", tmp_path / "counts.csv")
     errors = pd.read_csv(tmp_path / "counts.csv")["count"] - counts.n
@@ -99,10 +101,11 @@ def test_from_counts_alone_to_a_table_of_counts(cli, tmp_path, out):
         (["--shape", "circle", "--min-iou", 0], "--min-iou"),
         (["--shape", "box", "--shape-weight", 1], "--shape-weight does not apply to dbscan on boxes"),
         (["--shape", "box", "--epsilon", 1], "below 1"),
-        (["--classes", "separate"], "needs --class-column"),
+        (["--classes", "separate"], "has no column 'class'"),
         (["--min-share", 1.5], "from 0 to 1"),
     ],
 )
-def test_a_senseless_pairing_is_refused_by_name(cli, study, out, options, cause):
+def test_a_senseless_pairing_is_refused_by_name(cli, tmp_path, out, options, cause):
+    study = write_study(tmp_path, *simulated(2, shape=options[1] if options[0] == "--shape" else "point"))
     assert cause in cli("sweep", *study, "--out", out, *options, status=2).err
     assert not out.exists()

@@ -15,7 +15,7 @@ import numpy as np
 
 def merge(marks, size, *, lonely="keep", rounded=False):
     """The marks of one cell of a square grid are one object."""
-    with Path("calls").open("a") as calls:
+    with Path(__file__).with_name("calls").open("a") as calls:
         calls.write(f"{os.getpid()}\\n")
     cells = marks[["x", "y"]].to_numpy() / size
     cells = np.round(cells) if rounded else np.floor(cells)

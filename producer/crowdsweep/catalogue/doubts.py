@@ -25,6 +25,9 @@ _MOST_LONE = 0.5
 _LEAST_AGREEING = 0.1
 # From this share, objects that nobody could confirm are worth a word.
 _MANY_UNCONFIRMED = 0.2
+# So many images, with typically so many viewers, show that the project had more than one or two for each.
+_FEWEST_WELL_SEEN = 3
+_MANY_VIEWERS = 6
 # People mark a thing once, so an object with this many marks for each of its volunteers is several things.
 _MERGED = 2
 # Real studies reach a looseness of 0.15, and clicks at random mostly give 0.3 to 0.6. It takes some objects to tell.
@@ -77,7 +80,13 @@ def _of_the_viewers(objects: ObjectTable, setting: Setting) -> Iterator[Finding]
     unconfirmed = int(np.count_nonzero(few_looked & (objects.volunteers == 1)))
     viewers_are_unknown = lacks_blank_rows(objects.sample.marks, setting.reading)
     remedy = "Give each of them a blank row, or name the number of viewers with --viewers-column."
-    if unconfirmed > _MANY_UNCONFIRMED * len(objects):
+    if viewers_are_unknown and unconfirmed > _MOST_LONE * len(objects) and _seems_mostly_empty(objects):
+        yield doubt(
+            f"{unconfirmed:,} of the {counted(len(objects), 'object')} are one person's alone, on images with little "
+            "else, while many people marked the other images. The table has probably lost those who looked and marked "
+            f"nothing, so that a stray mark seems unanimous. {remedy}"
+        )
+    elif unconfirmed > _MANY_UNCONFIRMED * len(objects):
         text = (
             f"Nobody confirms {unconfirmed:,} of the {counted(len(objects), 'object')}, since only one or two people "
             "looked at their images."
@@ -88,6 +97,15 @@ def _of_the_viewers(objects: ObjectTable, setting: Setting) -> Iterator[Finding]
     elif viewers_are_unknown and unconfirmed:
         text = f"The table shows nobody who looked and marked nothing. If some did, shares are too high. {remedy}"
         yield Finding(Severity.NOTE, text)
+
+
+def _seems_mostly_empty(objects: ObjectTable) -> bool:
+    """Whether images are either marked by many, or have a single object. An early export has all that lies between."""
+    viewers = objects.marks.viewers.counts
+    is_well_seen = viewers >= _FEWEST_TO_OUTVOTE
+    if np.count_nonzero(is_well_seen) < _FEWEST_WELL_SEEN:
+        return False
+    return bool(np.median(viewers[is_well_seen]) >= _MANY_VIEWERS and np.median(objects.counts[~is_well_seen]) == 1)
 
 
 def _of_lone_marks(objects: ObjectTable) -> Iterator[Finding]:

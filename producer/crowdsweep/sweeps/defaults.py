@@ -35,6 +35,7 @@ _OF_THE_SPACING = 0.5
 # Where so many expert marks all lie within this span, the usual distance reaches from any one to most others.
 _FEWEST_FOR_A_SPAN = 20
 _LEAST_SPAN = 2 * DEFAULT_MAX_DISTANCE
+_SEVERAL_MARKS = 1.5
 
 # The crowds that the usual grid suits. On real studies within these limits it loses under 0.02 of F1 to a measured one.
 _LEAST_SPREAD = 4
@@ -136,7 +137,8 @@ def _usual_distance_suits(study: Study, crowd: Crowd | None) -> bool:
         span = float(np.ptp(study.experts.xy, axis=0).max())
         if span < _LEAST_SPAN:
             return False
-    return crowd.spread <= DEFAULT_MAX_DISTANCE
+    # Where an object has one mark, the nearest other is another object's, and says nothing of the spread.
+    return crowd.marks_per_object < _SEVERAL_MARKS or crowd.spread <= DEFAULT_MAX_DISTANCE
 
 
 def _usual_grid_suits(study: Study, crowd: Crowd) -> bool:
