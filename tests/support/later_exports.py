@@ -19,7 +19,7 @@ def first_viewers(volunteers, share, seed=0):
 
 class LaterVerdicts(NamedTuple):
     noes: int
-    # True objects that most of the viewers marked, and that a no removed from the full export.
+    # True objects that most of the viewers marked, that a no removed from the full export, and that no other replaced.
     clear_objects_lost: int
     # What the verdicts add to pooled F1: on the export that they were given on, and on the full one.
     gain_then: float
@@ -38,11 +38,15 @@ def verdicts_over_a_later_export(trial, share=0.7, seed=0):
         plain = crowdsweep.apply(marks, **options)
         corrected = crowdsweep.apply(marks, corrections=verdicts, **options)
         gains.append(expert.score(corrected) - expert.score(plain))
-    is_true = plain.index.isin(expert.matches(plain[plain.file_rad.isin(expert.marks)]))
     noes = verdicts[verdicts.verdict == "no"]
-    left = crowdsweep.apply(full, corrections=noes, **options)[["file_rad", "x", "y"]].drop_duplicates()
-    is_removed = plain.merge(left, how="left", indicator=True)._merge == "left_only"
-    return LaterVerdicts(len(noes), int((is_removed & is_true & (plain.fraction > 0.5)).sum()), *gains)
+    left = crowdsweep.apply(full, corrections=noes, **options)
+    is_removed = (
+        plain.merge(left[["file_rad", "x", "y"]].drop_duplicates(), how="left", indicator=True)._merge != "both"
+    )
+    before, after = (expert.matches(each[each.file_rad.isin(expert.marks)]) for each in (plain, left))
+    unmatched = set(before.values()) - set(after.values())
+    is_lost = plain.index.map(lambda row: before.get(row) in unmatched)
+    return LaterVerdicts(len(noes), int((is_removed & is_lost & (plain.fraction > 0.5)).sum()), *gains)
 
 
 class Numbers(NamedTuple):

@@ -27,8 +27,6 @@ from crowdsweep_common.shapes.shape import Geometry, Shape
 # As parts of the reach. Rows this close are about one thing; a row this close to a group was copied from it.
 _SAME_PLACE = 0.1
 _ROUNDING = 1e-4
-# An object that has gained marks and moved by more than this part of the reach is no longer the one that was rejected.
-_FARTHEST_MOVE = 0.25
 # Groups this close could merge in a later export: in reaches, or in 1 - IoU for shapes with an area.
 _NEIGHBOURHOOD = 3
 _NEIGHBOURHOOD_OF_AREAS = 0.9
@@ -212,9 +210,8 @@ class ImageGroups:
         if row.verdict == "no" and self._groups.kept[group]:
             # Many later marks may have made a real object of it, unless there was nothing beside it to mistake it for.
             is_mostly_own = own > rest.total()
-            # A drawing may also have been rejected for its outline or its place, which later marks have mended.
-            is_in_place = not rest or self._distance(row, group) <= _FARTHEST_MOVE * self._groups.reach
-            fits = fits and is_in_place and (is_mostly_own or not row.marks_beside)
+            is_alone_in_place = not row.marks_beside and self._distance(row, group) <= self._groups.reach / 2
+            fits = fits and (is_mostly_own or is_alone_in_place)
         return _Claim(row, group, fits)
 
     def _shared(self, codes: Counter[str], group: int) -> int:
