@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -198,7 +199,10 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
     """Gives the table that the caller wants back."""
     paths = _table_paths(options)
     tables = {name: build(catalogue) for name, build in _TABLES.items() if name in paths or name == options.returns}
-    with together(_output_paths(options)):
+    with ThreadPoolExecutor(1) as background, together(_output_paths(options)):
+        if options.out is not None:
+            # It hashes the input, which the other core can do meanwhile.
+            hashing = background.submit(input_of, catalogue, options.volunteers)
         for name, path in paths.items():
             if name == "catalogue" and _format(options) != "table":
                 _write_drawn(catalogue, path, options)
@@ -208,7 +212,7 @@ def _write(catalogue: Catalogue, options: ApplyOptions, findings: Sequence[Findi
             else:
                 write_table(tables[name], path, kept={*catalogue.columns, *catalogue.image_columns})
         if options.out is not None:
-            write_json(record_path(options.out), record_of(catalogue, options.volunteers, findings))
+            write_json(record_path(options.out), record_of(catalogue, hashing.result(), findings))
     if "previous" in catalogue.record:  # So that this table can be the next `previous`.
         catalogue.frame.attrs["next_numbers"] = catalogue.record["previous"]["next_numbers"]
     return tables[options.returns]
@@ -245,12 +249,17 @@ def _with_common_class(catalogue: Catalogue, options: ApplyOptions) -> pd.DataFr
     return catalogue.frame.assign(**{"class": name})
 
 
-def record_of(catalogue: Catalogue, volunteers: Source, findings: Sequence[Finding]) -> dict[str, Any]:
+def input_of(catalogue: Catalogue, volunteers: Source) -> dict[str, str | None]:
+    """The name of the volunteers' table, and the hashes of its bytes and of its marks."""
+    return identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash}
+
+
+def record_of(catalogue: Catalogue, source: dict[str, str | None], findings: Sequence[Finding]) -> dict[str, Any]:
     """How the catalogue was made, so that it can be made again."""
     setting = catalogue.setting
     return {
         "crowdsweep_version": __version__,
-        "input": identify(volunteers) | {"marks_sha256": catalogue.marks.content_hash},
+        "input": source,
         "algorithm": setting.plan.algorithm,
         **({"code": setting.plan.code, "seed": setting.plan.seed} if setting.plan.code else {}),
         "settings": catalogue.model.combination,

@@ -118,30 +118,32 @@ class Tiles:
         if shape.has_area:
             slack = 1 + _SLACK_OF_AREAS * np.sqrt(widths * heights)
         to_far_corner = np.maximum(centres - bounds[:, :2], bounds[:, 2:] - centres)
-        radii = (np.hypot(*to_far_corner.T) + 2 * slack) * self._pixel_sizes[images]
+        radii = (np.hypot(*to_far_corner.T) + slack) * self._pixel_sizes[images]
         near = np.flatnonzero(np.abs(leads) <= radii)
 
         on_plane = _outer_bounds(self._to_plane, images[near], bounds[near])
         slack = slack[near] * self._pixel_sizes[images[near]]
         seen_to = self._seen_to(images[near], on_plane, slack)
-        is_cut = np.zeros(len(images), bool)
-        is_cut[near] = np.isfinite(seen_to).any(axis=1)
         outlines = None
         if shape.has_area and shape.is_text:
             outlines = shapely.make_valid(_moved(self._to_plane, images[near], shape.as_shapely(geometry[near])))
+        things = _linked(images[near], on_plane, seen_to, slack, outlines)
+
+        best = near[_best_of_each(things, leads[near], is_own[near])]
+        # Each may have been put on the other's side. If the owner is a tile that saw nothing, there is nothing.
+        is_real = np.bincount(things, images[near] == owners[best][things]) > 0
+        if claims is not None:
+            best = near[_best_of_each(things, leads[near], is_own[near], claims[near])]
         counts = is_own.copy()
-        parts = {}
-        for linked in _linked(images[near], on_plane, seen_to, slack, outlines):
-            rows = near[linked].tolist()
-            best = max(rows, key=lambda row: (is_own[row], leads[row], -row))
-            # Each may have been put on the other's side. If the owner is a tile that saw nothing, there is nothing.
-            is_real = any(owners[best] == images[row] for row in rows)
-            if claims is not None:
-                best = max(rows, key=lambda row: (claims[row], is_own[row], leads[row], -row))
-            for row in rows:
-                counts[row] = is_real and row == best
-            if is_real and is_cut[best] and shape.has_area:
-                parts[best] = rows
+        counts[near] = False
+        counts[best[is_real]] = True
+
+        parts: dict[int, list[int]] = {}
+        if shape.has_area:
+            is_cut = np.isfinite(seen_to).any(axis=1)[np.searchsorted(near, best)]
+            is_in_parts = is_real & is_cut & (np.bincount(things) > 1)
+            for at in np.flatnonzero(is_in_parts[things]).tolist():
+                parts.setdefault(int(best[things[at]]), []).append(int(near[at]))
         return Sightings(counts, parts)
 
     def share_seen_by_owners(self, images: Integers, shape: Shape, geometry: Geometry, reach: float) -> float:
@@ -214,8 +216,8 @@ class Tiles:
 
 def _linked(
     images: Integers, bounds: Floats, seen_to: Floats, slack: Floats, outlines: NDArray[Any] | None
-) -> list[list[int]]:
-    """The sets of sightings of one thing. The best pairs link first. But for `_arms`, a tile sees a thing once."""
+) -> Integers:
+    """Each sighting's thing, numbered from 0. The best pairs link first. But for `_arms`, a tile sees a thing once."""
     firsts, seconds = _meeting(_grown(bounds, slack))
     is_pair = (firsts < seconds) & (images[firsts] != images[seconds])
     firsts = firsts[is_pair]
@@ -232,9 +234,20 @@ def _linked(
         overlaps = np.fmax(overlaps, _overlaps(one, other, shown, widening))
     best_first = np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps >= _LEAST_OVERLAP)]
 
+    one_side = firsts[best_first]
+    other_side = seconds[best_first]
+    things = np.arange(len(images))
+    if outlines is None:
+        # Most pairs have no rival, and need no turn.
+        pairs_of = np.bincount(np.append(one_side, other_side), minlength=len(images))
+        is_alone = (pairs_of[one_side] == 1) & (pairs_of[other_side] == 1)
+        things[other_side[is_alone]] = one_side[is_alone]
+        one_side = one_side[~is_alone]
+        other_side = other_side[~is_alone]
+
     image_of = images.tolist()
     set_of: dict[int, list[int]] = {}
-    for first, second in zip(firsts[best_first].tolist(), seconds[best_first].tolist(), strict=True):
+    for first, second in zip(one_side.tolist(), other_side.tolist(), strict=True):
         own = set_of.get(first, [first])
         theirs = set_of.get(second, [second])
         if {image_of[row] for row in own}.isdisjoint(image_of[row] for row in theirs):
@@ -247,7 +260,14 @@ def _linked(
                 partnered.add((arm, image_of[trunk]))
                 joined = list({*set_of.get(arm, [arm]), *set_of.get(trunk, [trunk])})
                 set_of.update(dict.fromkeys(joined, joined))
-    return [sorted(linked) for row, linked in set_of.items() if row == min(linked)]
+    things[list(set_of)] = [min(linked) for linked in set_of.values()]
+    return np.unique(things, return_inverse=True)[1]
+
+
+def _best_of_each(things: Integers, *merits: NDArray[Any]) -> Integers:
+    """For each thing, its sighting with the most of the last merit. Earlier merits settle a tie, and then the order."""
+    order = np.lexsort((-np.arange(len(things)), *merits, things))
+    return np.asarray(order[np.cumsum(np.bincount(things)) - 1])
 
 
 def _arms(

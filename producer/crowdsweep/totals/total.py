@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdsweep.catalogue.apply import record_of
+from crowdsweep.catalogue.apply import input_of, record_of
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
 from crowdsweep.catalogue.numbering import record_path
@@ -208,7 +208,7 @@ def _write(
 ) -> None:
     if options.out is not None:
         write_table(table, options.out)
-        record = record_of(catalogue, options.volunteers, findings)
+        record = record_of(catalogue, input_of(catalogue, options.volunteers), findings)
         record["experts"] = None if experts is None else identify(experts)
         record["by"] = options.by
         record["answer"] = table.attrs["answer"]
