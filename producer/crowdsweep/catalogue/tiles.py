@@ -140,7 +140,7 @@ class Tiles:
 
         parts: dict[int, list[int]] = {}
         if shape.has_area:
-            is_cut = np.isfinite(seen_to).any(axis=1)[np.searchsorted(near, best)]
+            is_cut = np.isfinite(seen_to[np.searchsorted(near, best)]).any(axis=1)
             is_in_parts = is_real & is_cut & (np.bincount(things) > 1)
             for at in np.flatnonzero(is_in_parts[things]).tolist():
                 parts.setdefault(int(best[things[at]]), []).append(int(near[at]))
