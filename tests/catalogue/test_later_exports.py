@@ -161,6 +161,7 @@ def test_a_previous_catalogue_that_does_not_fit_is_refused():
         ({"previous": first.assign(file_rad=first.file_rad + "?")}, "none of this study's images"),
         ({"previous": first.assign(cluster=0)}, "cluster 0 twice on 'a'"),
         ({"previous": first.assign(cluster="x")}, "a whole number"),
+        ({"previous": first.assign(x="?")}, "is not a number.$"),
         ({"previous": "first.csv", "changes": "first.csv"}, "would overwrite"),
     ]:
         with pytest.raises(InputError, match=cause):

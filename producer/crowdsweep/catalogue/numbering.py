@@ -20,7 +20,7 @@ from crowdsweep.reading.mark_table import MarkTable
 from crowdsweep.reading.marks import read_marks
 from crowdsweep.reading.options import ReadOptions
 from crowdsweep.reading.study import identify
-from crowdsweep.reading.tables import MissingColumnsError, Source
+from crowdsweep.reading.tables import MissingColumnsError, NoSkipping, Source
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep.sweeps.tables import named
 from crowdsweep.writing.files import PathLike
@@ -70,7 +70,7 @@ class Previous:
     def read(cls, source: Source, reading: ReadOptions) -> Self:
         carried = ["cluster", "marks", "std_x", "std_y"]
         rows = source if isinstance(source, pd.DataFrame) else table_of_map(Path(source))
-        read = partial(read_marks, rows, carried=carried, frame_name="The previous catalogue")
+        read = partial(read_marks, rows, carried=carried, frame_name="The previous catalogue", skipped=NoSkipping())
         try:
             table = read(ReadOptions(shape=reading.shape, class_column="class"))
         except MissingColumnsError:

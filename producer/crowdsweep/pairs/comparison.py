@@ -10,7 +10,7 @@ from crowdsweep.pairs.clusterings import Cluster, is_noise_label
 from crowdsweep.pairs.counting import count_pairs, f_measure
 from crowdsweep.reading.formats.documents import load_json
 from crowdsweep.reading.sheets import as_text
-from crowdsweep.reading.tables import BLANKS, open_table
+from crowdsweep.reading.tables import BLANKS, Skipped, open_table
 from crowdsweep_common.errors import InputError
 
 
@@ -26,7 +26,8 @@ def read_clusters(path: Path, encoding: str | None = None, skip_bad_rows: bool =
 
 def _read_table(path: Path, encoding: str | None, skip_bad_rows: bool) -> list[Cluster]:
     members = defaultdict(list)
-    with open_table(path, [["id"], ["cluster"]], encoding=encoding, skip_bad_rows=skip_bad_rows) as table:
+    skipped = Skipped(skip_bad_rows)
+    with open_table(path, [["id"], ["cluster"]], encoding=encoding, skipped=skipped) as table:
         id_at = table.required_column("id")
         cluster_at = table.required_column("cluster")
         for line, cells in table.rows([id_at, cluster_at]):
@@ -38,6 +39,7 @@ def _read_table(path: Path, encoding: str | None, skip_bad_rows: bool) -> list[C
                 table.reject_cell(line, cluster_at, label, "is a missing label (noise is -1)")
             else:
                 members[label].append(member)
+    skipped.report()
     if not members:
         raise InputError(f"{path} is empty: it has a header, and no rows.")
     noise = [member for label, own in members.items() if is_noise_label(label) for member in own]

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdsweep.reading.cells import Cells, NumberReader
 from crowdsweep.reading.sheets import FORMATS, Asked, Rows
-from crowdsweep.reading.tables import BLANKS, Skipped, Source, Table, open_table
+from crowdsweep.reading.tables import BLANKS, Source, Table, open_table
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.shapes.shape import Geometry, Shape
 
@@ -46,13 +46,6 @@ class Correction(NamedTuple):
     table: str = ""
 
 
-class _NoSkipping(Skipped):
-    """A verdict is too dear to drop, whatever --skip-bad-rows says of the marks."""
-
-    def add(self, table: str, line: int, message: str, rows: int = 1) -> None:
-        raise InputError(message)
-
-
 def read_corrections(source: Source, shape: Shape) -> list[Correction]:
     """The marks' --encoding and --decimal would misread a table that crowdsweep wrote, so they do not apply."""
     try:
@@ -68,7 +61,7 @@ def _read(source: Source, shape: Shape) -> list[Correction]:
     wanted = [[name] for name in required]
     numbers = NumberReader(None)
     corrections: list[Correction] = []
-    with open_table(source, wanted, skipped=_NoSkipping(False), frame_name="The corrections DataFrame") as table:
+    with open_table(source, wanted, frame_name="The corrections DataFrame") as table:
         columns = {name: table.required_column(name) for name in ("file_rad", "verdict")}
         columns |= {name: at for name in _OPTIONAL_COLUMNS if (at := table.column(name)) is not None}
         place = [table.required_column(name) for name in shape.columns]

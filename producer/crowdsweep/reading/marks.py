@@ -44,14 +44,16 @@ def read_marks(
     mean_counts: bool = False,
     keep_columns: bool = False,
     frame_name: str = "The DataFrame",
+    skipped: Skipped | None = None,
 ) -> MarkTable:
     """All that the source holds: `only_class` and `shift` are not yet applied. `Request` explains the keywords.
 
     `keep_columns` also keeps the columns that are not read, and `frame_name` is what messages call a DataFrame.
+    `skipped` takes the bad rows, which otherwise go by the options.
     """
     name = frame_name if hasattr(source, "iloc") else str(source)
     request = Request(options, of_experts, inherited, carried, experts_ids or CocoIds(), mean_counts)
-    reader = _Reader(name, request, keep_columns)
+    reader = _Reader(name, request, keep_columns, skipped or Skipped(options.skip_bad_rows))
     if is_folder(source):
         reader.read_folder(Path(name))
     else:
@@ -62,12 +64,12 @@ def read_marks(
 class _Reader:
     """Reads the files of one source in turn, and says what there is to say of them once, at the end."""
 
-    def __init__(self, name: str, request: Request, keep_columns: bool) -> None:
+    def __init__(self, name: str, request: Request, keep_columns: bool, skipped: Skipped) -> None:
         self._name = name
         self._request = request
         self._keep_columns = keep_columns
         self._notes = Notes()
-        self._skipped = Skipped(request.options.skip_bad_rows)
+        self._skipped = skipped
         self._collection = Collection(request, self._notes.planes)
         # For messages: the header of the first table, or of one that lacks a named column.
         self._header: tuple[str, ...] = ()

@@ -79,6 +79,16 @@ class Skipped:
             warn(f"Skipped {counted(self.count, 'bad row')}. The first: {self._first[2]}")
 
 
+class NoSkipping(Skipped):
+    """For a table that --skip-bad-rows does not cover, as none of its rows can be spared: verdicts or tiles, say."""
+
+    def __init__(self) -> None:
+        super().__init__(allowed=False)
+
+    def add(self, table: str, line: int, message: str, rows: int = 1) -> None:
+        raise InputError(message)
+
+
 class Table:
     """The sheet of a source that has the `wanted` header, or else one of the `others`, and the rows below that."""
 
@@ -263,7 +273,6 @@ def open_table(
     wanted: Wanted,
     *,
     encoding: str | None = None,
-    skip_bad_rows: bool = False,
     limited: bool = True,
     frame_name: str = "The DataFrame",
     skipped: Skipped | None = None,
@@ -271,15 +280,13 @@ def open_table(
 ) -> Iterator[Table]:
     """Open a file or a DataFrame. `limited=False` lifts the size limits, for callers that stream.
 
-    A caller that counts the bad rows of several tables gives `skipped` in place of `skip_bad_rows`, and reports them.
+    A bad row is an error, unless the caller gives `skipped` to count such rows, and then reports them.
     `others` are headers that will do if the wanted one is not there.
     """
-    own = Skipped(skip_bad_rows)
     is_file = isinstance(source, str | os.PathLike)
     if not is_file and not (hasattr(source, "iloc") and hasattr(source, "columns")):
         raise InputError(f"A table must be a path or a pandas DataFrame; got {type(source).__name__}.")
     name = str(source) if is_file else frame_name
     with reading_errors(name, encoding), ExitStack() as stack:
         opened = _open_file(Path(name), encoding, limited, stack) if is_file else [open_frame(source)]
-        yield Table(name, opened, wanted, skipped or own, others)
-    own.report()
+        yield Table(name, opened, wanted, skipped or NoSkipping(), others)

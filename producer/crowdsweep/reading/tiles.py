@@ -15,7 +15,7 @@ from crowdsweep.reading.cells import Cells, NumberReader
 from crowdsweep.reading.folders import is_folder
 from crowdsweep.reading.image_names import is_picture
 from crowdsweep.reading.sheets import Asked, Rows
-from crowdsweep.reading.tables import BLANKS, Skipped, Source, Table, open_table
+from crowdsweep.reading.tables import BLANKS, Source, Table, open_table
 from crowdsweep.writing.maps import geo_library
 from crowdsweep_common.arrays import Floats
 from crowdsweep_common.errors import InputError, name_some
@@ -54,15 +54,8 @@ def read_tiles(source: Source, scene_column: str | None = "scene", fields: Seque
     if is_folder(source):
         return _read_pictures(Path(str(source)))
     wanted = [["file_rad"], ["width"], ["height"]]
-    with open_table(source, wanted, skipped=_NoSkipping(False), frame_name="The DataFrame of tiles") as table:
+    with open_table(source, wanted, frame_name="The DataFrame of tiles") as table:
         return _read_table(table, scene_column, fields)
-
-
-class _NoSkipping(Skipped):
-    """A tile without a place would leave its objects out of the survey."""
-
-    def add(self, table: str, line: int, message: str, rows: int = 1) -> None:
-        raise InputError(message)
 
 
 def _read_table(table: Table, scene_column: str | None, fields: Sequence[str]) -> TileTable:
