@@ -9,6 +9,7 @@ Users' names stay text in a spreadsheet: one that would start a formula gets an 
 
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 
 # A list of values, a NumPy array or a pandas Series.
 Column = Any
+# Some rows of one: an array if they are numbers, and otherwise a list.
+Values = Any
 
-_ROWS_AT_A_TIME = 20_000
+_ROWS_AT_A_TIME = 2_500
 # Names that already start with apostrophes get one more, so that no two names collide.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
@@ -80,14 +83,10 @@ def csv_lines(columns: Mapping[str, Column], kept: Container[str] = (), header: 
     if len(lengths) > 1:
         raise ValueError("The columns of a table must be equally long.")
     if header:
-        yield _joined([[_name_cell(name)] for name in columns])
+        yield _lines({name: [name] for name in columns}, kept=())
     for first in range(0, max(lengths, default=0), _ROWS_AT_A_TIME):
         rows = slice(first, first + _ROWS_AT_A_TIME)
-        cells = []
-        for name, column in columns.items():
-            text_cell = _kept_cell if name in kept else _name_cell
-            cells.append(_cells(_values(column, rows), text_cell))
-        yield _joined(cells)
+        yield _lines({name: _values(column, rows) for name, column in columns.items()}, kept)
 
 
 def csv_rows(rows: Iterable[Sequence[object]]) -> bytes:
@@ -96,54 +95,63 @@ def csv_rows(rows: Iterable[Sequence[object]]) -> bytes:
     return b"".join(csv_lines(columns, header=False))
 
 
-def _joined(cells: list[list[bytes]]) -> bytes:
-    if len(cells) == 1:
+def _lines(columns: Mapping[str, Values], kept: Container[str]) -> bytes:
+    parts = []
+    for are_numbers, names in groupby(columns, lambda name: isinstance(columns[name], np.ndarray)):
+        if are_numbers:
+            parts.append(_number_cells([columns[name] for name in names]))
+        else:
+            parts += [_cells(columns[name], _kept_cell if name in kept else _name_cell) for name in names]
+    if len(columns) == 1:
         # A reader would skip an empty line.
-        cells = [[cell or b'""' for cell in cells[0]]]
-    return b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+        parts = [[cell or b'""' for cell in parts[0]]]
+    return b"\n".join(map(b",".join, zip(*parts, strict=True))) + b"\n"
 
 
-def _values(column: Column, rows: slice) -> Any:
-    """Some rows of a column, as an array or a list."""
+def _values(column: Column, rows: slice) -> Values:
+    """Some rows of a column."""
     if not hasattr(column, "iloc"):
-        return column[rows]
-    part = column.iloc[rows]
-    if isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub":
-        return part.to_numpy()
-    return part.astype(object).where(part.notna(), None).tolist()
+        part = column[rows]
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        part = column.to_numpy()[rows]
+    else:
+        part = column.array[rows].to_numpy(object, na_value=None)
+    if isinstance(part, np.ndarray):
+        if part.dtype == np.float64 or part.dtype.kind in "iu":
+            return part
+        if part.dtype.kind in "OU":
+            part = part.tolist()
+    if _types_of(part) == {float}:
+        return np.array(part, float)
+    return list(part)
 
 
-def _cells(values: Any, text_cell: Callable[[str], bytes]) -> list[bytes]:
-    if isinstance(values, np.ndarray):
-        if values.dtype == np.float64:
-            return _float_cells(values)
-        if values.dtype.kind in "iu":
-            return _as_json(values.tolist())
-        if values.dtype.kind in "OU":
-            values = values.tolist()
-    types = set(map(type, values)) - {type(None)}
-    if types == {float}:
-        return _float_cells(np.array(values, float))
-    if types in ({str}, {int}, {bool}):
+def _types_of(values: Iterable[object]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
+
+
+def _number_cells(columns: Sequence[NDArray[Any]]) -> list[bytes]:
+    """For each row, its cells of these columns with commas between them, which is just how JSON spells a list."""
+    rows = list(zip(*map(_for_json, columns), strict=True))
+    return msgspec.json.encode(rows)[2:-2].split(b"],[")
+
+
+def _for_json(numbers: NDArray[Any]) -> list[Any]:
+    """msgspec finds the digits of `repr` in a fifth of the time, but has its own exponents, and no NaN."""
+    values: list[Any] = numbers.tolist()
+    sizes = np.abs(numbers)
+    is_plain = (sizes == 0) | ((sizes >= _LEAST_PLAIN) & (sizes < _MOST_PLAIN))
+    for row in np.flatnonzero(~is_plain).tolist():
+        values[row] = msgspec.Raw(_cell(values[row], _name_cell))
+    return values
+
+
+def _cells(values: Values, text_cell: Callable[[str], bytes]) -> list[bytes]:
+    if _types_of(values) in ({str}, {int}, {bool}):
         # Names repeat, so each is spelled once.
         cell_of = {value: _cell(value, text_cell) for value in set(values)}
         return list(map(cell_of.__getitem__, values))
     return [_cell(value, text_cell) for value in values]
-
-
-def _float_cells(values: NDArray[np.float64]) -> list[bytes]:
-    """msgspec finds the digits of `repr` in a fifth of the time, but has its own exponents, and no NaN."""
-    cells = _as_json(values.tolist())
-    sizes = np.abs(values)
-    plain = (sizes == 0) | ((sizes >= _LEAST_PLAIN) & (sizes < _MOST_PLAIN))
-    rows = np.flatnonzero(~plain)
-    for row, value in zip(rows.tolist(), values[rows].tolist(), strict=True):
-        cells[row] = _cell(value, _name_cell)
-    return cells
-
-
-def _as_json(numbers: list[Any]) -> list[bytes]:
-    return msgspec.json.encode(numbers)[1:-1].split(b",")
 
 
 def _cell(value: object, text_cell: Callable[[str], bytes]) -> bytes:
