@@ -36,6 +36,12 @@ class Metered:
         return Cost(*json.loads(self._file.read_text()))
 
 
+def peak_megabytes(pid: int) -> float:
+    """Of a process that is still running, by Linux's own count."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def fresh_path(lab: Lab) -> Path:
     return lab.folder / f"run-{time.monotonic_ns()}"
 

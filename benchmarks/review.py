@@ -4,20 +4,20 @@ import re
 import shutil
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 from PIL import Image
 
-from benchmarks.measuring import Metered, fresh_path, seconds, show, side_by_side
+from benchmarks.measuring import Metered, fresh_path, peak_megabytes, seconds, show, side_by_side
 from benchmarks.workloads import Workload
 from tests.conftest import BROWSERS
 from tests.support.processes import Lab, Process
 from tests.support.reviews import Client
 from tests.support.studies import simulated, write_study
 
+_LONGEST_START_SECONDS = 600
 _IMAGES = 750
 _COPIES = 100
 _EARLIER_VERDICTS = 20_000
@@ -36,23 +36,26 @@ _PAN = """async () => {
 }"""
 
 
-def _started(lab: Lab, *arguments: object) -> tuple[Process, Client]:
+def started_review(lab: Lab, *arguments: object) -> tuple[Process, Client]:
     """Once it has answered all that the page asks for its first image."""
-    server = lab.crowdsweep("review", *arguments, *_SETTING)
-    server.says("http://")
+    server = lab.crowdsweep("review", *arguments)
+    server.says("http://", _LONGEST_START_SECONDS)
     ask = Client(re.findall(r"http://\S+", server.output)[0])
     ask("study")
     ask(f"image/{ask('images')['images'][0]['image']}")
     return server, ask
 
 
+def _started(lab: Lab, *arguments: object) -> tuple[Process, Client]:
+    return started_review(lab, *arguments, *_SETTING)
+
+
 def _start(lab: Lab, volunteers: object, what: str) -> None:
-    """Up to the first question of Check. The peak memory is Linux's own figure."""
+    """Up to the first question of Check."""
     server, ask = _started(lab, volunteers, "--out", fresh_path(lab))
     ask("questions")
     spent = sum(psutil.Process(server.pid).cpu_times()[:2])
-    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    megabytes = int(kibibytes[0]) * 1024 / 1e6
+    megabytes = peak_megabytes(server.pid)
     server.kill_all()
     apply = Metered(lab, "apply", volunteers, *_SETTING, "--out", lab.folder / "c.csv").cost()
     show(f"Starting on {what}", spent / apply.cpu_seconds, "times apply's CPU time", f"{spent:.1f} s", most=2)

@@ -1,25 +1,19 @@
 """Many images, many threads, and one very dense image."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 
 from benchmarks.engine import milliseconds_each
-from benchmarks.measuring import Metered, fresh_path, on_cores, show, side_by_side
+from benchmarks.measuring import Metered, fresh_path, on_cores, peak_megabytes, show, side_by_side
 from benchmarks.workloads import Workload
 from tests.support.processes import Fleet, Lab
 from tests.support.studies import flags, write_study
 
 # Enough for every cache to fill.
 _SHORT_GRID = {"shape_weight": "0.9,1.4,1.9"}
-
-
-def _peak_megabytes(process: psutil.Process) -> float:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def _many_images(lab: Lab, workload: Workload) -> None:
@@ -40,7 +34,8 @@ def _many_images(lab: Lab, workload: Workload) -> None:
     fleet = Fleet(lab)
     (worker,) = fleet.workers()
     Metered(lab, *sweep, fresh_path(lab), "--no-report", "--broker", fleet.url, *flags(_SHORT_GRID)).cost()
-    show("A worker's process", max(map(_peak_megabytes, psutil.Process(worker.pid).children())), "MB", most=2000)
+    peaks = [peak_megabytes(child.pid) for child in psutil.Process(worker.pid).children()]
+    show("A worker's process", max(peaks), "MB", most=2000)
 
 
 def _dense_image(lab: Lab) -> None:

@@ -65,8 +65,8 @@ class Process:
     def output(self):
         return self.log.read_text()
 
-    def says(self, text):
-        wait_until(lambda: text in self.output or self.poll() is not None)
+    def says(self, text, seconds=90):
+        wait_until(lambda: text in self.output or self.poll() is not None, seconds)
         assert text in self.output, self.output
 
     def ends_with(self, status, seconds=120):

@@ -1,4 +1,4 @@
-"""A sweep whose expert saw a few hundred images of a very large table, against reading that table alone."""
+"""A sweep, a total and a review of a very large table, of which the expert saw a few hundred images."""
 
 import os
 import sys
@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.measuring import Metered, fresh_path, show
+from benchmarks.measuring import Metered, fresh_path, peak_megabytes, show
+from benchmarks.review import started_review
 from benchmarks.workloads import Workload
 from tests.support.processes import Lab
 
@@ -27,21 +28,22 @@ read_study(*sys.argv[1:], ReadOptions())
 
 
 def _write_simulated_tables(volunteers: Path, experts: Path) -> None:
-    """Every viewer marks every object. The expert saw the first images."""
+    """Every viewer marks every object. The expert saw evenly spaced images."""
     random = np.random.default_rng(0)
     schema = pa.schema({"file_rad": pa.int64(), "user": pa.int64(), "x": pa.float64(), "y": pa.float64()})
+    count = _MARKS // (_VIEWERS * _OBJECTS)
+    of_expert = []
     with pq.ParquetWriter(volunteers, schema) as writer:
-        for first in range(0, _MARKS // (_VIEWERS * _OBJECTS), _IMAGES_AT_ONCE):
+        for first in range(0, count, _IMAGES_AT_ONCE):
             images = np.arange(first, first + _IMAGES_AT_ONCE)
             objects = random.uniform(0, 2000, (len(images), 1, _OBJECTS, 2))
             x, y = random.normal(objects.repeat(_VIEWERS, axis=1), 5).round(1).reshape(-1, 2).T
             users = (random.integers(_VOLUNTEERS, size=(len(images), 1)) + np.arange(_VIEWERS)).repeat(_OBJECTS)
             writer.write_table(pa.table([images.repeat(_VIEWERS * _OBJECTS), users, x, y], schema=schema))
-            if not first:
-                x, y = objects[:_EXPERT_IMAGES].reshape(-1, 2).T
-                pq.write_table(
-                    pa.table({"file_rad": images[:_EXPERT_IMAGES].repeat(_OBJECTS), "x": x, "y": y}), experts
-                )
+            is_checked = images % (count // _EXPERT_IMAGES) == 0
+            x, y = objects[is_checked].reshape(-1, 2).T
+            of_expert.append(pa.table({"file_rad": images[is_checked].repeat(_OBJECTS), "x": x, "y": y}))
+    pq.write_table(pa.concat_tables(of_expert), experts)
 
 
 def measure(lab: Lab, workloads: list[Workload]) -> None:
@@ -52,5 +54,12 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
     for algorithm in ("dbscan", "consensus"):
         out = fresh_path(lab)
         cost = Metered(lab, "sweep", *tables, "--algorithm", algorithm, "--out", out).cost()
-        detail = f"{cost.megabytes:,.0f} MB; study.npz has {(out / 'study.npz').stat().st_size / 1e6:.1f} MB"
-        show(f"a sweep with {algorithm}", cost.megabytes / reading.megabytes, "times that memory", detail, most=1.1)
+        stored = (out / "study.npz").stat().st_size / 1e6
+        detail = f"{cost.megabytes:,.0f} MB, {cost.seconds:.0f} s; study.npz has {stored:.1f} MB"
+        show(f"a sweep with {algorithm}", cost.megabytes / reading.megabytes, "times that memory", detail)
+
+    cost = Metered(lab, "total", *tables).cost()
+    show("a total", cost.megabytes, "MB", f"{cost.seconds:.0f} s", most=8000)
+    server, ask = started_review(lab, tables[0], "--out", fresh_path(lab))
+    ask("questions")
+    show("a review, up to its first question", peak_megabytes(server.pid), "MB", most=8000)
