@@ -136,7 +136,7 @@ DEFAULT_MIN_F1 = 0.5
 class MatchingOptions(ExpertOptions):
     max_distance: Annotated[
         float | None,
-        Option("The longest match of points.", "DISTANCE", otherwise=f"{Plan.max_distance:g}, or measured"),
+        Option("The longest match of points or lines.", "DISTANCE", otherwise=f"{Plan.max_distance:g}, or measured"),
     ] = None
     min_iou: Annotated[float | None, Option("The least overlap of a match.", "IOU", otherwise=Plan.min_iou)] = None
     matching: Annotated[

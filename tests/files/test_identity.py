@@ -307,6 +307,8 @@ def test_qupath_gets_classes_with_colours_and_a_file_for_each_image(tmp_path):
     properties = files["a.png.geojson"][0]["properties"]
     assert (properties["classification"]["name"], len(properties["classification"]["color"])) == ("Tumor", 3)
     assert "color" not in properties
+    with pytest.raises(InputError, match="cells_by_image would overwrite an input"):
+        crowdsweep.apply(tmp_path / "cells_by_image", out=tmp_path / "cells.geojson")
 
 
 @pytest.mark.parametrize("suffix", [".json", ".geojson"])

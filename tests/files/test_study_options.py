@@ -154,7 +154,7 @@ def test_a_mark_without_a_user_is_a_volunteer_of_its_own(saved, caplog):
     )
     found = crowdsweep.apply(saved({"report.csv": report}))
     assert found[["marks", "volunteers", "fraction"]].to_numpy().tolist() == [[3, 3, 1]]
-    assert "1 mark without a user. Each is taken to be by a volunteer of its own" in caplog.text
+    assert "1 mark without a user. On each image, those go to as many stand-in volunteers" in caplog.text
 
 
 @pytest.mark.parametrize(("people", "said", "viewers"), [(1, "", 3), (3, "", 5), (3, "4", 4), (1, "2", 3)])

@@ -28,7 +28,7 @@ from crowdsweep.store.overwriting import check_outputs
 from crowdsweep.sweeps.skills import skill_table
 from crowdsweep.writing.coco import as_coco
 from crowdsweep.writing.files import require_distinct, together, write_json, write_text
-from crowdsweep.writing.geojson import as_geojson, write_by_image
+from crowdsweep.writing.geojson import as_geojson, folder_by_image, write_by_image
 from crowdsweep.writing.maps import write_geojson, write_geopackage
 from crowdsweep.writing.tables import table_paths, write_table
 from crowdsweep_common import __version__
@@ -72,6 +72,8 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
     ['file_rad', 'x', 'y', 'user', 'cluster']
     """
     paths = _output_paths(options)
+    if options.out is not None and _format(options) == "geojson":
+        paths.append(folder_by_image(Path(options.out)))
     with gathering() as findings:
         setting = choose_setting(options, earlier=reading_of_review(*options.correction_sources))
         check_outputs([options.volunteers, options.tiles, *files_of(options.correction_sources)], paths, setting.inputs)

@@ -120,8 +120,8 @@ def _as_asked(volunteers: MarkTable, options: ReadOptions) -> MarkTable:
     if volunteers.user_names and volunteers.first_without_user:
         count = int(np.count_nonzero((volunteers.users == UNKNOWN_USER) & volunteers.marked))
         warn(
-            f"{volunteers.source} has {counted(count, 'mark')} without a user. Each is taken to be by a volunteer of "
-            "its own, and they add as many viewers as would usually make so many marks. "
+            f"{volunteers.source} has {counted(count, 'mark')} without a user. On each image, those go to as many "
+            "stand-in volunteers as would usually make so many marks. "
             f"The first is in {volunteers.first_without_user}."
         )
         volunteers = volunteers.with_stand_ins()

@@ -57,6 +57,10 @@ def _colour_of(name: str) -> list[int]:
     return list(zlib.crc32(name.encode()).to_bytes(4)[:3])
 
 
+def folder_by_image(catalogue: Path) -> Path:
+    return catalogue.with_name(f"{catalogue.stem}_by_image")
+
+
 def write_by_image(path: Path, document: Document, images: Sequence[str]) -> None:
     """Beside a catalogue of several images, write a folder with a file for each.
 
@@ -67,7 +71,7 @@ def write_by_image(path: Path, document: Document, images: Sequence[str]) -> Non
     features_of = defaultdict(list)
     for feature in document["features"]:
         features_of[feature["properties"]["file_rad"]].append(feature)
-    folder = path.with_name(f"{path.stem}_by_image")
+    folder = folder_by_image(path)
     with writing_errors(folder):
         folder.mkdir(exist_ok=True)
         # These only repeat the catalogue, so they are spared its lock and its wait for the disk.
