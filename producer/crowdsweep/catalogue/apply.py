@@ -1,8 +1,7 @@
 """`apply`: from the volunteers' marks to a catalogue and its files."""
 
 import json
-import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -13,8 +12,9 @@ import pandas as pd
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.confidence import fit_confidence, with_confidence, with_rater
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
-from crowdsweep.catalogue.numbering import Previous, listed_before, record_path, with_previous_numbers
+from crowdsweep.catalogue.numbering import Previous, listed_before, with_previous_numbers
 from crowdsweep.catalogue.options import FORMATS, ApplyOptions
+from crowdsweep.catalogue.record import earlier_record, record_path
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
 from crowdsweep.catalogue.survey import as_layer, counted_once, tile_table_of, with_tiles
 from crowdsweep.catalogue.verdicts import doubtful_table, require_no_verdicts
@@ -89,20 +89,9 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
         return _write(catalogue, options, findings)
 
 
-def _steps_behind(catalogue: object) -> Collection[str]:
-    """The keys of an earlier catalogue's record, if it has one that can be read."""
-    if not isinstance(catalogue, str | os.PathLike) or not Path(catalogue).exists():
-        return ()
-    try:
-        record = json.loads(record_path(catalogue).read_bytes())
-    except (OSError, ValueError):
-        return ()
-    return record if isinstance(record, dict) else ()
-
-
 def _require_lasting_numbers(options: ApplyOptions) -> None:
     """Numbers that have been kept from one export to the next may have been cited, and cannot be made again."""
-    if options.previous is None and "previous" in _steps_behind(options.out):
+    if options.previous is None and "previous" in earlier_record(options.out):
         raise InputError(
             f"{options.out} has numbers that were kept from an earlier catalogue, and they would be lost. "
             f"Give --previous {options.out} to keep them. Or choose another name, or delete it first."
@@ -110,7 +99,7 @@ def _require_lasting_numbers(options: ApplyOptions) -> None:
 
 
 def _doubts_of_lost_verdicts(options: ApplyOptions) -> list[Finding]:
-    if options.correction_sources or "corrections" not in _steps_behind(options.previous):
+    if options.correction_sources or "corrections" not in earlier_record(options.previous):
         return []
     return [
         doubt(

@@ -14,6 +14,7 @@ import pandas as pd
 from crowdsweep.catalogue.catalogue import Catalogue
 from crowdsweep.catalogue.groups import reach_of
 from crowdsweep.catalogue.model import ObjectTable
+from crowdsweep.catalogue.record import record_path
 from crowdsweep.catalogue.verdicts import near_pairs
 from crowdsweep.reading.image_names import matches
 from crowdsweep.reading.mark_table import MarkTable
@@ -23,7 +24,6 @@ from crowdsweep.reading.study import identify
 from crowdsweep.reading.tables import MissingColumnsError, NoSkipping, Source
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep.sweeps.tables import named
-from crowdsweep.writing.files import PathLike
 from crowdsweep.writing.maps import table_of_map
 from crowdsweep_common.arrays import Flags, Floats, Integers
 from crowdsweep_common.errors import InputError, counted
@@ -45,11 +45,6 @@ _ZERO_DECIMALS = re.compile(r"[.,]0{1,2}$")
 
 # A distance, an object's place among its image's objects, and an earlier object's among those.
 _Pair = tuple[float, int, int]
-
-
-def record_path(catalogue: PathLike) -> Path:
-    """The file beside a catalogue that says how it was made."""
-    return Path(f"{catalogue}.json")
 
 
 @dataclass(frozen=True)

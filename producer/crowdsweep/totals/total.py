@@ -10,7 +10,7 @@ import pandas as pd
 from crowdsweep.catalogue.apply import input_of, record_of
 from crowdsweep.catalogue.catalogue import Catalogue, find_catalogue
 from crowdsweep.catalogue.corrections import Corrections, correct, files_of
-from crowdsweep.catalogue.numbering import record_path
+from crowdsweep.catalogue.record import record_path
 from crowdsweep.catalogue.setting import Setting, choose_setting, reading_of_review
 from crowdsweep.catalogue.survey import counted_once, tile_table_of, with_tiles
 from crowdsweep.options import verb
