@@ -114,6 +114,11 @@ SAMPLE = at_random(EXPERTS, 40)
         (VOLUNTEERS, at_random(EXPERTS, 19), "Too few images are checked"),
         (VOLUNTEERS.dropna(), SAMPLE.dropna(), "has no empty image"),
         (pd.concat([VOLUNTEERS, table(z=[]).assign(site=7)]), SAMPLE, "No image is checked in 1 group: '7'"),
+        (
+            pd.concat([VOLUNTEERS, table(z=range(10)).assign(site=0, user="v")]),
+            pd.concat([SAMPLE, table(z=[])]),
+            "no object on 1 image where the crowd has 10 or more: 'z'",
+        ),
         (VOLUNTEERS, SAMPLE.assign(user="v"), "own marks: both tables name 'v'"),
         (pd.concat([VOLUNTEERS, SAMPLE.assign(user="w")]), SAMPLE, "own marks: on most checked images it has"),
     ],

@@ -40,6 +40,8 @@ _EXPECTED_EMPTY = 3
 # ... or if this share of its images are one object short of empty.
 _NEARLY_EMPTY = 0.25
 _FAR_APART = 5
+# An expert who finds nothing where the crowd has so many objects may have signed off too soon.
+_MANY_ON_AN_EMPTY_IMAGE = 10
 # For each checked image, a review may pass over this many.
 _FEW_PASSED_OVER = 0.1
 
@@ -191,7 +193,7 @@ def examine_draw(review: ReviewFolder, draw: Draw, sample: Sample) -> list[Findi
         warn(
             f"The review passed over {counted(len(passed_over), 'image')} of its random order: "
             f"{name_some(passed_over, 3)}. They had no picture, were skipped, or came with a newer export. Unless that "
-            "was by chance, the checked images are no fair sample. Sign those off too."
+            "was by chance, the checked images are no fair sample. Sign those off too, with any missing pictures added."
         )
     return []
 
@@ -227,12 +229,24 @@ def warn_of_sample(sample: Sample, given: Study) -> None:
             "If they were seen and nothing was marked, the total is too low: give every such image a blank row in the "
             "volunteers' table, checked or not."
         )
+    _warn_of_unmarked_images(sample)
     if sample.is_complete:
         return
     _warn_of_the_size(sample)
     _warn_of_the_gap(sample)
     _warn_of_empty_images(sample, Tally.of_experts(given).on_each())
     _warn_of_the_experts_own_marks(sample.study.aligned)
+
+
+def _warn_of_unmarked_images(sample: Sample) -> None:
+    checked = sample.design.checked
+    is_odd = (sample.expert.on_each() == 0) & (sample.survey.counts[checked] >= _MANY_ON_AN_EMPTY_IMAGE)
+    names = [sample.survey.names[image] for image in checked[is_odd]]
+    if names:
+        warn(
+            f"The expert has no object on {counted(len(names), 'image')} where the crowd has "
+            f"{_MANY_ON_AN_EMPTY_IMAGE} or more: {name_some(names, 3)}. If that was a slip, the total is too low."
+        )
 
 
 def _warn_of_the_size(sample: Sample) -> None:
