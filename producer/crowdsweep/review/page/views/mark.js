@@ -37,6 +37,9 @@ const editor = new Editor(
   history,
 );
 
+// Blind, an image starts empty, so there is nothing to select.
+if (study.blind && shape.drawn) editor.mode = "add";
+
 // Actions
 
 /** Changes the draft's state, undoably. Any `andThen` is run once that is saved, also after a redo. */
