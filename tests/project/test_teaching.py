@@ -40,6 +40,22 @@ def test_each_command_names_a_next_one_that_runs(cli, tmp_path, monkeypatch):
     assert suggested(cli(*corrected))[::2] == ["total", "EXPERTS", "run", "d.csv"]
 
 
+def test_next_week_s_command_keeps_the_numbers_and_the_corrections(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    extract = "extract", write_export(tmp_path / "export.csv", rows_of(*simulated())), "--out", "marks"
+    evaluate = "evaluate", "marks/volunteers.csv", "marks/experts.csv"
+    cli(*extract)
+    first = suggested(cli(*evaluate))
+    assert "--previous" not in first
+    cli(*first)
+    pd.read_csv("catalogue.csv")[:1].assign(verdict="no").to_csv("verdicts.csv", index=False)
+    cli(*first, "--corrections", "verdicts.csv")
+    assert (
+        " ".join(suggested(cli(*evaluate))[2:]) == "--previous catalogue.csv --corrections REVIEW --out catalogue.csv"
+    )
+    assert "catalogue.csv had an expert's corrections" in cli(*first).err
+
+
 def test_a_review_s_signed_off_images_are_handed_to_total(cli, tmp_path):
     review, marks = CHECKOUT / "tests" / "stored_folders" / "review_1", tmp_path / "marks.csv"
     table(a=[10, 30, 50], b=[5]).assign(**{"class": "gull"}).to_csv(marks, index=False)

@@ -85,6 +85,8 @@ def apply(options: ApplyOptions) -> pd.DataFrame:
             require_no_verdicts(options.doubtful)
         _require_lasting_numbers(options)
         stop_for(_doubts_of_lost_verdicts(options), options.despite_doubts)
+        if not options.correction_sources and "corrections" in earlier_record(options.out):
+            warn(f"{options.out} had an expert's corrections. To keep them, give the same --corrections again.")
         catalogue = _make_catalogue(options, setting)
         return _write(catalogue, options, findings)
 

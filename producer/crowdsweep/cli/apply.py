@@ -6,8 +6,7 @@ from typing import Any
 import crowdsweep
 from crowdsweep.catalogue.options import ApplyOptions, CatalogueOptions, CorrectionOptions
 from crowdsweep.cli.commands import as_flags, command
-from crowdsweep.cli.messages import suggest
-from crowdsweep.cli.sweep import suggest_apply
+from crowdsweep.cli.messages import suggest, suggest_apply
 from crowdsweep.sweeps.options import EvaluateOptions
 from crowdsweep_common.errors import counted
 from crowdsweep_common.log import log

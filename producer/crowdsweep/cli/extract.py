@@ -4,7 +4,7 @@ from typing import Any
 
 import crowdsweep
 from crowdsweep.cli.commands import as_flags, command
-from crowdsweep.cli.messages import suggest
+from crowdsweep.cli.messages import apply_command, suggest, suggest_apply
 from crowdsweep.reading.zooniverse.options import ExtractOptions
 from crowdsweep_common.errors import InputError
 
@@ -29,7 +29,7 @@ def extract(**given: Any) -> None:
     if result.can_be_swept:
         suggest("choose a setting against the experts", "sweep", paths["volunteers"], paths["experts"], "--out", "run")
     elif result.volunteer_marks and result.bounds_overlap:
-        words = paths["volunteers"], "--tiles", paths["images"], "--scene-column", "COLUMN", "--out", "catalogue.csv"
-        suggest("name the column that tells your surveys apart, and count each object once", "apply", *words)
+        words = apply_command(paths["volunteers"], "--tiles", paths["images"], "--scene-column", "COLUMN")
+        suggest(f"count each object once, with the column of {paths['images']} that tells your surveys apart", *words)
     elif result.volunteer_marks:
-        suggest("make the catalogue", "apply", paths["volunteers"], "--out", "catalogue.csv")
+        suggest_apply(paths["volunteers"])

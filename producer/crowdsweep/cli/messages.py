@@ -4,11 +4,14 @@ import logging
 import os
 import shlex
 import sys
+from pathlib import Path
 
+from crowdsweep.catalogue.record import earlier_record
 from crowdsweep_common.findings import Severity
 from crowdsweep_common.log import log
 
 _RULE = "!" * 79
+_CATALOGUE = "catalogue.csv"
 
 
 class ToStandardError(logging.Handler):
@@ -36,6 +39,21 @@ def suggest(step: str, *words: object) -> None:
         log.info(f"Next, {step}:\n  crowdsweep {shlex.join(map(_as_typed, words))}")
     else:
         log.info(f"Next, {step}.")
+
+
+def apply_command(volunteers: object, *options: object) -> list[str]:
+    """The words that make the catalogue. If it replaces one of the same table, its numbers and corrections are kept."""
+    words = ["apply", *map(_as_typed, [volunteers, *options])]
+    record = earlier_record(_CATALOGUE)
+    if record.get("input", {}).get("name") == Path(str(volunteers)).name:
+        words += ["--previous", _CATALOGUE]
+        if "corrections" in record and "--corrections" not in words:
+            words += ["--corrections", "REVIEW"]
+    return [*words, "--out", _CATALOGUE]
+
+
+def suggest_apply(volunteers: object, *options: object) -> None:
+    suggest("make the catalogue", *apply_command(volunteers, *options))
 
 
 def _as_typed(word: object) -> str:

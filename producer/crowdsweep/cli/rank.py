@@ -6,7 +6,7 @@ from typing import Annotated
 
 import crowdsweep
 from crowdsweep.cli.commands import command
-from crowdsweep.cli.sweep import suggest_apply
+from crowdsweep.cli.messages import suggest_apply
 from crowdsweep.options import Option, Repeated, arguments, group
 from crowdsweep_common.clustering.own_code import include_flags
 

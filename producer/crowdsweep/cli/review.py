@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdsweep.catalogue.options import CatalogueOptions
 from crowdsweep.cli.commands import as_flags, command
-from crowdsweep.cli.messages import suggest
+from crowdsweep.cli.messages import apply_command, suggest
 from crowdsweep.review.options import ReviewOptions
 from crowdsweep_common.errors import counted, name_some, require_number
 from crowdsweep_common.findings import warn
@@ -25,7 +25,7 @@ def review(**given: Any) -> None:
     volunteers = str(options.volunteers)
     folder = str(options.out)
     setting = as_flags(given, CatalogueOptions)
-    apply = ["apply", volunteers, *setting, "--corrections", folder, "--out", "catalogue.csv"]
+    apply = apply_command(volunteers, *setting, "--corrections", folder)
     total = ["total", volunteers, folder, *setting]
 
     with listen(options.port) as listener, open_review(options) as session:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import crowdsweep
 from crowdsweep.cli.commands import command
-from crowdsweep.cli.messages import suggest
+from crowdsweep.cli.messages import suggest, suggest_apply
 from crowdsweep.efforts.options import EffortOptions
 from crowdsweep.sweeps.options import CollectOptions, ReportOptions, SweepOptions
 from crowdsweep_common.clustering.own_code import include_flags
@@ -51,10 +51,6 @@ def _print_result(result: object, folder: Path) -> None:
     if report.exists():
         where += f" The report is {report}"
     log.info(where)
-
-
-def suggest_apply(volunteers: object, *setting: object) -> None:
-    suggest("make the catalogue", "apply", volunteers, *setting, "--out", "catalogue.csv")
 
 
 @command(SweepOptions, usual="out algorithm max_distance count_column images broker")

@@ -230,7 +230,8 @@ def doubts_about_size(curve: Curve) -> list[Finding]:
     blocks = curve.manifest.folds_made
     if blocks < FEWEST_IMAGES:
         units = counted(blocks, "group" if curve.manifest.reading.group_by else "scored image")
-        return [doubt(f"The study is too small to tell: it has {units}, and an interval needs {FEWEST_IMAGES}.")]
+        text = f"The study is too small to tell: it has {units}, and an interval needs {FEWEST_IMAGES}."
+        return [doubt(f"{text} Score more images.")]
     worst_cost = curve.cost_intervals[curve.recommended, 1]
     if worst_cost <= curve.tolerance + _MUCH * curve.usual_tolerance:
         return []

@@ -94,7 +94,7 @@ def _require_held_out(entry: _Entry) -> None:
     if entry.sweep.is_outdated:
         raise InputError(
             f"The rows of {entry.name} are from another release's {entry.sweep.manifest.plan.algorithm}, so their "
-            "held-out score cannot be resampled. Run that sweep into a new folder."
+            "held-out score cannot be resampled. Run that sweep into a new folder, or `collect --recompute` on a copy."
         )
     if entry.result.validation["held_out_interval"] is None:
         raise InputError(f"{entry.name} has too few images or groups for a held-out score, so it cannot be ranked.")
