@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from crowdsweep.options import Option, Options, Repeated, group
 from crowdsweep.reading.options import ExpertOptions, GroupingOptions
 from crowdsweep_common.clustering.given import GIVEN
-from crowdsweep_common.clustering.own import split_estimator
+from crowdsweep_common.clustering.own import split_parameters
 from crowdsweep_common.clustering.registry import ALGORITHMS
 from crowdsweep_common.errors import InputError
 from crowdsweep_common.grid import Axis, AxisValues
@@ -55,7 +55,7 @@ class AlgorithmOptions(ClassOptions, Options, Generic[Value]):
             if name in given:
                 raise InputError(f"The axis {name} is given twice. Give all its values at once, with commas.")
             given[name] = values
-        _, parameters = split_estimator(self.algorithm)
+        _, parameters = split_parameters(self.algorithm)
         return parameters | given
 
     def _named_axes(self) -> Iterator[tuple[str, Any]]:

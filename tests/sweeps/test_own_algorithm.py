@@ -139,10 +139,19 @@ def test_rows_are_reused_until_the_code_changes(cli, own_sweep, study, out):
     assert tables_of(out) != before
 
 
-@pytest.mark.parametrize(("module", "helper"), [("mylab/__init__.py", "mylab/helper.py"), ("mylab.py", "helper.py")])
+@pytest.mark.parametrize(
+    ("module", "helper"),
+    [
+        ("mylab/__init__.py", "mylab/helper.py"),
+        ("mylab.py", "helper.py"),
+        ("mylab.py", "helper/in_a_folder_without_init.py"),
+        ("mylab.py", "lib/helper.py"),
+    ],
+)
 def test_an_edit_to_a_helper_is_other_code_and_one_to_an_unrelated_file_is_not(module, helper):
     Path("mylab.py").unlink()
-    Path(module).parent.mkdir(exist_ok=True)
+    Path(helper).parent.mkdir(exist_ok=True)
+    sys.path.append("lib")
     Path(module).write_text("def merge(marks):\n    import helper\n")
     digests = []
     for edited in (helper, "notes.py", helper):
@@ -150,6 +159,35 @@ def test_an_edit_to_a_helper_is_other_code_and_one_to_an_unrelated_file_is_not(m
         Path(edited).write_text(f"EDIT = {len(digests)}")
         digests.append(own_code.load("mylab:merge").digest)
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_file_that_was_edited_between_its_import_and_its_first_use_is_refused():
+    sys.path.append(str(Path.cwd()))
+    mylab = importlib.import_module("mylab")
+    write_mylab(MYLAB.replace("/ size", "/ size / 2"))
+    with pytest.raises(InputError, match=r"importlib.reload\(mylab\)"):
+        labels_given_by(mylab.merge, MARKS, axes={"size": 40})
+    assert labels_given_by(importlib.reload(mylab).merge, MARKS, axes={"size": 40}).x.tolist() == [17]
+
+
+def test_a_lambda_whose_variables_have_changed_since_its_sweep_is_warned_of(study, caplog):
+    size = 60
+    result = crowdsweep.sweep(*study, algorithm=lambda marks: (marks.x // size).abs(), jobs=1, min_f1=0)
+    crowdsweep.apply(study[0], from_sweep=result, despite_doubts=True)
+    assert "other code" not in caplog.text
+    size = 20
+    crowdsweep.apply(study[0], from_sweep=result, despite_doubts=True)
+    assert "other code" in caplog.text
+
+
+def test_a_partial_s_keywords_are_axes_and_what_it_prints_stays_out_of_standard_output(capsys):
+    def loud(marks, size):
+        print("hello")
+        return marks.x // size
+
+    labels_given_by(partial(loud, size=40), MARKS, out="c.csv")
+    assert json.loads(Path("c.csv.json").read_text())["settings"] == {"size": 40}
+    assert capsys.readouterr().out == ""
 
 
 def test_torn_labels_are_computed_again(cli, own_sweep, out):
@@ -302,6 +340,7 @@ def test_what_is_random_is_seeded_and_the_caller_s_numbers_are_unspent(algorithm
     [
         ("3, 1:2, 1e2", (1, 2, 3, 100)),
         ("0.5:1.5:0.5,-2", (-2, 0.5, 1.0, 1.5)),
+        ("true,FALSE", (True, False)),
         ("ward,True,None,l2,2", (2, "ward", True, "None", "l2")),
         ([np.float64(2), np.int64(1), None, np.inf, "a,b"], (1, 2.0, "None", "inf", "a,b")),
     ],

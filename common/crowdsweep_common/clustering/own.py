@@ -9,9 +9,10 @@ import inspect
 import itertools
 import random
 import re
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cache, partial
 from numbers import Integral, Real
@@ -31,7 +32,7 @@ from crowdsweep_common.study.marks import Marks
 
 # Tables and JSON have no form for these, so a grid holds the word, and the algorithm is given the value.
 _MEANINGS = {"None": None, "inf": np.inf, "-inf": -np.inf}
-_TRUTHS = {"True": True, "False": False}
+_TRUTHS = {"true": True, "false": False}
 _SEED_PARAMETERS = ("random_state", "seed")
 # The parameters by which scikit-learn, and estimators that follow it, ask for a number of samples.
 _COUNTS_OF_MARKS = re.compile(r"min_\w+|n_(clusters|components|neighbors)|k")
@@ -86,8 +87,8 @@ class OwnAxis(Axis):
         return (*numbers, *(value for value in distinct if not is_number(value)))
 
     def _parse_text(self, text: str) -> Iterable[Any]:
-        if text in _TRUTHS:
-            return [_TRUTHS[text]]
+        if text.lower() in _TRUTHS:  # As a word, R's FALSE would count as true.
+            return [_TRUTHS[text.lower()]]
         if text and not re.fullmatch(r"[-+]?[.\d][-+.:\deE]*", text):
             return [text]
         # Estimators tell 1.0 from 1, as a share from a count.
@@ -120,22 +121,28 @@ def _int_if_whole(number: float) -> float:
     return int(number) if float(number).is_integer() else number
 
 
-def split_estimator(algorithm: Any) -> tuple[Any, dict[str, Any]]:
-    """An estimator such as OPTICS(xi=0.1), as its class and an axis for each parameter that is not the default.
+def split_parameters(algorithm: Any) -> tuple[Any, dict[str, Any]]:
+    """OPTICS(xi=0.1) or partial(merge, reach=3), as its class or function and an axis for each parameter that is set.
 
     In that form a fleet can run it, and a folder can be used without it. Anything else is returned as it is.
     """
-    if inspect.isclass(algorithm) or not hasattr(algorithm, "get_params"):
+    if isinstance(algorithm, partial) and not algorithm.args:
+        target = algorithm.func
+        parameters = algorithm.keywords
+    elif hasattr(algorithm, "get_params") and not inspect.isclass(algorithm):
+        target = type(algorithm)
+        parameters = algorithm.get_params(deep=False)
+    else:
         return algorithm, {}
-    defaults = _parameters_of(type(algorithm))
+    defaults = _parameters_of(target)
     axes = {}
-    for name, value in algorithm.get_params(deep=False).items():
+    for name, value in parameters.items():
         if name in defaults and repr(value) == repr(defaults[name]):
             continue
         if not isinstance(value, str | Real | None):
             return algorithm, {}
         axes[name] = [value]
-    return type(algorithm), axes
+    return target, axes
 
 
 def check_call(code: OwnCode, shape: Shape, axes: Collection[str], taken: Collection[str]) -> None:
@@ -215,7 +222,8 @@ class _Caller:
     def label(self, combination: Combination) -> Integers:
         parameters = self._parameters(combination)
         labels = np.empty(len(self._marks), np.int64)
-        with _repeatable():
+        # What it prints must not land in a table on standard output.
+        with _repeatable(), redirect_stdout(sys.stderr):
             for image in np.flatnonzero(self._marks.sizes).tolist():
                 labels[self._marks.rows(image)] = self._label_image(image, parameters, combination)
         return labels

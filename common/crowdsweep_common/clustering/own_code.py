@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from crowdsweep_common.clustering.own_source import HASH_LENGTH, digest_of_module
+from crowdsweep_common.clustering.own_source import HASH_LENGTH, digest_of_module, outdated_modules
 from crowdsweep_common.errors import InputError
 
 # The modules that a worker includes, with commas between them.
@@ -167,11 +167,18 @@ def include(name: str) -> None:
     digest = digest_of_module(module)
     earlier = _included.get(name)
     if earlier and earlier.spec is module.__spec__ and earlier.digest != digest:
-        raise InputError(
-            f"The files of {name} have changed since it was imported, so Python still runs its old code. "
-            f"Start Python again, or call importlib.reload({name})."
-        )
+        raise _edited_since_import(name)
+    # A notebook may have imported it long before it first gives it to us.
+    if outdated := outdated_modules(module):
+        raise _edited_since_import(outdated[0])
     _included[name] = _Included(module, digest, module.__spec__)
+
+
+def _edited_since_import(name: str) -> InputError:
+    return InputError(
+        f"The files of {name} have changed since it was imported, so Python still runs its old code. "
+        f"Start Python again, or call importlib.reload({name})."
+    )
 
 
 def _import(name: str) -> ModuleType:

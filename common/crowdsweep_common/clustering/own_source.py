@@ -3,12 +3,17 @@
 import ast
 import hashlib
 import importlib.metadata
+import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib.machinery import SourceFileLoader
+from itertools import product
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+
+import psutil
 
 HASH_LENGTH = 12
 
@@ -21,6 +26,37 @@ def digest_of_module(module: ModuleType) -> str:
         digest.update(name.encode())
         digest.update(file.read_bytes().replace(b"\r\n", b"\n"))  # Git changes these from one system to another.
     return f"{version}+{digest.hexdigest()[:HASH_LENGTH]}".removeprefix("+")
+
+
+def outdated_modules(module: ModuleType) -> list[str]:
+    """The names of it and its helpers, if Python runs a function of theirs that their file no longer has."""
+    started = psutil.Process().create_time()
+    edited = {str(file) for file in _source_files(module).values() if file.stat().st_mtime > started}
+    if not edited:
+        return []
+    names = []
+    for name, each in list(sys.modules.items()):
+        loader = inspect.getattr_static(each, "__loader__", None)  # Asking a lazy module would load it.
+        if type(loader) is SourceFileLoader and loader.path in edited and not _is_as_its_file(each, loader.path):
+            names.append(name)
+    return names
+
+
+def _is_as_its_file(module: ModuleType, file: str) -> bool:
+    try:
+        in_file = set(_code_within(compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)))
+    except SyntaxError:
+        return False
+    classes = filter(inspect.isclass, vars(module).values())
+    members = [member for owner in (module, *classes) for member in vars(owner).values()]
+    running = [function.__code__ for function in members if inspect.isfunction(function)]
+    return all(code in in_file for code in running if code.co_filename == file)
+
+
+def _code_within(code: CodeType) -> Iterator[CodeType]:
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield inner
+        yield from _code_within(inner)
 
 
 def _source_files(module: ModuleType) -> dict[str, Path]:
@@ -50,13 +86,15 @@ def _files_under(folder: Path) -> dict[str, Path]:
 
 def _with_neighbours(first: Path) -> dict[str, Path]:
     """A file, and the modules and packages in its folder that it imports, directly or through each other."""
+    # A subfolder such as lib may have been put on the path.
+    subfolders = [place for entry in sys.path if (place := Path(entry).resolve()).parent == first.parent.resolve()]
+    folders = [first.parent, *subfolders]
     files = {first.stem: first}
     unread = [first]
     while unread:
-        for name in _imported_by(unread.pop()):
-            place = first.parent / name
-            is_package = (place / "__init__.py").is_file()
-            found = _files_under(place) if is_package else {name: place.with_suffix(".py")}
+        for name, folder in product(_imported_by(unread.pop()), folders):
+            # Any folder is a package, even without an __init__.py.
+            found = _files_under(folder / name) | {name: folder / f"{name}.py"}
             new = {key: file for key, file in found.items() if key not in files and file.is_file()}
             files |= new
             unread += new.values()

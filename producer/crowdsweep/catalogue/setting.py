@@ -158,7 +158,10 @@ def _with_present_code(plan: Plan) -> Plan:
     """A sweep's plan, with a user's own algorithm as it is now."""
     if not plan.code:
         return plan
-    digest = own_code.present(plan.algorithm, plan.code).digest
+    code = own_code.present(plan.algorithm, plan.code)
+    if not own_code.is_importable(code.name):
+        code = own_code.load(code.target)  # The variables that it reads may have changed.
+    digest = code.digest
     if digest != plan.code:
         warn(
             f"This setting was tuned with other code for {plan.algorithm} ({own_code.in_words(plan.code)}). Today's "

@@ -275,6 +275,11 @@ class BestObjects:
                 "By place alone they do match, so it is their classes that differ. Check that both tables name the "
                 "classes alike, or give --ignore-classes."
             )
+        if self.plan.code:
+            return (
+                f"Check that {self.plan.algorithm} returns its labels in the order in which it got the marks, that its "
+                "grid suits them, and that both tables name the images alike."
+            )
         objects = round(self.sums["clusters"].sum())
         marks = round(self.sums["experts"].sum())
         if marks / _FAR_OFF <= objects <= marks * _FAR_OFF:

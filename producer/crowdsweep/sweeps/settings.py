@@ -13,7 +13,7 @@ from crowdsweep.store.manifest import Presentation
 from crowdsweep.writing.files import PathLike
 from crowdsweep_common.clustering import own_code
 from crowdsweep_common.clustering.given import GIVEN
-from crowdsweep_common.clustering.own import check_call, split_estimator
+from crowdsweep_common.clustering.own import check_call, split_parameters
 from crowdsweep_common.errors import InputError, option_name, require_choice
 from crowdsweep_common.plan import Plan, Space, later_axes
 from crowdsweep_common.scoring.scores import OBJECTIVES, yardstick_for
@@ -48,7 +48,7 @@ def plan_of(options: Options, reading: ReadOptions) -> Plan:
 def _load_own_algorithm(algorithm: object, axes: Collection[str], reading: ReadOptions) -> own_code.OwnCode:
     """Import a user's own algorithm, and refuse axes that it cannot take or that the tables could not show."""
     shape = find_shape(reading.shape)
-    target, _ = split_estimator(algorithm)
+    target, _ = split_parameters(algorithm)
     code = own_code.load(target)
     ours = later_axes(shape)
     check_call(code, shape, [name for name in axes if name not in ours], taken=ours.intersection(axes))
