@@ -25,7 +25,7 @@ from crowdsweep.reading.tables import MissingColumnsError, NoSkipping, Source
 from crowdsweep.sweeps.matches import NONE
 from crowdsweep.sweeps.tables import named
 from crowdsweep.writing.maps import table_of_map
-from crowdsweep_common.arrays import Flags, Floats, Integers
+from crowdsweep_common.arrays import Flags, Floats, Integers, run_of_item, take_runs
 from crowdsweep_common.errors import InputError, counted
 from crowdsweep_common.findings import warn
 from crowdsweep_common.log import log
@@ -185,15 +185,16 @@ def _possible_pairs(objects: ObjectTable, image: int, previous: Previous, rows: 
     labels = objects.labels[objects.marks.rows(image)]
     # Half of an object's marks lay within √2 times their spread of its centre, and they have not moved since.
     radii = np.sqrt(2) * previous.spreads[rows] + _ROUNDING * np.abs(centres).max(axis=1)
-    sizes = previous.sizes[rows]
-    pairs = []
-    for distance, heir, place in sorted(zip(distances.tolist(), nows.tolist(), befores.tolist(), strict=True)):
-        own = marks[labels == heir]
-        is_added = not len(own) or np.isnan(radii[place])
-        held = np.count_nonzero(np.hypot(*(own - centres[place]).T) <= radii[place])
-        if is_added or held >= _LEAST_HELD * sizes[place]:
-            pairs.append((distance, heir, place))
-    return pairs
+
+    by_object = np.argsort(labels, kind="stable")
+    starts, members = take_runs(np.searchsorted(labels[by_object], np.arange(len(now) + 1)), nows)
+    pair_of_member = run_of_item(starts)
+    places = befores[pair_of_member]
+    is_held = np.hypot(*(marks[by_object[members]] - centres[places]).T) <= radii[places]
+    held = np.bincount(pair_of_member, is_held, len(nows))
+    is_added = (np.diff(starts) == 0) | np.isnan(radii[befores])
+    possible = is_added | (held >= _LEAST_HELD * previous.sizes[rows][befores])
+    return sorted(zip(distances[possible].tolist(), nows[possible].tolist(), befores[possible].tolist(), strict=True))
 
 
 def _same_objects(pairs: list[_Pair]) -> tuple[Integers, Integers]:
