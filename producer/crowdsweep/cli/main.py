@@ -53,6 +53,7 @@ def _run(arguments: list[str] | None) -> int:
         error.show()
         return error.exit_code
     except click.Abort:
+        print("Interrupted.", file=sys.stderr)
         return 130
     except (InputError, IncompleteSweepError) as error:
         print(f"Error: {error}", file=sys.stderr)

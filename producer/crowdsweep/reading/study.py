@@ -164,15 +164,13 @@ def describe_study(study: Study, *, pooled: bool = False) -> None:
     if study.counts is None:
         found = experts.sizes
         reference = expert_marks_in_words(experts)
-        score = "F1"
     else:
         found = study.counts
         reference = f"{counted(int(study.counts.sum()), 'object')} in the expert's counts"
-        score = "count"
     log.info(f"Study: {counted(len(experts.names), 'image')}, {crowd_in_words(marks)}, {reference}")
 
     unmarked = [marks.names[image] for image in np.flatnonzero(marks.sizes == 0)]
-    log.info(f"  Images without volunteer marks ({score} 0): {_count_and_names(unmarked)}")
+    log.info(f"  Images without volunteer marks: {_count_and_names(unmarked)}")
     seen_by_experts = set(experts.names)
     left_out = [name for name in study.volunteers.names if name not in seen_by_experts]
     log.info(f"  Images left out, as the expert table lacks them: {_count_and_names(left_out)}")
