@@ -1,8 +1,10 @@
 """Whole columns, through Arrow, must give what the rows give: the same bits, or the same message."""
 
+import gc
 import gzip
 import random
 import re
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -170,3 +172,16 @@ def test_columns_of_mixed_types_are_read_and_a_bad_number_is_named():
     assert "a pandas DataFrame; got Series" in outcome(FRAME.x)
     assert "row 4, column 'y': '' is blank" in outcome(FRAME.assign(x=[1, 1, None, 1]))
     assert "row 2, column 'x': 'inf' is past the limit" in outcome(FRAME.assign(x=[1, np.inf, None, None]))
+
+
+def test_a_table_s_own_copy_of_the_marks_is_let_go_without_the_garbage_collector():
+    frame = pd.DataFrame({"file_rad": ["b", "a", "b"], "x": [1.0, 2.0, 3.0], "y": 0})
+    gc.disable()
+    try:
+        table = read_marks(frame)
+        geometry = weakref.ref(table.geometry)
+        marks, table = table.split()
+        assert geometry() is None
+    finally:
+        gc.enable()
+    assert (marks.xy[:, 0].tolist(), table.grouped_rows.tolist()) == ([2, 1, 3], [1, 0, 2])

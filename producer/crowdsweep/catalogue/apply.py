@@ -127,14 +127,14 @@ def _make_catalogue(options: ApplyOptions, setting: Setting) -> Catalogue:
 
     fields = [name for name in options.field if tiles is None or name not in tiles.fields]
     carried = list(dict.fromkeys((*fields, *options.vote, *options.image_vote)))
-    table = read_volunteers(
+    marks, table = read_volunteers(
         options.volunteers,
         setting.reading,
         inherited=setting.inherited,
         carried=carried,
         keep_columns=options.keep_columns,
-    )
-    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    ).split()
+    catalogue = find_catalogue(setting, marks, table, options.jobs, options.progress)
     catalogue = with_tiles(catalogue, tiles, options)
     stop_for(catalogue.doubts, options.despite_doubts)
     if confidence_model:

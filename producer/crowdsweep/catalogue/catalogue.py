@@ -34,7 +34,7 @@ class Catalogue:
     """A later step, such as rating or correcting the objects, takes one catalogue and gives another."""
 
     setting: Setting
-    # The rows as they were read.
+    # The rows as they were read, without the marks themselves.
     table: MarkTable
     model: Model
     objects: ObjectTable
@@ -140,9 +140,10 @@ class Catalogue:
         return pd.DataFrame(columns | dict(self.image_columns))
 
 
-def find_catalogue(setting: Setting, table: MarkTable, jobs: int | None = None, progress: bool = False) -> Catalogue:
+def find_catalogue(
+    setting: Setting, marks: Marks, table: MarkTable, jobs: int | None = None, progress: bool = False
+) -> Catalogue:
     """Fit the model, find the objects, and say what there is to say of them."""
-    marks = table.by_image()
     setting = setting.suited_to(marks)
     say_chosen(setting.chosen)
     model = Model.fit(marks, setting.plan, setting.values, jobs, progress, setting.swept)

@@ -1,6 +1,7 @@
 """The one place where rows, of whatever format, are checked and become marks."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from statistics import mean
 from typing import Any
 
@@ -142,7 +143,7 @@ class Collection:
         self._scores = _Column(np.zeros(1))
 
         self._groups = Names()
-        self._group_of = _ValueOfImage(self._images.names, self._in_two_groups)
+        self._group_of = _ValueOfImage(self._images.names, partial(_in_two_groups, self._groups))
         self._viewers_of = _ValueOfImage(self._images.names, "has two numbers of viewers, {} and {}".format)
         self._count_of = _ExpertsCounts(self._images.names)
 
@@ -273,6 +274,7 @@ class Collection:
         if not request.of_experts and options.viewers_column and options.viewers_column not in lacks:
             viewer_counts = self._viewers_of.of(image_names, source, options.viewers_column)
 
+        geometry = self._geometry.array(self.rows)
         return MarkTable(
             source=source,
             image_names=image_names,
@@ -281,7 +283,8 @@ class Collection:
             images=images,
             users=users,
             classes=classes,
-            geometry=self._geometry.array(self.rows),
+            geometry=geometry,
+            marked=~self._shape.is_blank(geometry),
             shape=self._shape,
             scores=self._scores.array(self.rows) if options.score_column and not request.of_experts else None,
             frames=frames,
@@ -305,5 +308,7 @@ class Collection:
             if not column.is_used:
                 raise InputError(f"{source} has no column {name!r}. Its columns are {name_some(header, 30)}.")
 
-    def _in_two_groups(self, first: int, second: int) -> str:
-        return f"is in two groups, {self._groups.met[first]!r} and {self._groups.met[second]!r}"
+
+def _in_two_groups(groups: Names, first: int, second: int) -> str:
+    """As a method, it would make a cycle of references, which keeps the columns in memory long after their use."""
+    return f"is in two groups, {groups.met[first]!r} and {groups.met[second]!r}"

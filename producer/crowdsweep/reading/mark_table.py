@@ -35,6 +35,8 @@ class MarkTable:
     # None without a class column.
     classes: Integers | None
     geometry: Geometry
+    # Whether each row marks something.
+    marked: Flags
     shape: Shape
     # With --score-column, a number for each row that marks something.
     scores: Floats | None
@@ -60,10 +62,6 @@ class MarkTable:
     coco: CocoIds = field(default_factory=CocoIds)
     # What a tool's files say of the images, such as their sizes.
     facts: ImageFacts = field(default_factory=ImageFacts)
-
-    @property
-    def marked(self) -> Flags:
-        return ~self.shape.is_blank(self.geometry)
 
     @cached_property
     def viewers(self) -> Viewers:
@@ -127,9 +125,17 @@ class MarkTable:
         return replace(
             self,
             geometry=np.where(kept[:, None], self.geometry, self.shape.blanks(1)),
+            marked=self.marked & kept,
             classes=np.where(kept, np.int32(0), np.int32(NO_NAME)),
             class_names=(class_name,),
         )
+
+    def without_marks(self) -> "MarkTable":
+        """For one who has `by_image()`, and should not hold a large study twice. The rest still has every row."""
+        return replace(self.without_classes(), geometry=self.shape.blanks(0), scores=None, frames=None)
+
+    def split(self) -> tuple[Marks, "MarkTable"]:
+        return self.by_image(), self.without_marks()
 
     def without_classes(self) -> "MarkTable":
         return replace(self, classes=None, class_names=())

@@ -63,8 +63,8 @@ def _catalogue(options: ReviewOptions) -> Catalogue:
     """A doubt never stops a review, which is how one finds its cause."""
     setting = choose_setting(options, earlier=reading_of_review(options.out))
     tile_table = tile_table_of(options)
-    table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited)
-    catalogue = find_catalogue(setting, table, options.jobs, options.progress)
+    marks, table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited).split()
+    catalogue = find_catalogue(setting, marks, table, options.jobs, options.progress)
     catalogue = with_tiles(catalogue, tile_table, options)
     for doubt in catalogue.doubts:
         say(doubt)

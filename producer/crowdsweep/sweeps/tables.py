@@ -16,6 +16,7 @@ from crowdsweep_common.arrays import Floats, Integers
 from crowdsweep_common.grid import Grid
 
 SHOWN_DECIMALS = 5
+_NAMES_AT_A_TIME = 200_000
 _DIGITS_OF_A_SMALL_DELTA = 4
 
 Columns = dict[str, list[Any]]
@@ -87,4 +88,7 @@ def named(names: Sequence[str], numbers: Integers) -> Any:
     """A DataFrame's column of text, from places among `names`. The number -1 is a blank."""
     import pandas as pd
 
-    return pd.array([*names, ""], dtype="str").take(numbers)
+    texts = pd.Series([*names, ""], dtype="str")
+    # While it takes them, Arrow needs three times the room of the result.
+    pieces = np.array_split(numbers, len(numbers) // _NAMES_AT_A_TIME + 1)
+    return pd.concat([texts.take(piece) for piece in pieces], ignore_index=True).array

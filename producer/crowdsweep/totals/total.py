@@ -94,8 +94,9 @@ def _catalogue_alone(
         if options.given.get(name):
             raise InputError(f"{option_name(name)} concerns the experts' table, and none is given.")
     carried = _carried(options, tiles)
-    table = read_volunteers(options.volunteers, setting.reading, inherited=setting.inherited, carried=carried)
-    catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
+    reading = setting.reading
+    marks, table = read_volunteers(options.volunteers, reading, inherited=setting.inherited, carried=carried).split()
+    catalogue = with_tiles(find_catalogue(setting, marks, table, options.jobs, options.progress), tiles, options)
     stop_for(catalogue.doubts, options.despite_doubts)
     if corrections:
         catalogue = correct(catalogue, corrections)
@@ -114,8 +115,10 @@ def _catalogue_and_sample(
         draw = review.read_draw(record)
 
     study, table = _read(options, experts, setting, _carried(options, tiles))
-    study = study.aligned  # The catalogue will have all the marks, and a large table must not be held twice.
-    catalogue = with_tiles(find_catalogue(setting, table, options.jobs, options.progress), tiles, options)
+    table = table.without_marks()
+    catalogue = find_catalogue(setting, study.volunteers, table, options.jobs, options.progress)
+    catalogue = with_tiles(catalogue, tiles, options)
+    study = study.aligned
     doubts = list(catalogue.doubts)
     verdicts = _fair_to_the_sample(corrections, review)
     if verdicts:

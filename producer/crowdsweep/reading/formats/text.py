@@ -27,6 +27,8 @@ from crowdsweep_common.errors import InputError
 BLOCK_BYTES = 2**23
 # The first block is so small, for a caller that wants only a look. So is the most that one odd row slows down.
 SMALL_BLOCK_BYTES = 2**18
+# About that of a line with just an image, a user, x and y.
+_NARROW_LINE_BYTES = 40
 # With more, the checks that follow could not keep up.
 _PARSING_THREADS = 2
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -103,6 +105,7 @@ class DelimitedText(Sheet):
                 file.readline()
         size = min(SMALL_BLOCK_BYTES, BLOCK_BYTES)
         done = 0
+        line_bytes = 0.0
         while block := file.read(size) + file.readline():
             if isinstance(block, str):
                 block = block.encode()
@@ -110,7 +113,9 @@ class DelimitedText(Sheet):
                 block.decode()  # Raises UnicodeError, whichever column is at fault.
             yield block
             done += len(block)
-            size = next_batch_size(done, BLOCK_BYTES)
+            line_bytes = line_bytes or len(block) / (block.count(b"\n") + 1)
+            # Blocks grow with the rows, and not with their width: columns that are not read must cost no memory.
+            size = next_batch_size(int(done * min(_NARROW_LINE_BYTES / line_bytes, 1)), BLOCK_BYTES)
 
     def _parse(self, data: bytes, width: int, asked: Asked) -> _Block:
         from crowdsweep.reading.formats import arrow  # A short file never waits for this import.
