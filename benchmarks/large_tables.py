@@ -98,7 +98,7 @@ def measure_speed(lab: Lab, workloads: list[Workload]) -> None:
         return _apply(lab, table).seconds
 
     loop = partial(seconds, partial(_scikit_learn_loop, marks))
-    of_sample, *own = side_by_side(3, loop, *(partial(own_seconds, table) for table in tables))
+    of_sample, *own = side_by_side(7, loop, *(partial(own_seconds, table) for table in tables))
     others = {"a loop of scikit-learn's DBSCAN": of_sample}
     if command := os.environ.get("PANOPTES_AGGREGATION"):
         program = Path(command).with_name("python"), Path(__file__).with_name("panoptes_reducers.py")
