@@ -16,6 +16,8 @@ demo: .venv/.installed
 	$(BIN)/crowdsweep demo
 
 # Most tests wait on other processes, so more of them run at once than there are cores.
+# The libraries' own threads would then only wait for each other.
+test test-quick: export OMP_NUM_THREADS = 1
 test: kernels redis
 	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 

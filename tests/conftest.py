@@ -1,3 +1,4 @@
+import gc
 import logging
 import shutil
 import sys
@@ -25,6 +26,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not {"lab", "browser"}.isdisjoint(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Python would look through all the libraries' objects for garbage, again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)
