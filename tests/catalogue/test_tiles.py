@@ -76,6 +76,11 @@ def test_two_scenes_of_one_place_stay_apart():
     assert len(places(marks, tiles(0, 0, day=["May", "June"]), scene_column="day")) == 2
 
 
+def test_scenes_that_are_spelled_nearly_alike_are_a_warning(caplog):
+    places(clicks(a=[(70, 50)], b=[(10, 50)]), tiles(0, 60, scene=["marsh", "Marsh"]))
+    assert "These scenes differ only in case" in caplog.text
+
+
 def test_a_tile_may_be_enlarged_and_its_axes_may_be_hours_and_kilometres():
     table = tiles(6, 7, right=[8, 8], top=80, bottom=0, width=[100, 400])
     assert places(clicks(a=[(25, 25), (75, 50)], b=[(200, 50)]), table) == [("a", 6.5, 60), ("b", 7.5, 40)]

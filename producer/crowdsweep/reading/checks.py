@@ -170,21 +170,21 @@ def _check_placeholders(table: MarkTable) -> None:
 
 
 def _check_spellings(tables: Sequence[MarkTable]) -> None:
+    warn_of_alike_names("images", set().union(*(table.image_names for table in tables)))
+    warn_of_alike_names("users", set(tables[0].user_names))
+    warn_of_alike_names("classes", set().union(*(table.class_names for table in tables)))
+
+
+def warn_of_alike_names(plural: str, names: set[str]) -> None:
     """Such names are not merged, as they may be meant. Accents count however they are composed."""
-    kinds = {
-        "images": set().union(*(table.image_names for table in tables)),
-        "users": set(tables[0].user_names),
-        "classes": set().union(*(table.class_names for table in tables)),
-    }
-    for kind, names in kinds.items():
-        keys = ["".join(unicodedata.normalize("NFKC", name).split()).casefold().rstrip(".") for name in names]
-        if len(set(keys)) < len(keys):
-            uses = Counter(keys)
-            alike = [name for key, name in sorted(zip(keys, names, strict=True)) if uses[key] > 1]
-            warn(
-                f"These {kind} differ only in case or spacing, in a final full stop, or in how a letter is encoded, "
-                f"and are kept apart: {name_some(alike, _NAMES_SHOWN)}."
-            )
+    keys = ["".join(unicodedata.normalize("NFKC", name).split()).casefold().rstrip(".") for name in names]
+    if len(set(keys)) < len(keys):
+        uses = Counter(keys)
+        alike = [name for key, name in sorted(zip(keys, names, strict=True)) if uses[key] > 1]
+        warn(
+            f"These {plural} differ only in case or spacing, in a final full stop, or in how a letter is encoded, "
+            f"and are kept apart: {name_some(alike, _NAMES_SHOWN)}."
+        )
 
 
 def check_experts(experts: MarkTable, volunteers: MarkTable) -> None:

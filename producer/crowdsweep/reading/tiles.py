@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from crowdsweep.reading.cells import Cells, NumberReader
+from crowdsweep.reading.checks import warn_of_alike_names
 from crowdsweep.reading.folders import is_folder
 from crowdsweep.reading.image_names import is_picture
 from crowdsweep.reading.sheets import Asked, Rows
@@ -96,6 +97,8 @@ def _read_table(table: Table, scene_column: str | None, fields: Sequence[str]) -
         bounds = [_parse_bounds(text, table, line) for text, line in zip(texts["bounds"], lines, strict=True)]
         corners = np.array(bounds).reshape(-1, 4)[:, [0, 3, 2, 1]]
     systems = ["" if text.casefold() in BLANKS else text for text in texts["crs"]]
+    if scene_column is not None:
+        warn_of_alike_names("scenes", set(texts[scene_column]))
     return TileTable(
         source=table.name,
         names=texts["file_rad"],
