@@ -56,7 +56,7 @@ def measure(lab: Lab, workloads: list[Workload]) -> None:
         cost = Metered(lab, "sweep", *tables, "--algorithm", algorithm, "--out", out).cost()
         stored = (out / "study.npz").stat().st_size / 1e6
         detail = f"{cost.megabytes:,.0f} MB, {cost.seconds:.0f} s; study.npz has {stored:.1f} MB"
-        show(f"a sweep with {algorithm}", cost.megabytes / reading.megabytes, "times that memory", detail)
+        show(f"a sweep with {algorithm}", cost.megabytes / reading.megabytes, "times that memory", detail, most=1.1)
 
     cost = Metered(lab, "total", *tables).cost()
     show("a total", cost.megabytes, "MB", f"{cost.seconds:.0f} s", most=8000)

@@ -135,6 +135,7 @@ class MarkTable:
         return replace(self.without_classes(), geometry=self.shape.blanks(0), scores=None, frames=None)
 
     def split(self) -> tuple[Marks, "MarkTable"]:
+        """The marks, and what else the table holds. The caller then need not keep this table."""
         return self.by_image(), self.without_marks()
 
     def without_classes(self) -> "MarkTable":

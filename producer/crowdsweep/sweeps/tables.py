@@ -89,6 +89,6 @@ def named(names: Sequence[str], numbers: Integers) -> Any:
     import pandas as pd
 
     texts = pd.Series([*names, ""], dtype="str")
-    # While it takes them, Arrow needs three times the room of the result.
+    # While it takes them, Arrow needs far more room than the result does.
     pieces = np.array_split(numbers, len(numbers) // _NAMES_AT_A_TIME + 1)
     return pd.concat([texts.take(piece) for piece in pieces], ignore_index=True).array
